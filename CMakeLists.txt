@@ -1,0 +1,31 @@
+cmake_minimum_required(VERSION 3.22)
+project(fuselet VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "Neural-network inference for TFLite and ONNX models on Linux devices")
+
+option(BUILD_TESTING "Build the tests" ON)
+option(FUSELET_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# Only the kernels gain from -O3, and they ask for it.
+string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+
+# Contraction is off so that quantised results are the same bytes on every instruction set.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-psabi -ffp-contract=off
+                    $<$<BOOL:${FUSELET_WERROR}>:-Werror>)
+
+include(cmake/dependencies.cmake)
+add_subdirectory(src)
+
+if(BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,119 @@
+// Loading and running models.
+#pragma once
+
+#include <fuselet/error.h>
+#include <fuselet/tensor.h>
+
+#include <cstddef>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace fuselet {
+
+struct LoadOptions {
+  /// "cpu", or "reference" for the plain loops that the others are tested against.
+  std::string backend = "cpu";
+  /// Threads for each session, the caller's included. 0 means the cores that the process may use.
+  int threads = 0;
+  /// Makes a step that would fall back to another backend an error.
+  bool strict = false;
+  /// Lets a backend multiply in fp16 or bf16, with fp32 sums, where it has kernels for that.
+  bool fast_math = false;
+};
+
+/// An input or output as the model's file declares it.
+struct TensorInfo {
+  std::string name{};
+  /// -1 stands for an extent that the file leaves open.
+  Shape shape{};
+  DataType dtype = DataType::float32;
+  Quantization quantization{};
+  /// The axes whose extent may differ from run to run. `shape` has -1 or a default there.
+  std::vector<int> dynamic_axes{};
+  /// False if the file does not even give the rank. `shape` is then empty.
+  bool has_rank = true;
+};
+
+/// One pass over memory in a run.
+struct PlanStep {
+  /// The file's nodes that the step covers, each as "name (Operator)".
+  std::vector<std::string> nodes{};
+  std::string backend{};
+  std::string kernel{};
+  /// Why the chosen backend refused the step. Empty unless it fell back.
+  std::string reason{};
+};
+
+/// Memory of the caller's that a run writes an output to. It must not overlap an input.
+struct OutputBuffer {
+  /// A buffer without a name is taken by its position.
+  std::string name{};
+  void* data = nullptr;
+  std::size_t bytes = 0;
+};
+
+/// One caller's memory, threads and variables. Use it from one thread at a time.
+/// It keeps its model alive.
+class FUSELET_API Session {
+ public:
+  struct State;
+  explicit Session(std::unique_ptr<State> state);
+  Session(Session&&) noexcept;
+  Session& operator=(Session&&) noexcept;
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+  ~Session();
+
+  /// Runs the model, and returns every output in the file's order with its actual shape.
+  /// An output without a buffer lies in the session's memory, and is valid until the next run.
+  std::span<const TensorView> run(std::span<const TensorView> inputs,
+                                  std::span<const OutputBuffer> outputs = {});
+
+  /// The steps of the latest run. Empty before the first.
+  [[nodiscard]] std::vector<PlanStep> plan() const;
+
+  /// Returns the model's variables and recurrent state to their initial values.
+  void reset();
+
+ private:
+  std::unique_ptr<State> state_;
+};
+
+/// A loaded model. Copies share it, and any number of threads may use it at once.
+class FUSELET_API Model {
+ public:
+  struct State;
+  explicit Model(std::shared_ptr<const State> state);
+
+  [[nodiscard]] const std::vector<TensorInfo>& inputs() const;
+  [[nodiscard]] const std::vector<TensorInfo>& outputs() const;
+
+  /// The steps that a run takes for these input shapes. An input that is left out has its declared
+  /// shape, with 1 for each open extent.
+  [[nodiscard]] std::vector<PlanStep> plan(const std::map<std::string, Shape>& shapes = {}) const;
+
+  [[nodiscard]] Session session() const;
+
+ private:
+  std::shared_ptr<const State> state_;
+};
+
+/// Loads a TFLite or ONNX file, which is told apart by its content. The file is mapped, so it must
+/// not be overwritten in place while the model lives.
+FUSELET_API Model load(const std::filesystem::path& path, const LoadOptions& options = {});
+
+/// Loads a model from a copy of `bytes`.
+FUSELET_API Model load(std::span<const std::byte> bytes, const LoadOptions& options = {});
+
+/// The library's version, as "major.minor.patch".
+FUSELET_API std::string_view version();
+
+/// The instruction-set tier that the CPU backend uses here, after the cap in `FUSELET_ISA`.
+FUSELET_API std::string_view cpu_tier();
+
+}  // namespace fuselet
