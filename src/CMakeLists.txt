@@ -1,0 +1,14 @@
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+
+add_library(fuselet_objects OBJECT ${sources})
+target_include_directories(fuselet_objects PUBLIC ${PROJECT_SOURCE_DIR}/include .)
+target_compile_definitions(fuselet_objects PUBLIC _FILE_OFFSET_BITS=64)
+target_link_libraries(fuselet_objects PUBLIC deps::fmt Threads::Threads
+                                      PRIVATE deps::flatbuffers deps::protozero)
+
+add_library(fuselet SHARED)
+add_library(fuselet::fuselet ALIAS fuselet)
+target_link_libraries(fuselet PRIVATE $<BUILD_INTERFACE:fuselet_objects>)
+target_include_directories(fuselet PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                          $<INSTALL_INTERFACE:include>)
+target_compile_features(fuselet PUBLIC cxx_std_20)

@@ -1,0 +1,46 @@
+// Aligned heap memory.
+#pragma once
+
+#include <memory>
+
+#include "base/sizes.h"
+
+namespace fuselet {
+
+/// Of every buffer, and of every tensor in an arena: a cache line, and the widest vector.
+inline constexpr int64_t buffer_alignment = 64;
+
+/// Read-only bytes that stay valid for as long as the pointer lives.
+using SharedBytes = std::shared_ptr<const std::byte>;
+
+/// Throws `Error` if `bytes` is more than this machine's memory.
+void require_memory(int64_t bytes);
+
+/// Uninitialised bytes.
+class Buffer {
+ public:
+  Buffer() = default;
+  /// Throws `Error` if the memory cannot be had.
+  explicit Buffer(int64_t size);
+
+  [[nodiscard]] std::byte* data() const { return data_.get(); }
+  [[nodiscard]] int64_t size() const { return size_; }
+  template <class T>
+  [[nodiscard]] T* as() const {
+    return reinterpret_cast<T*>(data());
+  }
+
+  /// Makes room for `size` bytes. The content is lost if the buffer has to grow.
+  void reserve(int64_t size);
+
+  SharedBytes share() &&;
+
+ private:
+  struct Free {
+    void operator()(std::byte* data) const;
+  };
+  std::unique_ptr<std::byte, Free> data_;
+  int64_t size_ = 0;
+};
+
+}  // namespace fuselet

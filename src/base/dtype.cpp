@@ -1,0 +1,152 @@
+#include "base/dtype.h"
+
+#include <array>
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+#include "base/text.h"
+
+namespace fuselet {
+namespace {
+
+struct Description {
+  std::string_view name;
+  size_t size;
+};
+
+constexpr std::array<Description, 14> descriptions{{{"bool", 1},
+                                                    {"int8", 1},
+                                                    {"uint8", 1},
+                                                    {"int16", 2},
+                                                    {"uint16", 2},
+                                                    {"int32", 4},
+                                                    {"uint32", 4},
+                                                    {"int64", 8},
+                                                    {"uint64", 8},
+                                                    {"float16", 2},
+                                                    {"float32", 4},
+                                                    {"float64", 8},
+                                                    {"complex64", 8},
+                                                    {"complex128", 16}}};
+
+const Description& describe(DataType dtype) {
+  const auto index = static_cast<size_t>(dtype);
+  require(index < descriptions.size(), "{} is not an element type", index);
+  return descriptions[index];
+}
+
+template <class... Types, class Visitor>
+bool visit_among(DataType dtype, const Visitor& visitor) {
+  return ((dtype == dtype_of<Types>() && (visitor(Types{}), true)) || ...);
+}
+
+template <class Visitor>
+void visit(DataType dtype, const Visitor& visitor) {
+  require(visit_among<float, int8_t, uint8_t, int32_t, int64_t, bool, int16_t, uint16_t, uint32_t,
+                      uint64_t, Half, double>(dtype, visitor),
+          "{} elements are not supported here", dtype);
+}
+
+template <class To, class From>
+To convert(From value) {
+  if constexpr (std::is_same_v<From, Half>) {
+    return convert<To>(static_cast<double>(value));
+  } else if constexpr (std::is_same_v<To, Half>) {
+    return Half(static_cast<double>(value));
+  } else if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To> &&
+                       !std::is_same_v<To, bool>) {
+    using Limits = std::numeric_limits<To>;
+    if (std::isnan(value)) return 0;
+    if (value >= static_cast<From>(Limits::max())) return Limits::max();
+    return value <= static_cast<From>(Limits::min()) ? Limits::min() : static_cast<To>(value);
+  } else {
+    return static_cast<To>(value);
+  }
+}
+
+template <class Wide>
+void read(DataType dtype, const std::byte* data, int64_t stride, std::span<Wide> to) {
+  visit(dtype, [&]<class T>(T) {
+    const ptrdiff_t step = stride * static_cast<int64_t>(sizeof(T));
+    for (ptrdiff_t i = 0; i < std::ssize(to); ++i) {
+      if constexpr (std::is_same_v<T, bool>) {
+        to[i] = data[i * step] != std::byte{0} ? 1 : 0;
+      } else {
+        T element;
+        std::memcpy(&element, data + i * step, sizeof(T));
+        to[i] = convert<Wide>(element);
+      }
+    }
+  });
+}
+
+template <class Wide>
+void write(std::span<const Wide> from, DataType dtype, std::byte* data) {
+  visit(dtype, [&]<class T>(T) {
+    for (size_t i = 0; i < from.size(); ++i) {
+      const T element = convert<T>(from[i]);
+      std::memcpy(data + i * sizeof(T), &element, sizeof(T));
+    }
+  });
+}
+
+}  // namespace
+
+size_t size_of(DataType dtype) { return describe(dtype).size; }
+std::string_view name_of(DataType dtype) { return describe(dtype).name; }
+
+Half::Half(double value) : bits(std::signbit(value) ? 0x8000 : 0) {
+  const double magnitude = std::fabs(value);
+  if (std::isnan(value)) {
+    bits |= 0x7e00;
+  } else if (magnitude >= 65520) {
+    bits |= 0x7c00;
+  } else {
+    // A significand that rounds up to 2048 carries into the exponent, as it should.
+    const int exponent = magnitude < 0x1p-14 ? -14 : std::ilogb(magnitude);
+    const auto significand = static_cast<int>(std::nearbyint(std::ldexp(magnitude, 10 - exponent)));
+    bits |= static_cast<uint16_t>(((exponent + 14) << 10) + significand);
+  }
+}
+
+Half::operator double() const {
+  // Placed in a double, the bits need only their exponent's bias corrected. That product would be
+  // slow on a subnormal number, so those take their own path.
+  const uint64_t body = bits & 0x7fffU;
+  double magnitude = std::bit_cast<double>((body << 42) + (uint64_t{1023 - 15} << 52));
+  if (body < 0x400) magnitude = static_cast<int>(body) * 0x1p-24;
+  if (body >= 0x7c00) magnitude = body == 0x7c00 ? HUGE_VAL : std::nan("");
+  return std::bit_cast<double>(std::bit_cast<uint64_t>(magnitude) | uint64_t{bits} >> 15 << 63);
+}
+
+int64_t highest_integer(DataType dtype) {
+  const double huge = HUGE_VAL;
+  int64_t stored = 0;
+  int64_t highest = 0;
+  write_elements({&huge, 1}, dtype, reinterpret_cast<std::byte*>(&stored));
+  read_elements(dtype, reinterpret_cast<const std::byte*>(&stored), 1, {&highest, 1});
+  return highest < 0 ? std::numeric_limits<int64_t>::max() : highest;
+}
+
+int64_t lowest_integer(DataType dtype) {
+  const bool is_signed = dtype == DataType::int8 || dtype == DataType::int16 ||
+                         dtype == DataType::int32 || dtype == DataType::int64;
+  return is_signed ? -highest_integer(dtype) - 1 : 0;
+}
+
+void read_elements(DataType dtype, const std::byte* data, int64_t stride, std::span<double> to) {
+  read(dtype, data, stride, to);
+}
+void read_elements(DataType dtype, const std::byte* data, int64_t stride, std::span<int64_t> to) {
+  read(dtype, data, stride, to);
+}
+void write_elements(std::span<const double> from, DataType dtype, std::byte* data) {
+  write(from, dtype, data);
+}
+void write_elements(std::span<const int64_t> from, DataType dtype, std::byte* data) {
+  write(from, dtype, data);
+}
+
+}  // namespace fuselet

@@ -1,0 +1,24 @@
+#include "base/text.h"
+
+// The one copy of {fmt}'s implementation, so that the library needs no libfmt at run time.
+#include <fmt/format-inl.h>
+
+namespace fuselet {
+
+std::string to_text(const Shape& shape) {
+  std::vector<std::string> extents;
+  extents.reserve(shape.size());
+  for (const std::int64_t extent : shape) extents.push_back(std::to_string(extent));
+  return "[" + join(extents) + "]";
+}
+
+std::string join(std::span<const std::string> parts, std::string_view separator) {
+  std::string joined;
+  for (const std::string& part : parts) {
+    if (&part != parts.data()) joined += separator;
+    joined += part;
+  }
+  return joined;
+}
+
+}  // namespace fuselet

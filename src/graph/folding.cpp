@@ -1,0 +1,60 @@
+#include "graph/folding.h"
+
+namespace fuselet {
+namespace {
+
+constexpr int64_t largest_eager_bytes = 256;
+/// Bounds both the recursion and the repeated work behind one read.
+constexpr int most_deferred_work = 16;
+
+/// A node with all that it needs to outlive its graph.
+struct Evaluation {
+  Operator op;
+  Types input_types{};
+  std::vector<ConstantPtr> inputs{};
+  Types output_types{};
+
+  [[nodiscard]] Buffer run(size_t which) const {
+    std::vector<SharedBytes> held(inputs.size());
+    std::vector<Array> from(inputs.size());
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (!inputs[i]) continue;
+      held[i] = inputs[i]->read();
+      from[i] = {&input_types[i], held[i].get()};
+    }
+    std::vector<Buffer> buffers;
+    std::vector<MutableArray> to;
+    to.reserve(output_types.size());
+    for (const TensorType& type : output_types) {
+      to.push_back({&type, buffers.emplace_back(type.bytes()).data()});
+    }
+    op->reference(from, to);
+    return std::move(buffers[which]);
+  }
+};
+
+}  // namespace
+
+ConstantPtr fold(const Operator& op, const Values& inputs, const Values& outputs, size_t which) {
+  Evaluation evaluation{op};
+  Digest digest;
+  op->digest(digest);
+  int work = 1;
+  for (const Value input : inputs) {
+    const TensorType& type = evaluation.input_types.emplace_back(
+        input ? TensorType{input.dtype(), input.shape()} : TensorType{});
+    evaluation.inputs.push_back(input ? input.constant() : nullptr);
+    digest.add(input ? input.constant()->identity() : 0);
+    digest.add(static_cast<uint64_t>(type.dtype)).add(type.shape);
+    if (input) work += input.constant()->work();
+  }
+  for (const Value output : outputs) evaluation.output_types.push_back(output.type());
+  if (outputs[which].type().bytes() <= largest_eager_bytes || work > most_deferred_work) {
+    return Constant::owning(evaluation.run(which));
+  }
+  return Constant::computed(digest.add(which).value(), work, [held = std::move(evaluation), which] {
+    return held.run(which).share();
+  });
+}
+
+}  // namespace fuselet

@@ -1,0 +1,103 @@
+#include "graph/graph.h"
+
+#include <algorithm>
+
+#include "graph/folding.h"
+
+namespace fuselet {
+namespace {
+
+template <class Wide>
+Value make_constant(Graph& graph, TensorType type, const std::vector<Wide>& elements) {
+  type.validate();
+  require(type.size() == std::ssize(elements), "{} elements do not fill the shape {}",
+          elements.size(), type.shape);
+  Buffer bytes(type.bytes());
+  MutableArray{&type, bytes.data()}.write(elements);
+  return graph.add_constant(std::move(type), Constant::owning(std::move(bytes)));
+}
+
+}  // namespace
+
+void extend(Origin& origin, const Origin& more) {
+  for (const std::string* label : more) {
+    if (std::ranges::find(origin, label) == origin.end()) origin.push_back(label);
+  }
+}
+
+Value Graph::add_value(TensorType type) {
+  type.validate();
+  values_.push_back({.graph = this, .index = values_.size(), .type = std::move(type)});
+  return Value(&values_.back());
+}
+
+Value Graph::add_input(TensorType type) { return inputs_.emplace_back(add_value(std::move(type))); }
+
+Value Graph::add_constant(TensorType type, ConstantPtr bytes) {
+  const Value value = add_value(std::move(type));
+  value.info().constant = std::move(bytes);
+  return value;
+}
+
+Value Graph::constant(DataType dtype, Shape shape, const std::vector<double>& elements) {
+  return make_constant(*this, {dtype, std::move(shape)}, elements);
+}
+
+Value Graph::constant(DataType dtype, Shape shape, const Ints& elements) {
+  return make_constant(*this, {dtype, std::move(shape)}, elements);
+}
+
+Values Graph::add(Operator op, Values inputs) {
+  Types types = op->infer(inputs);
+  for (const TensorType& type : types) type.validate();
+  const bool empty = std::ranges::all_of(types, [](const TensorType& t) { return t.size() == 0; });
+  const bool known =
+      op->folds() && std::ranges::all_of(inputs, [](Value v) { return !v || v.constant(); });
+  if (known && !empty && op->is_composite()) return op->decompose(inputs);
+
+  Values outputs;
+  for (TensorType& type : types) outputs.push_back(add_value(std::move(type)));
+  if (empty || known) {
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      outputs[i].info().constant = empty ? Constant::copy_of({}) : fold(op, inputs, outputs, i);
+    }
+    return outputs;
+  }
+  nodes_.push_back({std::move(op), std::move(inputs), outputs, origin});
+  for (const Value output : outputs) output.info().producer = &nodes_.back();
+  return outputs;
+}
+
+void Graph::finish(Values outputs) {
+  outputs_ = std::move(outputs);
+  std::vector<bool> needed(values_.size());
+  for (const Value output : outputs_) needed[output.index()] = output.info().is_output = true;
+  for (auto node = nodes_.end(); node != nodes_.begin();) {
+    --node;
+    if (std::ranges::any_of(node->outputs, [&](Value v) { return needed[v.index()]; })) {
+      for (const Value input : node->inputs) {
+        if (input) needed[input.index()] = true;
+      }
+    } else {
+      for (const Value output : node->outputs) output.info().producer = nullptr;
+      node = nodes_.erase(node);
+    }
+  }
+  size_t index = 0;
+  for (Node& node : nodes_) {
+    node.index = index++;
+    for (const Value input : node.inputs) {
+      if (input && (input.users().empty() || input.users().back() != &node)) {
+        input.info().users.push_back(&node);
+      }
+    }
+  }
+}
+
+Value emit(Operator op, Values inputs) {
+  require(!inputs.empty(), "{} has no inputs", op->name());
+  Graph& graph = inputs[0].graph();
+  return graph.add(std::move(op), std::move(inputs))[0];
+}
+
+}  // namespace fuselet

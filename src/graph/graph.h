@@ -1,0 +1,74 @@
+// A graph of operators in which every shape is known. Adding a node validates it, and folds it
+// if its inputs are constant.
+#pragma once
+
+#include <deque>
+#include <list>
+
+#include "graph/operator.h"
+
+namespace fuselet {
+
+/// The labels of the file's nodes that something came from. The module owns them.
+using Origin = std::vector<const std::string*>;
+
+/// Appends what `origin` lacks of `more`.
+void extend(Origin& origin, const Origin& more);
+
+struct Node {
+  Operator op;
+  Values inputs{};
+  Values outputs{};
+  Origin origin{};
+  /// The position in a finished graph.
+  size_t index = 0;
+};
+
+class Graph {
+ public:
+  Graph() = default;
+  Graph(const Graph&) = delete;
+  Graph& operator=(const Graph&) = delete;
+
+  Value add_input(TensorType type);
+  Value add_constant(TensorType type, ConstantPtr bytes);
+  Values add(Operator op, Values inputs);
+
+  /// A constant from `double` or `int64_t` elements, converted to `dtype`.
+  Value constant(DataType dtype, Shape shape, const std::vector<double>& elements);
+  Value constant(DataType dtype, Shape shape, const Ints& elements);
+  Value scalar(DataType dtype, double element) { return constant(dtype, {}, std::vector{element}); }
+
+  /// Sets the outputs, removes the nodes that they do not need, and links values to their users.
+  void finish(Values outputs);
+
+  [[nodiscard]] const Values& inputs() const { return inputs_; }
+  [[nodiscard]] const Values& outputs() const { return outputs_; }
+  /// Each comes after the nodes that it reads.
+  [[nodiscard]] const std::list<Node>& nodes() const { return nodes_; }
+  [[nodiscard]] size_t value_count() const { return values_.size(); }
+
+  /// Given to each node that is added.
+  Origin origin;
+
+ private:
+  Value add_value(TensorType type);
+
+  std::deque<ValueInfo> values_;
+  std::list<Node> nodes_;
+  Values inputs_;
+  Values outputs_;
+};
+
+using GraphPtr = std::unique_ptr<Graph>;
+
+/// Adds a node with one output to the graph of its first input.
+Value emit(Operator op, Values inputs);
+
+/// The attributes of the node that made `value`, if that is an `Op`.
+template <class Op>
+const Op* made_by(Value value) {
+  return value && value.producer() != nullptr ? value.producer()->op.as<Op>() : nullptr;
+}
+
+}  // namespace fuselet

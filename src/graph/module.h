@@ -1,0 +1,87 @@
+// A model as an importer leaves it: functions whose statements know no shapes yet. The runtime
+// lowers them to a `Graph` for each set of input shapes.
+#pragma once
+
+#include <fuselet/fuselet.h>
+
+#include <optional>
+#include <variant>
+
+#include "graph/graph.h"
+
+namespace fuselet {
+
+/// A position in a function's `symbols`.
+using SymbolId = int;
+/// An input that is left out, or an output that nothing reads.
+inline constexpr SymbolId no_symbol = -1;
+
+struct Symbol {
+  std::string name{};
+  /// Null, and `type` unused, unless the symbol is a constant.
+  ConstantPtr constant{};
+  TensorType type{};
+};
+
+/// Adds the nodes of one statement to a graph, and returns the values of its outputs. It may be
+/// called many times, from any thread, and must let `NeedsValue` pass.
+using Lowering = std::function<Values(Graph& graph, const Values& inputs)>;
+
+/// Runs a function on the statement's inputs.
+struct Call {
+  size_t function = 0;
+};
+
+/// The inputs are a condition of one element, then the arguments that either function takes.
+struct If {
+  size_t then_function = 0;
+  size_t else_function = 0;
+};
+
+/// The inputs are a trip count and a condition, either of which may be left out, then `carried`
+/// values, then captured ones. The body takes the iteration (an int64 scalar), the condition (a
+/// boolean scalar), the carried and the captured values. It gives the condition, the carried
+/// values, and values to be stacked along a new first axis. The outputs are those last two groups.
+struct Loop {
+  size_t body = 0;
+  size_t carried = 0;
+  /// For each stacked output, its type after no iteration at all.
+  Types empty_stacks{};
+};
+
+struct Statement {
+  /// "name (Operator)", for plans and errors.
+  std::string label{};
+  std::vector<SymbolId> inputs{};
+  std::vector<SymbolId> outputs{};
+  std::variant<Lowering, Call, If, Loop> action{};
+};
+
+/// Every symbol is assigned once, before it is read. A function captures nothing.
+struct Function {
+  std::vector<Symbol> symbols{};
+  std::vector<SymbolId> inputs{};
+  std::vector<SymbolId> outputs{};
+  std::vector<Statement> statements{};
+};
+
+/// Its function takes `inputs` and then the module's variables. It gives `outputs` and then the
+/// variables' new values.
+struct EntryPoint {
+  std::string name{};
+  size_t function = 0;
+  std::vector<TensorInfo> inputs{};
+  std::vector<TensorInfo> outputs{};
+};
+
+struct Module {
+  std::vector<Function> functions{};
+  /// The first is the default.
+  std::vector<EntryPoint> entry_points{};
+  /// A function without inputs whose outputs are the initial values of the variables, if any.
+  std::optional<size_t> initializer{};
+  /// What the constants lie in.
+  std::vector<FilePtr> files{};
+};
+
+}  // namespace fuselet

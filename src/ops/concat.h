@@ -1,0 +1,32 @@
+// Operators that place their inputs within a larger tensor.
+#pragma once
+
+#include "graph/graph.h"
+
+namespace fuselet {
+
+struct Concat {
+  static constexpr std::string_view name = "Concat";
+  int axis = 0;
+
+  [[nodiscard]] Types infer(const Values& inputs) const;
+  void reference(Inputs inputs, Outputs outputs) const;
+};
+
+/// (x, fill): surrounds x with copies of one element.
+struct Pad {
+  static constexpr std::string_view name = "Pad";
+  /// For each axis, and not negative.
+  Ints before{};
+  Ints after{};
+
+  [[nodiscard]] Types infer(const Values& inputs) const;
+  void reference(Inputs inputs, Outputs outputs) const;
+};
+
+Value concat(Values parts, int64_t axis);
+
+/// Negative amounts crop. `fill` is 0 if it is left out.
+Value pad(Value x, Ints before, Ints after, Value fill = {});
+
+}  // namespace fuselet

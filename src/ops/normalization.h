@@ -1,0 +1,37 @@
+// Softmax and the normalisations.
+#pragma once
+
+#include "graph/graph.h"
+
+namespace fuselet {
+
+/// exp(beta * x), divided by its sum along the last axis.
+struct Softmax {
+  static constexpr std::string_view name = "Softmax";
+  double beta = 1;
+
+  [[nodiscard]] static Types infer(const Values& inputs);
+  [[nodiscard]] Values decompose(const Values& inputs) const;
+};
+
+/// The float32 softmax of 8- or 16-bit integers along the last axis, with the same bits on every
+/// backend: float(table[max - q]) * (1 / float(the exact sum of those entries)).
+struct QuantizedSoftmax {
+  static constexpr std::string_view name = "QuantizedSoftmax";
+  /// Beta times the input's scale. Positive.
+  double step = 1;
+
+  [[nodiscard]] static Types infer(const Values& inputs);
+  void reference(Inputs inputs, Outputs outputs) const;
+
+  /// Entry d is exp(-d * step) in units of 2^-24.
+  [[nodiscard]] std::vector<int32_t> table(DataType dtype) const;
+};
+
+Value softmax(Value x, int64_t axis, double beta = 1);
+
+/// Normalises with fixed statistics. The four parameters have an element per index of `axis`.
+Value batch_norm(Value x, int64_t axis, Value scale, Value bias, Value mean, Value variance,
+                 double epsilon);
+
+}  // namespace fuselet

@@ -1,0 +1,45 @@
+// Reductions over whole axes and over sliding windows. A sum of 8- or 16-bit integers is exact,
+// and has the type that `accumulator_type` gives.
+#pragma once
+
+#include "graph/graph.h"
+#include "ops/window.h"
+
+namespace fuselet {
+
+/// On booleans, `max` is "any" and `min` is "all". Only floats have a `mean`.
+enum class Reduction : uint8_t { sum, mean, max, min, product };
+
+std::string_view to_text(Reduction kind);
+
+/// The reduced axes remain, with extent 1.
+struct Reduce {
+  static constexpr std::string_view name = "Reduce";
+  Reduction kind = Reduction::sum;
+  /// Ascending.
+  Ints axes{};
+
+  [[nodiscard]] Types infer(const Values& inputs) const;
+  void reference(Inputs inputs, Outputs outputs) const;
+};
+
+/// Over [batch, spatial axes..., channels]. Padding never wins a maximum.
+struct Pool {
+  static constexpr std::string_view name = "Pool";
+  Reduction kind = Reduction::max;
+  Window window{};
+  /// Whether a mean's divisor counts padding. The overhang of `ceil_mode` never counts.
+  bool count_padding = false;
+
+  [[nodiscard]] Types infer(const Values& inputs) const;
+  void reference(Inputs inputs, Outputs outputs) const;
+
+  /// For each output pixel of one image, the cells of its window that lie in the input or, if
+  /// `with_padding`, in its padding.
+  [[nodiscard]] Ints cell_counts(const Shape& input, bool with_padding) const;
+};
+
+/// Axes may be negative or repeated. The result has the type of x, in which a sum wraps.
+Value reduce(Reduction kind, Value x, const Ints& axes, bool keep_axes);
+
+}  // namespace fuselet

@@ -1,0 +1,61 @@
+// Resampling along any axes. Every mode comes down to a table of sources and weights per axis.
+#pragma once
+
+#include "graph/graph.h"
+
+namespace fuselet {
+
+/// Output index i along `axis` reads `taps` entries of the two tables, from entry i * taps.
+struct AxisTaps {
+  int axis = 0;
+  int64_t taps = 1;
+  std::vector<int32_t> sources{};
+  /// Empty where the one tap is a plain copy.
+  std::vector<float> weights{};
+
+  [[nodiscard]] int64_t extent() const { return std::ssize(sources) / taps; }
+};
+
+/// Resamples one axis after another, from the last entry to the first. In float32, each output is
+/// its products added in order without FMA, so all backends give the same bits.
+struct Resize {
+  static constexpr std::string_view name = "Resize";
+  std::vector<AxisTaps> axes{};
+
+  [[nodiscard]] Types infer(const Values& inputs) const;
+  void reference(Inputs inputs, Outputs outputs) const;
+
+  /// Whether it only copies, and so takes any element type.
+  [[nodiscard]] bool is_nearest() const;
+};
+
+enum class Interpolation : uint8_t { nearest, linear };
+
+/// Where output index i samples the input.
+enum class Coordinates : uint8_t {
+  half_pixel,          ///< (i + 0.5) / scale - 0.5
+  pytorch_half_pixel,  ///< The same, but 0 if the output has one cell.
+  half_pixel_corner,   ///< (i + 0.5) / scale
+  asymmetric,          ///< i / scale
+  align_corners,       ///< The first and last cells coincide.
+};
+
+enum class NearestRounding : uint8_t { half_down, half_up, down, up };
+
+struct ResizeOptions {
+  Interpolation interpolation = Interpolation::nearest;
+  Coordinates coordinates = Coordinates::half_pixel;
+  NearestRounding rounding = NearestRounding::half_down;
+};
+
+struct ResizedAxis {
+  int64_t axis = 0;
+  int64_t extent = 0;
+  /// 0 stands for the exact ratio of the extents.
+  double scale = 0;
+};
+
+/// Samples beyond the border repeat it.
+Value resize(Value x, const std::vector<ResizedAxis>& axes, const ResizeOptions& options);
+
+}  // namespace fuselet
