@@ -1,0 +1,20 @@
+// Activations that are written in other operators. Fusion joins their steps again.
+#pragma once
+
+#include "graph/graph.h"
+
+namespace fuselet {
+
+/// `x` where it is positive, and `alpha * (exp(x) - 1)` elsewhere.
+Value elu(Value x, double alpha = 1);
+/// `x` times the normal distribution function of `x`, which `approximate` takes from a tanh.
+Value gelu(Value x, bool approximate);
+/// `alpha * x + beta`, clamped to [0, 1].
+Value hard_sigmoid(Value x, double alpha, double beta);
+/// `x * clamp(x / 6 + 0.5, 0, 1)`.
+Value hard_swish(Value x);
+/// `log(1 + exp(x))`, without overflow.
+Value softplus(Value x);
+Value log_softmax(Value x, int64_t axis);
+
+}  // namespace fuselet

@@ -1,0 +1,93 @@
+#include "ops/rearrange.h"
+
+#include <algorithm>
+
+#include "ops/concat.h"
+#include "ops/gather.h"
+#include "ops/view.h"
+
+namespace fuselet {
+namespace {
+
+/// The pixels in a block of the image `x`.
+int64_t block_area(Value x, int64_t block) {
+  require(x.rank() == 4, "{} must have 4 axes", x);
+  require(block >= 1, "the block size {} must be positive", block);
+  return checked_mul(block, block);
+}
+
+/// The index within `extent` that `index` repeats.
+int64_t border_source(Border border, int64_t index, int64_t extent) {
+  if (border == Border::edge || extent == 1) return std::clamp<int64_t>(index, 0, extent - 1);
+  const auto phase = [&](int64_t period) { return (index % period + period) % period; };
+  if (border == Border::wrap) return phase(extent);
+  const bool doubles_ends = border == Border::symmetric;
+  const int64_t period = doubles_ends ? 2 * extent : 2 * extent - 2;
+  return std::min(phase(period), period - phase(period) - (doubles_ends ? 1 : 0));
+}
+
+/// The `count` indices of `axis` from `first`, which lie outside it.
+Value margin(Value x, int axis, int64_t first, int64_t count, Border border) {
+  require(x.extent(axis) > 0, "axis {} of {} has no elements to pad with", axis, x);
+  require_memory(checked_mul(count, sizeof(int64_t)));
+  Ints sources(count);
+  for (int64_t i = 0; i < count; ++i) sources[i] = border_source(border, first + i, x.extent(axis));
+  return gather(x, x.graph().constant(DataType::int64, {count}, sources), axis);
+}
+
+}  // namespace
+
+Value depth_to_space(Value x, int64_t block, bool channel_first) {
+  const int64_t area = block_area(x, block);
+  require(x.extent(3) % area == 0, "the channels of {} do not fill blocks of size {}", x, block);
+  const int64_t batch = x.extent(0);
+  const int64_t height = x.extent(1);
+  const int64_t width = x.extent(2);
+  const int64_t channels = x.extent(3) / area;
+  const Value spread =
+      channel_first ? transpose(reshape(x, {batch, height, width, channels, block, block}),
+                                {0, 1, 4, 2, 5, 3})
+                    : move_axis(reshape(x, {batch, height, width, block, block, channels}), 3, 2);
+  return reshape(spread, {batch, height * block, width * block, channels});
+}
+
+Value space_to_depth(Value x, int64_t block) {
+  const int64_t area = block_area(x, block);
+  require(x.extent(1) % block == 0 && x.extent(2) % block == 0,
+          "the image {} does not divide into blocks of size {}", x, block);
+  const int64_t rows = x.extent(1) / block;
+  const int64_t columns = x.extent(2) / block;
+  const Value blocks = reshape(x, {x.extent(0), rows, block, columns, block, x.extent(3)});
+  return reshape(move_axis(blocks, 2, 3), {x.extent(0), rows, columns, x.extent(3) * area});
+}
+
+Value tile(Value x, const Ints& repeats) {
+  require(std::ssize(repeats) == x.rank() &&
+              std::ranges::all_of(repeats, [](int64_t count) { return count >= 0; }),
+          "the repeats {} do not fit {}", repeats, x);
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (repeats[axis] == 1) continue;
+    Shape shape = x.shape();
+    shape[axis] = checked_mul(shape[axis], repeats[axis]);
+    x = reshape(slice(unsqueeze(x, {axis}), axis, 0, repeats[axis], 0), std::move(shape));
+  }
+  return x;
+}
+
+Value pad_with_border(Value x, const Ints& before, const Ints& after, Border border) {
+  const auto crops = [](Ints amounts) {
+    for (int64_t& amount : amounts) amount = std::min<int64_t>(amount, 0);
+    return amounts;
+  };
+  x = pad(x, crops(before), crops(after));
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    Values parts;
+    if (before[axis] > 0) parts.push_back(margin(x, axis, -before[axis], before[axis], border));
+    parts.push_back(x);
+    if (after[axis] > 0) parts.push_back(margin(x, axis, x.extent(axis), after[axis], border));
+    x = concat(std::move(parts), axis);
+  }
+  return x;
+}
+
+}  // namespace fuselet

@@ -1,0 +1,28 @@
+// Rearrangements that are written in views, gathers and concatenations.
+#pragma once
+
+#include "graph/graph.h"
+
+namespace fuselet {
+
+/// Spreads the channels of [batch, height, width, channels] over squares of `block` pixels. The
+/// input's channels count [row, column, channel], or [channel, row, column] if `channel_first`.
+Value depth_to_space(Value x, int64_t block, bool channel_first = false);
+/// Undoes `depth_to_space(x, block)`.
+Value space_to_depth(Value x, int64_t block);
+
+/// Repeats the whole of `x` along each axis.
+Value tile(Value x, const Ints& repeats);
+
+/// What lies beyond the ends of a b c.
+enum class Border : uint8_t {
+  edge,       ///< a a | a b c | c c
+  reflect,    ///< c b | a b c | b a
+  symmetric,  ///< b a | a b c | c b
+  wrap,       ///< b c | a b c | a b
+};
+
+/// Pads each axis with its own elements, however far. Negative amounts crop first.
+Value pad_with_border(Value x, const Ints& before, const Ints& after, Border border);
+
+}  // namespace fuselet
