@@ -5,6 +5,7 @@ target_include_directories(fuselet_objects PUBLIC ${PROJECT_SOURCE_DIR}/include 
 target_compile_definitions(fuselet_objects PUBLIC _FILE_OFFSET_BITS=64)
 target_link_libraries(fuselet_objects PUBLIC deps::fmt Threads::Threads
                                       PRIVATE deps::flatbuffers deps::protozero)
+include(${PROJECT_SOURCE_DIR}/cmake/tflite_schema.cmake)
 
 add_library(fuselet SHARED)
 add_library(fuselet::fuselet ALIAS fuselet)

@@ -1,0 +1,117 @@
+// Arithmetic, comparisons, activations and changes of type.
+#include "import/tflite/rows.h"
+#include "ops/elementwise.h"
+#include "ops/quantize.h"
+#include "ops/view.h"
+
+namespace fuselet::tflite {
+namespace {
+
+template <ScalarOp instruction>
+Value unary(const Operation& op) {
+  return compute(instruction, {op.real(0)});
+}
+
+template <ScalarOp instruction>
+Value binary(const Operation& op) {
+  return compute(instruction, {op.real(0), op.real(1)});
+}
+
+template <ScalarOp instruction>
+Value swapped(const Operation& op) {
+  return compute(instruction, {op.real(1), op.real(0)});
+}
+
+template <ScalarOp instruction, class Options>
+Value activated(const Operation& op) {
+  return op.activate(binary<instruction>(op), op.options<Options>().activation());
+}
+
+Value square(Value x) { return x * x; }
+
+Value add_n(const Operation& op) {
+  Value sum = op.real(0);
+  for (size_t i = 1; i < op.input_count(); ++i) sum = sum + op.real(i);
+  return sum;
+}
+
+Value leaky(const Operation& op) {
+  const Value x = op.real(0);
+  return leaky_relu(x, scalar_like(x, op.options<schema::LeakyReluOptions>().alpha()));
+}
+
+Value choose(const Operation& op, Value condition) {
+  const Value if_true = op.like_output(1);
+  return select(condition, if_true, op.like_output(2));
+}
+
+/// Unlike SELECT_V2, a vector of conditions runs along the first axis.
+Value select_rows(const Operation& op) {
+  if (op[0].rank() != 1 || op[1].rank() <= 1) return choose(op, op[0]);
+  Shape shape(op[1].rank(), 1);
+  shape[0] = op[0].size();
+  return choose(op, reshape(op[0], std::move(shape)));
+}
+
+/// The input of QUANTIZE and DEQUANTIZE, which unlike others may be quantised in 32 bits.
+Value as_float(const Operation& op) {
+  return is_float(op[0].dtype()) ? cast(op[0], DataType::float32)
+                                 : dequantize(op[0], op.declared().input(0).quantization);
+}
+
+constexpr Row rows[] = {
+    {"ABS", unary<ScalarOp::abs>},
+    {"ADD", activated<ScalarOp::add, schema::AddOptions>},
+    {"ADD_N", add_n},
+    {"ATAN2", binary<ScalarOp::atan2>},
+    {"BITWISE_XOR", binary<ScalarOp::bit_xor>},
+    {"CAST", [](const Operation& op) { return cast(op[0], op.declared().output().dtype); }},
+    {"CEIL", unary<ScalarOp::ceil>},
+    {"COS", unary<ScalarOp::cos>},
+    {"DEQUANTIZE", as_float},
+    {"DIV", activated<ScalarOp::div, schema::DivOptions>},
+    {"EQUAL", binary<ScalarOp::equal>},
+    {"EXP", unary<ScalarOp::exp>},
+    {"FLOOR", unary<ScalarOp::floor>},
+    {"GREATER", swapped<ScalarOp::less>},
+    {"GREATER_EQUAL", swapped<ScalarOp::less_equal>},
+    {"LEAKY_RELU", leaky},
+    {"LESS", binary<ScalarOp::less>},
+    {"LESS_EQUAL", binary<ScalarOp::less_equal>},
+    {"LOG", unary<ScalarOp::log>},
+    {"LOGICAL_AND", binary<ScalarOp::bit_and>},
+    {"LOGICAL_NOT", unary<ScalarOp::bit_not>},
+    {"LOGICAL_OR", binary<ScalarOp::bit_or>},
+    {"LOGISTIC", unary<ScalarOp::sigmoid>},
+    {"MAXIMUM", binary<ScalarOp::max>},
+    {"MINIMUM", binary<ScalarOp::min>},
+    {"MUL", activated<ScalarOp::mul, schema::MulOptions>},
+    {"NEG", unary<ScalarOp::neg>},
+    {"NOT_EQUAL",
+     [](const Operation& op) { return compute(ScalarOp::bit_not, {binary<ScalarOp::equal>(op)}); }},
+    {"POW", binary<ScalarOp::pow>},
+    {"PRELU", [](const Operation& op) { return leaky_relu(op.real(0), op.real(1)); }},
+    {"QUANTIZE", as_float},
+    {"RELU", [](const Operation& op) { return clamp(op.real(0), 0, infinity); }},
+    {"RELU6", [](const Operation& op) { return clamp(op.real(0), 0, 6); }},
+    {"RELU_0_TO_1", [](const Operation& op) { return clamp(op.real(0), 0, 1); }},
+    {"RELU_N1_TO_1", [](const Operation& op) { return clamp(op.real(0), -1, 1); }},
+    {"RIGHT_SHIFT", binary<ScalarOp::shift_right>},
+    {"ROUND", unary<ScalarOp::round>},
+    {"RSQRT", [](const Operation& op) { return 1 / unary<ScalarOp::sqrt>(op); }},
+    {"SELECT", select_rows},
+    {"SELECT_V2", [](const Operation& op) { return choose(op, op[0]); }},
+    {"SIGN", unary<ScalarOp::sign>},
+    {"SIN", unary<ScalarOp::sin>},
+    {"SQRT", unary<ScalarOp::sqrt>},
+    {"SQUARE", [](const Operation& op) { return square(op.real(0)); }},
+    {"SQUARED_DIFFERENCE", [](const Operation& op) { return square(binary<ScalarOp::sub>(op)); }},
+    {"SUB", activated<ScalarOp::sub, schema::SubOptions>},
+    {"TANH", unary<ScalarOp::tanh>},
+};
+
+}  // namespace
+
+std::span<const Row> elementwise_rows() { return rows; }
+
+}  // namespace fuselet::tflite

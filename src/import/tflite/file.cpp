@@ -1,0 +1,122 @@
+#include "import/tflite/file.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+namespace fuselet::tflite {
+namespace {
+
+std::optional<DataType> data_type(schema::ElementType type) {
+  using enum schema::ElementType;
+  constexpr std::pair<schema::ElementType, DataType> types[] = {
+      {boolean, DataType::boolean},     {int8, DataType::int8},
+      {uint8, DataType::uint8},         {int16, DataType::int16},
+      {uint16, DataType::uint16},       {int32, DataType::int32},
+      {uint32, DataType::uint32},       {int64, DataType::int64},
+      {uint64, DataType::uint64},       {float16, DataType::float16},
+      {float32, DataType::float32},     {float64, DataType::float64},
+      {complex64, DataType::complex64}, {complex128, DataType::complex128},
+  };
+  for (const auto& [theirs, ours] : types) {
+    if (theirs == type) return ours;
+  }
+  return std::nullopt;
+}
+
+Quantization read_quantization(const schema::Quantization& stored, int rank) {
+  Quantization result{.scales = numbers<float>(stored.scales())};
+  // A single scale of 0 is how some converters say "not quantised".
+  if (result.scales.empty() || result.scales == std::vector{0.0F}) return {};
+  for (const int64_t zero_point : numbers(stored.zero_points())) {
+    require(std::in_range<int32_t>(zero_point), "the zero point {} is out of range", zero_point);
+    result.zero_points.push_back(static_cast<int32_t>(zero_point));
+  }
+  if (result.zero_points.size() <= 1) {
+    const int32_t shared = result.zero_points.empty() ? 0 : result.zero_points[0];
+    result.zero_points.assign(result.scales.size(), shared);
+  }
+  // Some converters give a bias the axis of its weights.
+  if (result.scales.size() > 1 && rank > 1) result.axis = stored.axis();
+  return result;
+}
+
+std::span<const std::byte> buffer_bytes(std::span<const std::byte> file,
+                                        const schema::Buffer& buffer) {
+  if (buffer.offset() > 1) {
+    require(buffer.offset() <= file.size() && buffer.size() <= file.size() - buffer.offset(),
+            "its {} bytes at offset {} lie beyond the end of the file, which may be cut off",
+            buffer.size(), buffer.offset());
+    return file.subspan(buffer.offset(), buffer.size());
+  }
+  if (buffer.data() == nullptr) return {};
+  return std::as_bytes(std::span(buffer.data()->data(), buffer.data()->size()));
+}
+
+}  // namespace
+
+const schema::Model& verified_model(std::span<const std::byte> bytes) {
+  // The verifier asserts on more. What lies beyond can only be buffers, which are checked apart.
+  const size_t size = std::min<size_t>(bytes.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1);
+  constexpr flatbuffers::uoffset_t max_depth = 8;
+  // Each table takes more than an offset, unless tables are shared to waste our time.
+  const auto max_tables =
+      static_cast<flatbuffers::uoffset_t>(size / sizeof(flatbuffers::uoffset_t));
+  flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(bytes.data()), size, max_depth,
+                                 max_tables);
+  require(schema::VerifyModelBuffer(verifier),
+          "the TFLite file is cut off or damaged: its tables do not fit in its {} bytes",
+          bytes.size());
+  const schema::Model& model = *schema::GetModel(bytes.data());
+  require(model.version() == 3, "the TFLite file has schema version {}, but only 3 is supported",
+          model.version());
+  return model;
+}
+
+std::string operator_name(const schema::Model& model, const schema::Operator& op) {
+  const auto& stored = entry(model.operator_codes(), op.code_index(), "operator code");
+  const auto code = std::max(stored.code(), static_cast<schema::Builtin>(stored.small_code()));
+  if (code == schema::Builtin::CUSTOM) {
+    return "CUSTOM:" + flatbuffers::GetString(stored.custom_name());
+  }
+  const std::string name = schema::EnumNameBuiltin(code);
+  return name.empty() ? text("builtin operator {}", static_cast<int>(code)) : name;
+}
+
+std::string unsupported_kind(const schema::Tensor& tensor) {
+  if (!data_type(tensor.type())) {
+    const std::string name = schema::EnumNameElementType(tensor.type());
+    return name.empty() ? text("type {}", static_cast<int>(tensor.type())) : name;
+  }
+  if (tensor.sparsity() != nullptr) return "sparse";
+  if (tensor.is_variable()) return "variable";
+  if (tensor.external_buffer() != 0) return "externally stored";
+  if (tensor.quantization() != nullptr && tensor.quantization()->scheme() != 0) {
+    return "block-wise or custom quantised";
+  }
+  return {};
+}
+
+TensorType declared_type(const schema::Tensor& tensor) {
+  const std::optional<DataType> dtype = data_type(tensor.type());
+  if (!dtype) fail("{} tensors are not supported", unsupported_kind(tensor));
+  TensorType type{*dtype, numbers(tensor.shape())};
+  if (is_integer(type.dtype) && tensor.quantization() != nullptr) {
+    type.quantization = read_quantization(*tensor.quantization(), type.rank());
+  }
+  type.validate();
+  return type;
+}
+
+ConstantPtr stored_elements(const FilePtr& file, const schema::Model& model,
+                            const schema::Tensor& tensor, const TensorType& type) {
+  if (type.size() == 0) return Constant::copy_of({});
+  if (tensor.buffer() == 0) return nullptr;
+  const auto bytes = buffer_bytes(file->bytes(), entry(model.buffers(), tensor.buffer(), "buffer"));
+  if (bytes.empty()) return nullptr;
+  require(std::ssize(bytes) >= type.bytes(), "{} needs {} bytes, but its buffer has {}", type,
+          type.bytes(), bytes.size());
+  return Constant::in_file(file, bytes.first(type.bytes()), size_of(type.dtype));
+}
+
+}  // namespace fuselet::tflite

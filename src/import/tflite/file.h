@@ -1,0 +1,51 @@
+// Checked reading of a TFLite file's tables.
+#pragma once
+
+#include <cstring>
+
+#include "graph/constant.h"
+#include "graph/tensor_type.h"
+#include "import/tflite/schema_generated.h"
+
+namespace fuselet::tflite {
+
+/// The root table, once every offset below it has been verified.
+const schema::Model& verified_model(std::span<const std::byte> bytes);
+
+/// A list that the file leaves out is empty.
+template <class T>
+int64_t length(const flatbuffers::Vector<T>* list) {
+  return list != nullptr ? list->size() : 0;
+}
+
+/// Copies bytes, because the verifier lets a list of 64-bit numbers be misaligned.
+template <class To = int64_t, class T>
+std::vector<To> numbers(const flatbuffers::Vector<T>* list) {
+  std::vector<T> stored(length(list));
+  if (!stored.empty()) std::memcpy(stored.data(), list->Data(), stored.size() * sizeof(T));
+  return {stored.begin(), stored.end()};
+}
+
+/// The table at an index that came from the file. `what` names it in the error.
+template <class T>
+const T& entry(const flatbuffers::Vector<flatbuffers::Offset<T>>* list, int64_t index,
+               std::string_view what) {
+  require(index >= 0 && index < length(list), "there is no {} {}: the file has {}", what, index,
+          length(list));
+  return *list->Get(static_cast<flatbuffers::uoffset_t>(index));
+}
+
+/// "CONV_2D" for a builtin operator, and "CUSTOM:" and its own name for another.
+std::string operator_name(const schema::Model& model, const schema::Operator& op);
+
+/// The kind of tensor that this is, such as "sparse", if we cannot read those. Otherwise empty.
+std::string unsupported_kind(const schema::Tensor& tensor);
+
+/// The validated type of a tensor that is of no unsupported kind.
+TensorType declared_type(const schema::Tensor& tensor);
+
+/// The elements of a tensor of `type`, in place. Null if the file stores none.
+ConstantPtr stored_elements(const FilePtr& file, const schema::Model& model,
+                            const schema::Tensor& tensor, const TensorType& type);
+
+}  // namespace fuselet::tflite

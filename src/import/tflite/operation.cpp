@@ -1,0 +1,86 @@
+#include "import/tflite/operation.h"
+
+#include "ops/elementwise.h"
+#include "ops/quantize.h"
+
+namespace fuselet::tflite {
+
+const TensorType& Declaration::input(size_t which) const {
+  require(which < inputs.size(), "input {} is missing", which);
+  return inputs[which];
+}
+
+const TensorType& Declaration::output(size_t which) const {
+  require(which < outputs.size(), "output {} is missing", which);
+  return outputs[which];
+}
+
+const void* Declaration::empty_table() {
+  // A vtable without fields, and then a table that is only its distance from that.
+  alignas(4) static constexpr uint8_t bytes[] = {4, 0, 4, 0, 4, 0, 0, 0};
+  return &bytes[4];
+}
+
+Value Operation::operator[](size_t which) const {
+  require(has(which), "input {} is missing", which);
+  return inputs_[which];
+}
+
+Value Operation::real(size_t which, Value moved) const {
+  const TensorType& type = declared_.input(which);
+  return is_quantized(type) ? dequantize(moved, type.quantization) : moved;
+}
+
+Value Operation::like_output(size_t which) const {
+  const TensorType& from = declared_.input(which);
+  const TensorType& to = declared_.output();
+  const bool differ =
+      is_quantized(from) && is_quantized(to) && from.quantization != to.quantization;
+  return differ ? store(real(which)) : (*this)[which];
+}
+
+std::pair<Ints, Ints> Operation::margins(size_t which, int64_t axes) const {
+  const Value pairs = (*this)[which];
+  require(pairs.size() == 2 * axes, "{} must hold two amounts for each of {} axes", pairs, axes);
+  const Ints amounts = pairs.ints();
+  std::pair<Ints, Ints> sides;
+  for (size_t i = 0; i < amounts.size(); ++i) {
+    require(amounts[i] >= 0, "{} holds the negative amount {}", pairs, amounts[i]);
+    (i % 2 == 0 ? sides.first : sides.second).push_back(amounts[i]);
+  }
+  return sides;
+}
+
+Value Operation::activate(Value y, schema::Activation activation) const {
+  using enum schema::Activation;
+  if (activation == none) return y;
+  if (!is_float(y.dtype()) && is_quantized(declared_.output())) {
+    y = dequantize(y, declared_.output().quantization);
+  }
+  switch (activation) {
+    case relu:
+      return clamp(y, 0, infinity);
+    case relu_n1_to_1:
+      return clamp(y, -1, 1);
+    case relu6:
+      return clamp(y, 0, 6);
+    case tanh:
+      return compute(ScalarOp::tanh, {y});
+    case sign_bit:
+      fail("the fused activation SIGN_BIT is not supported");
+    default:
+      fail("there is no fused activation {}", static_cast<int>(activation));
+  }
+}
+
+Value Operation::store(Value y, size_t which) const {
+  const TensorType& type = declared_.output(which);
+  if (is_float(y.dtype()) && !type.quantization.scales.empty()) {
+    return quantize(y, type.dtype, type.quantization);
+  }
+  require(y.dtype() == type.dtype, "output {} is declared as {}, but these inputs give {}", which,
+          type.dtype, y.dtype());
+  return y;
+}
+
+}  // namespace fuselet::tflite

@@ -1,0 +1,75 @@
+// Reductions over whole axes, and the normalisations that are built on them.
+#include "import/tflite/rows.h"
+#include "ops/elementwise.h"
+#include "ops/normalization.h"
+#include "ops/reduce.h"
+#include "ops/view.h"
+
+namespace fuselet::tflite {
+namespace {
+
+Value reduce_as(const Operation& op, Reduction kind, Value x) {
+  return reduce(kind, x, op[1].ints(), op.options<schema::ReducerOptions>().keep_axes());
+}
+
+template <Reduction kind>
+Value arithmetic(const Operation& op) {
+  return reduce_as(op, kind, op.real(0));
+}
+
+/// Quantisation keeps the order of numbers, so these work on stored elements.
+template <Reduction kind>
+Value extreme(const Operation& op) {
+  return reduce_as(op, kind, op.like_output(0));
+}
+
+/// That of plain integers truncates.
+Value mean(const Operation& op) {
+  const Value x = op.real(0);
+  if (is_float(x.dtype())) return reduce_as(op, Reduction::mean, x);
+  const Value sum = reduce_as(op, Reduction::sum, cast(x, DataType::int64));
+  const int64_t count = x.size() / std::max<int64_t>(sum.size(), 1);
+  return cast(sum / static_cast<double>(count), x.dtype());
+}
+
+Value l2_normalization(const Operation& op) {
+  constexpr double least_norm = 1e-6;
+  const Value x = op.real(0);
+  const Value norm = compute(ScalarOp::sqrt, {reduce(Reduction::sum, x * x, {-1}, true)});
+  return op.activate(x / clamp(norm, least_norm, infinity),
+                     op.options<schema::L2NormOptions>().activation());
+}
+
+Value local_response_normalization(const Operation& op) {
+  const auto& options = op.options<schema::LocalResponseOptions>();
+  const Value x = op.real(0);
+  const int64_t radius = std::min<int64_t>(options.radius(), x.extent(-1));
+  const Pool neighbours{Reduction::sum,
+                        {{.size = 2 * radius + 1, .pad_before = radius, .pad_after = radius}}};
+  const Shape channels_as_space{product(x.shape(), 0, x.rank() - 1), x.extent(-1), 1};
+  const Value sums = reshape(emit(neighbours, {reshape(x * x, channels_as_space)}), x.shape());
+  return x * compute(ScalarOp::pow,
+                     {sums * options.alpha() + options.bias(), scalar_like(x, -options.beta())});
+}
+
+constexpr Row rows[] = {
+    {"L2_NORMALIZATION", l2_normalization},
+    {"LOCAL_RESPONSE_NORMALIZATION", local_response_normalization},
+    {"MEAN", mean},
+    {"REDUCE_ALL", extreme<Reduction::min>},
+    {"REDUCE_ANY", extreme<Reduction::max>},
+    {"REDUCE_MAX", extreme<Reduction::max>},
+    {"REDUCE_MIN", extreme<Reduction::min>},
+    {"REDUCE_PROD", arithmetic<Reduction::product>},
+    {"SOFTMAX",
+     [](const Operation& op) {
+       return softmax(op.real(0), -1, op.options<schema::SoftmaxOptions>().beta());
+     }},
+    {"SUM", arithmetic<Reduction::sum>},
+};
+
+}  // namespace
+
+std::span<const Row> reduction_rows() { return rows; }
+
+}  // namespace fuselet::tflite

@@ -1,0 +1,25 @@
+#include "import/tflite/rows.h"
+
+namespace fuselet::tflite {
+
+const std::map<std::string_view, const Row*>& all_rows() {
+  static const auto rows = [] {
+    std::map<std::string_view, const Row*> by_name;
+    for (const auto table : {elementwise_rows(), product_rows(), reduction_rows(), shape_rows(),
+                             slice_rows(), spatial_rows()}) {
+      for (const Row& row : table) by_name[row.name] = &row;
+    }
+    return by_name;
+  }();
+  return rows;
+}
+
+Values lower(const Row& row, const Operation& op) {
+  Values outputs = std::visit([&](auto function) { return Values{function(op)}; }, row.lower);
+  require(outputs.size() == op.declared().outputs.size(), "it has {} outputs, but must have {}",
+          op.declared().outputs.size(), outputs.size());
+  for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = op.store(outputs[i], i);
+  return outputs;
+}
+
+}  // namespace fuselet::tflite

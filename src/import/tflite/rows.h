@@ -1,0 +1,33 @@
+// The tables from TFLite's operators to graph nodes.
+#pragma once
+
+#include <map>
+#include <variant>
+
+#include "import/tflite/operation.h"
+
+namespace fuselet::tflite {
+
+struct Row {
+  /// As `operator_name` gives it.
+  std::string_view name;
+  /// Gives each output as its stored elements, or as real numbers that are then quantised.
+  std::variant<Value (*)(const Operation&), Values (*)(const Operation&)> lower;
+  /// Asked at load: what the row lacks for this operator, such as "batch axes", or else nothing.
+  std::string_view (*lacks)(const Declaration&) = nullptr;
+};
+
+std::span<const Row> elementwise_rows();
+std::span<const Row> product_rows();
+std::span<const Row> reduction_rows();
+std::span<const Row> shape_rows();
+std::span<const Row> slice_rows();
+std::span<const Row> spatial_rows();
+
+/// The rows of all tables, by name.
+const std::map<std::string_view, const Row*>& all_rows();
+
+/// Runs the row, and returns each of the operator's outputs in its declared element type.
+Values lower(const Row& row, const Operation& op);
+
+}  // namespace fuselet::tflite

@@ -1,0 +1,65 @@
+// Operators that read a shape, or give the same elements another one.
+#include "import/tflite/rows.h"
+#include "ops/elementwise.h"
+#include "ops/view.h"
+
+namespace fuselet::tflite {
+namespace {
+
+Value integers(const Operation& op, const Ints& elements) {
+  return op.graph().constant(op.declared().output().dtype, {std::ssize(elements)}, elements);
+}
+
+/// The shape is an operand if that is a vector, and an option otherwise.
+Value reshaped(const Operation& op) {
+  if (op.has(1) && op[1].rank() == 1) return reshape(op[0], op[1].ints());
+  const Shape shape = numbers(op.options<schema::ReshapeOptions>().shape());
+  // Early converters wrote a scalar's shape as [0].
+  return reshape(op[0], shape == Shape{0} ? Shape{} : shape);
+}
+
+Value squeezed(const Operation& op) {
+  const Ints axes = numbers(op.options<schema::SqueezeOptions>().axes());
+  if (!axes.empty()) return squeeze(op[0], axes);
+  Shape shape = op[0].shape();
+  std::erase(shape, 1);
+  return reshape(op[0], std::move(shape));
+}
+
+/// A wider type takes the place of the last axis, and a narrower one adds such an axis.
+Value bitcast(const Operation& op) {
+  const DataType dtype = op.declared().output().dtype;
+  const auto from = static_cast<int64_t>(size_of(op[0].dtype()));
+  const auto to = static_cast<int64_t>(size_of(dtype));
+  Shape shape = op[0].shape();
+  if (from > to) shape.push_back(from / to);
+  if (from < to) {
+    require(op[0].extent(-1) == to / from, "the last axis of {} must fill one {}", op[0], dtype);
+    shape.pop_back();
+  }
+  return reinterpret(op[0], {dtype, std::move(shape)});
+}
+
+constexpr Row rows[] = {
+    {"BITCAST", bitcast},
+    {"BROADCAST_ARGS",
+     [](const Operation& op) {
+       return integers(op, broadcast_shapes(op[0].ints(), op[1].ints()));
+     }},
+    {"BROADCAST_TO", [](const Operation& op) { return broadcast_to(op[0], op[1].ints()); }},
+    {"EXPAND_DIMS", [](const Operation& op) { return unsqueeze(op[0], {op[1].integer()}); }},
+    {"FILL", [](const Operation& op) { return broadcast_to(reshape(op[1], {}), op[0].ints()); }},
+    {"RANK", [](const Operation& op) { return op.graph().scalar(DataType::int32, op[0].rank()); }},
+    {"RESHAPE", reshaped},
+    {"SHAPE", [](const Operation& op) { return integers(op, op[0].shape()); }},
+    {"SQUEEZE", squeezed},
+    {"TRANSPOSE", [](const Operation& op) { return transpose(op[0], op[1].ints()); }},
+    {"ZEROS_LIKE",
+     [](const Operation& op) { return broadcast_to(scalar_like(op.real(0), 0), op[0].shape()); }},
+};
+
+}  // namespace
+
+std::span<const Row> shape_rows() { return rows; }
+
+}  // namespace fuselet::tflite

@@ -1,0 +1,163 @@
+// Operators that take tensors apart, join them or pad them.
+#include <bit>
+
+#include "import/tflite/rows.h"
+#include "ops/concat.h"
+#include "ops/elementwise.h"
+#include "ops/gather.h"
+#include "ops/view.h"
+
+namespace fuselet::tflite {
+namespace {
+
+Value concatenation(const Operation& op) {
+  const auto& options = op.options<schema::ConcatenationOptions>();
+  Values parts;
+  for (size_t i = 0; i < op.input_count(); ++i) {
+    // Scalars join to a vector.
+    parts.push_back(with_rank(op.like_output(i), std::max(op[i].rank(), 1)));
+  }
+  return op.activate(concat(std::move(parts), options.axis()), options.activation());
+}
+
+Value pack(const Operation& op) {
+  const int64_t axis = op.options<schema::PackOptions>().axis();
+  Values parts;
+  for (size_t i = 0; i < op.input_count(); ++i)
+    parts.push_back(unsqueeze(op.like_output(i), {axis}));
+  return concat(std::move(parts), axis);
+}
+
+Values split_evenly(const Operation& op, Value x, int64_t axis) {
+  const int64_t count = std::ssize(op.declared().outputs);
+  require(x.extent(axis) % count == 0, "axis {} of {} does not split into {} equal parts", axis, x,
+          count);
+  return split(x, axis, Ints(count, x.extent(axis) / count));
+}
+
+Values unpack(const Operation& op) {
+  const int64_t axis = op.options<schema::UnpackOptions>().axis();
+  Values parts = split_evenly(op, op[0], axis);
+  for (Value& part : parts) part = squeeze(part, {axis});
+  return parts;
+}
+
+/// One size may be -1, for what is left.
+Values split_v(const Operation& op) {
+  const int64_t axis = op[2].integer();
+  Ints sizes = op[1].ints();
+  if (const auto open = std::ranges::find(sizes, -1); open != sizes.end()) {
+    *open = 0;
+    int64_t left = op[0].extent(axis);
+    for (const int64_t size : sizes) left = checked_add(left, checked_mul(size, -1));
+    *open = left;
+  }
+  return split(op[0], axis, sizes);
+}
+
+/// A size of -1 reaches the end of its axis.
+Value box(const Operation& op) {
+  Value x = op[0];
+  require(op[1].size() == x.rank() && op[2].size() == x.rank(),
+          "the start {} and the size {} must have an element per axis of {}", op[1], op[2], x);
+  const Ints starts = op[1].ints();
+  const Ints sizes = op[2].ints();
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const int64_t start = starts[axis];
+    require(start >= 0, "the start {} is negative", starts);
+    x = slice(x, axis, start, sizes[axis] == -1 ? x.extent(axis) - start : sizes[axis]);
+  }
+  return x;
+}
+
+/// Python's indexing. Bit i of each mask says what kind of index entry i is.
+Value strided_slice(const Operation& op) {
+  const auto& options = op.options<schema::StridedSliceOptions>();
+  const int64_t count = op[1].size();
+  require(op[2].size() == count && op[3].size() == count && count < 32,
+          "the bounds {} and {} and the steps {} must have one length, below 32", op[1], op[2],
+          op[3]);
+  const Ints begins = op[1].ints();
+  const Ints ends = op[2].ints();
+  const Ints steps = op[3].ints();
+  const uint32_t ellipsis = options.ellipsis_mask() & ((1U << count) - 1);
+  const uint32_t new_axes = options.new_axis_mask() & ((1U << count) - 1) & ~ellipsis;
+  require(std::popcount(ellipsis) <= 1, "there is more than one ellipsis");
+  const int64_t unnamed = op[0].rank() - (count - std::popcount(ellipsis | new_axes));
+  require(unnamed >= 0, "there are more indices than {} has axes", op[0]);
+
+  Value x = op[0];
+  Shape shape;
+  int64_t axis = 0;
+  for (int64_t i = 0; i < count; ++i) {
+    const auto is_in = [&](uint32_t mask) { return (mask >> i & 1U) != 0; };
+    if (is_in(ellipsis)) {
+      for (int64_t left = unnamed; left > 0; --left) shape.push_back(x.extent(axis++));
+    } else if (is_in(new_axes)) {
+      shape.push_back(1);
+    } else if (is_in(options.shrink_mask())) {
+      const int64_t index = is_in(options.begin_mask()) ? 0 : begins[i];
+      x = slice(x, axis, checked_index(index, x.extent(axis)), 1);
+      ++axis;
+    } else {
+      const int64_t far = steps[i] > 0 ? max_elements + 1 : -max_elements - 1;
+      const int64_t end = options.end_is_offset() ? checked_add(begins[i], ends[i]) : ends[i];
+      x = slice_range(x, axis, is_in(options.begin_mask()) ? -far : begins[i],
+                      is_in(options.end_mask()) ? far : end, steps[i]);
+      shape.push_back(x.extent(axis++));
+    }
+  }
+  shape.insert(shape.end(), x.shape().begin() + axis, x.shape().end());
+  return reshape(x, std::move(shape));
+}
+
+Value reversed(const Operation& op) {
+  Value x = op[0];
+  for (const int64_t axis : op[1].ints())
+    x = slice(x, axis, x.extent(axis) - 1, x.extent(axis), -1);
+  return x;
+}
+
+/// Without a fill, it pads with what stands for 0.
+Value constant_pad(const Operation& op) {
+  const Value x = op[0];
+  auto [before, after] = op.margins(1, x.rank());
+  const Quantization& quantization = op.declared().output().quantization;
+  const Value fill =
+      op.has(2) ? op.like_output(2)
+                : scalar_like(x, quantization.scales.empty() ? 0 : quantization.zero_points[0]);
+  return pad(x, std::move(before), std::move(after), fill);
+}
+
+std::string_view gather_lacks(const Declaration& op) {
+  return op.options<schema::GatherOptions>().batch_axes() != 0 ? "batch_dims" : "";
+}
+
+std::string_view lookup_lacks(const Declaration& op) {
+  return op.inputs.back().dtype != op.output().dtype ? "dynamic-range weights" : "";
+}
+
+constexpr Row rows[] = {
+    {"CONCATENATION", concatenation},
+    {"EMBEDDING_LOOKUP", [](const Operation& op) { return gather(op[1], op[0], 0); }, lookup_lacks},
+    {"GATHER",
+     [](const Operation& op) {
+       return gather(op[0], op[1], op.options<schema::GatherOptions>().axis());
+     },
+     gather_lacks},
+    {"PACK", pack},
+    {"PAD", constant_pad},
+    {"PADV2", constant_pad},
+    {"REVERSE_V2", reversed},
+    {"SLICE", box},
+    {"SPLIT", [](const Operation& op) { return split_evenly(op, op[1], op[0].integer()); }},
+    {"SPLIT_V", split_v},
+    {"STRIDED_SLICE", strided_slice},
+    {"UNPACK", unpack},
+};
+
+}  // namespace
+
+std::span<const Row> slice_rows() { return rows; }
+
+}  // namespace fuselet::tflite
