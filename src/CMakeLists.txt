@@ -13,3 +13,4 @@ target_link_libraries(fuselet PRIVATE $<BUILD_INTERFACE:fuselet_objects>)
 target_include_directories(fuselet PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                           $<INSTALL_INTERFACE:include>)
 target_compile_features(fuselet PUBLIC cxx_std_20)
+set_source_files_properties(api/load.cpp PROPERTIES COMPILE_DEFINITIONS FUSELET_VERSION="${PROJECT_VERSION}")

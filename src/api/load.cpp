@@ -1,0 +1,62 @@
+#include <new>
+
+#include "api/state.h"
+#include "backends/reference/reference_backend.h"
+#include "base/cpu.h"
+#include "import/import.h"
+
+namespace fuselet {
+namespace {
+
+constexpr int most_threads = 1024;
+
+int thread_count(const LoadOptions& options) {
+  require(options.threads >= 0 && options.threads <= most_threads,
+          "threads is {}, but must be from 1 to {}", options.threads, most_threads);
+  return options.threads > 0 ? options.threads : usable_cores();
+}
+
+PlanOptions plan_options(const LoadOptions& options, int threads) {
+  PlanOptions plan{.strict = options.strict};
+  if (options.backend == "cpu") {
+    (void)threads;
+  } else {
+    require(options.backend == "reference", "there is no backend \"{}\"; choose cpu or reference",
+            options.backend);
+  }
+  plan.backends.push_back(make_reference_backend());
+  return plan;
+}
+
+/// `name` is what errors call the model.
+Model load_with(FunctionRef<Module()> import, std::string_view name, const LoadOptions& options) {
+  const int threads = thread_count(options);
+  PlanOptions plan = plan_options(options, threads);
+  try {
+    return Model(std::make_shared<const Model::State>(import(), std::move(plan), threads));
+  } catch (const Error& error) {
+    fail("{}: {}", name, error.what());
+  } catch (const std::bad_alloc&) {
+    fail("{}: out of memory", name);
+  }
+}
+
+}  // namespace
+
+Model load(const std::filesystem::path& path, const LoadOptions& options) {
+  const auto import = [&] {
+    const auto file = std::make_shared<const MappedFile>(path);
+    return import_model(file, path.has_parent_path() ? path.parent_path() : ".");
+  };
+  return load_with(import, path.string(), options);
+}
+
+Model load(std::span<const std::byte> bytes, const LoadOptions& options) {
+  return load_with([&] { return import_model(std::make_shared<const MappedFile>(bytes), {}); },
+                   "the model", options);
+}
+
+std::string_view version() { return FUSELET_VERSION; }
+std::string_view cpu_tier() { return to_text(chosen_tier()); }
+
+}  // namespace fuselet

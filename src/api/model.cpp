@@ -1,0 +1,97 @@
+#include <algorithm>
+
+#include "api/state.h"
+
+namespace fuselet {
+namespace {
+
+Program::Outline outline(const Model::State& model, const EntryPoint& entry,
+                         const std::map<std::string, Shape>& shapes) {
+  Types types;
+  for (const TensorInfo& input : entry.inputs) {
+    types.push_back({input.dtype, input.shape, input.quantization});
+    std::ranges::replace(types.back().shape, -1, 1);
+  }
+  for (const auto& [name, shape] : shapes) {
+    const size_t position = position_of(name, entry.inputs, "input");
+    check_shape(entry.inputs[position], shape);
+    types[position].shape = shape;
+  }
+  for (const HeldTensor& variable : model.variables) types.push_back(variable.type);
+  return model.program.outline(entry.function, types);
+}
+
+}  // namespace
+
+Model::State::State(Module module, PlanOptions options, int thread_count)
+    : program(std::move(module), std::move(options)),
+      threads(thread_count),
+      entry_points(program.module().entry_points) {
+  if (const auto initializer = program.module().initializer) {
+    Executor executor(program, 1);
+    for (const Slot& initial : executor.run(*initializer, {}))
+      variables.emplace_back().assign(initial);
+  }
+  // Where the file gives all shapes, its faults show at load, and the first run is ready.
+  EntryPoint& entry = entry_points[0];
+  const auto is_open = [](const TensorInfo& input) {
+    return !input.has_rank || std::ranges::count(input.shape, -1) > 0;
+  };
+  if (std::ranges::any_of(entry.inputs, is_open)) return;
+  const Types outputs = outline(*this, entry, {}).outputs;
+  const bool fixed = std::ranges::all_of(
+      entry.inputs, [](const TensorInfo& input) { return input.dynamic_axes.empty(); });
+  for (size_t i = 0; i < entry.outputs.size() && !outputs.empty(); ++i) {
+    TensorInfo& output = entry.outputs[i];
+    output.dtype = outputs[i].dtype;
+    if (fixed || output.shape.size() != outputs[i].shape.size()) output.dynamic_axes.clear();
+    output.shape = outputs[i].shape;
+    output.has_rank = true;
+  }
+}
+
+size_t position_of(const std::string& name, const std::vector<TensorInfo>& tensors,
+                   std::string_view kind) {
+  const auto found = std::ranges::find(tensors, name, &TensorInfo::name);
+  if (found != tensors.end()) return found - tensors.begin();
+  std::vector<std::string> names;
+  names.reserve(tensors.size());
+  for (const TensorInfo& tensor : tensors) names.push_back(text("\"{}\"", tensor.name));
+  fail("the model has no {} named \"{}\"; it has {}", kind, name,
+       names.empty() ? "none" : join(names));
+}
+
+void check_shape(const TensorInfo& input, const Shape& shape) {
+  const auto is_dynamic = [&](size_t axis) {
+    return std::ranges::count(input.dynamic_axes, static_cast<int>(axis)) > 0;
+  };
+  bool fits = !input.has_rank || shape.size() == input.shape.size();
+  for (size_t axis = 0; fits && axis < shape.size(); ++axis) {
+    fits = shape[axis] >= 0 &&
+           (!input.has_rank || shape[axis] == input.shape[axis] || is_dynamic(axis));
+  }
+  if (fits) return;
+  std::vector<std::string> extents(input.shape.size());
+  for (size_t axis = 0; axis < extents.size(); ++axis) {
+    extents[axis] = is_dynamic(axis) ? "any" : std::to_string(input.shape[axis]);
+  }
+  fail("input \"{}\" has the shape {}, but the model expects [{}]", input.name, shape,
+       join(extents));
+}
+
+Model::Model(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+
+const std::vector<TensorInfo>& Model::inputs() const { return state_->entry_points[0].inputs; }
+const std::vector<TensorInfo>& Model::outputs() const { return state_->entry_points[0].outputs; }
+
+std::vector<PlanStep> Model::plan(const std::map<std::string, Shape>& shapes) const {
+  return outline(*state_, state_->entry_points[0], shapes).steps;
+}
+
+Session Model::session() const {
+  Session session(std::make_unique<Session::State>(state_));
+  session.reset();
+  return session;
+}
+
+}  // namespace fuselet

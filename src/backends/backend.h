@@ -1,0 +1,85 @@
+// What the runtime asks of a backend.
+#pragma once
+
+#include <variant>
+
+#include "backends/weight_cache.h"
+#include "base/thread_pool.h"
+#include "graph/graph.h"
+
+namespace fuselet {
+
+/// Where a step finds a tensor.
+struct Operand {
+  std::byte* data = nullptr;
+  /// Elements from one row of the last axis to the next. It is that axis's extent, unless the
+  /// step's `Port` takes a pitch.
+  int64_t pitch = 0;
+};
+
+struct StepContext {
+  std::span<const Operand> inputs;
+  std::span<const Operand> outputs;
+  ThreadPool& pool;
+  /// The scratch that all threads share, followed by each thread's own. All parts are aligned.
+  std::byte* shared_scratch;
+  std::byte* thread_scratch;
+  int64_t thread_scratch_stride;
+
+  [[nodiscard]] std::byte* scratch(int thread) const {
+    return thread_scratch + thread * thread_scratch_stride;
+  }
+};
+
+/// In bytes.
+struct Scratch {
+  int64_t per_thread = 0;
+  int64_t shared = 0;
+};
+
+class Step {
+ public:
+  virtual ~Step() = default;
+
+  /// Packs weights. Called once, while the graph still lives; the step is immutable from then on.
+  virtual Scratch prepare(WeightCache& /*weights*/) { return {}; }
+
+  virtual void run(const StepContext& context) const = 0;
+};
+
+/// A tensor that a step reads or writes at run time.
+struct Port {
+  Value value{};
+  /// Whether its rows may lie further apart than they are long.
+  bool takes_pitch = false;
+  /// For an input: whether the first output may lie in the very same bytes.
+  bool in_place = false;
+};
+
+/// A backend's offer to run some nodes as one step, at the position of the last.
+struct Match {
+  /// In order. Nothing else reads the values between them.
+  std::vector<const Node*> nodes{};
+  std::string kernel{};
+  std::vector<Port> inputs{};
+  std::vector<Port> outputs{};
+  std::unique_ptr<Step> step{};
+};
+
+struct Refusal {
+  std::string reason{};
+};
+
+using Offer = std::variant<Match, Refusal>;
+
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  [[nodiscard]] virtual std::string_view name() const = 0;
+
+  /// Covers `node` and perhaps later ones, none of which `taken` marks by its index.
+  [[nodiscard]] virtual Offer match(const Node& node, const std::vector<bool>& taken) const = 0;
+};
+
+}  // namespace fuselet

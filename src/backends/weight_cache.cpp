@@ -1,0 +1,15 @@
+#include "backends/weight_cache.h"
+
+namespace fuselet {
+
+SharedBytes WeightCache::get(const Digest& key, FunctionRef<SharedBytes()> pack) {
+  if (entries_.size() >= sweep_at_) {
+    std::erase_if(entries_, [](const auto& entry) { return entry.second.expired(); });
+    sweep_at_ = 2 * entries_.size() + 256;
+  }
+  SharedBytes bytes = entries_[key.value()].lock();
+  if (!bytes) entries_[key.value()] = bytes = pack();
+  return bytes;
+}
+
+}  // namespace fuselet

@@ -1,0 +1,55 @@
+// The threads of one session.
+#pragma once
+
+#include <sys/types.h>
+
+#include <atomic>
+#include <thread>
+#include <vector>
+
+#include "base/function_ref.h"
+#include "base/sizes.h"
+
+namespace fuselet {
+
+/// Workers start at the first job that can use them, spin briefly between jobs, and then sleep.
+/// A job never waits for a worker that has not joined it.
+class ThreadPool {
+ public:
+  /// Takes the task and the thread, which is below `size()`. It must not throw.
+  using Task = FunctionRef<void(int64_t, int)>;
+
+  /// `threads` includes the caller's.
+  explicit ThreadPool(int threads) : ranges_(threads) {}
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
+  ~ThreadPool();
+
+  [[nodiscard]] int size() const { return static_cast<int>(ranges_.size()); }
+
+  /// Runs the tasks below `count`. Each thread starts on the same share of every job, so that it
+  /// finds in its cache what it wrote in the last one, and then helps with the other shares.
+  void run(int64_t count, Task task);
+
+ private:
+  struct alignas(128) Range {
+    std::atomic<int64_t> next = 0;
+    int64_t end = 0;
+  };
+
+  void start_workers();
+  void serve(int thread);
+  void work(int thread);
+
+  std::vector<Range> ranges_;
+  std::vector<std::thread> workers_;
+  /// The process that started the workers. A child of `fork` has none.
+  pid_t owner_ = 0;
+
+  /// The job's number, whether it may still be joined, and how many workers are in it.
+  alignas(128) std::atomic<uint32_t> state_ = 0;
+  const Task* task_ = nullptr;
+  std::atomic<bool> stopping_ = false;
+};
+
+}  // namespace fuselet

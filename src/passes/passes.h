@@ -1,0 +1,31 @@
+// The rewrites of a graph, in the order that a plan applies them. Each takes a finished graph and
+// gives one. Constant folding and the removal of dead code come with building a graph.
+#pragma once
+
+#include "base/function_ref.h"
+#include "graph/graph.h"
+
+namespace fuselet {
+
+/// Turns operators between `Dequantize` and `Quantize` into integer arithmetic. This fixes the
+/// recipe of every quantised operator, so it is not optional.
+GraphPtr lower_quantization(GraphPtr graph);
+
+/// Replaces the composite operators that `wanted` picks, until none is left.
+GraphPtr decompose(GraphPtr graph, FunctionRef<bool(const Node&)> wanted);
+
+/// Moves zero padding into the window of the convolution that reads it.
+GraphPtr fold_padding(GraphPtr graph);
+
+/// Composes reshapes, transpositions and slices, carries them past operators that work in any
+/// order of axes, and leaves at most one `StridedCopy` where an operator needs its own order.
+GraphPtr sink_layouts(GraphPtr graph);
+
+/// Moves constant factors and terms per channel, such as batch norm's, into the weights and bias
+/// of the product before them.
+GraphPtr fold_affine(GraphPtr graph);
+
+/// Merges element-wise nodes into programs, and turns functions of one small integer into tables.
+GraphPtr merge_elementwise(GraphPtr graph);
+
+}  // namespace fuselet

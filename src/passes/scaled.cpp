@@ -1,0 +1,181 @@
+#include "passes/scaled.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ops/concat.h"
+#include "ops/elementwise.h"
+#include "ops/gather.h"
+#include "ops/normalization.h"
+#include "ops/product.h"
+#include "ops/quantize.h"
+#include "ops/reduce.h"
+#include "ops/resize.h"
+#include "ops/view.h"
+
+namespace fuselet {
+namespace {
+
+using Result = std::optional<RealOrScaled>;
+
+Result scaled(Value stored, Value scale, Value zero_point) {
+  const auto slim = [](Value v) { return v.size() == 1 ? reshape(v, {}) : v; };
+  return RealOrScaled{.scaled = Scaled{stored, slim(scale), slim(zero_point)}};
+}
+
+bool is_positive(Value scale) { return scale.constant() && scale.size() == 1 && scale.real() > 0; }
+
+bool is_zero(Value zero_point) {
+  return zero_point.constant() && std::ranges::count(zero_point.ints(), 0) == zero_point.size();
+}
+
+/// Whether a parameter of `x` is the same along all axes but `axis`.
+bool varies_only_along(Value parameter, Value x, int axis) {
+  const int own_axis = axis - (x.rank() - parameter.rank());
+  return parameter.size() == (own_axis < 0 ? 1 : parameter.extent(own_axis));
+}
+
+/// A parameter of `from`, made to fit the same elements in the shape `to`. Null if it cannot be.
+Value reshape_parameter(Value parameter, Value from, const Shape& to) {
+  if (parameter.size() == 1) return reshape(parameter, {});
+  for (int axis = 0; axis < from.rank(); ++axis) {
+    if (!varies_only_along(parameter, from, axis)) continue;
+    for (size_t moved = 0; moved < to.size(); ++moved) {
+      if (to[moved] != from.extent(axis) || product(to, 0, moved) != product(from.shape(), 0, axis))
+        continue;
+      Shape shape(to.size() - moved, 1);
+      shape[0] = to[moved];
+      return reshape(parameter, shape);
+    }
+  }
+  return {};
+}
+
+Result product_on_integers(const Node& node, const std::vector<RealOrScaled>& inputs) {
+  if (!inputs[1].scaled) return {};
+  const Scaled& x = *inputs[0].scaled;
+  const Scaled& weights = *inputs[1].scaled;
+  const int axis = output_channel_axis(node);
+  if (!x.is_per_tensor() || size_of(x.stored.dtype()) > 2 || size_of(weights.stored.dtype()) > 2 ||
+      size_of(weights.stored.dtype()) > size_of(x.stored.dtype()) ||
+      !varies_only_along(weights.scale, weights.stored, axis) ||
+      !varies_only_along(weights.zero_point, weights.stored, axis)) {
+    return {};
+  }
+  const Value scale = reshape(x.scale, {}) * reshape(weights.scale, {-1});
+  const DataType sum_type = accumulator_type(x.stored.dtype());
+
+  // A bias in the sum's own scale joins the exact sum. Any other is added to the real result.
+  const std::optional<Scaled>& bias = inputs[2].scaled;
+  const auto near_one = [](double ratio) {
+    return std::fabs(ratio - 1) < 1e-5 || std::isnan(ratio);
+  };
+  const bool joins = bias && is_zero(bias->zero_point) && scale.constant() &&
+                     bias->scale.constant() && size_of(bias->stored.dtype()) <= size_of(sum_type) &&
+                     std::ranges::all_of((reshape(bias->scale, {-1}) / scale).reals(), near_one);
+  const auto unless_zero = [](Value zero_point) {
+    return is_zero(zero_point) ? Value{} : zero_point;
+  };
+  const Value sums =
+      emit(node.op, {x.stored, weights.stored, joins ? cast(bias->stored, sum_type) : Value{},
+                     unless_zero(x.zero_point), unless_zero(weights.zero_point)});
+  Result result = scaled(sums, scale, scalar_like(sums, 0));
+  if (joins || !node.inputs[2]) return result;
+  return RealOrScaled{result->real() + reshape(inputs[2].real(), {-1})};
+}
+
+/// The exact sum of `cells` elements each, divided by `divisors`.
+Result sum_on_integers(const Operator& sum, const Scaled& x, const Ints& cells,
+                       const Ints& divisors) {
+  const bool may_overflow = size_of(x.stored.dtype()) == 1 && std::ranges::max(cells) >= 1 << 23;
+  if (size_of(x.stored.dtype()) > 2 || may_overflow) return {};
+  const Value sums = emit(sum, {x.stored});
+  const auto per_pixel = [&](DataType dtype, const Ints& counts) {
+    if (std::ranges::count(counts, counts[0]) == std::ssize(counts)) {
+      return sums.graph().constant(dtype, {}, Ints{counts[0]});
+    }
+    Shape shape(sums.shape().begin() + 1, sums.shape().end());
+    shape.back() = 1;
+    return sums.graph().constant(dtype, shape, counts);
+  };
+  const Value divisor = per_pixel(DataType::float32, divisors);
+  return scaled(sums, reshape(x.scale, {}) / maximum(divisor, scalar_like(divisor, 1)),
+                cast(reshape(x.zero_point, {}), sums.dtype()) * per_pixel(sums.dtype(), cells));
+}
+
+/// For the operators that work with parameters per channel too.
+Result rearrange(const Node& node, const Scaled& x) {
+  const Value y = node.outputs[0];
+  if (const auto* op = node.op.as<Transpose>()) {
+    const auto turn = [&](Value v) {
+      return v.size() == 1 ? v : transpose(with_rank(v, y.rank()), op->order);
+    };
+    return scaled(turn(with_rank(x.stored, y.rank())), turn(x.scale), turn(x.zero_point));
+  }
+  if (const auto* op = node.op.as<Slice>()) {
+    const auto cut = [&](Value v) {
+      v = with_rank(v, y.rank());
+      return v.extent(op->axis) == 1 ? v : emit(*op, {v});
+    };
+    return scaled(emit(*op, {x.stored}), cut(x.scale), cut(x.zero_point));
+  }
+  if (node.op.as<Reshape>() != nullptr && y.dtype() == DataType::float32) {
+    const Value scale = reshape_parameter(x.scale, x.stored, y.shape());
+    const Value zero_point = reshape_parameter(x.zero_point, x.stored, y.shape());
+    if (scale && zero_point) return scaled(reshape(x.stored, y.shape()), scale, zero_point);
+  }
+  return {};
+}
+
+}  // namespace
+
+Value Scaled::real(Value with_scale) const {
+  return Dequantize::decompose({stored, with_scale, zero_point})[0];
+}
+
+bool same_scalar(Value a, Value b) {
+  return a.constant() && b.constant() && a.size() == 1 && b.size() == 1 && a.real() == b.real();
+}
+
+std::optional<RealOrScaled> on_integers(const Node& node, const std::vector<RealOrScaled>& inputs) {
+  if (!inputs[0].scaled) return {};
+  const Scaled& x = *inputs[0].scaled;
+  if (is_product(node)) return product_on_integers(node, inputs);
+  if (Result result = rearrange(node, x)) return result;
+  if (!x.is_per_tensor()) return {};
+
+  const auto same_parameters = [&](const Values& operands) {
+    return scaled(emit(node.op, operands), x.scale, x.zero_point);
+  };
+  if (node.op.as<Gather>() != nullptr) return same_parameters({x.stored, inputs[1].real()});
+  if (const auto* op = node.op.as<Resize>(); op != nullptr && op->is_nearest()) {
+    return same_parameters({x.stored});
+  }
+  if (node.op.as<Pad>() != nullptr && same_scalar(inputs[1].real(), scalar_like(x.scale, 0))) {
+    return same_parameters({x.stored, cast(x.zero_point, x.stored.dtype())});
+  }
+  if (const auto* op = node.op.as<Softmax>()) {
+    if (!is_positive(x.scale) || !(op->beta > 0) || size_of(x.stored.dtype()) > 2) return {};
+    return RealOrScaled{
+        emit(QuantizedSoftmax{std::min(op->beta * x.scale.real(), 1e3)}, {x.stored})};
+  }
+
+  const auto* pool = node.op.as<Pool>();
+  const auto* reduction = node.op.as<Reduce>();
+  if (pool == nullptr && reduction == nullptr) return {};
+  const Reduction kind = pool != nullptr ? pool->kind : reduction->kind;
+  if (kind == Reduction::max || kind == Reduction::min) {
+    return is_positive(x.scale) ? same_parameters({x.stored}) : Result{};
+  }
+  if (kind == Reduction::product) return {};
+  const bool mean = kind == Reduction::mean;
+  if (pool != nullptr) {
+    const Shape& shape = x.stored.shape();
+    return sum_on_integers(Pool{Reduction::sum, pool->window}, x, pool->cell_counts(shape, false),
+                           mean ? pool->cell_counts(shape, pool->count_padding) : Ints{1});
+  }
+  const int64_t cells = x.stored.size() / node.outputs[0].size();
+  return sum_on_integers(Reduce{Reduction::sum, reduction->axes}, x, {cells}, {mean ? cells : 1});
+}
+
+}  // namespace fuselet

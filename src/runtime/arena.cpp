@@ -1,0 +1,49 @@
+#include "runtime/arena.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/buffer.h"
+
+namespace fuselet {
+namespace {
+
+/// Steps per entry of the index of placed tensors, which keeps long graphs from quadratic time.
+constexpr size_t steps_per_bucket = 16;
+
+}  // namespace
+
+// Largest first, each at the lowest offset that is free for its whole life.
+ArenaLayout lay_out(std::span<const Lifetime> tensors) {
+  std::vector<size_t> order(tensors.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](size_t i) { return std::pair(-tensors[i].bytes, i); });
+
+  ArenaLayout layout{.offsets = Ints(tensors.size())};
+  std::vector<std::vector<size_t>> placed;
+  std::vector<std::pair<int64_t, int64_t>> busy;
+  for (const size_t index : order) {
+    const Lifetime& tensor = tensors[index];
+    const size_t last_bucket = tensor.last / steps_per_bucket;
+    placed.resize(std::max(placed.size(), last_bucket + 1));
+    busy.clear();
+    for (size_t bucket = tensor.first / steps_per_bucket; bucket <= last_bucket; ++bucket) {
+      for (const size_t other : placed[bucket]) {
+        if (tensors[other].first > tensor.last || tensors[other].last < tensor.first) continue;
+        busy.emplace_back(layout.offsets[other], layout.offsets[other] + tensors[other].bytes);
+      }
+      placed[bucket].push_back(index);
+    }
+    std::ranges::sort(busy);
+    int64_t offset = 0;
+    for (const auto& [begin, end] : busy) {
+      if (offset + tensor.bytes <= begin) break;
+      offset = std::max(offset, round_up(end, buffer_alignment));
+    }
+    layout.offsets[index] = offset;
+    layout.bytes = std::max(layout.bytes, checked_add(offset, tensor.bytes));
+  }
+  return layout;
+}
+
+}  // namespace fuselet

@@ -1,0 +1,32 @@
+// From a graph to steps: the passes, then the backends' offers.
+#pragma once
+
+#include <fuselet/fuselet.h>
+
+#include "backends/backend.h"
+
+namespace fuselet {
+
+struct PlanOptions {
+  /// In order of preference. The last must take every primitive operator.
+  std::vector<std::shared_ptr<const Backend>> backends{};
+  bool strict = false;
+  /// Off, only the rewrites that a graph needs to run at all are applied.
+  bool optimize = true;
+};
+
+struct Partition {
+  struct Part {
+    /// Has no step if its node only renames memory.
+    Match match;
+    PlanStep description;
+  };
+
+  GraphPtr graph;
+  /// In the order of running.
+  std::vector<Part> parts;
+};
+
+Partition partition(GraphPtr graph, const PlanOptions& options);
+
+}  // namespace fuselet

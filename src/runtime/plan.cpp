@@ -1,0 +1,72 @@
+#include "runtime/plan.h"
+
+#include <algorithm>
+
+namespace fuselet {
+
+Plan::Plan(GraphPtr graph, const PlanOptions& options, WeightCache& weights) {
+  Partition parts = partition(std::move(graph), options);
+  const MemoryPlan memory = plan_memory(parts, options.optimize);
+  arena_bytes_ = memory.arena_bytes;
+  require_memory(arena_bytes_);
+  for (const Value output : parts.graph->outputs()) {
+    require_memory(output.type().bytes());
+    results_.push_back({memory.locations[output.index()], output.type().bytes()});
+  }
+  for (const Value value : memory.constants) {
+    constants_.push_back(weights.get(Digest().add(value.constant()->identity()),
+                                     [&] { return value.constant()->read(); }));
+  }
+  for (size_t i = 0; i < parts.parts.size(); ++i) {
+    if (memory.is_alias[i]) continue;
+    auto& [match, description] = parts.parts[i];
+    const Scratch scratch = match.step->prepare(weights);
+    scratch_.per_thread =
+        std::max(scratch_.per_thread, round_up(scratch.per_thread, 2 * buffer_alignment));
+    scratch_.shared = std::max(scratch_.shared, round_up(scratch.shared, buffer_alignment));
+    Entry entry{std::move(match.step), {}, match.inputs.size(), std::move(description)};
+    for (const Port& port : match.inputs)
+      entry.operands.push_back(memory.locations[port.value.index()]);
+    for (const Port& port : match.outputs)
+      entry.operands.push_back(memory.locations[port.value.index()]);
+    entries_.push_back(std::move(entry));
+  }
+}
+
+void Plan::run(std::span<const std::byte* const> inputs, std::span<std::byte* const> outputs,
+               Workspace& workspace) const {
+  workspace.arena.reserve(arena_bytes_);
+  workspace.scratch.reserve(scratch_.shared + scratch_.per_thread * workspace.pool.size());
+  std::vector<std::byte*>& blocks = workspace.blocks;
+  blocks.assign(1, workspace.arena.data());
+  // No step writes to an input or a constant.
+  for (const std::byte* input : inputs) blocks.push_back(const_cast<std::byte*>(input));
+  blocks.insert(blocks.end(), outputs.begin(), outputs.end());
+  for (const SharedBytes& constant : constants_)
+    blocks.push_back(const_cast<std::byte*>(constant.get()));
+
+  for (const Entry& entry : entries_) {
+    workspace.operands.clear();
+    for (const Location& at : entry.operands) {
+      workspace.operands.push_back({blocks[at.block] + at.offset, at.pitch});
+    }
+    const std::span<const Operand> operands = workspace.operands;
+    try {
+      entry.step->run({operands.first(entry.input_count), operands.subspan(entry.input_count),
+                       workspace.pool, workspace.scratch.data(),
+                       workspace.scratch.data() + scratch_.shared, scratch_.per_thread});
+    } catch (const Error& error) {
+      fail("{}: {}", join(entry.description.nodes), error.what());
+    }
+  }
+  for (size_t i = 0; i < results_.size(); ++i) {
+    const std::byte* result = blocks[results_[i].location.block] + results_[i].location.offset;
+    if (result != outputs[i]) std::copy_n(result, results_[i].bytes, outputs[i]);
+  }
+}
+
+void Plan::describe(std::vector<PlanStep>& steps) const {
+  for (const Entry& entry : entries_) steps.push_back(entry.description);
+}
+
+}  // namespace fuselet

@@ -1,0 +1,53 @@
+// A graph made ready to run: steps with packed weights, and a place for every tensor.
+#pragma once
+
+#include "runtime/memory_plan.h"
+
+namespace fuselet {
+
+/// The memory and threads that a session lends to each plan in turn.
+struct Workspace {
+  explicit Workspace(int threads) : pool(threads) {}
+
+  ThreadPool pool;
+  Buffer arena;
+  Buffer scratch;
+  std::vector<std::byte*> blocks;
+  std::vector<Operand> operands;
+};
+
+/// Immutable, so any number of sessions can run it at once.
+class Plan {
+ public:
+  Plan() = default;
+  Plan(GraphPtr graph, const PlanOptions& options, WeightCache& weights);
+
+  /// Allocates only if the workspace has not yet run a plan as large.
+  void run(std::span<const std::byte* const> inputs, std::span<std::byte* const> outputs,
+           Workspace& workspace) const;
+
+  void describe(std::vector<PlanStep>& steps) const;
+  [[nodiscard]] int64_t arena_bytes() const { return arena_bytes_; }
+
+ private:
+  struct Entry {
+    std::unique_ptr<const Step> step;
+    /// The inputs, then the outputs.
+    std::vector<Location> operands;
+    size_t input_count = 0;
+    PlanStep description;
+  };
+
+  struct Result {
+    Location location;
+    int64_t bytes = 0;
+  };
+
+  std::vector<Entry> entries_;
+  std::vector<SharedBytes> constants_;
+  std::vector<Result> results_;
+  int64_t arena_bytes_ = 0;
+  Scratch scratch_;
+};
+
+}  // namespace fuselet
