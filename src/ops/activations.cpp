@@ -25,11 +25,15 @@ Value hard_sigmoid(Value x, double alpha, double beta) { return clamp(x * alpha 
 
 Value hard_swish(Value x) { return x * hard_sigmoid(x, 1.0 / 6, 0.5); }
 
+Value log_one_plus(Value x) {
+  const Value sum = x + 1;
+  // The second term restores what rounding took from `sum`, which is nothing below 0.5.
+  return compute(ScalarOp::log, {sum}) + (x - (sum - 1)) / clamp(sum, 0.5, infinity);
+}
+
 Value softplus(Value x) {
   const Value small = compute(ScalarOp::exp, {-compute(ScalarOp::abs, {x})});
-  const Value sum = small + 1;
-  // The second term restores what rounding took from `sum`, which is all of a tiny result.
-  return clamp(x, 0, infinity) + (compute(ScalarOp::log, {sum}) + (small - (sum - 1)) / sum);
+  return clamp(x, 0, infinity) + log_one_plus(small);
 }
 
 Value log_softmax(Value x, int64_t axis) {

@@ -13,6 +13,8 @@ Value gelu(Value x, bool approximate);
 Value hard_sigmoid(Value x, double alpha, double beta);
 /// `x * clamp(x / 6 + 0.5, 0, 1)`.
 Value hard_swish(Value x);
+/// `log(1 + x)` for a finite `x`, accurate for a tiny one too.
+Value log_one_plus(Value x);
 /// `log(1 + exp(x))`, without overflow.
 Value softplus(Value x);
 Value log_softmax(Value x, int64_t axis);

@@ -1,0 +1,208 @@
+#include "import/onnx/messages.h"
+
+#include <algorithm>
+#include <array>
+
+#include "graph/verifier.h"
+#include "import/onnx/wire.h"
+
+namespace fuselet::onnx {
+namespace {
+
+GraphMessage read_graph(Reader reader, int depth);
+
+Reader reader_of(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+std::string_view read_domain(Reader& reader) {
+  const std::string_view domain = view(reader);
+  return domain == "ai.onnx" ? "" : domain;
+}
+
+AttributeType attribute_type(uint64_t number) {
+  const bool known = number <= static_cast<uint64_t>(AttributeType::integers);
+  return known ? static_cast<AttributeType>(number) : AttributeType::other;
+}
+
+// clang-format off
+AttributeMessage read_attribute(Reader reader, int depth) {
+  AttributeMessage attribute;
+  while (reader.next()) {
+    switch (reader.tag_and_type()) {
+      case delimited(1): attribute.name = view(reader); break;
+      case fixed32(2): attribute.real = reader.get_float(); break;
+      case varint(3): attribute.integer = reader.get_int64(); break;
+      case delimited(4): attribute.string = view(reader); break;
+      case delimited(5): attribute.tensor = view(reader); break;
+      case delimited(6):
+        attribute.graph =
+            std::make_shared<GraphMessage>(read_graph(reader.get_message(), depth + 1));
+        break;
+      case fixed32(7): attribute.reals.push_back(reader.get_float()); break;
+      case delimited(7):
+        for (const float element : reader.get_packed_float()) attribute.reals.push_back(element);
+        break;
+      case varint(8):
+      case delimited(8):
+        for_each_integer(reader, [&](int64_t element) { attribute.integers.push_back(element); });
+        break;
+      case varint(20): attribute.type = attribute_type(reader.get_uint64()); break;
+      default: reader.skip();
+    }
+  }
+  return attribute;
+}
+
+NodeMessage read_node(Reader reader, int depth) {
+  NodeMessage node;
+  while (reader.next()) {
+    switch (reader.tag_and_type()) {
+      case delimited(1): node.inputs.push_back(view(reader)); break;
+      case delimited(2): node.outputs.push_back(view(reader)); break;
+      case delimited(3): node.name = view(reader); break;
+      case delimited(4): node.op_type = view(reader); break;
+      case delimited(5):
+        node.attributes.push_back(read_attribute(reader.get_message(), depth));
+        break;
+      case delimited(7): node.domain = read_domain(reader); break;
+      default: reader.skip();
+    }
+  }
+  return node;
+}
+
+Shape read_shape(Reader reader) {
+  Shape shape;
+  while (reader.next(1, WireType::length_delimited)) {
+    int64_t& extent = shape.emplace_back(-1);
+    for (Reader dimension = reader.get_message(); dimension.next(1, WireType::varint);) {
+      extent = std::max<int64_t>(dimension.get_int64(), -1);
+    }
+  }
+  return shape;
+}
+
+void read_tensor_type(Reader reader, ValueMessage& value) {
+  while (reader.next()) {
+    switch (reader.tag_and_type()) {
+      case varint(1): value.element_type = reader.get_int64(); break;
+      case delimited(2): value.shape = read_shape(reader.get_message()); break;
+      default: reader.skip();
+    }
+  }
+}
+
+void read_type(Reader reader, ValueMessage& value) {
+  while (reader.next()) {
+    switch (reader.tag_and_type()) {
+      case delimited(1): read_tensor_type(reader.get_message(), value); continue;
+      case delimited(4): value.container = "sequence"; break;
+      case delimited(5): value.container = "map"; break;
+      case delimited(8): value.container = "sparse tensor"; break;
+      case delimited(9): value.container = "optional"; break;
+      default: break;
+    }
+    reader.skip();
+  }
+}
+
+ValueMessage read_value(Reader reader) {
+  ValueMessage value;
+  while (reader.next()) {
+    switch (reader.tag_and_type()) {
+      case delimited(1): value.name = view(reader); break;
+      case delimited(2): read_type(reader.get_message(), value); break;
+      default: reader.skip();
+    }
+  }
+  return value;
+}
+
+GraphMessage read_graph(Reader reader, int depth) {
+  require(depth < max_nesting, "subgraphs nest past the limit of {}", max_nesting);
+  GraphMessage graph;
+  while (reader.next()) {
+    switch (reader.tag_and_type()) {
+      case delimited(1): graph.nodes.push_back(read_node(reader.get_message(), depth)); break;
+      case delimited(5): graph.initializers.push_back(view(reader)); break;
+      case delimited(11): graph.inputs.push_back(read_value(reader.get_message())); break;
+      case delimited(12): graph.outputs.push_back(read_value(reader.get_message())); break;
+      case delimited(15): graph.has_sparse_initializers = true; [[fallthrough]];
+      default: reader.skip();
+    }
+  }
+  return graph;
+}
+
+OpsetMessage read_opset(Reader reader) {
+  OpsetMessage opset;
+  while (reader.next()) {
+    switch (reader.tag_and_type()) {
+      case delimited(1): opset.domain = read_domain(reader); break;
+      case varint(2): opset.version = reader.get_int64(); break;
+      default: reader.skip();
+    }
+  }
+  return opset;
+}
+// clang-format on
+
+/// Only the outermost fields can tell a file that is cut off from one that is damaged.
+void require_whole(std::span<const std::byte> bytes) {
+  try {
+    for (Reader reader = reader_of(bytes); reader.next();) reader.skip();
+  } catch (const protozero::end_of_buffer_exception&) {
+    fail("the ONNX file is cut off after {} bytes", bytes.size());
+  }
+}
+
+}  // namespace
+
+bool starts_as_model(std::span<const std::byte> bytes) {
+  constexpr std::array other_fields{delimited(2),  delimited(3),  delimited(4), varint(5),
+                                    delimited(6),  delimited(7),  delimited(8), delimited(14),
+                                    delimited(20), delimited(25), delimited(26)};
+  bool versioned = false;
+  try {
+    for (Reader reader = reader_of(bytes); reader.next();) {
+      if (reader.tag_and_type() == varint(1)) {
+        const int64_t version = reader.get_int64();
+        if (version < 1 || version > 127) return false;
+        versioned = true;
+        continue;
+      }
+      if (std::ranges::count(other_fields, reader.tag_and_type()) == 0) return false;
+      if (versioned) return true;
+      reader.skip();
+    }
+  } catch (const protozero::end_of_buffer_exception&) {
+    return versioned;
+  } catch (const protozero::exception&) {
+    return false;
+  }
+  return versioned;
+}
+
+ModelMessage read_model(std::span<const std::byte> bytes) {
+  return checked_read([&] {
+    require_whole(bytes);
+    ModelMessage model;
+    int graphs = 0;
+    for (Reader reader = reader_of(bytes); reader.next();) {
+      if (reader.tag_and_type() == delimited(7)) {
+        require(++graphs == 1, "the ONNX file is damaged: it has a second main graph");
+        model.graph = read_graph(reader.get_message(), 0);
+      } else if (reader.tag_and_type() == delimited(8)) {
+        model.opsets.push_back(read_opset(reader.get_message()));
+      } else {
+        reader.skip();
+      }
+    }
+    require(graphs == 1, "the ONNX file has no graph, and may be cut off");
+    require(!model.opsets.empty(), "the ONNX file names no opset, and may be cut off");
+    return model;
+  });
+}
+
+}  // namespace fuselet::onnx

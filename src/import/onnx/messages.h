@@ -1,0 +1,89 @@
+// The parts of ONNX's protobuf messages that inference needs. All views point into the file.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "base/sizes.h"
+
+namespace fuselet::onnx {
+
+using Names = std::vector<std::string_view>;
+
+struct GraphMessage;
+
+/// The numbers are the file's.
+enum class AttributeType : uint8_t {
+  other = 0,
+  real = 1,
+  integer = 2,
+  string = 3,
+  tensor = 4,
+  graph = 5,
+  reals = 6,
+  integers = 7,
+};
+
+struct AttributeMessage {
+  std::string_view name{};
+  AttributeType type = AttributeType::other;
+  double real = 0;
+  int64_t integer = 0;
+  std::string_view string{};
+  /// For `read_tensor`.
+  std::string_view tensor{};
+  std::shared_ptr<const GraphMessage> graph{};
+  std::vector<double> reals{};
+  Ints integers{};
+};
+
+struct NodeMessage {
+  std::string_view name{};
+  /// Empty for the standard operators.
+  std::string_view domain{};
+  std::string_view op_type{};
+  /// An empty name is one that is left out.
+  Names inputs{};
+  Names outputs{};
+  std::vector<AttributeMessage> attributes{};
+};
+
+struct ValueMessage {
+  std::string_view name{};
+  /// What it is if not a dense tensor, such as "sequence".
+  std::string_view container{};
+  /// 0 if it is not given.
+  int64_t element_type = 0;
+  /// With -1 for each open extent.
+  std::optional<Shape> shape{};
+};
+
+struct GraphMessage {
+  std::vector<NodeMessage> nodes{};
+  /// For `read_tensor`.
+  std::vector<std::string_view> initializers{};
+  bool has_sparse_initializers = false;
+  std::vector<ValueMessage> inputs{};
+  std::vector<ValueMessage> outputs{};
+};
+
+struct OpsetMessage {
+  /// Empty for the standard operators.
+  std::string_view domain{};
+  int64_t version = 0;
+};
+
+struct ModelMessage {
+  std::vector<OpsetMessage> opsets{};
+  GraphMessage graph{};
+};
+
+/// Whether the first fields are those of a model, with its IR version among them.
+bool starts_as_model(std::span<const std::byte> bytes);
+
+/// Throws `Error` if the file is cut off or damaged. Reads no weights.
+ModelMessage read_model(std::span<const std::byte> bytes);
+
+}  // namespace fuselet::onnx

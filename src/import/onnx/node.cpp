@@ -1,0 +1,77 @@
+#include "import/onnx/node.h"
+
+#include <algorithm>
+#include <array>
+
+#include "import/onnx/tensor.h"
+
+namespace fuselet::onnx {
+
+const AttributeMessage* Node::find(std::string_view name) const {
+  const auto found = std::ranges::find(message_.attributes, name, &AttributeMessage::name);
+  return found == message_.attributes.end() ? nullptr : &*found;
+}
+
+const AttributeMessage& Node::attribute(std::string_view name, AttributeType type) const {
+  constexpr std::array kinds{"",         "a float", "an integer",       "a string",
+                             "a tensor", "a graph", "a list of floats", "a list of integers"};
+  const AttributeMessage* found = find(name);
+  if (found == nullptr) fail("the attribute {} is missing", name);
+  require(found->type == type, "the attribute {} must be {}", name,
+          kinds[static_cast<size_t>(type)]);
+  return *found;
+}
+
+bool Node::has(std::string_view name) const { return find(name) != nullptr; }
+
+int64_t Node::integer(std::string_view name) const {
+  return attribute(name, AttributeType::integer).integer;
+}
+
+int64_t Node::integer(std::string_view name, int64_t fallback) const {
+  return has(name) ? integer(name) : fallback;
+}
+
+bool Node::flag(std::string_view name, bool fallback) const {
+  return has(name) ? integer(name) != 0 : fallback;
+}
+
+double Node::real(std::string_view name, double fallback) const {
+  return has(name) ? attribute(name, AttributeType::real).real : static_cast<float>(fallback);
+}
+
+const Ints& Node::ints(std::string_view name) const {
+  return attribute(name, AttributeType::integers).integers;
+}
+
+Ints Node::ints(std::string_view name, const Ints& fallback) const {
+  return has(name) ? ints(name) : fallback;
+}
+
+const std::vector<double>& Node::reals(std::string_view name) const {
+  return attribute(name, AttributeType::reals).reals;
+}
+
+Value Node::tensor(std::string_view name) const {
+  Symbol symbol = read_tensor(attribute(name, AttributeType::tensor).tensor, file_);
+  return graph_.add_constant(std::move(symbol.type), std::move(symbol.constant));
+}
+
+void Node::refuse_other_than(std::string_view name, int64_t supported) const {
+  const int64_t given = integer(name, supported);
+  require(given == supported, "{} = {} is not supported", name, given);
+}
+
+Ints Node::list(size_t input, std::string_view name) const {
+  const Value operand = (*this)[input];
+  require(operand || has(name), "\"{}\" is missing", name);
+  if (!operand) return ints(name);
+  require(is_integer(operand.dtype()), "\"{}\" must be integers, not {}", name, operand);
+  return operand.ints();
+}
+
+Ints Node::list(size_t input, std::string_view name, const Ints& fallback) const {
+  return (*this)[input] || has(name) ? list(input, name) : fallback;
+}
+
+}  // namespace fuselet::onnx

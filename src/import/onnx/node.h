@@ -1,0 +1,71 @@
+// One node of an ONNX graph, as a row of the table sees it.
+#pragma once
+
+#include <initializer_list>
+#include <utility>
+
+#include "graph/graph.h"
+#include "import/onnx/messages.h"
+
+namespace fuselet::onnx {
+
+class Node {
+ public:
+  Node(const NodeMessage& message, int64_t opset, const FilePtr& file, Graph& graph,
+       const Values& inputs)
+      : message_(message), opset_(opset), file_(file), graph_(graph), inputs_(inputs) {}
+
+  /// The version that the model imports of the node's domain.
+  [[nodiscard]] int64_t opset() const { return opset_; }
+  [[nodiscard]] Graph& graph() const { return graph_; }
+  [[nodiscard]] const Values& inputs() const { return inputs_; }
+  /// Null if the input is left out.
+  Value operator[](size_t input) const { return input < inputs_.size() ? inputs_[input] : Value{}; }
+  /// With those that are left out.
+  [[nodiscard]] int64_t output_count() const { return std::ssize(message_.outputs); }
+
+  // Attributes. One of another type is an error, as is a missing one that has no `fallback`.
+
+  [[nodiscard]] bool has(std::string_view name) const;
+  [[nodiscard]] int64_t integer(std::string_view name) const;
+  [[nodiscard]] int64_t integer(std::string_view name, int64_t fallback) const;
+  [[nodiscard]] bool flag(std::string_view name, bool fallback = false) const;
+  /// The fallback is rounded to float32, as the attribute would be.
+  [[nodiscard]] double real(std::string_view name, double fallback) const;
+  [[nodiscard]] const Ints& ints(std::string_view name) const;
+  [[nodiscard]] Ints ints(std::string_view name, const Ints& fallback) const;
+  [[nodiscard]] const std::vector<double>& reals(std::string_view name) const;
+  [[nodiscard]] Value tensor(std::string_view name) const;
+
+  /// What a string attribute stands for. The first option is the default; other strings are
+  /// refused.
+  template <class T>
+  [[nodiscard]] T choice(std::string_view name,
+                         std::initializer_list<std::pair<std::string_view, T>> options) const {
+    if (!has(name)) return options.begin()->second;
+    const std::string_view chosen = attribute(name, AttributeType::string).string;
+    for (const auto& [spelling, meaning] : options) {
+      if (spelling == chosen) return meaning;
+    }
+    fail("{} \"{}\" is not supported", name, chosen);
+  }
+
+  /// Throws unless the integer attribute is left out or is `supported`.
+  void refuse_other_than(std::string_view name, int64_t supported) const;
+
+  /// A list that older opsets give as the attribute `name`, and newer ones as an input.
+  [[nodiscard]] Ints list(size_t input, std::string_view name) const;
+  [[nodiscard]] Ints list(size_t input, std::string_view name, const Ints& fallback) const;
+
+ private:
+  [[nodiscard]] const AttributeMessage* find(std::string_view name) const;
+  [[nodiscard]] const AttributeMessage& attribute(std::string_view name, AttributeType type) const;
+
+  const NodeMessage& message_;
+  int64_t opset_;
+  const FilePtr& file_;
+  Graph& graph_;
+  const Values& inputs_;
+};
+
+}  // namespace fuselet::onnx

@@ -1,0 +1,125 @@
+// Activations, and the softmax family.
+
+#include <array>
+
+#include "import/onnx/rows/common.h"
+#include "import/onnx/table.h"
+#include "ops/activations.h"
+#include "ops/elementwise.h"
+#include "ops/normalization.h"
+#include "ops/view.h"
+
+namespace fuselet::onnx {
+namespace {
+
+Value clip(const Node& node) {
+  Value x = node[0];
+  // A double holds any bound of a float, but not every one of an int64.
+  const auto is_fixed = [&](Value bound) { return !bound || bound.constant(); };
+  if (is_float(x.dtype()) && is_fixed(node[1]) && is_fixed(node[2])) {
+    return clamp(x, node[1] ? node[1].real() : node.real("min", -infinity),
+                 node[2] ? node[2].real() : node.real("max", infinity));
+  }
+  require(!node.has("min") && !node.has("max"), "bounds that are attributes do not apply to {}", x);
+  if (node[1]) x = maximum(x, reshape(node[1], {}));
+  if (node[2]) x = minimum(x, reshape(node[2], {}));
+  return x;
+}
+
+Value celu(const Node& node) {
+  const Value x = node[0];
+  const double alpha = node.real("alpha", 1);
+  return clamp(x, 0, infinity) +
+         clamp((compute(ScalarOp::exp, {x / alpha}) - 1) * alpha, -infinity, 0);
+}
+
+Value gelu_row(const Node& node) {
+  return gelu(node[0], node.choice<bool>("approximate", {{"none", false}, {"tanh", true}}));
+}
+
+Value hard_sigmoid_row(const Node& node) {
+  return hard_sigmoid(node[0], node.real("alpha", 0.2), node.real("beta", 0.5));
+}
+
+Value leaky_relu_row(const Node& node) {
+  return leaky_relu(node[0], scalar_like(node[0], node.real("alpha", 0.01)));
+}
+
+Value selu(const Node& node) {
+  return elu(node[0], node.real("alpha", 1.6732632423543772)) *
+         node.real("gamma", 1.0507009873554805);
+}
+
+Value shrink(const Node& node) {
+  const DataType dtype = node[0].dtype();
+  const Value x = is_float(dtype) ? node[0] : cast(node[0], DataType::float64);
+  const double bias = node.real("bias", 0);
+  const Value limit = scalar_like(x, node.real("lambd", 0.5));
+  return cast(
+      select(less(x, -limit), x + bias, select(less(limit, x), x - bias, scalar_like(x, 0))),
+      dtype);
+}
+
+Value swish(const Node& node) {
+  const double alpha = node.real("alpha", 1);
+  return node[0] * compute(ScalarOp::sigmoid, {alpha == 1 ? node[0] : node[0] * alpha});
+}
+
+Value thresholded_relu(const Node& node) {
+  const Value x = node[0];
+  return select(less(scalar_like(x, node.real("alpha", 1)), x), x, scalar_like(x, 0));
+}
+
+Value dropout_mask(Value x, int64_t opset) {
+  return broadcast_to(x.graph().scalar(opset < 10 ? x.dtype() : DataType::boolean, 1), x.shape());
+}
+
+Values dropout(const Node& node) {
+  require(!node[2] || node[2].integer() == 0 || (node[1] && node[1].real() == 0),
+          "training_mode is not supported");
+  if (node.output_count() < 2) return {node[0]};
+  return {node[0], dropout_mask(node[0], node.opset())};
+}
+
+Value plain_softmax(Value x, int64_t axis) { return softmax(x, axis); }
+
+Value hardmax(Value x, int64_t axis) {
+  const Value indices = along_axis(iota(x.graph(), x.extent(axis)), x, axis);
+  return cast(equal(indices, position_of(Reduction::max, x, axis, false)), x.dtype());
+}
+
+template <Value (*function)(Value, int64_t)>
+Value softmax_like(const Node& node) {
+  return along_softmax_axis(node, node[0], node.opset(),
+                            [](Value x, int64_t axis) { return function(x, axis); });
+}
+
+constexpr auto rows = std::to_array<Row>({
+    {"Celu", 1, celu},
+    {"Clip", 3, clip},
+    {"Dropout", 3, dropout},
+    {"Elu", 1, [](const Node& n) { return elu(n[0], n.real("alpha", 1)); }},
+    {"Gelu", 1, gelu_row},
+    {"HardSigmoid", 1, hard_sigmoid_row},
+    {"HardSwish", 1, [](const Node& n) { return hard_swish(n[0]); }},
+    {"Hardmax", 1, softmax_like<hardmax>},
+    {"LeakyRelu", 1, leaky_relu_row},
+    {"LogSoftmax", 1, softmax_like<log_softmax>},
+    {"Mish", 1, [](const Node& n) { return n[0] * compute(ScalarOp::tanh, {softplus(n[0])}); }},
+    {"PRelu", 2, [](const Node& n) { return leaky_relu(n[0], n[1]); }},
+    {"Relu", 1, [](const Node& n) { return clamp(n[0], 0, infinity); }},
+    {"Selu", 1, selu},
+    {"Shrink", 1, shrink},
+    {"Sigmoid", 1, [](const Node& n) { return compute(ScalarOp::sigmoid, {n[0]}); }},
+    {"Softmax", 1, softmax_like<plain_softmax>},
+    {"Softplus", 1, [](const Node& n) { return softplus(n[0]); }},
+    {"Softsign", 1, [](const Node& n) { return n[0] / (compute(ScalarOp::abs, {n[0]}) + 1); }},
+    {"Swish", 1, swish},
+    {"ThresholdedRelu", 1, thresholded_relu},
+});
+
+}  // namespace
+
+Rows activation_rows() { return rows; }
+
+}  // namespace fuselet::onnx

@@ -1,0 +1,171 @@
+// Element-wise arithmetic, comparisons, logic and casts.
+
+#include <array>
+
+#include "import/onnx/table.h"
+#include "import/onnx/tensor.h"
+#include "ops/activations.h"
+#include "ops/elementwise.h"
+
+namespace fuselet::onnx {
+namespace {
+
+template <ScalarOp op>
+Value direct(const Node& node) {
+  return compute(op, node.inputs());
+}
+
+template <ScalarOp op>
+Value swapped(const Node& node) {
+  return compute(op, {node[1], node[0]});
+}
+
+template <ScalarOp op>
+Value chained(const Node& node) {
+  require(static_cast<bool>(node[0]), "a required input is missing");
+  Value result = node[0];
+  for (const Value input : std::span(node.inputs()).subspan(1))
+    result = compute(op, {result, input});
+  return result;
+}
+
+Value abs(Value x) { return compute(ScalarOp::abs, {x}); }
+Value log(Value x) { return compute(ScalarOp::log, {x}); }
+Value sqrt(Value x) { return compute(ScalarOp::sqrt, {x}); }
+Value atan2(Value y, Value x) { return compute(ScalarOp::atan2, {y, x}); }
+
+/// The cosine of the angle whose sine is `x`, or the reverse.
+Value cofunction(Value x) { return sqrt((1 - x) * (x + 1)); }
+
+/// By half of the exponent, since exp(x) overflows before cosh(x) does.
+Value cosh(Value x) {
+  const Value root = compute(ScalarOp::exp, {abs(x) * 0.5});
+  return root * 0.5 * root + 0.5 / root / root;
+}
+
+Value asinh(const Node& node) {
+  const Value x = abs(node[0]);
+  const Value near = log_one_plus(x + x * x / (sqrt(x * x + 1) + 1));
+  const Value far = log(x) + log(sqrt(1 / x / x + 1) + 1);
+  return select(less(x, scalar_like(x, 1)), near, far) * compute(ScalarOp::sign, {node[0]});
+}
+
+Value acosh(const Node& node) {
+  const Value x = node[0];
+  return log(sqrt((x + 1) * 0.5) + sqrt((x - 1) * 0.5)) * 2;
+}
+
+Value tan(const Node& node) {
+  return compute(ScalarOp::sin, {node[0]}) / compute(ScalarOp::cos, {node[0]});
+}
+
+Value power(const Node& node) {
+  const Value base = node[0];
+  const Value exponent = node[1];
+  if (exponent.constant() && exponent.size() == 1 && exponent.rank() <= base.rank()) {
+    if (exponent.real() == 2) return base * base;
+    if (exponent.real() == 3) return base * base * base;
+  }
+  // The result has the type of the base, but an exponent keeps its fraction.
+  const bool mixed = !is_float(base.dtype()) && is_float(exponent.dtype());
+  if (!mixed) return compute(ScalarOp::pow, {base, cast(exponent, base.dtype())});
+  const Value real_base = cast(base, DataType::float64);
+  const Value real_exponent = cast(exponent, DataType::float64);
+  const Value result = compute(ScalarOp::pow, {real_base, real_exponent});
+  // A whole result that comes out a little low must not be truncated to the integer below.
+  const Value whole = compute(ScalarOp::round, {result});
+  return cast(select(less(abs(result - whole), abs(result) * 1e-12), whole, result), base.dtype());
+}
+
+Value modulo(const Node& node) {
+  const Value rest = compute(ScalarOp::remainder, node.inputs());
+  if (node.flag("fmod")) return rest;
+  // The result takes the sign of the divisor.
+  const Value signs = compute(ScalarOp::sign, {rest}) * compute(ScalarOp::sign, {node[1]});
+  return select(less(signs, scalar_like(signs, 0)), rest + node[1], rest);
+}
+
+Value mean(const Node& node) {
+  return chained<ScalarOp::add>(node) / static_cast<double>(node.inputs().size());
+}
+
+Value bit_shift(const Node& node) {
+  require(node.has("direction"), "the attribute direction is missing");
+  return compute(node.choice<ScalarOp>("direction", {{"LEFT", ScalarOp::shift_left},
+                                                     {"RIGHT", ScalarOp::shift_right}}),
+                 node.inputs());
+}
+
+Value is_infinite(const Node& node) {
+  const Value x = node[0];
+  require(is_float(x.dtype()), "{} must be floats", x);
+  // Nothing equals NaN.
+  const auto equals = [&](std::string_view detect, double end) {
+    return equal(
+        x,
+        scalar_like(x, node.flag(detect, true) ? end : std::numeric_limits<double>::quiet_NaN()));
+  };
+  return compute(ScalarOp::bit_or,
+                 {equals("detect_negative", -infinity), equals("detect_positive", infinity)});
+}
+
+constexpr auto rows = std::to_array<Row>({
+    {"Abs", 1, direct<ScalarOp::abs>},
+    {"Acos", 1, [](const Node& n) { return atan2(cofunction(n[0]), n[0]); }},
+    {"Acosh", 1, acosh},
+    {"Add", 2, direct<ScalarOp::add>},
+    {"And", 2, direct<ScalarOp::bit_and>},
+    {"Asin", 1, [](const Node& n) { return atan2(n[0], cofunction(n[0])); }},
+    {"Asinh", 1, asinh},
+    {"Atan", 1, [](const Node& n) { return atan2(n[0], scalar_like(n[0], 1)); }},
+    {"Atanh", 1, [](const Node& n) { return (log_one_plus(n[0]) - log_one_plus(-n[0])) * 0.5; }},
+    {"BitShift", 2, bit_shift},
+    {"BitwiseAnd", 2, direct<ScalarOp::bit_and>},
+    {"BitwiseNot", 1, direct<ScalarOp::bit_not>},
+    {"BitwiseOr", 2, direct<ScalarOp::bit_or>},
+    {"BitwiseXor", 2, direct<ScalarOp::bit_xor>},
+    {"Cast", 1, [](const Node& n) { return cast(n[0], element_type(n.integer("to"))); }},
+    {"CastLike", 2, [](const Node& n) { return cast(n[0], n[1].dtype()); }},
+    {"Ceil", 1, direct<ScalarOp::ceil>},
+    {"Cos", 1, direct<ScalarOp::cos>},
+    {"Cosh", 1, [](const Node& n) { return cosh(n[0]); }},
+    {"Div", 2, direct<ScalarOp::div>},
+    {"Equal", 2, direct<ScalarOp::equal>},
+    {"Erf", 1, direct<ScalarOp::erf>},
+    {"Exp", 1, direct<ScalarOp::exp>},
+    {"Floor", 1, direct<ScalarOp::floor>},
+    {"Greater", 2, swapped<ScalarOp::less>},
+    {"GreaterOrEqual", 2, swapped<ScalarOp::less_equal>},
+    {"IsInf", 1, is_infinite},
+    {"IsNaN", 1, [](const Node& n) { return compute(ScalarOp::bit_not, {equal(n[0], n[0])}); }},
+    {"Less", 2, direct<ScalarOp::less>},
+    {"LessOrEqual", 2, direct<ScalarOp::less_equal>},
+    {"Log", 1, direct<ScalarOp::log>},
+    {"Max", any_number, chained<ScalarOp::max>},
+    {"Mean", any_number, mean},
+    {"Min", any_number, chained<ScalarOp::min>},
+    {"Mod", 2, modulo},
+    {"Mul", 2, direct<ScalarOp::mul>},
+    {"Neg", 1, direct<ScalarOp::neg>},
+    {"Not", 1, direct<ScalarOp::bit_not>},
+    {"Or", 2, direct<ScalarOp::bit_or>},
+    {"Pow", 2, power},
+    {"Reciprocal", 1, [](const Node& n) { return 1 / n[0]; }},
+    {"Round", 1, direct<ScalarOp::round>},
+    {"Sign", 1, direct<ScalarOp::sign>},
+    {"Sin", 1, direct<ScalarOp::sin>},
+    {"Sinh", 1, [](const Node& n) { return compute(ScalarOp::tanh, {n[0]}) * cosh(n[0]); }},
+    {"Sqrt", 1, direct<ScalarOp::sqrt>},
+    {"Sub", 2, direct<ScalarOp::sub>},
+    {"Sum", any_number, chained<ScalarOp::add>},
+    {"Tan", 1, tan},
+    {"Tanh", 1, direct<ScalarOp::tanh>},
+    {"Where", 3, direct<ScalarOp::select>},
+    {"Xor", 2, direct<ScalarOp::bit_xor>},
+});
+
+}  // namespace
+
+Rows arithmetic_rows() { return rows; }
+
+}  // namespace fuselet::onnx

@@ -1,0 +1,108 @@
+// Operators that make a tensor from attributes, shapes and scalars.
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numbers>
+
+#include "import/onnx/rows/common.h"
+#include "import/onnx/table.h"
+#include "import/onnx/tensor.h"
+#include "ops/elementwise.h"
+#include "ops/view.h"
+
+namespace fuselet::onnx {
+namespace {
+
+template <class Wide>
+Value vector_of(const Node& node, DataType dtype, const std::vector<Wide>& elements) {
+  return node.graph().constant(dtype, {std::ssize(elements)}, elements);
+}
+
+Value constant(const Node& node) {
+  for (const std::string_view name : {"sparse_value", "value_string", "value_strings"}) {
+    require(!node.has(name), "{} is not supported", name);
+  }
+  Graph& graph = node.graph();
+  if (node.has("value_float")) return graph.scalar(DataType::float32, node.real("value_float", 0));
+  if (node.has("value_floats"))
+    return vector_of(node, DataType::float32, node.reals("value_floats"));
+  if (node.has("value_int"))
+    return graph.constant(DataType::int64, {}, Ints{node.integer("value_int")});
+  if (node.has("value_ints")) return vector_of(node, DataType::int64, node.ints("value_ints"));
+  return node.tensor("value");
+}
+
+Value constant_of_shape(const Node& node) {
+  const Value fill =
+      node.has("value") ? node.tensor("value") : node.graph().scalar(DataType::float32, 0);
+  const Shape shape = node.list(0, "shape");
+  element_count(shape);
+  return broadcast_to(reshape(fill, {}), shape);
+}
+
+Value eye_like(const Node& node) {
+  const Value x = node[0];
+  require(x.rank() == 2, "{} must be a matrix", x);
+  Graph& graph = node.graph();
+  const Value diagonal = graph.constant(DataType::int64, {}, Ints{node.integer("k", 0)});
+  return cast(equal(iota(graph, x.extent(1)) - iota(graph, x.extent(0), 1), diagonal),
+              node.has("dtype") ? element_type(node.integer("dtype")) : x.dtype());
+}
+
+int64_t range_length(Value start, Value limit, Value delta) {
+  require(delta.real() != 0, "a range cannot have a delta of 0");
+  if (is_float(start.dtype())) {
+    // Exporters count in the tensors' own precision, in which 0.3 / 0.1 is no more than 3.
+    double steps = (limit.real() - start.real()) / delta.real();
+    if (start.dtype() != DataType::float64) steps = static_cast<float>(steps);
+    require(steps <= max_elements, "a range of {} elements is too long", steps);
+    return static_cast<int64_t>(std::ceil(std::max(steps, 0.0)));
+  }
+  const int64_t direction = delta.integer() < 0 ? -1 : 1;
+  const int64_t distance = checked_add(checked_mul(limit.integer(), direction),
+                                       checked_mul(start.integer(), -direction));
+  return ceil_div(std::max<int64_t>(distance, 0), checked_mul(delta.integer(), direction));
+}
+
+Value range(const Node& node) {
+  const Value steps = iota(node.graph(), range_length(node[0], node[1], node[2]));
+  return cast(steps, node[0].dtype()) * reshape(node[2], {}) + reshape(node[0], {});
+}
+
+Value shape_of(const Node& node) {
+  return slice_range(vector_of(node, DataType::int64, node[0].shape()), 0, node.integer("start", 0),
+                     node.integer("end", node[0].rank()));
+}
+
+Value size(const Node& node) {
+  return node.graph().constant(DataType::int64, {}, Ints{node[0].size()});
+}
+
+/// `a0 - a1 * cos(t) + a2 * cos(2 * t)`, as t goes once around.
+Value cosine_window(const Node& node, double a0, double a1, double a2) {
+  const int64_t length = node[0].integer();
+  const Value steps = cast(iota(node.graph(), length), DataType::float64);
+  const auto period = static_cast<double>(node.flag("periodic", true) ? length : length - 1);
+  const Value angle = steps * (2 * std::numbers::pi) / period;
+  return cast(a0 - compute(ScalarOp::cos, {angle}) * a1 + compute(ScalarOp::cos, {angle * 2}) * a2,
+              element_type(node.integer("output_datatype", 1)));
+}
+
+constexpr auto rows = std::to_array<Row>({
+    {"BlackmanWindow", 1, [](const Node& n) { return cosine_window(n, 0.42, 0.5, 0.08); }},
+    {"Constant", 0, constant},
+    {"ConstantOfShape", 1, constant_of_shape},
+    {"EyeLike", 1, eye_like},
+    {"HammingWindow", 1, [](const Node& n) { return cosine_window(n, 25.0 / 46, 21.0 / 46, 0); }},
+    {"HannWindow", 1, [](const Node& n) { return cosine_window(n, 0.5, 0.5, 0); }},
+    {"Range", 3, range},
+    {"Shape", 1, shape_of},
+    {"Size", 1, size},
+});
+
+}  // namespace
+
+Rows constant_rows() { return rows; }
+
+}  // namespace fuselet::onnx

@@ -1,0 +1,184 @@
+// Quantisation, and the QLinear operators as dequantise, the float operator, quantise.
+
+#include <array>
+
+#include "import/onnx/rows/common.h"
+#include "import/onnx/table.h"
+#include "import/onnx/tensor.h"
+#include "ops/concat.h"
+#include "ops/elementwise.h"
+#include "ops/gather.h"
+#include "ops/normalization.h"
+#include "ops/quantize.h"
+#include "ops/view.h"
+
+namespace fuselet::onnx {
+namespace {
+
+/// A parameter with one element becomes a scalar, so that it fits any rank.
+Value compact(Value parameter) {
+  return parameter.size() == 1 ? reshape(parameter, {}) : parameter;
+}
+
+Value scalar_or_along(Value parameter, Value x, int64_t axis) {
+  return parameter.size() == 1 ? compact(parameter) : along_axis(parameter, x, axis);
+}
+
+/// A scale or zero point of QuantizeLinear or DequantizeLinear, as one that broadcasts to the
+/// input.
+Value spread(const Node& node, Value parameter) {
+  const Value x = node[0];
+  const int64_t axis = node.integer("axis", 1);
+  const int64_t block = node.integer("block_size", 0);
+  if (block == 0 || parameter.size() == 1) return scalar_or_along(parameter, x, axis);
+  require(block > 0 && parameter.rank() == x.rank() &&
+              parameter.extent(axis) == ceil_div(x.extent(axis), block),
+          "{} does not fit blocks of {} along axis {} of {}", parameter, block, axis, x);
+  return gather(parameter, iota(node.graph(), x.extent(axis)) / static_cast<double>(block), axis);
+}
+
+Value quantize_linear(const Node& node) {
+  if (node.flag("precision")) node.refuse_other_than("precision", 1);
+  const Value x = node[0].dtype() == DataType::int32 ? cast(node[0], DataType::float32) : node[0];
+  const DataType dtype =
+      node.flag("output_dtype") ? element_type(node.integer("output_dtype")) : DataType::uint8;
+  return quantize(x, spread(node, node[1]),
+                  node[2] ? spread(node, node[2]) : node.graph().scalar(dtype, 0));
+}
+
+Value dequantize_linear(const Node& node) {
+  const Value q = node[0];
+  const DataType dtype =
+      node.flag("output_dtype") ? element_type(node.integer("output_dtype")) : node[1].dtype();
+  return cast(dequantize(q, spread(node, widened(node[1])),
+                         node[2] ? spread(node, node[2]) : scalar_like(q, 0)),
+              dtype);
+}
+
+Values dynamic_quantize(const Node& node) {
+  const Value x = node[0];
+  const auto extreme = [&](Reduction kind) { return reduce(kind, x, all_axes(x.rank()), false); };
+  const Value lowest = clamp(extreme(Reduction::min), -infinity, 0);
+  const Value width = clamp(extreme(Reduction::max), 0, infinity) - lowest;
+  const Value scale = select(equal(width, scalar_like(x, 0)), scalar_like(x, 1), width / 255);
+  const Value zero_point = cast(compute(ScalarOp::round, {-lowest / scale}), DataType::uint8);
+  return {quantize(x, scale, zero_point), scale, zero_point};
+}
+
+// In a QLinear operator, each tensor's scale and zero point are neighbouring inputs.
+
+/// Dequantises `q` with the parameters from input `first`, which `fit` makes broadcast to it.
+Value real(const Node& node, Value q, size_t first, FunctionRef<Value(Value)> fit) {
+  return dequantize(q, fit(widened(node[first])),
+                    node[first + 1] ? fit(node[first + 1]) : scalar_like(q, 0));
+}
+
+Value real_along(const Node& node, Value q, size_t first, int64_t axis) {
+  return real(node, q, first, [&](Value parameter) { return scalar_or_along(parameter, q, axis); });
+}
+
+/// The same with one scale for the whole tensor.
+Value real(const Node& node, Value q, size_t first) {
+  return real(node, q, first, [](Value parameter) { return reshape(parameter, {}); });
+}
+
+/// Quantises `y` with the parameters from input `first`. Without a zero point, it takes the type of
+/// input 0.
+Value quantized(const Node& node, Value y, size_t first) {
+  return quantize(y, reshape(widened(node[first]), {}),
+                  node[first + 1] ? reshape(node[first + 1], {}) : scalar_like(node[0], 0));
+}
+
+/// An int32 bias, whose scale is the product of those at inputs 1 and 4.
+Value real_bias(const Node& node, Value bias) {
+  return bias ? dequantize(bias, compact(widened(node[1])) * compact(widened(node[4])),
+                           scalar_like(bias, 0))
+              : Value{};
+}
+
+Value linear_conv(const Node& node) {
+  const Value x = real(node, channels_last(node[0]), 1);
+  const Value weights = real_along(node, channels_last(node[3]), 4, 0);
+  const Value y = conv(x, weights, real_bias(node, node[8]), conv_of(node, x, weights));
+  return channels_first(quantized(node, y, 6));
+}
+
+Value linear_matmul(const Node& node) {
+  const Value a =
+      real(node, node[0], 1, [](Value parameter) { return compact(per_row(parameter)); });
+  const Value b = real(node, node[3], 4, [](Value parameter) { return compact(parameter); });
+  return quantized(node, matmul(a, b), 6);
+}
+
+Value linear_gemm(const Node& node) {
+  const Value weights = real_along(node, node[3], 4, node.flag("transB") ? 0 : 1);
+  Value bias = real_bias(node, node[6]);
+  if (const double alpha = node.real("alpha", 1); bias && alpha != 1) bias = bias * alpha;
+  const Value y = gemm(node, real(node, node[0], 1), weights, bias);
+  return node[7] ? quantized(node, y, 7) : y;
+}
+
+template <ScalarOp op>
+Value linear_binary(const Node& node) {
+  return quantized(node, compute(op, {real(node, node[0], 1), real(node, node[3], 4)}), 6);
+}
+
+Value linear_sigmoid(const Node& node) {
+  return quantized(node, compute(ScalarOp::sigmoid, {real(node, node[0], 1)}), 3);
+}
+
+Value linear_leaky_relu(const Node& node) {
+  const Value x = real(node, node[0], 1);
+  return quantized(node, leaky_relu(x, scalar_like(x, node.real("alpha", 0.01))), 3);
+}
+
+Value linear_softmax(const Node& node) {
+  return along_softmax_axis(node, node[0], node.integer("opset"), [&](Value q, int64_t axis) {
+    return quantized(node, softmax(real(node, q, 1), axis), 3);
+  });
+}
+
+template <bool global>
+Value linear_average(const Node& node) {
+  const bool turned = !node.flag("channels_last");
+  const Value x = real(node, turned ? channels_last(node[0]) : node[0], 1);
+  Ints axes = spatial_axes(x);
+  for (int64_t& axis : axes) --axis;
+  const Value y = quantized(
+      node, global ? reduce(Reduction::mean, x, axes, true) : pool(node, Reduction::mean, x), 3);
+  return turned ? channels_first(y) : y;
+}
+
+Value linear_concat(const Node& node) {
+  require(static_cast<bool>(node[1]), "the output's zero point is missing");
+  Values parts;
+  for (size_t input = 2; input < node.inputs().size(); input += 3) {
+    parts.push_back(real(node, node[input], input + 1));
+  }
+  return quantized(node, concat(std::move(parts), node.integer("axis")), 0);
+}
+
+constexpr auto rows = std::to_array<Row>({
+    {"DequantizeLinear", 3, dequantize_linear},
+    {"DynamicQuantizeLinear", 1, dynamic_quantize},
+    {"QLinearConv", 9, linear_conv},
+    {"QLinearMatMul", 8, linear_matmul},
+    {"QuantizeLinear", 3, quantize_linear},
+    {"DequantizeLinear", 3, dequantize_linear, microsoft},
+    {"QGemm", 9, linear_gemm, microsoft},
+    {"QLinearAdd", 8, linear_binary<ScalarOp::add>, microsoft},
+    {"QLinearAveragePool", 5, linear_average<false>, microsoft},
+    {"QLinearConcat", any_number, linear_concat, microsoft},
+    {"QLinearGlobalAveragePool", 5, linear_average<true>, microsoft},
+    {"QLinearLeakyRelu", 5, linear_leaky_relu, microsoft},
+    {"QLinearMul", 8, linear_binary<ScalarOp::mul>, microsoft},
+    {"QLinearSigmoid", 5, linear_sigmoid, microsoft},
+    {"QLinearSoftmax", 5, linear_softmax, microsoft},
+    {"QuantizeLinear", 3, quantize_linear, microsoft},
+});
+
+}  // namespace
+
+Rows quantization_rows() { return rows; }
+
+}  // namespace fuselet::onnx

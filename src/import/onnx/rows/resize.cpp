@@ -1,0 +1,122 @@
+// Resize, and Upsample before it.
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "import/onnx/table.h"
+#include "ops/resize.h"
+#include "ops/view.h"
+
+namespace fuselet::onnx {
+namespace {
+
+using Targets = std::vector<ResizedAxis>;
+
+enum class AspectRatio : uint8_t { stretch, not_larger, not_smaller };
+
+bool is_shrunk(Value x, const ResizedAxis& to) { return to.extent < x.extent(to.axis); }
+
+Interpolation interpolation_of(const Node& node) {
+  return node.choice<Interpolation>("mode", {{"nearest", Interpolation::nearest},
+                                             {"linear", Interpolation::linear},
+                                             {"bilinear", Interpolation::linear}});
+}
+
+int64_t checked_extent(double extent) {
+  require(extent <= max_elements, "the extent {} is too large", extent);
+  return static_cast<int64_t>(extent);
+}
+
+Targets by_scales(Value x, const Ints& axes, const std::vector<double>& scales) {
+  require(scales.size() == axes.size(), "there are {} scales for {} axes", scales.size(),
+          axes.size());
+  Targets targets;
+  for (size_t i = 0; i < axes.size(); ++i) {
+    require(scales[i] > 0, "the scale {} must be positive", scales[i]);
+    const auto from = static_cast<double>(x.extent(axes[i]));
+    // In float32, as ONNX infers it: 10 * 0.7 must give 7.
+    const double length = static_cast<float>(from * scales[i]);
+    const int64_t extent = checked_extent(length);
+    targets.push_back({axes[i], extent, length == std::floor(length) ? 0 : scales[i]});
+  }
+  return targets;
+}
+
+Targets by_sizes(const Node& node, Value x, const Ints& axes, const Ints& sizes) {
+  require(sizes.size() == axes.size(), "the sizes {} do not fit the axes {}", sizes, axes);
+  element_count(sizes);
+  const auto policy = node.choice<AspectRatio>("keep_aspect_ratio_policy",
+                                               {{"stretch", AspectRatio::stretch},
+                                                {"not_larger", AspectRatio::not_larger},
+                                                {"not_smaller", AspectRatio::not_smaller}});
+  Targets targets;
+  for (size_t i = 0; i < axes.size(); ++i) targets.push_back({axes[i], sizes[i]});
+  if (policy == AspectRatio::stretch || targets.empty()) return targets;
+  const auto from = [&](const ResizedAxis& to) { return static_cast<double>(x.extent(to.axis)); };
+  const auto ratio = [&](const ResizedAxis& to) {
+    return static_cast<double>(to.extent) / from(to);
+  };
+  const auto [least, most] = std::ranges::minmax(targets, {}, ratio);
+  const double scale = ratio(policy == AspectRatio::not_larger ? least : most);
+  for (ResizedAxis& to : targets)
+    to = {to.axis, checked_extent(std::round(from(to) * scale)), scale};
+  return targets;
+}
+
+/// Before opset 11, the nearest cell is the one below where an axis grows, and above where it
+/// shrinks.
+Value upsample(const Node& node) {
+  const Value x = node[0];
+  Targets grown;
+  Targets shrunk;
+  for (const ResizedAxis& to :
+       by_scales(x, all_axes(x.rank()), node[1] ? node[1].reals() : node.reals("scales"))) {
+    (is_shrunk(x, to) ? shrunk : grown).push_back(to);
+  }
+  const auto options = [&](NearestRounding rounding) {
+    return ResizeOptions{interpolation_of(node), Coordinates::asymmetric, rounding};
+  };
+  return resize(resize(x, shrunk, options(NearestRounding::up)), grown,
+                options(NearestRounding::down));
+}
+
+Value resize_row(const Node& node) {
+  if (node.opset() < 11) return upsample(node);
+  const ResizeOptions options{
+      interpolation_of(node),
+      node.choice<Coordinates>("coordinate_transformation_mode",
+                               {{"half_pixel", Coordinates::half_pixel},
+                                {"pytorch_half_pixel", Coordinates::pytorch_half_pixel},
+                                {"tf_half_pixel_for_nn", Coordinates::half_pixel_corner},
+                                {"asymmetric", Coordinates::asymmetric},
+                                {"align_corners", Coordinates::align_corners}}),
+      node.choice<NearestRounding>("nearest_mode",
+                                   {{"round_prefer_floor", NearestRounding::half_down},
+                                    {"round_prefer_ceil", NearestRounding::half_up},
+                                    {"floor", NearestRounding::down},
+                                    {"ceil", NearestRounding::up}})};
+  const Value x = node[0];
+  const Ints axes = node.ints("axes", all_axes(x.rank()));
+  const bool has_scales = node[2] && node[2].size() > 0;
+  require(has_scales != (node[3] && node[3].size() > 0), "it needs either scales or sizes");
+  const Targets targets = has_scales ? by_scales(x, axes, node[2].reals())
+                                     : by_sizes(node, x, axes, node.list(3, "sizes"));
+  // The filter widens only where an interpolated axis shrinks.
+  if (options.interpolation != Interpolation::nearest &&
+      std::ranges::any_of(targets, [&](const ResizedAxis& to) { return is_shrunk(x, to); })) {
+    node.refuse_other_than("antialias", 0);
+  }
+  return resize(x, targets, options);
+}
+
+constexpr auto rows = std::to_array<Row>({
+    {"Resize", 4, resize_row},
+    {"Upsample", 2, upsample},
+});
+
+}  // namespace
+
+Rows resize_rows() { return rows; }
+
+}  // namespace fuselet::onnx

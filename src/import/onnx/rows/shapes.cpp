@@ -1,0 +1,98 @@
+// Operators that keep all elements of a tensor, in another shape or order.
+
+#include <algorithm>
+#include <array>
+
+#include "import/onnx/rows/common.h"
+#include "import/onnx/table.h"
+#include "ops/concat.h"
+#include "ops/elementwise.h"
+#include "ops/rearrange.h"
+#include "ops/view.h"
+
+namespace fuselet::onnx {
+namespace {
+
+Value reshape_row(const Node& node) {
+  Shape shape = node.list(1, "shape");
+  if (!node.flag("allowzero")) {
+    for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
+      if (shape[axis] == 0) shape[axis] = node[0].extent(axis);
+    }
+  }
+  return reshape(node[0], std::move(shape));
+}
+
+Value flatten(const Node& node) {
+  const Value x = node[0];
+  const int64_t given = node.integer("axis", 1);
+  const int axis = given == x.rank() ? x.rank() : x.axis(given);
+  return reshape(x, {product(x.shape(), 0, axis), product(x.shape(), axis, x.rank())});
+}
+
+Value squeeze_row(const Node& node) {
+  const Ints axes = node.list(1, "axes", {});
+  if (!axes.empty()) return squeeze(node[0], axes);
+  Shape shape = node[0].shape();
+  std::erase(shape, 1);
+  return reshape(node[0], std::move(shape));
+}
+
+Value transpose_row(const Node& node) {
+  Ints reversed = all_axes(node[0].rank());
+  std::ranges::reverse(reversed);
+  return transpose(node[0], node.ints("perm", reversed));
+}
+
+Value expand(const Node& node) {
+  const Shape shape = node.list(1, "shape");
+  element_count(shape);
+  return broadcast_to(node[0], broadcast_shapes(node[0].shape(), shape));
+}
+
+Values split_row(const Node& node) {
+  const int64_t axis = node.integer("axis", 0);
+  const int64_t parts = node.output_count();
+  require(parts > 0 && node.integer("num_outputs", parts) == parts,
+          "num_outputs does not fit its {} outputs", parts);
+  Ints sizes = node.list(1, "split", {});
+  if (sizes.empty()) {
+    const int64_t extent = node[0].extent(axis);
+    sizes.assign(parts, ceil_div(extent, parts));
+    if (node.opset() >= 18) sizes.back() = extent - (parts - 1) * sizes.back();
+    require(sizes.back() >= 0, "{} elements do not split into {} parts", extent, parts);
+  }
+  require(std::ssize(sizes) == parts, "the sizes {} do not fit its {} outputs", sizes, parts);
+  return split(node[0], axis, sizes);
+}
+
+Value depth_to_space_row(const Node& node) {
+  const bool channel_first = node.choice<bool>("mode", {{"DCR", false}, {"CRD", true}});
+  return channels_first(
+      depth_to_space(channels_last(node[0]), node.integer("blocksize"), channel_first));
+}
+
+Value space_to_depth_row(const Node& node) {
+  return channels_first(space_to_depth(channels_last(node[0]), node.integer("blocksize")));
+}
+
+constexpr auto rows = std::to_array<Row>({
+    {"Concat", any_number, [](const Node& n) { return concat(n.inputs(), n.integer("axis")); }},
+    {"DepthToSpace", 1, depth_to_space_row},
+    {"Expand", 2, expand},
+    {"Flatten", 1, flatten},
+    {"Identity", 1, [](const Node& n) { return reshape(n[0], n[0].shape()); }},
+    {"Reshape", 2, reshape_row},
+    {"SpaceToDepth", 1, space_to_depth_row},
+    {"Split", 2, split_row},
+    {"Squeeze", 2, squeeze_row},
+    {"Tile", 2, [](const Node& n) { return tile(n[0], n.list(1, "repeats")); }},
+    {"Transpose", 1, transpose_row},
+    {"Unsqueeze", 2, [](const Node& n) { return unsqueeze(n[0], n.list(1, "axes")); }},
+});
+
+}  // namespace
+
+Rows shape_rows() { return rows; }
+
+}  // namespace fuselet::onnx

@@ -1,0 +1,31 @@
+#include "import/onnx/table.h"
+
+#include <algorithm>
+
+namespace fuselet::onnx {
+namespace {
+
+auto key_of(const Row& row) { return std::pair(row.domain, row.name); }
+
+}  // namespace
+
+Rows all_rows() {
+  static const std::vector<Row> sorted = [] {
+    std::vector<Row> rows;
+    for (const Rows family : {activation_rows(), arithmetic_rows(), constant_rows(),
+                              indexing_rows(), normalization_rows(), pooling_rows(), product_rows(),
+                              quantization_rows(), reduction_rows(), resize_rows(), shape_rows()}) {
+      rows.insert(rows.end(), family.begin(), family.end());
+    }
+    std::ranges::sort(rows, {}, key_of);
+    return rows;
+  }();
+  return sorted;
+}
+
+const Row* find_row(std::string_view domain, std::string_view name) {
+  const auto found = std::ranges::equal_range(all_rows(), std::pair(domain, name), {}, key_of);
+  return found.empty() ? nullptr : &found.front();
+}
+
+}  // namespace fuselet::onnx

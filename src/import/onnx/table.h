@@ -1,0 +1,51 @@
+// The operators that the ONNX importer accepts: a file in rows/ for each family, and a row for each
+// operator, which serves every opset.
+#pragma once
+
+#include <limits>
+#include <variant>
+
+#include "import/onnx/node.h"
+
+namespace fuselet::onnx {
+
+/// Of the standard domain.
+inline constexpr int64_t oldest_opset = 7;
+inline constexpr int64_t newest_opset = 25;
+
+/// The domain of ONNX Runtime's own operators.
+inline constexpr std::string_view microsoft = "com.microsoft";
+
+inline constexpr size_t any_number = std::numeric_limits<size_t>::max();
+
+struct Row {
+  std::string_view name;
+  /// In any opset.
+  size_t most_inputs;
+  /// Gives one output or several. See `Lowering`.
+  std::variant<Value (*)(const Node&), Values (*)(const Node&)> lower;
+  /// Empty for the standard operators.
+  std::string_view domain{};
+};
+
+using Rows = std::span<const Row>;
+
+Rows activation_rows();
+Rows arithmetic_rows();
+Rows constant_rows();
+Rows indexing_rows();
+Rows normalization_rows();
+Rows pooling_rows();
+Rows product_rows();
+Rows quantization_rows();
+Rows reduction_rows();
+Rows resize_rows();
+Rows shape_rows();
+
+/// Sorted by domain, and then by name.
+Rows all_rows();
+
+/// Null if there is none.
+const Row* find_row(std::string_view domain, std::string_view name);
+
+}  // namespace fuselet::onnx
