@@ -1,0 +1,27 @@
+#include "ops/division.h"
+
+#include "ops/elementwise.h"
+
+namespace fuselet {
+namespace {
+
+/// Where a division that left `rest` rounded up.
+Value rounded_up(Value rest, Value divisor) {
+  const Value signs = compute(ScalarOp::sign, {rest}) * compute(ScalarOp::sign, {divisor});
+  return less(signs, scalar_like(signs, 0));
+}
+
+}  // namespace
+
+Value floor_divide(Value a, Value b) {
+  const Value quotient = a / b;
+  if (is_float(a.dtype())) return compute(ScalarOp::floor, {quotient});
+  return quotient - cast(rounded_up(compute(ScalarOp::remainder, {a, b}), b), a.dtype());
+}
+
+Value floor_modulo(Value a, Value b) {
+  const Value rest = compute(ScalarOp::remainder, {a, b});
+  return select(rounded_up(rest, b), rest + b, rest);
+}
+
+}  // namespace fuselet

@@ -1,0 +1,17 @@
+// Tensors that count, and the search for a position that is written with them.
+#pragma once
+
+#include "ops/reduce.h"
+
+namespace fuselet {
+
+/// The int64 tensor 0, 1, ..., `count` - 1, followed by `trailing` axes of extent 1.
+Value iota(Graph& graph, int64_t count, int trailing = 0);
+
+/// From `start` in steps of `delta`, up to but without `limit`. It reads their one element each.
+Value range(Value start, Value limit, Value delta);
+
+/// The index of the greatest or least element along `axis`, which remains with extent 1. NaN wins.
+Value position_of(Reduction kind, Value x, int64_t axis, bool last_of_equals);
+
+}  // namespace fuselet
