@@ -1,5 +1,7 @@
 // Arithmetic, comparisons, activations and changes of type.
 #include "import/tflite/rows.h"
+#include "ops/activations.h"
+#include "ops/division.h"
 #include "ops/elementwise.h"
 #include "ops/quantize.h"
 #include "ops/view.h"
@@ -70,11 +72,19 @@ constexpr Row rows[] = {
     {"COS", unary<ScalarOp::cos>},
     {"DEQUANTIZE", as_float},
     {"DIV", activated<ScalarOp::div, schema::DivOptions>},
+    {"ELU", [](const Operation& op) { return elu(op.real(0)); }},
     {"EQUAL", binary<ScalarOp::equal>},
     {"EXP", unary<ScalarOp::exp>},
     {"FLOOR", unary<ScalarOp::floor>},
+    {"FLOOR_DIV", [](const Operation& op) { return floor_divide(op.real(0), op.real(1)); }},
+    {"FLOOR_MOD", [](const Operation& op) { return floor_modulo(op.real(0), op.real(1)); }},
+    {"GELU",
+     [](const Operation& op) {
+       return gelu(op.real(0), op.options<schema::GeluOptions>().approximate());
+     }},
     {"GREATER", swapped<ScalarOp::less>},
     {"GREATER_EQUAL", swapped<ScalarOp::less_equal>},
+    {"HARD_SWISH", [](const Operation& op) { return hard_swish(op.real(0)); }},
     {"LEAKY_RELU", leaky},
     {"LESS", binary<ScalarOp::less>},
     {"LESS_EQUAL", binary<ScalarOp::less_equal>},

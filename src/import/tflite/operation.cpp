@@ -39,6 +39,12 @@ Value Operation::like_output(size_t which) const {
   return differ ? store(real(which)) : (*this)[which];
 }
 
+Value Operation::zero() const {
+  const TensorType& type = declared_.output();
+  require(!is_complex(type.dtype), "{} tensors are not supported here", type.dtype);
+  return graph_.scalar(type.dtype, is_quantized(type) ? type.quantization.zero_points[0] : 0);
+}
+
 std::pair<Ints, Ints> Operation::margins(size_t which, int64_t axes) const {
   const Value pairs = (*this)[which];
   require(pairs.size() == 2 * axes, "{} must hold two amounts for each of {} axes", pairs, axes);

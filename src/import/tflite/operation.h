@@ -57,6 +57,9 @@ class Operation {
   /// An input's stored elements, requantised if the output's parameters are others.
   [[nodiscard]] Value like_output(size_t which) const;
 
+  /// A scalar that stands for 0 in the output.
+  [[nodiscard]] Value zero() const;
+
   /// An input of shape [axes, 2], as the amounts before and after each axis. None is negative.
   [[nodiscard]] std::pair<Ints, Ints> margins(size_t which, int64_t axes) const;
 

@@ -1,7 +1,9 @@
 // Reductions over whole axes, and the normalisations that are built on them.
 #include "import/tflite/rows.h"
+#include "ops/activations.h"
 #include "ops/elementwise.h"
 #include "ops/normalization.h"
+#include "ops/positions.h"
 #include "ops/reduce.h"
 #include "ops/view.h"
 
@@ -52,9 +54,18 @@ Value local_response_normalization(const Operation& op) {
                      {sums * options.alpha() + options.bias(), scalar_like(x, -options.beta())});
 }
 
+template <Reduction kind>
+Value position(const Operation& op) {
+  const int64_t axis = op[1].integer();
+  return cast(squeeze(position_of(kind, op[0], axis, false), {axis}), op.declared().output().dtype);
+}
+
 constexpr Row rows[] = {
+    {"ARG_MAX", position<Reduction::max>},
+    {"ARG_MIN", position<Reduction::min>},
     {"L2_NORMALIZATION", l2_normalization},
     {"LOCAL_RESPONSE_NORMALIZATION", local_response_normalization},
+    {"LOG_SOFTMAX", [](const Operation& op) { return log_softmax(op.real(0), -1); }},
     {"MEAN", mean},
     {"REDUCE_ALL", extreme<Reduction::min>},
     {"REDUCE_ANY", extreme<Reduction::max>},

@@ -1,6 +1,7 @@
-// Operators that read a shape, or give the same elements another one.
+// Operators that read a shape, make a tensor of one, or give the same elements another.
 #include "import/tflite/rows.h"
 #include "ops/elementwise.h"
+#include "ops/positions.h"
 #include "ops/view.h"
 
 namespace fuselet::tflite {
@@ -40,6 +41,14 @@ Value bitcast(const Operation& op) {
   return reinterpret(op[0], {dtype, std::move(shape)});
 }
 
+/// An index outside the depth, also a negative one, gives a row that is all "off".
+Value one_hot(const Operation& op) {
+  const int64_t axis = op.options<schema::OneHotOptions>().axis();
+  const Value indices = unsqueeze(cast(op[0], DataType::int64), {axis});
+  const Value positions = iota(op.graph(), op[1].integer(), op[0].rank() - indices.axis(axis));
+  return select(equal(indices, positions), reshape(op[2], {}), reshape(op[3], {}));
+}
+
 constexpr Row rows[] = {
     {"BITCAST", bitcast},
     {"BROADCAST_ARGS",
@@ -49,13 +58,14 @@ constexpr Row rows[] = {
     {"BROADCAST_TO", [](const Operation& op) { return broadcast_to(op[0], op[1].ints()); }},
     {"EXPAND_DIMS", [](const Operation& op) { return unsqueeze(op[0], {op[1].integer()}); }},
     {"FILL", [](const Operation& op) { return broadcast_to(reshape(op[1], {}), op[0].ints()); }},
+    {"ONE_HOT", one_hot},
+    {"RANGE", [](const Operation& op) { return range(op[0], op[1], op[2]); }},
     {"RANK", [](const Operation& op) { return op.graph().scalar(DataType::int32, op[0].rank()); }},
     {"RESHAPE", reshaped},
     {"SHAPE", [](const Operation& op) { return integers(op, op[0].shape()); }},
     {"SQUEEZE", squeezed},
     {"TRANSPOSE", [](const Operation& op) { return transpose(op[0], op[1].ints()); }},
-    {"ZEROS_LIKE",
-     [](const Operation& op) { return broadcast_to(scalar_like(op.real(0), 0), op[0].shape()); }},
+    {"ZEROS_LIKE", [](const Operation& op) { return broadcast_to(op.zero(), op[0].shape()); }},
 };
 
 }  // namespace

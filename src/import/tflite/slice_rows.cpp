@@ -5,6 +5,7 @@
 #include "ops/concat.h"
 #include "ops/elementwise.h"
 #include "ops/gather.h"
+#include "ops/rearrange.h"
 #include "ops/view.h"
 
 namespace fuselet::tflite {
@@ -118,15 +119,10 @@ Value reversed(const Operation& op) {
   return x;
 }
 
-/// Without a fill, it pads with what stands for 0.
 Value constant_pad(const Operation& op) {
   const Value x = op[0];
   auto [before, after] = op.margins(1, x.rank());
-  const Quantization& quantization = op.declared().output().quantization;
-  const Value fill =
-      op.has(2) ? op.like_output(2)
-                : scalar_like(x, quantization.scales.empty() ? 0 : quantization.zero_points[0]);
-  return pad(x, std::move(before), std::move(after), fill);
+  return pad(x, std::move(before), std::move(after), op.has(2) ? op.like_output(2) : op.zero());
 }
 
 std::string_view gather_lacks(const Declaration& op) {
@@ -137,6 +133,15 @@ std::string_view lookup_lacks(const Declaration& op) {
   return op.inputs.back().dtype != op.output().dtype ? "dynamic-range weights" : "";
 }
 
+Value mirror_pad(const Operation& op) {
+  using enum schema::MirrorMode;
+  const auto mode = op.options<schema::MirrorPadOptions>().mode();
+  require(mode == reflect || mode == symmetric, "there is no mode {}", static_cast<int>(mode));
+  const auto [before, after] = op.margins(1, op[0].rank());
+  return pad_with_border(op[0], before, after,
+                         mode == reflect ? Border::reflect : Border::symmetric);
+}
+
 constexpr Row rows[] = {
     {"CONCATENATION", concatenation},
     {"EMBEDDING_LOOKUP", [](const Operation& op) { return gather(op[1], op[0], 0); }, lookup_lacks},
@@ -145,6 +150,7 @@ constexpr Row rows[] = {
        return gather(op[0], op[1], op.options<schema::GatherOptions>().axis());
      },
      gather_lacks},
+    {"MIRROR_PAD", mirror_pad},
     {"PACK", pack},
     {"PAD", constant_pad},
     {"PADV2", constant_pad},
@@ -153,6 +159,7 @@ constexpr Row rows[] = {
     {"SPLIT", [](const Operation& op) { return split_evenly(op, op[1], op[0].integer()); }},
     {"SPLIT_V", split_v},
     {"STRIDED_SLICE", strided_slice},
+    {"TILE", [](const Operation& op) { return tile(op[0], op[1].ints()); }},
     {"UNPACK", unpack},
 };
 
