@@ -3,6 +3,8 @@ project(fuselet VERSION 0.1.0 LANGUAGES CXX
         DESCRIPTION "Neural-network inference for TFLite and ONNX models on Linux devices")
 
 option(BUILD_TESTING "Build the tests" ON)
+option(FUSELET_CLI "Build the fuselet command" ON)
+option(FUSELET_PYTHON "Build the Python package, which needs nanobind and NumPy" OFF)
 option(FUSELET_WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -22,10 +24,28 @@ string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-psabi -ffp-contract=off
                     $<$<BOOL:${FUSELET_WERROR}>:-Werror>)
 
+find_program(CCACHE_PROGRAM ccache)
+if(CCACHE_PROGRAM AND NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE_PROGRAM})
+endif()
+
+# The same layout on every distribution, unless a packager asks for another.
+set(CMAKE_INSTALL_LIBDIR lib CACHE STRING "Where libraries are installed, below the prefix")
+include(GNUInstallDirs)
+
 include(cmake/dependencies.cmake)
 add_subdirectory(src)
+include(cmake/install.cmake)
+
+if(FUSELET_CLI)
+  add_subdirectory(cli)
+endif()
+if(FUSELET_PYTHON)
+  add_subdirectory(python)
+endif()
 
 if(BUILD_TESTING)
   enable_testing()
   add_subdirectory(tests)
+  add_subdirectory(examples/cpp)
 endif()

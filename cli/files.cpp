@@ -1,0 +1,57 @@
+#include "files.h"
+
+#include <fmt/format.h>
+#include <fuselet/error.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+#include <memory>
+#include <random>
+
+namespace fuselet::cli {
+namespace {
+
+struct Close {
+  void operator()(std::FILE* file) const { std::fclose(file); }
+};
+using File = std::unique_ptr<std::FILE, Close>;
+
+}  // namespace
+
+std::string read_file(const std::filesystem::path& path) {
+  if (std::error_code unknown; is_character_file(path, unknown) || is_block_file(path, unknown)) {
+    throw Error("it is a device, not a file");
+  }
+  const File file(std::fopen(path.c_str(), "rb"));
+  if (!file) throw Error(std::strerror(errno));
+  std::string content;
+  std::array<char, 1 << 16> chunk;
+  while (const std::size_t count = std::fread(chunk.data(), 1, chunk.size(), file.get())) {
+    content.append(chunk.data(), count);
+  }
+  if (std::ferror(file.get()) != 0) throw Error(std::strerror(errno));
+  if (content.empty()) throw Error("the file is empty");
+  return content;
+}
+
+void write_file(const std::filesystem::path& path, std::initializer_list<std::string_view> parts) {
+  const auto temporary = path.parent_path() / fmt::format(".fuselet-{:x}", std::random_device()());
+  const File file(std::fopen(temporary.c_str(), "wbx"));
+  bool written = file != nullptr;
+  for (const std::string_view part : parts) {
+    written =
+        written && (part.empty() || std::fwrite(part.data(), part.size(), 1, file.get()) == 1);
+  }
+  if (written && std::fflush(file.get()) == 0 && fsync(fileno(file.get())) == 0 &&
+      std::rename(temporary.c_str(), path.c_str()) == 0) {
+    return;
+  }
+  const std::string cause = std::strerror(errno);
+  if (file) std::remove(temporary.c_str());
+  throw Error(fmt::format("cannot write {}: {}", path.string(), cause));
+}
+
+}  // namespace fuselet::cli

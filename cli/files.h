@@ -1,0 +1,17 @@
+// Reading and writing whole files.
+#pragma once
+
+#include <filesystem>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+
+namespace fuselet::cli {
+
+/// The content of a file or a pipe. The message of its `Error` leaves the path to the caller.
+std::string read_file(const std::filesystem::path& path);
+
+/// Writes `parts` one after the other. The path holds either its old content or all of the new.
+void write_file(const std::filesystem::path& path, std::initializer_list<std::string_view> parts);
+
+}  // namespace fuselet::cli

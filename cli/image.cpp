@@ -1,0 +1,121 @@
+#include "image.h"
+
+#include <fmt/format.h>
+#include <fuselet/error.h>
+#include <stb/stb_image.h>
+
+#include <algorithm>
+#include <cmath>
+#include <memory>
+
+namespace fuselet::cli {
+namespace {
+
+constexpr std::int64_t max_pixels = std::int64_t{1} << 28;
+
+/// The bytes of a file, which notes whether the decoder wanted more. stb_image would make up zeros.
+struct Reader {
+  std::string_view rest;
+  bool cut_off = false;
+
+  static int read(void* self, char* target, int size) {
+    auto& reader = *static_cast<Reader*>(self);
+    const std::size_t count = reader.rest.copy(target, size);
+    reader.rest.remove_prefix(count);
+    // The decoder fills a buffer ahead of its needs, so only a read that gets nothing counts.
+    reader.cut_off |= count == 0 && size > 0;
+    return static_cast<int>(count);
+  }
+
+  static void skip(void* self, int count) {
+    auto& rest = static_cast<Reader*>(self)->rest;
+    rest.remove_prefix(std::min<std::size_t>(count, rest.size()));
+  }
+
+  static int at_end(void* self) { return static_cast<Reader*>(self)->rest.empty() ? 1 : 0; }
+};
+
+[[noreturn]] void fail(const Reader& reader) {
+  if (reader.cut_off) throw Error("the image is cut off");
+  const char* reason = stbi_failure_reason();
+  throw Error(fmt::format("cannot decode the image: {}", reason != nullptr ? reason : "damaged"));
+}
+
+/// Resamples the middle axis of an array [outer, from, inner] to the extent `to`.
+std::vector<std::uint8_t> resample(const std::vector<std::uint8_t>& source, std::size_t outer,
+                                   int from, int to, std::size_t inner) {
+  std::vector<std::uint8_t> target(outer * to * inner);
+  const double step = static_cast<double>(from) / to;
+  const double radius = std::max(step, 1.0);
+  std::vector<float> weights;
+  for (int position = 0; position < to; ++position) {
+    const double centre = (position + 0.5) * step;
+    const int first = std::max(0, static_cast<int>(centre - radius));
+    const int end = std::min(from, static_cast<int>(centre + radius) + 1);
+    weights.clear();
+    float total = 0;
+    for (int tap = first; tap < end; ++tap) {
+      total += weights.emplace_back(std::max(0.0, 1 - std::abs(tap + 0.5 - centre) / radius));
+    }
+    for (std::size_t o = 0; o < outer; ++o) {
+      const std::uint8_t* taps = &source[(o * from + first) * inner];
+      for (std::size_t i = 0; i < inner; ++i) {
+        float sum = 0;
+        for (std::size_t k = 0; k < weights.size(); ++k) sum += weights[k] * taps[k * inner + i];
+        target[(o * to + position) * inner + i] = std::min(std::lround(sum / total), 255L);
+      }
+    }
+  }
+  return target;
+}
+
+}  // namespace
+
+bool is_image(std::string_view file) {
+  return file.starts_with("\x89PNG") || file.starts_with("\xff\xd8\xff") || file.starts_with("BM");
+}
+
+void check_image_size(std::int64_t height, std::int64_t width) {
+  if (height < 1 || width < 1 || height > max_pixels / width) {
+    throw Error(fmt::format("an image of {} x {} pixels is outside the limits of 1 to {} pixels",
+                            width, height, max_pixels));
+  }
+}
+
+Image decode_image(std::string_view file, int channels) {
+  constexpr stbi_io_callbacks callbacks{Reader::read, Reader::skip, Reader::at_end};
+  Image image{.channels = channels};
+  Reader reader{file};
+  if (stbi_info_from_callbacks(&callbacks, &reader, &image.width, &image.height, nullptr) == 0) {
+    fail(reader);
+  }
+  // A BMP that is stored from the top down has a negative height.
+  check_image_size(std::abs(std::int64_t{image.height}), image.width);
+
+  reader = {file};
+  const std::unique_ptr<stbi_uc, decltype(&stbi_image_free)> pixels(
+      stbi_load_from_callbacks(&callbacks, &reader, &image.width, &image.height, nullptr, channels),
+      stbi_image_free);
+  if (!pixels || reader.cut_off) fail(reader);
+  const std::size_t size = static_cast<std::size_t>(image.height) * image.width * channels;
+  image.pixels.assign(pixels.get(), pixels.get() + size);
+  return image;
+}
+
+Image resize(Image image, int height, int width) {
+  const auto resize_width = [&] {
+    image.pixels = resample(image.pixels, image.height, image.width, width, image.channels);
+    image.width = width;
+  };
+  // Shrinking comes first, so that the picture in between is never larger than both ends.
+  if (width < image.width) resize_width();
+  if (height != image.height) {
+    const std::size_t row = static_cast<std::size_t>(image.width) * image.channels;
+    image.pixels = resample(image.pixels, 1, image.height, height, row);
+    image.height = height;
+  }
+  if (width > image.width) resize_width();
+  return image;
+}
+
+}  // namespace fuselet::cli

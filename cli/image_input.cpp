@@ -1,0 +1,97 @@
+#include "image_input.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "image.h"
+
+namespace fuselet::cli {
+namespace {
+
+/// Where a picture's axes lie in an input's shape. The width follows the height.
+struct Layout {
+  std::size_t height_axis = 0;
+  int channels = 1;
+  bool planar = false;
+};
+
+Layout find_layout(const TensorInfo& input) {
+  const Shape& shape = input.shape;
+  const std::size_t rank = shape.size();
+  // Leading axes hold one picture, and a picture is more than a line of pixels.
+  const auto fits = [&](std::size_t leading, std::size_t height_axis, std::int64_t channels) {
+    return std::all_of(shape.begin(), shape.begin() + leading,
+                       [](std::int64_t extent) { return extent == 1 || extent < 0; }) &&
+           shape[height_axis] != 1 && shape[height_axis + 1] != 1 &&
+           (channels == 1 || channels == 3 || channels == 4);
+  };
+  const bool last = rank >= 3 && fits(rank - 3, rank - 3, shape[rank - 1]);
+  const bool first = rank >= 3 && fits(rank - 3, rank - 2, shape[rank - 3]);
+  if (last && !first) return {rank - 3, static_cast<int>(shape[rank - 1]), false};
+  if (first && !last) return {rank - 2, static_cast<int>(shape[rank - 3]), true};
+  // Without an axis of channels, an open extent is more likely a batch than a height.
+  if (!last && (rank == 2 || rank == 3) && fits(rank - 2, rank - 2, 1) && shape[rank - 2] > 0) {
+    return {rank - 2, 1, true};
+  }
+  throw Error(fmt::format(
+      "input \"{}\" is {}, which {}; give it an .npy file", input.name,
+      describe(input.dtype, shape),
+      last ? "could have its channels first or last" : "is not the shape of one image"));
+}
+
+std::vector<float> per_channel(std::vector<float> values, int channels, std::string_view flag) {
+  if (values.size() <= 1) {
+    values.resize(channels, values.empty() ? Normalization::half_range : float{values.front()});
+  }
+  if (std::cmp_not_equal(values.size(), channels)) {
+    throw Error(fmt::format("{} has {} values, but the input has {} channel{}", flag, values.size(),
+                            channels, channels == 1 ? "" : "s"));
+  }
+  if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) {
+    throw Error(fmt::format("{} must be finite", flag));
+  }
+  return values;
+}
+
+bool is_integer(DataType dtype) { return name_of(dtype).find("int") != std::string_view::npos; }
+
+}  // namespace
+
+Tensor image_tensor(std::string_view file, const TensorInfo& input,
+                    const Normalization& normalization) {
+  const Layout layout = find_layout(input);
+  Image image = decode_image(file, layout.channels);
+
+  Shape shape = input.shape;
+  std::int64_t& height = shape[layout.height_axis];
+  std::int64_t& width = shape[layout.height_axis + 1];
+  if (height < 0) height = image.height;
+  if (width < 0) width = image.width;
+  std::ranges::replace(shape, -1, 1);
+  check_image_size(height, width);
+  image = resize(std::move(image), static_cast<int>(height), static_cast<int>(width));
+
+  // An 8-bit input's range was calibrated on pictures, so pixels span it whatever its scale is.
+  const bool raw = normalization.mean.empty() && normalization.deviation.empty() &&
+                   is_integer(input.dtype) &&
+                   (size_of(input.dtype) == 1 || input.quantization.scales.empty());
+  const Normalization used =
+      raw ? Normalization{{input.dtype == DataType::int8 ? 128.0F : 0.0F}, {1}} : normalization;
+  const auto mean = per_channel(used.mean, layout.channels, "--mean");
+  const auto deviation = per_channel(used.deviation, layout.channels, "--std");
+  if (std::ranges::count(deviation, 0) != 0) throw Error("--std must not be 0");
+
+  std::vector<float> values(image.pixels.size());
+  const std::size_t area = values.size() / layout.channels;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const std::size_t channel = i % layout.channels;
+    values[layout.planar ? channel * area + i / layout.channels : i] =
+        (image.pixels[i] - mean[channel]) / deviation[channel];
+  }
+  return from_real_values(values, input.dtype, shape, raw ? Quantization{} : input.quantization);
+}
+
+}  // namespace fuselet::cli

@@ -1,0 +1,117 @@
+#include "inputs.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <optional>
+#include <random>
+
+#include "files.h"
+#include "image.h"
+#include "npy.h"
+
+namespace fuselet::cli {
+namespace {
+
+std::string list_of(const std::vector<TensorInfo>& inputs) {
+  std::string list;
+  for (const TensorInfo& input : inputs) {
+    list += fmt::format("{}\"{}\" ({})", list.empty() ? "" : ", ", input.name,
+                        describe(input.dtype, input.shape));
+  }
+  return list.empty() ? "no inputs" : list;
+}
+
+/// The input that `argument` names. Names and paths may hold "=" too, so the longest name wins.
+const TensorInfo* named_input(const std::vector<TensorInfo>& inputs, const std::string& argument) {
+  const TensorInfo* best = nullptr;
+  for (const TensorInfo& input : inputs) {
+    const bool longer = best == nullptr || input.name.size() > best->name.size();
+    if (longer && argument.starts_with(input.name + '=')) best = &input;
+  }
+  const std::size_t equals = argument.find('=');
+  if (std::error_code unknown;
+      !best && equals != std::string::npos && !std::filesystem::exists(argument, unknown)) {
+    throw Error(fmt::format("the model has no input \"{}\"; it takes {}",
+                            argument.substr(0, equals), list_of(inputs)));
+  }
+  return best;
+}
+
+/// The path for each input, where one is given.
+std::vector<std::optional<std::string>> assign_files(const std::vector<TensorInfo>& inputs,
+                                                     const std::vector<std::string>& arguments) {
+  std::vector<std::optional<std::string>> paths(inputs.size());
+  std::vector<std::string> unnamed;
+  for (const std::string& argument : arguments) {
+    if (const TensorInfo* input = named_input(inputs, argument)) {
+      auto& path = paths[input - inputs.data()];
+      if (path) throw Error(fmt::format("input \"{}\" is given twice", input->name));
+      path = argument.substr(input->name.size() + 1);
+    } else {
+      unnamed.push_back(argument);
+    }
+  }
+  for (const std::string& argument : unnamed) {
+    const auto free = std::find(paths.begin(), paths.end(), std::nullopt);
+    if (free == paths.end()) {
+      throw Error(fmt::format("too many input files: the model takes {}", list_of(inputs)));
+    }
+    *free = argument;
+  }
+  return paths;
+}
+
+Tensor read_input(const std::string& path, const TensorInfo& input,
+                  const Normalization& normalization) {
+  try {
+    const std::string file = read_file(path);
+    if (is_npy(file)) return decode_npy(file);
+    if (is_image(file)) return image_tensor(file, input, normalization);
+    throw Error("it is not an .npy, PNG, JPEG or BMP file");
+  } catch (const Error& error) {
+    throw Error(fmt::format("{}: {}", path, error.what()));
+  }
+}
+
+/// Seeded values in [0, 1). Plain integers so become 0 or 1, which suits indices and masks.
+Tensor generate_input(const TensorInfo& input) {
+  Shape shape = input.shape;
+  std::ranges::replace(shape, -1, 1);
+  std::vector<float> values(element_count(shape));
+  std::minstd_rand random(1);
+  std::ranges::generate(values, [&] { return std::uniform_real_distribution<float>()(random); });
+  if (input.quantization.scales.empty()) return from_real_values(values, input.dtype, shape, {});
+  // A quantised input gets 256 steps, whatever they stand for.
+  const Quantization steps{{1 / 256.0F}, {input.dtype == DataType::uint8 ? 0 : -128}};
+  return from_real_values(values, input.dtype, shape, steps);
+}
+
+}  // namespace
+
+std::vector<Tensor> read_inputs(const Model& model, const InputOptions& options, Missing missing) {
+  const auto& inputs = model.inputs();
+  const auto paths = assign_files(inputs, options.files);
+  std::vector<Tensor> tensors;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (!paths[i] && missing == Missing::refuse) {
+      throw Error(fmt::format("input \"{}\" is missing: give it with -i. The model takes {}",
+                              inputs[i].name, list_of(inputs)));
+    }
+    tensors.push_back(paths[i] ? read_input(*paths[i], inputs[i], options.normalization)
+                               : generate_input(inputs[i]));
+  }
+  return tensors;
+}
+
+std::vector<TensorView> views_of(const std::vector<Tensor>& tensors) {
+  std::vector<TensorView> views;
+  views.reserve(tensors.size());
+  for (const Tensor& tensor : tensors) {
+    views.push_back({.dtype = tensor.dtype, .shape = tensor.shape, .data = tensor.bytes.data()});
+  }
+  return views;
+}
+
+}  // namespace fuselet::cli

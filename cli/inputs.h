@@ -1,0 +1,28 @@
+// Matches the files on the command line to a model's inputs.
+#pragma once
+
+#include <fuselet/fuselet.h>
+
+#include <string>
+#include <vector>
+
+#include "image_input.h"
+#include "tensor.h"
+
+namespace fuselet::cli {
+
+struct InputOptions {
+  /// Each is FILE or NAME=FILE. Those without a name take the remaining inputs in order.
+  std::vector<std::string> files{};
+  Normalization normalization{};
+};
+
+/// What to do about an input that has no file.
+enum class Missing : bool { refuse, generate };
+
+/// A tensor for each of the model's inputs, in order.
+std::vector<Tensor> read_inputs(const Model& model, const InputOptions& options, Missing missing);
+
+std::vector<TensorView> views_of(const std::vector<Tensor>& tensors);
+
+}  // namespace fuselet::cli

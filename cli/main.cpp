@@ -1,0 +1,107 @@
+// The command line of `fuselet`.
+#include <CLI/CLI.hpp>
+#include <cstdio>
+#include <exception>
+#include <new>
+#include <string>
+
+#include "commands.h"
+#include "report.h"
+
+namespace fuselet::cli {
+namespace {
+
+constexpr int failure = 1;
+constexpr int usage_error = 2;
+
+void add_model_options(CLI::App& command, ModelOptions& options) {
+  command.add_option("MODEL", options.path, "A TFLite or ONNX file")->type_name("")->required();
+  command
+      .add_option("-i,--input", options.inputs.files,
+                  "An .npy, PNG, JPEG or BMP file; repeat it for each input")
+      ->option_text("[NAME=]FILE")
+      ->allow_extra_args(false);
+  Normalization& normalization = options.inputs.normalization;
+  command
+      .add_option("--mean", normalization.mean,
+                  "Subtracted from pixels of 0 to 255: one value or R,G,B (default 127.5)")
+      ->option_text("M")
+      ->delimiter(',');
+  command
+      .add_option("--std", normalization.deviation,
+                  "Then divides them (default 127.5). With neither flag, an 8-bit input\n"
+                  "gets the pixels themselves")
+      ->option_text("S")
+      ->delimiter(',');
+  command.add_option("--backend", options.load.backend, "cpu (default) or reference")
+      ->option_text("B");
+  command.add_option("--threads", options.load.threads, "Default: the cores that it may use")
+      ->option_text("N")
+      ->check(CLI::Range(1, 1 << 16));
+  command.add_flag("--strict", options.load.strict, "Fail if a step falls back to another backend");
+  command.add_flag("--plan", options.print_plan, "Also print the fused steps, and where each ran");
+}
+
+CLI::App* add_run(CLI::App& app, ModelOptions& model, RunOptions& options) {
+  CLI::App* command = app.add_subcommand("run", "Run a model once and print its outputs");
+  add_model_options(*command, model);
+  command->add_option("-o,--output", options.output_folder, "Write an .npy file per output here")
+      ->option_text("DIR");
+  command->add_option("--labels", options.labels, "Print the five best of these labels, one a line")
+      ->option_text("FILE");
+  return command->footer("Example:\n  fuselet run mobilenet.tflite -i cat.jpg --labels labels.txt");
+}
+
+CLI::App* add_bench(CLI::App& app, ModelOptions& model, BenchOptions& options) {
+  CLI::App* command = app.add_subcommand("bench", "Measure a model's latency and memory");
+  add_model_options(*command, model);
+  CLI::Option* runs = command->add_option("--runs", options.runs, "Time this many runs")
+                          ->option_text("N")
+                          ->check(CLI::Range(1, 100'000'000));
+  command->add_option("--seconds", options.seconds, "Or time runs for this long (default 1)")
+      ->option_text("S")
+      ->check(CLI::Range(0.0, 86400.0))
+      ->excludes(runs);
+  command->add_flag("--json", options.json, "Print JSON");
+  return command->footer(
+      "An input without a file gets seeded random values.\n\n"
+      "Example:\n  fuselet bench mobilenet.tflite --threads 1 --json");
+}
+
+int run_command_line(int argc, char** argv) {
+  CLI::App app("Runs TFLite and ONNX models.", "fuselet");
+  app.set_version_flag("--version",
+                       "fuselet " + std::string(version()) + " (" + std::string(cpu_tier()) + ")");
+  app.require_subcommand(0, 1);
+  ModelOptions model;
+  RunOptions run_options;
+  BenchOptions bench_options;
+  add_run(app, model, run_options)->callback([&] { run(model, run_options); });
+  add_bench(app, model, bench_options)->callback([&] { bench(model, bench_options); });
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : usage_error;
+  }
+  if (app.get_subcommands().empty()) {
+    std::fputs(app.help().c_str(), stderr);
+    return usage_error;
+  }
+  if (std::fflush(stdout) != 0) throw Error("cannot write to standard output");
+  return 0;
+}
+
+}  // namespace
+}  // namespace fuselet::cli
+
+int main(int argc, char** argv) {
+  try {
+    return fuselet::cli::run_command_line(argc, argv);
+  } catch (const std::bad_alloc&) {
+    fuselet::cli::note("error: out of memory");
+  } catch (const std::exception& error) {
+    std::fflush(stdout);
+    fuselet::cli::note(std::string("error: ") + error.what());
+  }
+  return fuselet::cli::failure;
+}

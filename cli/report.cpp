@@ -1,0 +1,108 @@
+#include "report.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdio>
+#include <numeric>
+#include <vector>
+
+#include "tensor.h"
+
+namespace fuselet::cli {
+namespace {
+
+void print_heading(const TensorView& output, const Quantization& quantization) {
+  fmt::print("{}: {}{}\n", printable(output.name), describe(output.dtype, output.shape),
+             quantization.scales.empty() ? "" : ", shown dequantised");
+}
+
+}  // namespace
+
+std::string printable(std::string_view text) {
+  std::string result;
+  unsigned char previous = 0;
+  for (const unsigned char c : text) {
+    if (previous == 0xc2 && c >= 0x80 && c < 0xa0) {  // U+0080 to U+009F are controls too.
+      result.replace(result.size() - 1, 1, fmt::format("\\u{:04x}", c));
+    } else if (c < 0x20 || c == 0x7f) {
+      result += fmt::format("\\x{:02x}", c);
+    } else {
+      result += static_cast<char>(c);
+    }
+    previous = c;
+  }
+  return result;
+}
+
+void note(std::string_view message) {
+  // The library's longer messages are lists, so line ends stay.
+  std::string text = "fuselet: ";
+  for (std::size_t start = 0, end = 0; end != std::string_view::npos; start = end + 1) {
+    end = message.find('\n', start);
+    text += printable(message.substr(start, end - start)) + '\n';
+  }
+  std::fputs(text.c_str(), stderr);
+}
+
+void note_fallbacks(std::span<const PlanStep> plan) {
+  const auto count = std::ranges::count_if(plan, [](auto& step) { return !step.reason.empty(); });
+  if (count == 0) return;
+  note(fmt::format("{} of {} steps fell back to another backend; --plan says why", count,
+                   plan.size()));
+}
+
+void print_plan(std::span<const PlanStep> plan) {
+  std::size_t backend_width = 0;
+  std::size_t kernel_width = 0;
+  for (const PlanStep& step : plan) {
+    backend_width = std::max(backend_width, step.backend.size());
+    kernel_width = std::max(kernel_width, step.kernel.size());
+  }
+  fmt::print("plan: {} step{}\n", plan.size(), plan.size() == 1 ? "" : "s");
+  for (int number = 1; const PlanStep& step : plan) {
+    fmt::print("{:4}  {:{}}  {:{}}  {}\n", number++, step.backend, backend_width,
+               printable(step.kernel), kernel_width,
+               printable(fmt::to_string(fmt::join(step.nodes, " + "))));
+    if (!step.reason.empty()) fmt::print("      fell back: {}\n", printable(step.reason));
+  }
+}
+
+void print_summary(const TensorView& output, const Quantization& quantization) {
+  print_heading(output, quantization);
+  std::vector<double> values = real_values(output, quantization);
+  if (values.empty()) return;
+  const auto shown = std::span(values).first(std::min<std::size_t>(values.size(), 10));
+  fmt::print("  values {:.6g}{}\n", fmt::join(shown, " "),
+             shown.size() < values.size() ? " ..." : "");
+  const auto nans = std::erase_if(values, [](double value) { return std::isnan(value); });
+  if (!values.empty()) {
+    const auto [min, max] = std::ranges::minmax(values);
+    fmt::print("  min {:.6g}  max {:.6g}  mean {:.6g}\n", min, max,
+               std::reduce(values.begin(), values.end()) / values.size());
+  }
+  if (nans != 0) fmt::print("  NaN in {} of {} values\n", nans, nans + values.size());
+}
+
+void print_best_labels(const TensorView& output, const Quantization& quantization,
+                       std::span<const std::string> labels) {
+  print_heading(output, quantization);
+  const std::vector<double> values = real_values(output, quantization);
+  std::vector<std::size_t> order(labels.size());
+  const auto best = std::span(order).first(std::min<std::size_t>(order.size(), 5));
+  for (std::size_t row = 0; row < values.size() / labels.size(); ++row) {
+    if (values.size() > labels.size()) fmt::print("  row {}\n", row);
+    const double* scores = &values[row * labels.size()];
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, std::greater(), [&](std::size_t index) {
+      return std::isnan(scores[index]) ? -INFINITY : scores[index];
+    });
+    for (const std::size_t index : best) {
+      fmt::print("  {:8.4f}  {}\n", scores[index], printable(labels[index]));
+    }
+  }
+}
+
+}  // namespace fuselet::cli

@@ -1,0 +1,32 @@
+// Tensors that the command owns, and their elements as real numbers.
+#pragma once
+
+#include <fuselet/tensor.h>
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace fuselet::cli {
+
+struct Tensor {
+  DataType dtype = DataType::float32;
+  Shape shape{};
+  std::vector<std::byte> bytes{};
+};
+
+/// Throws `Error` if the size does not fit in memory's addresses.
+std::size_t byte_size(DataType dtype, const Shape& shape);
+
+/// Such as "float32 [1, 10]". An open extent is "?".
+std::string describe(DataType dtype, const Shape& shape);
+
+/// The numbers that a tensor's elements stand for. A complex element gives its magnitude.
+std::vector<double> real_values(const TensorView& tensor, const Quantization& quantization);
+
+/// The tensor that stands for `values`. Integers are rounded and clamped to their type.
+Tensor from_real_values(std::span<const float> values, DataType dtype, const Shape& shape,
+                        const Quantization& quantization);
+
+}  // namespace fuselet::cli

@@ -1,0 +1,12 @@
+# Installs the library, its headers and the CMake package. Every path is relative to the prefix.
+
+include(CMakePackageConfigHelpers)
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/fuselet)
+
+install(TARGETS fuselet EXPORT fuselet)
+install(DIRECTORY include/fuselet TYPE INCLUDE PATTERN unstable EXCLUDE)
+install(EXPORT fuselet NAMESPACE fuselet:: FILE fuselet-config.cmake DESTINATION ${package_dir})
+
+# A program written against one release works with every later one.
+write_basic_package_version_file(fuselet-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/fuselet-config-version.cmake DESTINATION ${package_dir})

@@ -1,0 +1,18 @@
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+                OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+# The module holds the whole library, so that the package needs nothing beside it.
+nanobind_add_module(fuselet_python NOMINSIZE NB_SUPPRESS_WARNINGS
+                    conversions.cpp module.cpp session.cpp)
+target_link_libraries(fuselet_python PRIVATE fuselet_objects Python::NumPy)
+install(TARGETS fuselet_python DESTINATION fuselet COMPONENT python EXCLUDE_FROM_ALL)
+
+# With this folder of the build tree on PYTHONPATH, `import fuselet` works without installing.
+set_target_properties(fuselet_python PROPERTIES
+  OUTPUT_NAME _core
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/fuselet)
+foreach(file __init__.py _core.pyi py.typed)
+  configure_file(fuselet/${file} fuselet/${file} COPYONLY)
+endforeach()

@@ -1,0 +1,28 @@
+// Text, arrays and element types, between Python and the library.
+#pragma once
+
+#include <fuselet/tensor.h>
+#include <nanobind/nanobind.h>
+
+#include <string_view>
+
+namespace fuselet::python {
+
+namespace nb = nanobind;
+
+/// Call once, before the functions on arrays and types.
+void import_numpy();
+
+/// A model's names need not be UTF-8. Other bytes come out as escapes such as \xff.
+nb::str to_str(std::string_view text);
+
+nb::object to_dtype(DataType dtype);
+
+/// Points `view` at `value`, or at a copy if it is not a dense, aligned array in native byte order.
+/// Returns the array, which must outlive the view. `name` is for messages.
+nb::object view_array(nb::handle value, std::string_view name, TensorView& view);
+
+/// A new array that owns a copy of the tensor.
+nb::object to_array(const TensorView& tensor);
+
+}  // namespace fuselet::python

@@ -1,0 +1,25 @@
+"""Neural-network inference for TFLite and ONNX models."""
+
+from ._core import (
+    Error,
+    Model,
+    PlanStep,
+    Quantization,
+    Session,
+    TensorInfo,
+    __version__,
+    cpu_tier,
+    load,
+)
+
+__all__ = [
+    "Error",
+    "Model",
+    "PlanStep",
+    "Quantization",
+    "Session",
+    "TensorInfo",
+    "__version__",
+    "cpu_tier",
+    "load",
+]
