@@ -1,0 +1,120 @@
+import struct
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from oracle import data
+
+PIXELS = np.random.default_rng(0).integers(0, 256, (30, 40, 3), np.uint8)
+IMAGE = Image.fromarray(PIXELS)
+
+
+@pytest.fixture
+def png(tmp_path):
+    IMAGE.save(tmp_path / "image.png")
+    return tmp_path / "image.png"
+
+
+@pytest.mark.parametrize(
+    ("declared", "expected"),
+    [
+        ([1, 30, 40, 3], PIXELS[None]),
+        ([30, 40, 3], PIXELS),
+        ([1, 3, 30, 40], PIXELS.transpose(2, 0, 1)[None]),
+        (["batch", 3, "height", "width"], PIXELS.transpose(2, 0, 1)[None]),
+        (["batch", "height", "width", 3], PIXELS[None]),
+    ],
+)
+def test_the_layout_follows_the_input_shape(echo, png, declared, expected):
+    np.testing.assert_array_equal(echo(png, declared, "uint8"), expected, strict=True)
+
+
+@pytest.mark.parametrize("shape", [[1, 1, 30, 40], [1, 30, 40, 1], [1, 30, 40], [30, 40]])
+def test_one_channel_is_grey(echo, png, shape):
+    grey = np.asarray(IMAGE.convert("L"), int).reshape(shape)
+    assert np.abs(echo(png, shape, "uint8") - grey).max() <= 2
+
+
+@pytest.mark.parametrize("size", [(7, 5), (39, 29), (100, 64), (10, 90), (90, 10)])
+def test_resizing_matches_pillows_antialiased_bilinear(echo, png, size):
+    expected = np.asarray(IMAGE.resize(size, Image.Resampling.BILINEAR), int)
+    assert np.abs(echo(png, expected.shape, "uint8") - expected).max() <= 1
+
+
+@pytest.mark.parametrize(
+    ("name", "mode", "tolerance"),
+    [
+        ("a.BMP", "RGB", 0),
+        ("a.bmp", "P", 0),
+        ("a.png", "RGBA", 0),
+        ("a.png", "P", 0),
+        ("a.png", "L", 0),
+        ("ä b.jpeg", "RGB", 3),  # JPEG leaves the decoder some freedom in rounding.
+    ],
+)
+def test_each_format_gives_its_pixels(echo, tmp_path, name, mode, tolerance):
+    IMAGE.convert(mode).save(tmp_path / name, subsampling=0)
+    expected = np.asarray(Image.open(tmp_path / name).convert("RGB"), int)
+    assert np.abs(echo(tmp_path / name, [30, 40, 3], "uint8") - expected).max() <= tolerance
+
+
+@pytest.mark.parametrize(
+    ("dtype", "flags", "expected"),
+    [
+        ("float32", [], PIXELS / 127.5 - 1),
+        ("float16", [], PIXELS / 127.5 - 1),
+        ("float32", ["--mean", 0, "--std", 255], PIXELS / 255),
+        ("float32", ["--mean", "1,2,-3", "--std", "4,5,6"], (PIXELS - [1, 2, -3]) / [4, 5, 6]),
+        ("float32", ["--mean", 1, 2, 3], (PIXELS - [1, 2, 3]) / 127.5),
+        ("int8", [], PIXELS - 128.0),
+        ("int32", [], PIXELS),
+        ("uint8", ["--mean", 100, "--std", 0.5], np.clip((PIXELS - 100.0) * 2, 0, 255)),
+    ],
+)
+def test_pixels_are_scaled(echo, png, dtype, flags, expected):
+    actual = echo(png, [30, 40, 3], dtype, *flags)
+    np.testing.assert_allclose(actual, expected.astype(dtype), rtol=1e-6)
+
+
+@pytest.mark.shared_data
+def test_scaled_pixels_are_quantised_as_the_input_says(cli):
+    # This input has the scale 1/128 and the zero point 128, so the flags give the pixels back.
+    command = ("run", data.FOLDER / "models/mobilenet_v1_025_128_uint8.tflite")
+    command += ("-i", data.PHOTOGRAPHS[0], "--labels", data.IMAGENET_LABELS)
+    assert cli(*command, "--mean", 128, "--std", 128) == cli(*command)
+    assert cli(*command, "--mean", 0, "--std", 255) != cli(*command)
+
+
+@pytest.mark.parametrize(
+    ("shape", "flags", "cause"),
+    [
+        ([1, 784], [], "not the shape of one image"),
+        (["batch", 784], [], "not the shape of one image"),
+        ([2, 8, 8, 3], [], "not the shape of one image"),
+        ([1, 8, 8, 5], [], "not the shape of one image"),
+        ([1, 3, 8, 3], [], "first or last"),
+        ([1, 8, 8, 3], ["--mean", "1,2"], "--mean has 2 values"),
+        ([1, 8, 8, 3], ["--mean", "nan"], "--mean must be finite"),
+        ([1, 8, 8, 3], ["--std", 0], "--std must not be 0"),
+    ],
+)
+def test_an_image_that_does_not_suit_is_refused(cli, identity, png, shape, flags, cause):
+    assert cause in cli.error("run", identity(shape), "-i", png, *flags)
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.jpg", "a.bmp"])
+@pytest.mark.parametrize("kept", [12, 700, -100])
+def test_a_cut_off_image_is_refused(cli, identity, tmp_path, name, kept):
+    path = tmp_path / name
+    IMAGE.save(path)
+    path.write_bytes(path.read_bytes()[:kept])
+    message = cli.error("run", identity([1, 8, 8, 3]), "-i", path)
+    assert "is cut off" in message or "cannot decode" in message
+
+
+def test_an_enormous_image_is_refused(cli, identity, tmp_path):
+    IMAGE.save(tmp_path / "a.bmp")
+    file = (tmp_path / "a.bmp").read_bytes()
+    (tmp_path / "a.bmp").write_bytes(file[:18] + struct.pack("<ii", 20000, 20000) + file[26:])
+    assert "limits" in cli.error("run", identity([1, 8, 8, 3]), "-i", tmp_path / "a.bmp")

@@ -1,0 +1,124 @@
+"""Fixtures for the tests of the command and the Python package, both taken from the build tree."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import settings
+from onnx import helper
+
+from oracle import data
+
+BUILD = Path(os.environ.get("FUSELET_BUILD_DIR", data.ROOT / "build/release")).resolve()
+sys.path.insert(0, str(BUILD / "python"))
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
+settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "shared_data: needs the folder that FUSELET_TEST_DATA names")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("shared_data") and not data.FOLDER.is_dir():
+        pytest.skip(f"{data.FOLDER} is absent: set FUSELET_TEST_DATA")
+
+
+class Command:
+    def start(self, *arguments):
+        command = [BUILD / "bin/fuselet", *map(str, arguments)]
+        return subprocess.run(command, capture_output=True, text=True, timeout=120)
+
+    def __call__(self, *arguments):
+        """Standard output, of a command that must succeed."""
+        result = self.start(*arguments)
+        assert result.returncode == 0, result.stderr
+        return result.stdout
+
+    def error(self, *arguments):
+        """Standard error, of a command that must fail without a signal or a result."""
+        result = self.start(*arguments)
+        assert (result.returncode, result.stdout) == (1, ""), result.stderr
+        return result.stderr
+
+
+@pytest.fixture(scope="session")
+def build():
+    return BUILD
+
+
+@pytest.fixture(scope="session")
+def cli():
+    return Command()
+
+
+@pytest.fixture(scope="session")
+def demo():
+    return data.ROOT / "examples/shapes"
+
+
+@pytest.fixture(scope="session")
+def save_onnx(tmp_path_factory):
+    """Saves a model whose inputs and outputs map names to (dtype, shape)."""
+
+    def declare(tensors):
+        return [
+            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(d)), shape)
+            for name, (d, shape) in tensors.items()
+        ]
+
+    def save(nodes, inputs, outputs):
+        graph = helper.make_graph(nodes, "test", declare(inputs), declare(outputs))
+        model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
+        path = tmp_path_factory.mktemp("model") / "model.onnx"
+        path.write_bytes(model.SerializeToString())
+        return path
+
+    return save
+
+
+@pytest.fixture(scope="session")
+def identity(save_onnx):
+    """Makes a model whose outputs are its input, which shows what the model was given."""
+
+    def make(shape, dtype="float32", source="x", targets=("y",)):
+        nodes = [helper.make_node("Identity", [source], [target]) for target in targets]
+        return save_onnx(nodes, {source: (dtype, shape)}, dict.fromkeys(targets, (dtype, shape)))
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def arithmetic(save_onnx):
+    """A model of two inputs and two outputs, neither pair in alphabetical order."""
+    nodes = [
+        helper.make_node("Add", ["b", "a"], ["sum"], "add"),
+        helper.make_node("Sub", ["b", "a"], ["difference"], "subtract"),
+    ]
+    matrix = ("float32", ["rows", 3])
+    return save_onnx(nodes, {"b": matrix, "a": matrix}, {"sum": matrix, "difference": matrix})
+
+
+@pytest.fixture(params=["missing", "empty", "cut_off", "foreign", "folder"])
+def bad_model(request, tmp_path, demo):
+    """A path that is no model, and a pattern for the cause that the message must name."""
+    path = tmp_path / "model.onnx"
+    match request.param:
+        case "missing":
+            return path, "No such file"
+        case "folder":
+            path.mkdir()
+            return path, "directory|folder"
+        case "empty":
+            path.touch()
+            return path, r"\bis empty"
+        case "cut_off":
+            path.write_bytes((demo / "shapes.onnx").read_bytes()[:5000])
+            return path, "cut off|cut short"
+        case "foreign":
+            path.write_bytes((demo / "star.png").read_bytes())
+            return path, "TFLite.*ONNX"
