@@ -18,8 +18,17 @@ struct Layout {
   bool planar = false;
 };
 
+/// A file may give 1 as the default of a dynamic extent, which is no size for a picture.
+Shape open_shape(const TensorInfo& input) {
+  Shape shape = input.shape;
+  for (const int axis : input.dynamic_axes) {
+    if (shape[axis] == 1) shape[axis] = -1;
+  }
+  return shape;
+}
+
 Layout find_layout(const TensorInfo& input) {
-  const Shape& shape = input.shape;
+  const Shape shape = open_shape(input);
   const std::size_t rank = shape.size();
   // Leading axes hold one picture, and a picture is more than a line of pixels.
   const auto fits = [&](std::size_t leading, std::size_t height_axis, std::int64_t channels) {
@@ -65,7 +74,7 @@ Tensor image_tensor(std::string_view file, const TensorInfo& input,
   const Layout layout = find_layout(input);
   Image image = decode_image(file, layout.channels);
 
-  Shape shape = input.shape;
+  Shape shape = open_shape(input);
   std::int64_t& height = shape[layout.height_axis];
   std::int64_t& width = shape[layout.height_axis + 1];
   if (height < 0) height = image.height;

@@ -54,7 +54,9 @@ nb::object clean_array(nb::handle value, std::string_view name) {
   // This test of the flags includes the byte order.
   if (PyArray_Check(value.ptr()) && PyArray_ISCARRAY_RO(as_array(value))) return nb::borrow(value);
   try {
-    return checked(PyArray_CheckFromAny(value.ptr(), nullptr, 0, 0,
+    // In two steps, since NumPy mends the byte order only of what is an array already.
+    const nb::object array = checked(PyArray_FROM_O(value.ptr()));
+    return checked(PyArray_CheckFromAny(array.ptr(), nullptr, 0, 0,
                                         NPY_ARRAY_IN_ARRAY | NPY_ARRAY_NOTSWAPPED, nullptr));
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_ValueError) && !error.matches(PyExc_TypeError)) throw;

@@ -65,7 +65,7 @@ BAD_FILES = {
     "no_shape": (with_header("{'descr': '<f4', 'fortran_order': False}"), "damaged"),
     "negative": (with_header(SHAPED % "(-2, 3)"), "damaged"),
     "huge": (with_header(SHAPED % f"({2**33},)"), "cut off"),
-    "overflow": (with_header(SHAPED % f"({2**40}, {2**40})"), "too"),
+    "overflow": (with_header(SHAPED % f"({2**40}, {2**40})"), "past the limit"),
     "wrong_shape": (encode(np.zeros((3, 2), np.float32)), "[3, 2]"),
     "wrong_rank": (encode(np.zeros(6, np.float32)), "[6]"),
     "wrong_type": (encode(np.zeros((2, 3))), "float64"),
