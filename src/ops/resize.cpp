@@ -11,7 +11,8 @@ double source_coordinate(Coordinates coordinates, double index, double from,
                          const ResizedAxis& to) {
   const auto extent = static_cast<double>(to.extent);
   const auto unscaled = [&](double at) {
-    return to.scale > 0 ? at / to.scale : at * from / extent;
+    // A scale is no more exact than float32, in which 1 / 0.33333334 is 3.
+    return to.scale > 0 ? static_cast<float>(at / to.scale) : at * from / extent;
   };
   const double length = to.scale > 0 ? from * to.scale : extent;
   switch (coordinates) {
