@@ -73,16 +73,6 @@ TensorInfo describe(const ValueMessage& value, bool is_input) {
   return info;
 }
 
-/// Calls the row, and fits what it gives to the outputs that the node names.
-Values lower(const Row& row, const Node& node, const Names& outputs) {
-  Values results = std::visit([&](auto function) { return Values{function(node)}; }, row.lower);
-  results.resize(outputs.size());
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    require(results[i] || outputs[i].empty(), "output {} (\"{}\") is not supported", i, outputs[i]);
-  }
-  return results;
-}
-
 /// Turns the names of one graph into the symbols of a function.
 class FunctionBuilder {
  public:
@@ -144,7 +134,8 @@ class FunctionBuilder {
             label, node.inputs.size(), row->most_inputs);
     Lowering lowering = [source = source_, &node, row, version = opset->second](
                             Graph& graph, const Values& inputs) {
-      return lower(*row, Node(node, version, source->file, graph, inputs), node.outputs);
+      const Node view(node, version, source->file, graph, inputs);
+      return std::visit([&](auto lower) { return Values{lower(view)}; }, row->lower);
     };
     return {std::move(label), operands(node.inputs), operands(node.outputs), std::move(lowering)};
   }

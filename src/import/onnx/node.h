@@ -23,6 +23,9 @@ class Node {
   Value operator[](size_t input) const { return input < inputs_.size() ? inputs_[input] : Value{}; }
   /// With those that are left out.
   [[nodiscard]] int64_t output_count() const { return std::ssize(message_.outputs); }
+  [[nodiscard]] bool wants(size_t output) const {
+    return output < message_.outputs.size() && !message_.outputs[output].empty();
+  }
 
   // Attributes. One of another type is an error, as is a missing one that has no `fallback`.
 

@@ -7,6 +7,7 @@
 #include "ops/activations.h"
 #include "ops/elementwise.h"
 #include "ops/normalization.h"
+#include "ops/positions.h"
 #include "ops/view.h"
 
 namespace fuselet::onnx {
@@ -70,15 +71,13 @@ Value thresholded_relu(const Node& node) {
   return select(less(scalar_like(x, node.real("alpha", 1)), x), x, scalar_like(x, 0));
 }
 
-Value dropout_mask(Value x, int64_t opset) {
-  return broadcast_to(x.graph().scalar(opset < 10 ? x.dtype() : DataType::boolean, 1), x.shape());
-}
-
 Values dropout(const Node& node) {
   require(!node[2] || node[2].integer() == 0 || (node[1] && node[1].real() == 0),
           "training_mode is not supported");
-  if (node.output_count() < 2) return {node[0]};
-  return {node[0], dropout_mask(node[0], node.opset())};
+  const Value x = node[0];
+  if (!node.wants(1)) return {x};
+  const Value kept = node.graph().scalar(node.opset() < 10 ? x.dtype() : DataType::boolean, 1);
+  return {x, broadcast_to(kept, x.shape())};
 }
 
 Value plain_softmax(Value x, int64_t axis) { return softmax(x, axis); }

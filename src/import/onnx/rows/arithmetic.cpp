@@ -5,6 +5,7 @@
 #include "import/onnx/table.h"
 #include "import/onnx/tensor.h"
 #include "ops/activations.h"
+#include "ops/division.h"
 #include "ops/elementwise.h"
 
 namespace fuselet::onnx {
@@ -78,11 +79,8 @@ Value power(const Node& node) {
 }
 
 Value modulo(const Node& node) {
-  const Value rest = compute(ScalarOp::remainder, node.inputs());
-  if (node.flag("fmod")) return rest;
-  // The result takes the sign of the divisor.
-  const Value signs = compute(ScalarOp::sign, {rest}) * compute(ScalarOp::sign, {node[1]});
-  return select(less(signs, scalar_like(signs, 0)), rest + node[1], rest);
+  return node.flag("fmod") ? compute(ScalarOp::remainder, node.inputs())
+                           : floor_modulo(node[0], node[1]);
 }
 
 Value mean(const Node& node) {

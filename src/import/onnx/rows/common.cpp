@@ -1,7 +1,5 @@
 #include "import/onnx/rows/common.h"
 
-#include <numeric>
-
 #include "ops/elementwise.h"
 #include "ops/view.h"
 
@@ -54,15 +52,6 @@ Ints spatial_axes(Value x) {
   return axes;
 }
 
-Value iota(Graph& graph, int64_t count, int trailing) {
-  Shape shape(trailing + 1, 1);
-  shape[0] = count;
-  require_memory(static_cast<int64_t>(byte_count(DataType::int64, shape)));
-  Ints elements(count);
-  std::iota(elements.begin(), elements.end(), int64_t{0});
-  return graph.constant(DataType::int64, std::move(shape), elements);
-}
-
 Value along_axis(Value vector, Value x, int64_t axis) {
   require(vector.size() == x.extent(axis),
           "{} must have an element for each index of axis {} of {}", vector, axis, x);
@@ -77,15 +66,6 @@ Value per_row(Value parameter) {
 }
 
 Value widened(Value x) { return x.dtype() == DataType::float16 ? cast(x, DataType::float32) : x; }
-
-Value position_of(Reduction kind, Value x, int64_t axis, bool last_of_equals) {
-  const Value indices = along_axis(iota(x.graph(), x.extent(axis)), x, axis);
-  const Value none =
-      scalar_like(indices, last_of_equals ? -1 : static_cast<double>(x.extent(axis)));
-  Value hits = select(equal(x, reduce(kind, x, {axis}, true)), indices, none);
-  if (is_float(x.dtype())) hits = select(equal(x, x), hits, indices);
-  return reduce(last_of_equals ? Reduction::max : Reduction::min, hits, {axis}, true);
-}
 
 Value along_softmax_axis(const Node& node, Value x, int64_t opset,
                          FunctionRef<Value(Value, int64_t)> function) {

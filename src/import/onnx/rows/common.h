@@ -14,17 +14,12 @@ Value channels_first(Value x);
 /// The axes of `x` after batch and channels.
 Ints spatial_axes(Value x);
 
-/// The int64 tensor 0, 1, ..., `count` - 1, followed by `trailing` axes of extent 1.
-Value iota(Graph& graph, int64_t count, int trailing = 0);
 /// A vector as one that broadcasts along `axis` of `x`.
 Value along_axis(Value vector, Value x, int64_t axis);
 /// A quantisation parameter of a left matrix, where a vector has an element for each row.
 Value per_row(Value parameter);
 /// Float16 as float32, for sums and squares that would overflow it.
 Value widened(Value x);
-
-/// The index of the greatest or least element along `axis`, which remains with extent 1. NaN wins.
-Value position_of(Reduction kind, Value x, int64_t axis, bool last_of_equals);
 
 /// Applies `function` to `x` and the node's axis. Before opset 13, that axis is joined with all
 /// that follow it.

@@ -1,14 +1,12 @@
 // Operators that make a tensor from attributes, shapes and scalars.
 
-#include <algorithm>
 #include <array>
-#include <cmath>
 #include <numbers>
 
-#include "import/onnx/rows/common.h"
 #include "import/onnx/table.h"
 #include "import/onnx/tensor.h"
 #include "ops/elementwise.h"
+#include "ops/positions.h"
 #include "ops/view.h"
 
 namespace fuselet::onnx {
@@ -50,26 +48,6 @@ Value eye_like(const Node& node) {
               node.has("dtype") ? element_type(node.integer("dtype")) : x.dtype());
 }
 
-int64_t range_length(Value start, Value limit, Value delta) {
-  require(delta.real() != 0, "a range cannot have a delta of 0");
-  if (is_float(start.dtype())) {
-    // Exporters count in the tensors' own precision, in which 0.3 / 0.1 is no more than 3.
-    double steps = (limit.real() - start.real()) / delta.real();
-    if (start.dtype() != DataType::float64) steps = static_cast<float>(steps);
-    require(steps <= max_elements, "a range of {} elements is too long", steps);
-    return static_cast<int64_t>(std::ceil(std::max(steps, 0.0)));
-  }
-  const int64_t direction = delta.integer() < 0 ? -1 : 1;
-  const int64_t distance = checked_add(checked_mul(limit.integer(), direction),
-                                       checked_mul(start.integer(), -direction));
-  return ceil_div(std::max<int64_t>(distance, 0), checked_mul(delta.integer(), direction));
-}
-
-Value range(const Node& node) {
-  const Value steps = iota(node.graph(), range_length(node[0], node[1], node[2]));
-  return cast(steps, node[0].dtype()) * reshape(node[2], {}) + reshape(node[0], {});
-}
-
 Value shape_of(const Node& node) {
   return slice_range(vector_of(node, DataType::int64, node[0].shape()), 0, node.integer("start", 0),
                      node.integer("end", node[0].rank()));
@@ -96,7 +74,7 @@ constexpr auto rows = std::to_array<Row>({
     {"EyeLike", 1, eye_like},
     {"HammingWindow", 1, [](const Node& n) { return cosine_window(n, 25.0 / 46, 21.0 / 46, 0); }},
     {"HannWindow", 1, [](const Node& n) { return cosine_window(n, 0.5, 0.5, 0); }},
-    {"Range", 3, range},
+    {"Range", 3, [](const Node& n) { return range(n[0], n[1], n[2]); }},
     {"Shape", 1, shape_of},
     {"Size", 1, size},
 });

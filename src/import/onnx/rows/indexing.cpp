@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <array>
 
-#include "import/onnx/rows/common.h"
 #include "import/onnx/table.h"
 #include "ops/concat.h"
 #include "ops/elementwise.h"
 #include "ops/gather.h"
+#include "ops/positions.h"
 #include "ops/rearrange.h"
 #include "ops/view.h"
 

@@ -28,13 +28,18 @@ Value norm(const Node& node) {
   return cast(compute(ScalarOp::pow, {total, scalar_like(x, 1 / p)}), node[0].dtype());
 }
 
+Value max_pool(const Node& node) {
+  require(!node.wants(1), "the output Indices is not supported");
+  return windowed<Reduction::max>(node, node[0]);
+}
+
 constexpr auto rows = std::to_array<Row>({
     {"AveragePool", 1, [](const Node& n) { return windowed<Reduction::mean>(n, n[0]); }},
     {"GlobalAveragePool", 1, [](const Node& n) { return global<Reduction::mean>(n, n[0]); }},
     {"GlobalLpPool", 1, norm<global<Reduction::sum>>},
     {"GlobalMaxPool", 1, [](const Node& n) { return global<Reduction::max>(n, n[0]); }},
     {"LpPool", 1, norm<windowed<Reduction::sum>>},
-    {"MaxPool", 1, [](const Node& n) { return windowed<Reduction::max>(n, n[0]); }},
+    {"MaxPool", 1, max_pool},
 });
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "ops/elementwise.h"
 #include "ops/gather.h"
 #include "ops/normalization.h"
+#include "ops/positions.h"
 #include "ops/quantize.h"
 #include "ops/view.h"
 

@@ -5,6 +5,7 @@
 #include "import/onnx/rows/common.h"
 #include "import/onnx/table.h"
 #include "ops/elementwise.h"
+#include "ops/positions.h"
 #include "ops/view.h"
 
 namespace fuselet::onnx {
@@ -49,7 +50,6 @@ Value log_sum_exp(Value x, const Ints& axes) {
 template <Reduction kind>
 Value position(const Node& node) {
   const int64_t axis = node.integer("axis", 0);
-  require(node[0].extent(axis) > 0, "axis {} of {} has no elements to choose from", axis, node[0]);
   const Value result = position_of(kind, node[0], axis, node.flag("select_last_index"));
   return node.flag("keepdims", true) ? result : squeeze(result, {axis});
 }
