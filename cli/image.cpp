@@ -12,6 +12,9 @@ namespace fuselet::cli {
 namespace {
 
 constexpr std::int64_t max_pixels = std::int64_t{1} << 28;
+constexpr std::string_view png_magic = "\x89PNG";
+constexpr std::string_view jpeg_magic = "\xff\xd8\xff";
+constexpr std::string_view bmp_magic = "BM";
 
 /// The bytes of a file, which notes whether the decoder wanted more. stb_image would make up zeros.
 struct Reader {
@@ -39,6 +42,29 @@ struct Reader {
   if (reader.cut_off) throw Error("the image is cut off");
   const char* reason = stbi_failure_reason();
   throw Error(fmt::format("cannot decode the image: {}", reason != nullptr ? reason : "damaged"));
+}
+
+/// stb_image before 2.28 writes past its arrays if a JPEG's Huffman table has over 256 codes.
+void check_huffman_tables(std::string_view jpeg) {
+  const auto byte = [&](std::size_t at) -> std::size_t {
+    return at < jpeg.size() ? static_cast<unsigned char>(jpeg[at]) : 0;
+  };
+  constexpr std::size_t huffman_tables = 0xc4;
+  constexpr std::size_t end_of_image = 0xd9;
+  for (std::size_t at = 0; at < jpeg.size(); at = jpeg.find('\xff', at + 1)) {
+    const std::size_t marker = byte(at + 1);
+    if (marker == end_of_image) return;
+    // Stuffing, restarts and the start of the image have no length.
+    if (marker < 0xc0 || marker == 0xff || (marker >= 0xd0 && marker < end_of_image)) continue;
+    const std::size_t end = at + 2 + (byte(at + 2) << 8) + byte(at + 3);
+    for (std::size_t table = at + 4; marker == huffman_tables && table < end;) {
+      std::size_t codes = 0;
+      for (int length = 1; length <= 16; ++length) codes += byte(table + length);
+      if (codes > 256) throw Error("cannot decode the image: a Huffman table is damaged");
+      table += 17 + codes;
+    }
+    at = end - 1;
+  }
 }
 
 /// Resamples the middle axis of an array [outer, from, inner] to the extent `to`.
@@ -72,7 +98,7 @@ std::vector<std::uint8_t> resample(const std::vector<std::uint8_t>& source, std:
 }  // namespace
 
 bool is_image(std::string_view file) {
-  return file.starts_with("\x89PNG") || file.starts_with("\xff\xd8\xff") || file.starts_with("BM");
+  return file.starts_with(png_magic) || file.starts_with(jpeg_magic) || file.starts_with(bmp_magic);
 }
 
 void check_image_size(std::int64_t height, std::int64_t width) {
@@ -85,12 +111,17 @@ void check_image_size(std::int64_t height, std::int64_t width) {
 Image decode_image(std::string_view file, int channels) {
   constexpr stbi_io_callbacks callbacks{Reader::read, Reader::skip, Reader::at_end};
   Image image{.channels = channels};
+  if (file.starts_with(jpeg_magic)) check_huffman_tables(file);
   Reader reader{file};
   if (stbi_info_from_callbacks(&callbacks, &reader, &image.width, &image.height, nullptr) == 0) {
     fail(reader);
   }
   // A BMP that is stored from the top down has a negative height.
-  check_image_size(std::abs(std::int64_t{image.height}), image.width);
+  const std::int64_t rows = std::abs(std::int64_t{image.height});
+  check_image_size(rows, image.width);
+  // A BMP has at least a bit for each pixel, so a false size is refused before it costs memory.
+  reader.cut_off = file.starts_with(bmp_magic) && rows * image.width / 8 > std::ssize(file);
+  if (reader.cut_off) fail(reader);
 
   reader = {file};
   const std::unique_ptr<stbi_uc, decltype(&stbi_image_free)> pixels(

@@ -113,8 +113,22 @@ def test_a_cut_off_image_is_refused(cli, identity, tmp_path, name, kept):
     assert "is cut off" in message or "cannot decode" in message
 
 
-def test_an_enormous_image_is_refused(cli, identity, tmp_path):
+def test_a_jpeg_with_too_many_huffman_codes_is_refused(cli, identity, tmp_path):
+    path = tmp_path / "a.jpg"
+    command = ("run", identity([1, 8, 8, 3]), "-i", path)
+    # In a comment, the marker and its counts mean nothing.
+    IMAGE.save(path, progressive=True, comment=b"\xff\xc4\x00\x20" + b"\x7f" * 32)
+    cli(*command)
+    file = bytearray(path.read_bytes())
+    counts = file.rindex(b"\xff\xc4") + 5
+    file[counts + 14 : counts + 16] = b"\xf0\xf0"
+    path.write_bytes(file)
+    assert "Huffman table" in cli.error(*command)
+
+
+@pytest.mark.parametrize(("side", "cause"), [(20000, "limits"), (16000, "is cut off")])
+def test_an_enormous_image_is_refused(cli, identity, tmp_path, side, cause):
     IMAGE.save(tmp_path / "a.bmp")
     file = (tmp_path / "a.bmp").read_bytes()
-    (tmp_path / "a.bmp").write_bytes(file[:18] + struct.pack("<ii", 20000, 20000) + file[26:])
-    assert "limits" in cli.error("run", identity([1, 8, 8, 3]), "-i", tmp_path / "a.bmp")
+    (tmp_path / "a.bmp").write_bytes(file[:18] + struct.pack("<ii", side, side) + file[26:])
+    assert cause in cli.error("run", identity([1, 8, 8, 3]), "-i", tmp_path / "a.bmp")

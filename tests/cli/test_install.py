@@ -1,3 +1,4 @@
+import re
 import subprocess
 
 import pytest
@@ -21,6 +22,13 @@ def test_the_command_runs_with_the_library_beside_it(prefix, demo):
     command = prefix / "bin/fuselet"
     assert "scores" in output_of(command, "run", demo / "shapes.onnx", "-i", demo / "star.png")
     assert str(prefix) in output_of("ldd", command)
+
+
+@pytest.mark.parametrize("file", ["bin/fuselet", "lib/libfuselet.so"])
+def test_only_the_c_and_cpp_runtimes_are_needed(prefix, file):
+    needed = set(re.findall(r"NEEDED.*\[lib(.*?)\.so", output_of("readelf", "-d", prefix / file)))
+    assert "c" in needed
+    assert needed <= {"c", "dl", "m", "pthread", "gcc_s", "stdc++", "fuselet"}
 
 
 def test_only_the_public_files_are_installed(prefix):
