@@ -7,15 +7,19 @@ namespace fuselet {
 namespace {
 
 /// Multiplies before it divides, so that a coordinate that is exactly a tie comes out as one.
-double source_coordinate(Coordinates coordinates, double index, double from,
+double source_coordinate(const ResizeOptions& options, double index, double from,
                          const ResizedAxis& to) {
+  const auto times_ratio = [&](double at, double above, double below) -> double {
+    if (!options.float32_ratio) return at * above / below;
+    return static_cast<float>(at) * static_cast<float>(above / below);
+  };
   const auto extent = static_cast<double>(to.extent);
   const auto unscaled = [&](double at) {
     // A scale is no more exact than float32, in which 1 / 0.33333334 is 3.
-    return to.scale > 0 ? static_cast<float>(at / to.scale) : at * from / extent;
+    return to.scale > 0 ? static_cast<float>(at / to.scale) : times_ratio(at, from, extent);
   };
   const double length = to.scale > 0 ? from * to.scale : extent;
-  switch (coordinates) {
+  switch (options.coordinates) {
     case Coordinates::half_pixel:
       return unscaled(index + 0.5) - 0.5;
     case Coordinates::pytorch_half_pixel:
@@ -23,7 +27,7 @@ double source_coordinate(Coordinates coordinates, double index, double from,
     case Coordinates::half_pixel_corner:
       return unscaled(index + 0.5);
     case Coordinates::align_corners:
-      return length > 1 ? index * (from - 1) / (length - 1) : 0;
+      return length > 1 ? times_ratio(index, from - 1, length - 1) : 0;
     default:
       return unscaled(index);
   }
@@ -54,7 +58,7 @@ AxisTaps make_taps(Value x, const ResizedAxis& to, const ResizeOptions& options)
     taps.sources.push_back(static_cast<int32_t>(std::clamp(source, 0.0, from - 1)));
   };
   for (int64_t index = 0; index < to.extent; ++index) {
-    const double at = source_coordinate(options.coordinates, static_cast<double>(index), from, to);
+    const double at = source_coordinate(options, static_cast<double>(index), from, to);
     if (linear) {
       const double inside = std::clamp(at, 0.0, from - 1);
       const double fraction = inside - std::floor(inside);

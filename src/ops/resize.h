@@ -46,6 +46,9 @@ struct ResizeOptions {
   Interpolation interpolation = Interpolation::nearest;
   Coordinates coordinates = Coordinates::half_pixel;
   NearestRounding rounding = NearestRounding::half_down;
+  /// Multiplies by the ratio of the extents in float32, as TensorFlow does, instead of exactly.
+  /// That moves some coordinates across a tie, and so decides which cell is the nearest.
+  bool float32_ratio = false;
 };
 
 struct ResizedAxis {
