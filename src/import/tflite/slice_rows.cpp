@@ -65,7 +65,7 @@ Value box(const Operation& op) {
   const Ints sizes = op[2].ints();
   for (int axis = 0; axis < x.rank(); ++axis) {
     const int64_t start = starts[axis];
-    require(start >= 0, "the start {} is negative", starts);
+    require(start >= 0 && start <= x.extent(axis), "the start {} lies outside {}", starts, op[0]);
     x = slice(x, axis, start, sizes[axis] == -1 ? x.extent(axis) - start : sizes[axis]);
   }
   return x;

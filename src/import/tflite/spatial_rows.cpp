@@ -58,9 +58,12 @@ Value resize_bilinear(const Operation& op) {
 
 Value resize_nearest(const Operation& op) {
   const auto& options = op.options<schema::NearestOptions>();
-  return resize(op[0], resized_axes(op),
-                {Interpolation::nearest, coordinates(options, Coordinates::half_pixel_corner),
-                 options.align_corners() ? NearestRounding::half_up : NearestRounding::down});
+  return resize(
+      op[0], resized_axes(op),
+      {.interpolation = Interpolation::nearest,
+       .coordinates = coordinates(options, Coordinates::half_pixel_corner),
+       .rounding = options.align_corners() ? NearestRounding::half_up : NearestRounding::down,
+       .float32_ratio = true});
 }
 
 /// The extents of a block along the axes that follow the batch.
