@@ -34,6 +34,7 @@ set(CMAKE_INSTALL_LIBDIR lib CACHE STRING "Where libraries are installed, below 
 include(GNUInstallDirs)
 
 include(cmake/dependencies.cmake)
+include(cmake/tiers.cmake)
 add_subdirectory(src)
 include(cmake/install.cmake)
 

@@ -1,9 +1,11 @@
 #include <new>
 
 #include "api/state.h"
+#include "backends/cpu/cpu_backend.h"
 #include "backends/reference/reference_backend.h"
 #include "base/cpu.h"
 #include "import/import.h"
+#include "kernels/dispatch.h"
 
 namespace fuselet {
 namespace {
@@ -16,10 +18,11 @@ int thread_count(const LoadOptions& options) {
   return options.threads > 0 ? options.threads : usable_cores();
 }
 
-PlanOptions plan_options(const LoadOptions& options, int threads) {
+PlanOptions plan_options(const LoadOptions& options) {
   PlanOptions plan{.strict = options.strict};
   if (options.backend == "cpu") {
-    (void)threads;
+    plan.backends.push_back(
+        make_cpu_backend({kernels::kernels_for(chosen_tier()), level2_cache_bytes()}));
   } else {
     require(options.backend == "reference", "there is no backend \"{}\"; choose cpu or reference",
             options.backend);
@@ -31,7 +34,7 @@ PlanOptions plan_options(const LoadOptions& options, int threads) {
 /// `name` is what errors call the model.
 Model load_with(FunctionRef<Module()> import, std::string_view name, const LoadOptions& options) {
   const int threads = thread_count(options);
-  PlanOptions plan = plan_options(options, threads);
+  PlanOptions plan = plan_options(options);
   try {
     return Model(std::make_shared<const Model::State>(import(), std::move(plan), threads));
   } catch (const Error& error) {

@@ -12,8 +12,9 @@
 namespace fuselet {
 namespace {
 
-/// Bounds the registers, and the operands, that a backend needs for one program.
-constexpr size_t most_nodes_in_a_group = 32;
+// These bound the registers and the operands that a backend needs for one program.
+constexpr size_t most_nodes_in_a_group = 48;
+constexpr size_t most_inputs_of_a_group = 7;
 
 bool is_elementwise(const Node* node) {
   return node != nullptr && node->op.as<Elementwise>() != nullptr;
@@ -24,7 +25,19 @@ struct Group {
   /// Last first.
   std::vector<const Node*> nodes;
   const Node* anchor = nullptr;
+  Values inputs;
 };
+
+bool is_immediate(Value value) { return value.constant() && value.size() == 1; }
+
+/// What a group reads once `node` has joined it.
+Values inputs_with(Values inputs, const Node& node) {
+  std::erase(inputs, node.outputs[0]);
+  for (const Value input : node.inputs) {
+    if (!is_immediate(input) && std::ranges::count(inputs, input) == 0) inputs.push_back(input);
+  }
+  return inputs;
+}
 
 /// For each element-wise node, the latest product or reduction whose tail it could be. A group has
 /// one anchor at most, so that each keeps its own activation. A tail ends at a quantised value,
@@ -63,12 +76,14 @@ std::vector<Group> find_groups(const Graph& graph) {
     Group* group = y.is_output() ? nullptr : group_of[y.users()[0]->index];
     const bool joins =
         group != nullptr && group->nodes.size() < most_nodes_in_a_group &&
+        inputs_with(group->inputs, *node).size() <= most_inputs_of_a_group &&
         group->nodes[0]->outputs[0].size() == y.size() &&
         (anchor == nullptr || group->anchor == nullptr || anchor == group->anchor) &&
         std::ranges::all_of(
             y.users(), [&](const Node* user) { return group_of[user->index] == group; });
     if (!joins) group = &groups[node->index];
     group->nodes.push_back(&*node);
+    group->inputs = inputs_with(std::move(group->inputs), *node);
     if (anchor != nullptr) group->anchor = anchor;
     group_of[node->index] = group;
   }
@@ -83,7 +98,7 @@ Value merge(Rewriter& now, const Group& group) {
     if (const auto found = positions.find(old.index()); found != positions.end())
       return found->second;
     Instruction leaf{.type = old.dtype()};
-    if (old.constant() && old.size() == 1) {
+    if (is_immediate(old)) {
       leaf.op = ScalarOp::constant;
       if (is_float(old.dtype())) {
         leaf.real = old.real();

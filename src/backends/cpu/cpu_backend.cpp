@@ -1,0 +1,81 @@
+#include "backends/cpu/cpu_backend.h"
+
+#include <algorithm>
+
+#include "backends/cpu/matchers.h"
+#include "ops/concat.h"
+#include "ops/elementwise.h"
+#include "ops/gather.h"
+#include "ops/normalization.h"
+#include "ops/product.h"
+#include "ops/reduce.h"
+#include "ops/resize.h"
+#include "ops/view.h"
+
+namespace fuselet {
+namespace cpu {
+namespace {
+
+struct Row {
+  std::string_view op;
+  Offer (*match)(const Request&);
+};
+
+/// An operator's rows are tried in order, and the last refusal is the one reported.
+constexpr auto rows = std::to_array<Row>({
+    {Conv::name, match_layers},
+    {MatMul::name, match_layers},
+    {Pool::name, match_layers},
+    {Reduce::name, match_row_reduction},
+    {Reduce::name, match_layers},
+    {Elementwise::name, match_elementwise},
+    {Softmax::name, match_softmax},
+    {QuantizedSoftmax::name, match_quantized_softmax},
+    {Resize::name, match_resize},
+    {StridedCopy::name, match_strided_copy},
+    {Gather::name, match_gather},
+    {Concat::name, match_concat},
+    {Pad::name, match_pad},
+});
+
+class CpuBackend final : public Backend {
+ public:
+  explicit CpuBackend(const CpuTarget& target) : target_(target) {}
+
+  [[nodiscard]] std::string_view name() const override { return "cpu"; }
+
+  [[nodiscard]] Offer match(const Node& node, const std::vector<bool>& taken) const override {
+    if (std::ranges::any_of(node.inputs, [](Value input) { return input && input.size() == 0; })) {
+      return Refusal{"an input is empty"};
+    }
+    Offer offer = Refusal{text("there is no kernel for {}", node.op->name())};
+    for (const Row& row : rows) {
+      if (row.op == node.op->name()) offer = row.match({node, taken, target_});
+      if (std::holds_alternative<Match>(offer)) break;
+    }
+    return offer;
+  }
+
+ private:
+  CpuTarget target_;
+};
+
+}  // namespace
+
+Match match_node(const Request& request, std::string_view kernel, std::unique_ptr<Step> step,
+                 bool inputs_take_pitch, bool output_takes_pitch) {
+  Match match{.nodes = {&request.node},
+              .kernel = std::string(kernel),
+              .outputs = {{request.node.outputs[0], output_takes_pitch}},
+              .step = std::move(step)};
+  for (const Value input : request.node.inputs) match.inputs.push_back({input, inputs_take_pitch});
+  return match;
+}
+
+}  // namespace cpu
+
+std::unique_ptr<Backend> make_cpu_backend(const CpuTarget& target) {
+  return std::make_unique<cpu::CpuBackend>(target);
+}
+
+}  // namespace fuselet

@@ -1,0 +1,18 @@
+// Runs steps on the tuned kernels.
+#pragma once
+
+#include "backends/backend.h"
+#include "kernels/kernels.h"
+
+namespace fuselet {
+
+/// All that the backend's choices depend on, beside the shapes.
+struct CpuTarget {
+  kernels::Kernels kernels{};
+  /// One core's level-2 cache.
+  int64_t cache_bytes = 0;
+};
+
+std::unique_ptr<Backend> make_cpu_backend(const CpuTarget& target);
+
+}  // namespace fuselet

@@ -1,0 +1,104 @@
+#include "backends/cpu/matchers.h"
+#include "backends/cpu/parallel.h"
+#include "backends/cpu/vector_program.h"
+#include "base/odometer.h"
+#include "ops/elementwise.h"
+
+namespace fuselet::cpu {
+namespace {
+
+/// Sees the output as matrices of rows and columns, and each input as strides through those.
+class ElementwiseStep final : public Step {
+ public:
+  ElementwiseStep(const Node& node, VectorProgram program) : program_(std::move(program)) {
+    const Value y = node.outputs[0];
+    outer_ = y.shape();
+    output_size_ = element_size(y);
+    // Columns of one element would starve the vectors.
+    while (!outer_.empty() && outer_.back() == 1) outer_.pop_back();
+    takes_pitch_ = y.rank() > 0 && outer_.size() == y.shape().size();
+    if (outer_.empty()) outer_ = {1};
+    const size_t row_axes = outer_.size() - 1;
+    columns_ = outer_.back();
+    outer_.pop_back();
+    for (const Value input : node.inputs) {
+      Ints strides = broadcast_strides(input.shape(), y.shape());
+      const bool dense = row_axes < strides.size() && strides[row_axes] != 0;
+      strides.resize(row_axes);
+      for (int64_t& stride : strides) stride /= dense ? columns_ : 1;
+      strides_.push_back(std::move(strides));
+      dense_.push_back(dense);
+    }
+    merge_axes(outer_, strides_, 1);
+    rows_ = outer_.back();
+    outer_.pop_back();
+  }
+
+  [[nodiscard]] bool takes_pitch() const { return takes_pitch_; }
+
+  Scratch prepare(WeightCache& /*weights*/) override { return {program_.scratch_bytes()}; }
+
+  void run(const StepContext& context) const override {
+    const int64_t size = product(outer_, 0, outer_.size()) * rows_ * columns_;
+    const int64_t cycles = size * std::ssize(program_.operations) / 4;
+    if (columns_ * 16 <= size) {
+      return for_ranges(
+          context, size / columns_, 1, cycles, [&](int64_t first, int64_t last, int thread) {
+            for_row_parts(first, last, rows_, [&](int64_t matrix, int64_t top, int64_t bottom) {
+              run_block(context, matrix, top, bottom - top, 0, columns_, thread);
+            });
+          });
+    }
+    for_ranges(context, columns_, buffer_alignment, cycles,
+               [&](int64_t left, int64_t right, int thread) {
+                 for (int64_t matrix = 0; matrix * rows_ * columns_ < size; ++matrix) {
+                   run_block(context, matrix, 0, rows_, left, right - left, thread);
+                 }
+               });
+  }
+
+ private:
+  void run_block(const StepContext& context, int64_t matrix, int64_t top, int64_t rows,
+                 int64_t left, int64_t columns, int thread) const {
+    LaneList lanes;
+    for (size_t i = 0; i < strides_.size(); ++i) {
+      const int64_t size = program_.input_sizes[i];
+      const int64_t dense_pitch = dense_[i] ? columns_ : 1;
+      const int64_t pitch = size * (takes_pitch_ ? context.inputs[i].pitch : dense_pitch);
+      const int64_t row = offset_at(matrix, outer_, strides_[i]) + top * strides_[i].back();
+      lanes[i] = {context.inputs[i].data + row * pitch + (dense_[i] ? left * size : 0),
+                  strides_[i].back() * pitch, dense_[i]};
+    }
+    const int64_t stride = output_size_ * (takes_pitch_ ? context.outputs[0].pitch : columns_);
+    program_.run({lanes.data(), strides_.size()},
+                 context.outputs[0].data + (matrix * rows_ + top) * stride + left * output_size_,
+                 stride, rows, columns, context.scratch(thread));
+  }
+
+  VectorProgram program_;
+  Shape outer_;
+  int64_t rows_ = 1;
+  int64_t columns_ = 1;
+  int64_t output_size_ = 0;
+  bool takes_pitch_ = false;
+  /// For each input, in its own rows: along `outer_`, then from row to row.
+  std::vector<Ints> strides_;
+  std::vector<bool> dense_;
+};
+
+}  // namespace
+
+Offer match_elementwise(const Request& request) {
+  const Node& node = request.node;
+  const ScalarProgram& program = node.op.as<Elementwise>()->program;
+  auto compiled = compile(program, node.inputs.size(), request.target.kernels);
+  if (auto* refusal = std::get_if<Refusal>(&compiled)) return std::move(*refusal);
+  auto step = std::make_unique<ElementwiseStep>(node, std::get<VectorProgram>(std::move(compiled)));
+  const bool takes_pitch = step->takes_pitch();
+  Match match = match_node(request, text("elementwise: {}", program), std::move(step), takes_pitch,
+                           takes_pitch);
+  for (Port& port : match.inputs) port.in_place = port.value.size() == node.outputs[0].size();
+  return match;
+}
+
+}  // namespace fuselet::cpu

@@ -1,0 +1,74 @@
+// The constant operands of a convolution or matrix product, in the terms of the kernels.
+#pragma once
+
+#include <optional>
+
+#include "backends/cpu/matchers.h"
+#include "backends/cpu/work.h"
+
+namespace fuselet::cpu {
+
+class Filters {
+ public:
+  /// Adds a port to `match` if the input's zero point is computed at run time.
+  Filters(const Request& request, Match& match);
+
+  [[nodiscard]] bool is_integer() const { return element_size_ < 4; }
+  /// Bytes in one element of a word.
+  [[nodiscard]] int64_t element_size() const { return element_size_; }
+  [[nodiscard]] const kernels::ProductKernels& kernels() const { return *product_kernels_; }
+  /// "f32", "u8s8" or "i16".
+  [[nodiscard]] std::string_view kind() const;
+
+  /// Reads the weights while they are being packed.
+  class Reader {
+   public:
+    explicit Reader(const Filters& filters);
+
+    /// One output channel's weights as they are stored, followed by those of the next.
+    [[nodiscard]] const std::byte* stored(int64_t channel) const;
+    /// Converts `count` integer weights from index `first` to elements of words.
+    void convert(int64_t channel, int64_t first, int64_t count, std::byte* to);
+    /// Writes the header. All integer weights must have been converted once.
+    void write_header(std::byte* to) const;
+
+   private:
+    const Filters& filters_;
+    SharedBytes bytes_;
+    Ints zero_points_;
+    kernels::ByteFormat format_;
+    std::vector<uint32_t> sums_;
+  };
+
+  /// Fetches or makes the packed weights. `layout` digests how `fill` arranges its `bytes` bytes.
+  void pack(WeightCache& cache, ScratchLayout& scratch, Digest layout, int64_t bytes,
+            FunctionRef<void(Reader&, std::byte*)> fill);
+  [[nodiscard]] const std::byte* packed() const { return packed_.get() + header_bytes(); }
+
+  /// What the input's zero point implies for one piece of work.
+  struct Start {
+    /// For each channel, where its sum starts.
+    const std::byte* bias;
+    kernels::ByteFormat input;
+  };
+  [[nodiscard]] Start start(const Work& work) const;
+
+ private:
+  /// The bias, and then the sum of each channel's weights.
+  [[nodiscard]] int64_t header_bytes() const { return 2 * padded_channels_ * 4; }
+
+  /// Valid until the weights are packed.
+  const Node* node_;
+  const kernels::Kernels& kernels_;
+  const kernels::ProductKernels* product_kernels_;
+  int64_t element_size_ = 4;
+  int64_t channels_;
+  int64_t padded_channels_;
+  int64_t depth_;
+  kernels::ByteFormat input_{};
+  std::optional<size_t> zero_point_port_;
+  int64_t bias_scratch_ = 0;
+  SharedBytes packed_;
+};
+
+}  // namespace fuselet::cpu

@@ -1,0 +1,89 @@
+#include "backends/cpu/depthwise_layer.h"
+#include "backends/cpu/parallel.h"
+
+namespace fuselet::cpu {
+namespace {
+
+class FloatDepthwiseLayer final : public DepthwiseLayer {
+ public:
+  FloatDepthwiseLayer(const Request& request, const Geometry& shape, Match& match)
+      : DepthwiseLayer(request, shape, match) {
+    weight_bytes = shape.taps() * padded_channels_ * 4;
+    // The rows of one window should stay in the first-level cache for the next.
+    const int64_t window_bytes =
+        (shape.window[Geometry::height].size + 1) * shape.input[Geometry::width] * 4;
+    divide_channels(std::clamp<int64_t>((24 << 10) / window_bytes, 128, 256));
+  }
+
+  void prepare(WeightCache& weights, ScratchLayout& scratch) override {
+    filters_.pack(weights, scratch, Digest().add("depthwise"), weight_bytes,
+                  [&](Filters::Reader& reader, std::byte* to) {
+                    std::memset(to, 0, weight_bytes);
+                    target.kernels.transpose_words({reader.stored(0), geometry.taps() * 4, to,
+                                                    padded_channels_ * 4, geometry.output_channels,
+                                                    geometry.taps()});
+                  });
+    tail.prepare(part_channels_, scratch);
+    repeated_ = scratch.add(geometry.window[Geometry::height].size * repeated_row_bytes());
+  }
+
+  void compute(const Work& work) const override {
+    for (int64_t part = work.first_part; part < work.last_part; ++part) {
+      for_row_parts(work.first, work.last, geometry.output[Geometry::width],
+                    [&](int64_t row, int64_t left, int64_t right) {
+                      compute_row(work, row, left, right, part * part_channels_);
+                    });
+    }
+  }
+
+ private:
+  void compute_row(const Work& work, int64_t index, int64_t left, int64_t right,
+                   int64_t channel) const {
+    const WindowAxis& wide = geometry.window[Geometry::width];
+    const Geometry::Row row = geometry.row(index);
+    const Geometry::Taps taps = geometry.taps_inside(Geometry::height, row.y);
+    const int64_t pixel = geometry.input_pixel(row.image, row.z, taps.source);
+    const int64_t row_step =
+        geometry.window[Geometry::height].dilation * geometry.input[Geometry::width];
+    Image input;
+    for (int64_t i = multiplier_ == 1 ? 1 : taps.count; i-- > 0;) {
+      input = input_row<float>(work, pixel + i * row_step, left, right, channel,
+                               work.scratch + repeated_ + i * repeated_row_bytes());
+    }
+    tail.produce(
+        work, index * geometry.output[Geometry::width] + left, right - left, channel,
+        channels_from(channel),
+        [&](kernels::Finish finish, std::byte* output, int64_t stride, int64_t offset,
+            int64_t pixels) {
+          finish.bias = filters_.start(work).bias + channel * 4;
+          target.kernels.depthwise({
+              .input = input.data,
+              .rows = taps.count,
+              .row_stride = multiplier_ == 1 ? row_step * input.stride : repeated_row_bytes(),
+              .pixel_stride = input.stride,
+              .input_width = geometry.input[Geometry::width],
+              .first_column = wide.source(left + offset, 0),
+              .size = wide.size,
+              .stride = wide.stride,
+              .dilation = wide.dilation,
+              .weights =
+                  filters_.packed() + (taps.first * wide.size * padded_channels_ + channel) * 4,
+              .tap_stride = padded_channels_ * 4,
+              .pixels = pixels,
+              .channels = channels_from(channel),
+              .output = output,
+              .output_stride = stride,
+              .finish = finish,
+          });
+        });
+  }
+};
+
+}  // namespace
+
+LayerOffer make_float_depthwise_layer(const Request& request, const Geometry& geometry,
+                                      Match& match) {
+  return std::make_unique<FloatDepthwiseLayer>(request, geometry, match);
+}
+
+}  // namespace fuselet::cpu

@@ -1,0 +1,165 @@
+// Convolution and matrix products with constant weights, as an indirect GEMM.
+#include <cstring>
+
+#include "backends/cpu/layer.h"
+#include "backends/cpu/panels.h"
+#include "backends/cpu/parallel.h"
+#include "backends/cpu/staging.h"
+
+namespace fuselet::cpu {
+namespace {
+
+class GemmLayer final : public Layer {
+ public:
+  GemmLayer(const Request& request, const Geometry& shape, int64_t groups, Match& match)
+      : Layer(request, shape, Tail::Kind::finish, match),
+        filters_(request, match),
+        groups_(groups),
+        group_inputs_(shape.input_channels / groups),
+        group_outputs_(shape.output_channels / groups),
+        panels_(divide_into_panels(target.kernels, group_outputs_, shape.output_pixels())) {
+    const int64_t size = filters_.element_size();
+    const int64_t padded_outputs = round_up(group_outputs_, target.kernels.lanes);
+    // Weights that outgrow the cache are read from memory for each block, so blocks must be large.
+    const bool streams =
+        shape.taps() * group_inputs_ * size * padded_outputs > target.cache_bytes / 2;
+    const int64_t budget = target.cache_bytes / (streams ? 2 : 4);
+    block_pixels_ = streams ? std::max<int64_t>(budget / (group_inputs_ * size), 48) : 96;
+    if (!streams && panels_.size() == 1)
+      block_pixels_ = std::max<int64_t>(96, (16 << 10) / (group_inputs_ * size));
+
+    const bool readable =
+        !filters_.is_integer() ||
+        (request.node.inputs[0].dtype() == DataType::uint8 && size == 1 && group_inputs_ % 4 == 0);
+    if (!shape.is_pointwise()) {
+      staging_.emplace(shape, group_inputs_, size, block_pixels_, budget);
+    } else if (!readable) {
+      staging_.emplace(Geometry::of_rows(shape.output_pixels(), 0, 0), group_inputs_, size,
+                       block_pixels_ / 2, budget);
+    }
+    run_length_ = staging_ ? staging_->run_length() : group_inputs_;
+    runs_ = staging_ ? staging_->runs() : std::vector<kernels::Index>{0};
+    run_words_ = ceil_div(run_length_ * size, 4);
+    depth_ = run_words_ * std::ssize(runs_);
+    group_bytes_ = depth_ * padded_outputs * 4;
+
+    name = text("{}_{}_{}", shape.is_pointwise() ? "gemm" : "indirect_gemm", filters_.kind(),
+                target.kernels.name);
+    parts = groups * std::ssize(panels_);
+    granule = shape.is_pointwise() || shape.output[Geometry::height] == 1
+                  ? 24
+                  : shape.output[Geometry::width];
+    weight_bytes = groups * group_bytes_;
+    cycles +=
+        std::max<int64_t>(shape.output_pixels(), 4) * (weight_bytes / (8 * target.kernels.lanes));
+    overwrites_residual = true;
+  }
+
+  void prepare(WeightCache& weights, ScratchLayout& scratch) override {
+    filters_.pack(weights, scratch,
+                  Digest().add("gemm").add({groups_, run_length_, std::ssize(panels_)}),
+                  weight_bytes, [&](Filters::Reader& reader, std::byte* to) { pack(reader, to); });
+    tail.prepare(std::ranges::max(panels_, {}, &Panel::channels).channels, scratch);
+    if (staging_) staged_ = scratch.add(staging_->bytes());
+  }
+
+  void compute(const Work& work) const override {
+    const Filters::Start start = filters_.start(work);
+    for (int64_t pixel = work.first; pixel < work.last;) {
+      const int64_t left = work.last - pixel;
+      const Staging::Block block =
+          staging_ ? staging_->block(pixel, work.last)
+                   : Staging::Block{.pixel = pixel,
+                                    .pixels = left < block_pixels_ * 3 / 2 ? left : block_pixels_};
+      for_row_parts(work.first_part, work.last_part, std::ssize(panels_),
+                    [&](int64_t group, int64_t first, int64_t last) {
+                      Image input = work.input;
+                      input.data += group * group_inputs_ * input_size;
+                      if (staging_)
+                        staging_->stage(block, input, filters_, start.input, target.kernels,
+                                        work.scratch + staged_);
+                      for (int64_t panel = first; panel < last; ++panel)
+                        multiply(work, block, input, start, group, panels_[panel]);
+                    });
+      pixel += block.pixels;
+    }
+  }
+
+ private:
+  void pack(Filters::Reader& reader, std::byte* to) const {
+    std::vector<std::byte> words(
+        filters_.is_integer() ? depth_ * 4 * kernels::widest_panel * target.kernels.lanes : 0);
+    const bool padded = run_words_ * 4 != run_length_ * filters_.element_size();
+    const int64_t pieces = padded ? std::ssize(runs_) : 1;
+    const int64_t length = run_length_ * std::ssize(runs_) / pieces;
+    for (int64_t group = 0; group < groups_; ++group) {
+      for (const Panel& panel : panels_) {
+        const int64_t first = group * group_outputs_ + panel.first_channel;
+        for (int64_t channel = 0; filters_.is_integer() && channel < panel.channels; ++channel) {
+          for (int64_t piece = 0; piece < pieces; ++piece) {
+            reader.convert(first + channel, piece * length, length,
+                           &words[(channel * depth_ + piece * run_words_) * 4]);
+          }
+        }
+        panel.pack(target.kernels, filters_.is_integer() ? words.data() : reader.stored(first),
+                   depth_ * 4, depth_, to);
+        to += depth_ * panel.row_bytes;
+      }
+    }
+  }
+
+  void multiply(const Work& work, const Staging::Block& block, const Image& input,
+                const Filters::Start& start, int64_t group, const Panel& panel) const {
+    const int64_t channel = group * group_outputs_ + panel.first_channel;
+    const int64_t offset = group * group_bytes_ + panel.first_channel * 4 * depth_;
+    const int64_t bytes = depth_ * panel.row_bytes;
+    tail.produce(
+        work, block.pixel, block.pixels, channel, panel.channels,
+        [&](kernels::Finish finish, std::byte* output, int64_t stride, int64_t row, int64_t rows) {
+          finish.bias = start.bias + channel * 4;
+          panel.kernel(filters_.kernels())({
+              .input = staging_ ? work.scratch + staged_ : input.at(block.pixel + row),
+              .row_offsets = staging_ ? block.offsets + row : nullptr,
+              .row_stride = input.stride,
+              .rows = rows,
+              .taps = runs_.data(),
+              .tap_count = std::ssize(runs_),
+              .depth = run_words_,
+              .panel = filters_.packed() + offset,
+              .upcoming = filters_.packed() + offset + bytes,
+              .upcoming_bytes =
+                  row == 0 && rows > 4 ? std::min(bytes, weight_bytes - offset - bytes) : 0,
+              .channels = panel.channels,
+              .output = output,
+              .output_stride = stride,
+              .finish = finish,
+          });
+        });
+  }
+
+  Filters filters_;
+  int64_t groups_;
+  int64_t group_inputs_;
+  int64_t group_outputs_;
+  /// Of one group.
+  std::vector<Panel> panels_;
+  int64_t block_pixels_ = 0;
+  /// Absent where the kernel can read the input as it is.
+  std::optional<Staging> staging_;
+  int64_t staged_ = 0;
+  std::vector<kernels::Index> runs_;
+  int64_t run_length_ = 0;
+  int64_t run_words_ = 0;
+  /// Words in one output channel's weights.
+  int64_t depth_ = 0;
+  int64_t group_bytes_ = 0;
+};
+
+}  // namespace
+
+LayerOffer make_gemm_layer(const Request& request, const Geometry& geometry, int64_t groups,
+                           Match& match) {
+  return std::make_unique<GemmLayer>(request, geometry, groups, match);
+}
+
+}  // namespace fuselet::cpu

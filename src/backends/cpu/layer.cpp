@@ -1,0 +1,66 @@
+#include "backends/cpu/layer.h"
+
+#include "ops/product.h"
+
+namespace fuselet::cpu {
+namespace {
+
+const Request& enlisted(const Request& request, Match& match) {
+  match.nodes.push_back(&request.node);
+  return request;
+}
+
+std::optional<Refusal> check_constant_product(const Node& node) {
+  const Value x = node.inputs[0];
+  const Value weights = node.inputs[1];
+  if (x.dtype() != DataType::float32 && !is_8_bit(x.dtype())) return refuse_type(x);
+  if (is_8_bit(x.dtype()) && !is_8_bit(weights.dtype())) return refuse_type(weights);
+  for (const Value operand : {weights, node.inputs[2], node.inputs[4]}) {
+    if (operand && !operand.constant())
+      return Refusal{"its weights or bias are computed at run time"};
+  }
+  for (const int which : {0, 1}) {
+    const Value zero_point = node.inputs[which + 3];
+    if (zero_point && zero_point.dtype() != node.inputs[which].dtype())
+      return refuse_type(zero_point);
+  }
+  return {};
+}
+
+}  // namespace
+
+Layer::Layer(const Request& request, const Geometry& shape, Tail::Kind kind, Match& match)
+    : target(request.target),
+      geometry(shape),
+      tail(enlisted(request, match), kind, match),
+      input_size(element_size(request.node.inputs[0])),
+      output_size(element_size(tail.output())),
+      cycles(tail.cycles()) {}
+
+LayerOffer make_layer(const Request& request, Match& match) {
+  const Node& node = request.node;
+  if (!is_product(node)) return make_pool_layer(request, match);
+  const Value x = node.inputs[0];
+  const Value y = node.outputs[0];
+  const auto* conv = node.op.as<Conv>();
+  std::optional<Refusal> refusal = check_constant_product(node);
+  if (conv == nullptr) {
+    if (refusal || node.inputs[1].size() != x.extent(-1) * y.extent(-1))
+      return make_batched_matmul_layer(request, match);
+    return make_gemm_layer(
+        request, Geometry::of_rows(y.size() / y.extent(-1), x.extent(-1), y.extent(-1)), 1, match);
+  }
+  if (refusal) return std::move(*refusal);
+  if (conv->window.size() > 3) return Refusal{"its window has more than three axes"};
+
+  const Geometry geometry = Geometry::of(x.shape(), y.shape(), conv->window);
+  // With many outputs for each input channel, a GEMM per group fills its vectors.
+  const bool depthwise = conv->groups > 1 && conv->groups == x.extent(-1) &&
+                         y.extent(-1) < conv->groups * request.target.kernels.lanes &&
+                         geometry.window[Geometry::depth] == WindowAxis{};
+  if (!depthwise) return make_gemm_layer(request, geometry, conv->groups, match);
+  return is_float(x.dtype()) ? make_float_depthwise_layer(request, geometry, match)
+                             : make_integer_depthwise_layer(request, geometry, match);
+}
+
+}  // namespace fuselet::cpu

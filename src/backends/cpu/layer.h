@@ -1,0 +1,56 @@
+// An operator with its tail, able to compute any range of pixels and channels of its output. That
+// serves the threads, and fusion across layers too.
+#pragma once
+
+#include "backends/cpu/geometry.h"
+#include "backends/cpu/tail.h"
+
+namespace fuselet::cpu {
+
+class Layer {
+ public:
+  /// Appends the node, its tail and their ports to `match`. The node's first input is not among
+  /// those.
+  Layer(const Request& request, const Geometry& shape, Tail::Kind kind, Match& match);
+  Layer(const Layer&) = delete;
+  Layer& operator=(const Layer&) = delete;
+  virtual ~Layer() = default;
+
+  /// Packs weights, and lays out the scratch of one thread.
+  virtual void prepare(WeightCache& weights, ScratchLayout& scratch) = 0;
+  virtual void compute(const Work& work) const = 0;
+
+  const CpuTarget& target;
+  Geometry geometry;
+  Tail tail;
+  std::string name;
+  /// Bytes in an element.
+  int64_t input_size;
+  int64_t output_size;
+  /// Into which the output channels divide.
+  int64_t parts = 1;
+  /// Ranges of pixels are best cut at multiples of this.
+  int64_t granule = 1;
+  int64_t cycles = 0;
+  int64_t weight_bytes = 0;
+  /// Whether the pixels that it sees are the rows of its tensors' last axis.
+  bool takes_pitch = true;
+  /// Whether it reads each element of a residual once, just before it writes that output.
+  bool overwrites_residual = false;
+};
+
+using LayerOffer = std::variant<std::unique_ptr<Layer>, Refusal>;
+
+LayerOffer make_gemm_layer(const Request& request, const Geometry& geometry, int64_t groups,
+                           Match& match);
+LayerOffer make_float_depthwise_layer(const Request& request, const Geometry& geometry,
+                                      Match& match);
+LayerOffer make_integer_depthwise_layer(const Request& request, const Geometry& geometry,
+                                        Match& match);
+LayerOffer make_batched_matmul_layer(const Request& request, Match& match);
+LayerOffer make_pool_layer(const Request& request, Match& match);
+
+/// The best of those for the request's node. A refusal leaves `match` as it was.
+LayerOffer make_layer(const Request& request, Match& match);
+
+}  // namespace fuselet::cpu

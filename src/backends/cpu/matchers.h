@@ -1,0 +1,36 @@
+// The CPU backend's offers, one function for each family of operators.
+#pragma once
+
+#include "backends/cpu/cpu_backend.h"
+
+namespace fuselet::cpu {
+
+struct Request {
+  const Node& node;
+  const std::vector<bool>& taken;
+  /// Outlives every step.
+  const CpuTarget& target;
+};
+
+Offer match_layers(const Request& request);
+Offer match_elementwise(const Request& request);
+Offer match_row_reduction(const Request& request);
+Offer match_softmax(const Request& request);
+Offer match_quantized_softmax(const Request& request);
+Offer match_resize(const Request& request);
+Offer match_strided_copy(const Request& request);
+Offer match_gather(const Request& request);
+Offer match_concat(const Request& request);
+Offer match_pad(const Request& request);
+
+/// A step for one node, which reads all of that node's inputs.
+Match match_node(const Request& request, std::string_view kernel, std::unique_ptr<Step> step,
+                 bool inputs_take_pitch = false, bool output_takes_pitch = false);
+
+inline Refusal refuse_type(Value value) {
+  return {text("there is no kernel for {} elements", value.dtype())};
+}
+
+inline int64_t element_size(Value value) { return static_cast<int64_t>(size_of(value.dtype())); }
+
+}  // namespace fuselet::cpu

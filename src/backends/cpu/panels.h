@@ -1,0 +1,30 @@
+// The division of a GEMM's output channels into panels of one to four vectors.
+#pragma once
+
+#include "base/sizes.h"
+#include "kernels/kernels.h"
+
+namespace fuselet::cpu {
+
+struct Panel {
+  int64_t first_channel = 0;
+  int64_t channels = 0;
+  int64_t vectors = 0;
+  /// Bytes for each word of depth.
+  int64_t row_bytes = 0;
+
+  [[nodiscard]] auto kernel(const kernels::ProductKernels& kernels) const {
+    return kernels.gemm[vectors - 1];
+  }
+
+  /// Packs `depth` words of each channel, which lie `stride` bytes apart.
+  void pack(const kernels::Kernels& kernels, const std::byte* from, int64_t stride, int64_t depth,
+            std::byte* to) const;
+};
+
+/// As even as they can be, for a GEMM of `rows` rows. Panel i starts at `4 * first_channel` bytes
+/// for each word of depth.
+std::vector<Panel> divide_into_panels(const kernels::Kernels& kernels, int64_t channels,
+                                      int64_t rows);
+
+}  // namespace fuselet::cpu

@@ -1,0 +1,48 @@
+// Reading a `ScalarProgram` for the shapes of work that one kernel does at once.
+#pragma once
+
+#include <optional>
+
+#include "base/scalar_program.h"
+
+namespace fuselet::cpu {
+
+class Patterns {
+ public:
+  explicit Patterns(const ScalarProgram& program);
+
+  [[nodiscard]] int uses(int at) const { return uses_[at]; }
+  /// Whether `at` is an `op` that has one use, and so can vanish into its user.
+  [[nodiscard]] bool is_private(int at, ScalarOp op) const {
+    return program_[at].op == op && uses_[at] == 1;
+  }
+  [[nodiscard]] std::optional<double> constant(int at) const;
+
+  /// The operands of `at`, if it is a commutative `op` of something and a constant.
+  struct WithConstant {
+    int other;
+    double constant;
+  };
+  [[nodiscard]] std::optional<WithConstant> with_constant(int at, ScalarOp op) const;
+
+  /// `at` as `inner` held within bounds. If there are none, `inner` is `at` itself.
+  struct Bounded {
+    int inner;
+    double min;
+    double max;
+  };
+  [[nodiscard]] Bounded bounded(int at) const;
+
+  /// `at` as `x`, or `x * slope` where `x` is negative.
+  struct Leaky {
+    int x;
+    int slope;
+  };
+  [[nodiscard]] std::optional<Leaky> leaky(int at) const;
+
+ private:
+  const ScalarProgram& program_;
+  std::vector<int> uses_;
+};
+
+}  // namespace fuselet::cpu

@@ -1,0 +1,121 @@
+// Pooling, and reductions that leave the last axis: those are one window over everything.
+#include "backends/cpu/layer.h"
+#include "backends/cpu/parallel.h"
+#include "backends/cpu/reduction.h"
+
+namespace fuselet::cpu {
+namespace {
+
+constexpr int64_t part_channels = 256;
+
+class PoolLayer final : public Layer {
+ public:
+  PoolLayer(const Request& request, const Geometry& shape, const Pool& op, bool by_rows,
+            Match& match)
+      : Layer(request, shape, by_rows ? Tail::Kind::program_only : Tail::Kind::none, match),
+        mean_(op.kind == Reduction::mean),
+        count_padding_(op.count_padding) {
+    const DataType dtype = request.node.inputs[0].dtype();
+    kernel_ = (is_float(dtype) ? target.kernels.pool_floats
+                               : target.kernels.pool_bytes)[*fold_of(op.kind)];
+    flip_ = dtype == DataType::int8 ? 0x80 : 0;
+    name = text("{}_pool_{}_{}", op.kind, dtype, target.kernels.name);
+    takes_pitch = by_rows;
+    parts = ceil_div(shape.output_channels, part_channels);
+    granule = shape.output[Geometry::height] == 1 ? 1 : shape.output[Geometry::width];
+    cycles += cycles_to_move(shape.input_pixels() * shape.input_channels * input_size);
+  }
+
+  void prepare(WeightCache& /*weights*/, ScratchLayout& scratch) override {
+    tail.prepare(std::min(part_channels, geometry.output_channels), scratch);
+  }
+
+  void compute(const Work& work) const override {
+    const int64_t width = geometry.output[Geometry::width];
+    for (int64_t part = work.first_part; part < work.last_part; ++part) {
+      const int64_t channel = part * part_channels;
+      const int64_t channels = std::min(part_channels, geometry.output_channels - channel);
+      tail.produce(work, work.first, work.last - work.first, channel, channels,
+                   [&](const kernels::Finish&, std::byte* output, int64_t stride, int64_t offset,
+                       int64_t pixels) {
+                     const Image to{output, stride, work.first + offset};
+                     for_row_parts(to.first, to.first + pixels, width,
+                                   [&](int64_t row, int64_t left, int64_t right) {
+                                     pool_row(work.input, row, left, right, channel,
+                                              {.channels = channels,
+                                               .output = to.at(row * width + left),
+                                               .output_stride = stride});
+                                   });
+                   });
+    }
+  }
+
+ private:
+  [[nodiscard]] int64_t divisor(int axis, int64_t at, int64_t inside) const {
+    const WindowAxis& along = geometry.window[axis];
+    return count_padding_ ? along.first_tap_from(at, geometry.input[axis] + along.pad_after)
+                          : inside;
+  }
+
+  void pool_row(const Image& input, int64_t index, int64_t left, int64_t right, int64_t channel,
+                kernels::Pooling pooling) const {
+    const auto& [deep, high, wide] = geometry.window;
+    const Geometry::Row row = geometry.row(index);
+    const Geometry::Taps z = geometry.taps_inside(Geometry::depth, row.z);
+    const Geometry::Taps y = geometry.taps_inside(Geometry::height, row.y);
+    const int64_t row_bytes = geometry.input[Geometry::width] * input.stride;
+    pooling.input_step = wide.stride * input.stride;
+    pooling.counts[0] = z.count;
+    pooling.counts[1] = y.count;
+    pooling.strides[0] = deep.dilation * geometry.input[Geometry::height] * row_bytes;
+    pooling.strides[1] = high.dilation * row_bytes;
+    pooling.strides[2] = wide.dilation * input.stride;
+    pooling.flip = flip_;
+    const int64_t outer_divisor =
+        divisor(Geometry::depth, row.z, z.count) * divisor(Geometry::height, row.y, y.count);
+    for (int64_t column = left; column < right; column += pooling.pixels) {
+      const Geometry::Taps x = geometry.taps_inside(Geometry::width, column);
+      // Whole windows go together, up to the first that the border cuts.
+      const int64_t room = geometry.input[Geometry::width] - 1 - wide.source(column, wide.size - 1);
+      pooling.pixels = x.count < wide.size ? 1 : std::min(right - column, room / wide.stride + 1);
+      pooling.counts[2] = x.count;
+      pooling.input = input.at(geometry.input_pixel(row.image, z.source, y.source) + x.source) +
+                      channel * input_size;
+      if (mean_)
+        pooling.scale = 1 / static_cast<float>(std::max<int64_t>(
+                                outer_divisor * divisor(Geometry::width, column, x.count), 1));
+      kernel_(pooling);
+      pooling.output += pooling.pixels * pooling.output_stride;
+    }
+  }
+
+  void (*kernel_)(const kernels::Pooling&) = nullptr;
+  bool mean_;
+  bool count_padding_;
+  int flip_ = 0;
+};
+
+}  // namespace
+
+LayerOffer make_pool_layer(const Request& request, Match& match) {
+  const Node& node = request.node;
+  const Value x = node.inputs[0];
+  const Value y = node.outputs[0];
+  if (x.dtype() != DataType::float32 && !is_8_bit(x.dtype())) return refuse_type(x);
+  const auto* pool = node.op.as<Pool>();
+  const Pool op = pool != nullptr ? *pool : Pool{node.op.as<Reduce>()->kind};
+  if (!fold_of(op.kind)) return Refusal{text("there is no kernel for a {}", op.kind)};
+  if (pool != nullptr) {
+    if (op.window.size() > 3) return Refusal{"its window has more than three axes"};
+    return std::make_unique<PoolLayer>(request, Geometry::of(x.shape(), y.shape(), op.window), op,
+                                       true, match);
+  }
+  const std::optional<ReducedExtents> extents = reduced_extents(node);
+  if (!extents) return Refusal{"the reduced axes are not neighbours"};
+  const auto [outer, reduced, inner] = *extents;
+  const Geometry geometry =
+      Geometry::of({outer, reduced, inner}, {outer, 1, inner}, {{.size = reduced}});
+  return std::make_unique<PoolLayer>(request, geometry, op, inner == x.extent(-1), match);
+}
+
+}  // namespace fuselet::cpu

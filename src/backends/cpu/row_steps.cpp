@@ -1,0 +1,102 @@
+// Steps that take each row of the last axis on its own.
+#include "backends/cpu/matchers.h"
+#include "backends/cpu/parallel.h"
+#include "backends/cpu/reduction.h"
+#include "ops/normalization.h"
+
+namespace fuselet::cpu {
+namespace {
+
+/// Hands ranges of dense rows to `kernel`.
+template <class Kernel>
+class RowStep final : public Step {
+ public:
+  RowStep(const Node& node, int64_t length, int64_t cycles_per_row, Kernel kernel)
+      : rows_(node.inputs[0].size() / length),
+        length_(length),
+        input_stride_(node.inputs[0].type().bytes() / rows_),
+        output_stride_(node.outputs[0].type().bytes() / rows_),
+        cycles_(rows_ * cycles_per_row),
+        kernel_(std::move(kernel)) {}
+
+  void run(const StepContext& context) const override {
+    for_ranges(context, rows_, 1, cycles_, [&](int64_t first, int64_t last, int /*thread*/) {
+      kernel_(kernels::Rows{context.inputs[0].data + first * input_stride_, input_stride_,
+                            context.outputs[0].data + first * output_stride_, output_stride_,
+                            last - first, length_});
+    });
+  }
+
+ private:
+  int64_t rows_;
+  int64_t length_;
+  int64_t input_stride_;
+  int64_t output_stride_;
+  int64_t cycles_;
+  Kernel kernel_;
+};
+
+template <class Kernel>
+Match match_rows(const Request& request, std::string_view name, int64_t length,
+                 int64_t cycles_per_row, Kernel kernel) {
+  return match_node(
+      request, name,
+      std::make_unique<RowStep<Kernel>>(request.node, length, cycles_per_row, std::move(kernel)));
+}
+
+template <class Element>
+Match match_softmax_by_table(const Request& request) {
+  const Value x = request.node.inputs[0];
+  const auto kernel = [powers = request.node.op.as<QuantizedSoftmax>()->table(x.dtype())](
+                          const kernels::Rows& block) {
+    for (int64_t row = 0; row < block.rows; ++row) {
+      const std::span q(reinterpret_cast<const Element*>(block.from + row * block.from_stride),
+                        block.count);
+      auto* to = reinterpret_cast<float*>(block.to + row * block.to_stride);
+      const int32_t* power_of = powers.data() + std::ranges::max(q);
+      int64_t sum = 0;
+      for (const Element element : q) sum += power_of[-element];
+      const float share = 1 / static_cast<float>(sum);
+      for (const Element element : q) *to++ = static_cast<float>(power_of[-element]) * share;
+    }
+  };
+  return match_rows(request, "softmax_by_table", x.extent(-1), 3 * x.extent(-1), kernel);
+}
+
+}  // namespace
+
+Offer match_row_reduction(const Request& request) {
+  const Reduction kind = request.node.op.as<Reduce>()->kind;
+  const std::optional<ReducedExtents> extents = reduced_extents(request.node);
+  if (request.node.inputs[0].dtype() != DataType::float32 || !fold_of(kind) || !extents ||
+      extents->inner > 1)
+    return Refusal{};
+  const float scale = kind == Reduction::mean ? 1 / static_cast<float>(extents->reduced) : 1;
+  return match_rows(request, text("row_{}_f32_{}", kind, request.target.kernels.name),
+                    extents->reduced, 10 + extents->reduced / 8,
+                    [fold = request.target.kernels.fold_rows[*fold_of(kind)],
+                     scale](const kernels::Rows& block) { fold(block, scale); });
+}
+
+Offer match_softmax(const Request& request) {
+  const Value x = request.node.inputs[0];
+  const auto beta = static_cast<float>(request.node.op.as<Softmax>()->beta);
+  if (x.dtype() != DataType::float32) return refuse_type(x);
+  if (!(beta > 0)) return Refusal{"its beta is not positive"};
+  Match match = match_rows(request, text("softmax_f32_{}", request.target.kernels.name),
+                           x.extent(-1), 20 + x.extent(-1),
+                           [softmax = request.target.kernels.softmax,
+                            beta](const kernels::Rows& block) { softmax(block, beta); });
+  match.inputs[0].in_place = true;
+  return match;
+}
+
+Offer match_quantized_softmax(const Request& request) {
+  const Value x = request.node.inputs[0];
+  if (x.dtype() == DataType::int8) return match_softmax_by_table<int8_t>(request);
+  if (x.dtype() == DataType::uint8) return match_softmax_by_table<uint8_t>(request);
+  if (x.dtype() == DataType::int16) return match_softmax_by_table<int16_t>(request);
+  return refuse_type(x);
+}
+
+}  // namespace fuselet::cpu

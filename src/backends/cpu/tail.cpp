@@ -1,0 +1,213 @@
+#include "backends/cpu/tail.h"
+
+#include <algorithm>
+
+#include "backends/cpu/patterns.h"
+#include "ops/elementwise.h"
+#include "ops/product.h"
+
+namespace fuselet::cpu {
+namespace {
+
+int64_t last_extent(Value value) { return value.rank() == 0 ? 1 : value.shape().back(); }
+
+/// Whether an operand is one value, one per channel, one per pixel, or one per element of `y`.
+bool fits_rows(Value operand, Value y) {
+  const int64_t rows = operand.size() / last_extent(operand);
+  return rows == 1 || rows == y.size() / last_extent(y);
+}
+
+/// The element-wise node that can run as part of the step that makes `x`.
+const Node* next_in_tail(const Request& request, Value x) {
+  const Node* user = x.sole_user();
+  if (user == nullptr || user->op.as<Elementwise>() == nullptr || request.taken[user->index] ||
+      user->outputs[0].shape() != x.shape()) {
+    return nullptr;
+  }
+  // Of two products that meet here, the later takes the node, since it has the other's result.
+  const auto objects = [&](Value operand) {
+    const Node* producer = operand.producer();
+    return !fits_rows(operand, x) ||
+           (producer != nullptr && producer->index > request.node.index && is_product(*producer) &&
+            operand.sole_user() == user && operand.shape() == x.shape());
+  };
+  return std::ranges::any_of(user->inputs, objects) ? nullptr : user;
+}
+
+/// The one instruction that reads `at`, or -1.
+int reader_of(const ScalarProgram& program, const Patterns& patterns, int at) {
+  for (int reader = at + 1; patterns.uses(at) == 1; ++reader) {
+    const auto& args = program[reader].args;
+    if (std::count(args.begin(), args.begin() + arity(program[reader].op), at) > 0) return reader;
+  }
+  return -1;
+}
+
+/// The last of the bounds that follow `at`, and all of them together.
+std::pair<int, Patterns::Bounded> bounds_after(const ScalarProgram& program,
+                                               const Patterns& patterns, int at) {
+  std::pair<int, Patterns::Bounded> found{at, {at, -infinity, infinity}};
+  for (int next = reader_of(program, patterns, at); next >= 0 && patterns.bounded(next).inner == at;
+       next = reader_of(program, patterns, next)) {
+    found = {next, patterns.bounded(next)};
+  }
+  return found;
+}
+
+}  // namespace
+
+Tail::Tail(const Request& request, Kind kind, Match& match) : output_(request.node.outputs[0]) {
+  elements_ = output_.size();
+  raw_size_ = output_size_ = element_size(output_);
+
+  // Each longer tail is tried in turn, and the longest that compiles is kept.
+  const Tail bare = *this;
+  const size_t ports = match.inputs.size();
+  ScalarProgram program;
+  Values values{output_};
+  program.add({.type = output_.dtype()});
+  for (const Node* node = nullptr;
+       kind != Kind::none && (node = next_in_tail(request, output_)) != nullptr;) {
+    const int previous = program.last();
+    std::vector<int> args;
+    for (const Value input : node->inputs) {
+      const int64_t index = std::ranges::find(values, input) - values.begin();
+      if (input != output_ && index == std::ssize(values)) values.push_back(input);
+      args.push_back(input == output_ ? previous
+                                      : program.add({.type = input.dtype(), .integer = index}));
+    }
+    program = program.ending_at(program.add(node->op.as<Elementwise>()->program, args));
+
+    Tail longer = bare;
+    Match grown{
+        .inputs = {match.inputs.begin(), match.inputs.begin() + static_cast<ptrdiff_t>(ports)}};
+    longer.output_ = node->outputs[0];
+    if (!longer.adopt(program, values, kind, request.target.kernels, grown)) break;
+    *this = std::move(longer);
+    match.inputs = std::move(grown.inputs);
+    match.nodes.push_back(node);
+  }
+}
+
+bool Tail::adopt(const ScalarProgram& program, const Values& values, Kind kind,
+                 const kernels::Kernels& kernels, Match& match) {
+  if (program[0].op != ScalarOp::input || program[0].integer != 0) return false;
+  output_size_ = element_size(output_);
+  description_ = text(", then {}", program);
+  Value residual;
+  int reached = 0;
+  if (kind == Kind::finish) {
+    reached = is_float(program[0].type) ? absorb_float_steps(program, values, residual)
+                                        : absorb_integer_steps(program, values);
+  }
+  raw_size_ = static_cast<int64_t>(size_of(program[reached].type));
+  const auto add_port = [&](Value value) {
+    match.inputs.push_back({value, true});
+    return match.inputs.size() - 1;
+  };
+  if (residual) residual_ = add_port(residual);
+  if (reached == program.last()) return true;
+
+  ScalarProgram rest = program;
+  rest.code[reached] = {.type = program[reached].type};
+  rest = rest.ending_at(rest.last());
+  for (Instruction& instruction : rest.code) {
+    if (instruction.op != ScalarOp::input || instruction.integer == 0) continue;
+    const Value value = values[instruction.integer];
+    inputs_.push_back({add_port(value), element_size(value), value.size() > last_extent(value),
+                       last_extent(value) > 1});
+    instruction.integer = std::ssize(inputs_);
+  }
+  auto compiled = compile(rest, inputs_.size() + 1, kernels);
+  if (auto* ready = std::get_if<VectorProgram>(&compiled)) program_ = std::move(*ready);
+  return program_.has_value();
+}
+
+bool Tail::set_factors(const Instruction& factor, const Values& values) {
+  std::vector<double> elements{factor.real};
+  if (factor.op == ScalarOp::input) {
+    const Value value = values[factor.integer];
+    if (!value.constant() || value.size() != last_extent(value)) return false;
+    elements = value.reals();
+  } else if (factor.op != ScalarOp::constant) {
+    return false;
+  }
+  factors_.assign(last_extent(output_) + channel_slack, static_cast<float>(elements[0]));
+  std::ranges::transform(elements, factors_.begin(),
+                         [](double element) { return static_cast<float>(element); });
+  return true;
+}
+
+int Tail::absorb_float_steps(const ScalarProgram& program, const Values& values, Value& residual) {
+  const Patterns patterns(program);
+  int at = 0;
+  if (const int sum = reader_of(program, patterns, at);
+      sum >= 0 && program[sum].op == ScalarOp::add) {
+    const Instruction& other = program[program[sum].args[program[sum].args[0] == at ? 1 : 0]];
+    if (other.op == ScalarOp::input && values[other.integer].size() == elements_) {
+      residual = values[other.integer];
+      at = sum;
+    }
+  }
+  for (int next = at + 1; next <= program.last() && patterns.uses(at) == 3; ++next) {
+    const std::optional<Patterns::Leaky> leaky = patterns.leaky(next);
+    if (!leaky || leaky->x != at) continue;
+    if (set_factors(program[leaky->slope], values)) at = next;
+    break;
+  }
+  const auto [last, bounds] = bounds_after(program, patterns, at);
+  finish_.min = static_cast<float>(bounds.min);
+  finish_.max = static_cast<float>(bounds.max);
+  return last;
+}
+
+int Tail::absorb_integer_steps(const ScalarProgram& program, const Values& values) {
+  const Patterns patterns(program);
+  const int scaled = reader_of(program, patterns, 0);
+  if (scaled < 0 || program[scaled].op != ScalarOp::dequantize || program[scaled].args[0] != 0 ||
+      patterns.constant(program[scaled].args[1]) != 0.0 ||
+      !set_factors(program[program[scaled].args[2]], values)) {
+    return 0;
+  }
+  const int rounded = reader_of(program, patterns, scaled);
+  const auto shrinks = [](float factor) { return factor > -1 && factor < 1; };
+  if (rounded < 0 || program[rounded].op != ScalarOp::quantize ||
+      !is_8_bit(program[rounded].type) || !patterns.constant(program[rounded].args[1]) ||
+      !std::ranges::all_of(factors_, shrinks)) {
+    return scaled;
+  }
+  const auto [last, bounds] = bounds_after(program, patterns, rounded);
+  finish_.to_bytes = true;
+  finish_.bytes = byte_format(program[rounded].type, program[program[rounded].args[1]].integer);
+  finish_.bytes.min = static_cast<int>(std::clamp(bounds.min + finish_.bytes.flip, 0.0, 255.0));
+  finish_.bytes.max = static_cast<int>(std::clamp(bounds.max + finish_.bytes.flip, 0.0, 255.0));
+  return last;
+}
+
+int64_t Tail::cycles() const {
+  return elements_ * (1 + (program_ ? std::ssize(program_->operations) : 0)) / 6;
+}
+
+void Tail::prepare(int64_t widest, ScratchLayout& scratch) {
+  if (!program_) return;
+  constexpr int64_t tile_bytes = 12 << 10;
+  chunk_ = std::max<int64_t>(tile_bytes / (widest * raw_size_) / 24, 1) * 24;
+  tile_ = scratch.add(chunk_ * 3 / 2 * widest * raw_size_);
+  registers_ = scratch.add(program_->scratch_bytes());
+}
+
+void Tail::run_program(const Work& work, int64_t pixel, int64_t pixels, int64_t channel,
+                       int64_t channels) const {
+  LaneList lanes{{{work.scratch + tile_, channels * raw_size_}}};
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    const Input& input = inputs_[i];
+    const Operand& operand = work.operands[input.port];
+    const int64_t stride = input.by_pixel ? operand.pitch * input.size : 0;
+    lanes[i + 1] = {operand.data + pixel * stride + (input.by_channel ? channel * input.size : 0),
+                    stride, input.by_channel};
+  }
+  program_->run({lanes.data(), inputs_.size() + 1}, work.output.at(pixel) + channel * output_size_,
+                work.output.stride, pixels, channels, work.scratch + registers_);
+}
+
+}  // namespace fuselet::cpu

@@ -1,0 +1,103 @@
+// The element-wise nodes that a layer absorbs. What `Finish` can express happens in registers, and
+// the rest runs on each tile while that is in the first-level cache.
+#pragma once
+
+#include <optional>
+
+#include "backends/cpu/matchers.h"
+#include "backends/cpu/vector_program.h"
+#include "backends/cpu/work.h"
+
+namespace fuselet::cpu {
+
+class Tail {
+ public:
+  /// What the layer's kernel can do itself.
+  enum class Kind : uint8_t { none, program_only, finish };
+
+  /// Appends the nodes that it absorbs to `match`, with a port for each of their other operands.
+  Tail(const Request& request, Kind kind, Match& match);
+
+  [[nodiscard]] Value output() const { return output_; }
+  /// For the kernel's name.
+  [[nodiscard]] const std::string& description() const { return description_; }
+  /// The port of a residual that is read before the output is written, and never after.
+  [[nodiscard]] std::optional<size_t> overwritable_port() const {
+    return program_ ? std::nullopt : residual_;
+  }
+  [[nodiscard]] int64_t cycles() const;
+
+  /// `widest` is the most channels that one call of `produce` covers.
+  void prepare(int64_t widest, ScratchLayout& scratch);
+
+  /// Makes a block of the output. `kernel(finish, output, stride, offset, count)` must compute
+  /// `count` pixels from `pixel + offset`, and set the bias. Offsets are multiples of 24.
+  template <class Kernel>
+  void produce(const Work& work, int64_t pixel, int64_t pixels, int64_t channel, int64_t channels,
+               const Kernel& kernel) const {
+    if (!program_) {
+      return kernel(finish(work, pixel, channel), work.output.at(pixel) + channel * output_size_,
+                    work.output.stride, 0, pixels);
+    }
+    for (int64_t offset = 0; offset < pixels;) {
+      const int64_t count = pixels - offset < chunk_ * 3 / 2 ? pixels - offset : chunk_;
+      kernel(finish(work, pixel + offset, channel), work.scratch + tile_, channels * raw_size_,
+             offset, count);
+      run_program(work, pixel + offset, count, channel, channels);
+      offset += count;
+    }
+  }
+
+ private:
+  /// An operand of the program.
+  struct Input {
+    size_t port = 0;
+    int64_t size = 0;
+    bool by_pixel = false;
+    bool by_channel = false;
+  };
+
+  /// The first value is the layer's result, and the others are the remaining inputs of `program`.
+  bool adopt(const ScalarProgram& program, const Values& values, Kind kind,
+             const kernels::Kernels& kernels, Match& match);
+  int absorb_float_steps(const ScalarProgram& program, const Values& values, Value& residual);
+  int absorb_integer_steps(const ScalarProgram& program, const Values& values);
+  bool set_factors(const Instruction& factor, const Values& values);
+
+  [[nodiscard]] kernels::Finish finish(const Work& work, int64_t pixel, int64_t channel) const {
+    kernels::Finish finish = finish_;
+    if (!factors_.empty()) finish.factors = factors_.data() + channel;
+    if (residual_) {
+      finish.residual_stride = work.operands[*residual_].pitch * 4;
+      finish.residual =
+          work.operands[*residual_].data + pixel * finish.residual_stride + channel * 4;
+    }
+    return finish;
+  }
+
+  void run_program(const Work& work, int64_t pixel, int64_t pixels, int64_t channel,
+                   int64_t channels) const;
+
+  Value output_;
+  std::string description_;
+  int64_t elements_ = 0;
+  /// Bytes in an element of the output, and in one that the kernel writes.
+  int64_t output_size_ = 0;
+  int64_t raw_size_ = 0;
+
+  kernels::Finish finish_;
+  std::vector<float> factors_;
+  std::optional<size_t> residual_;
+
+  std::optional<VectorProgram> program_;
+  std::vector<Input> inputs_;
+  int64_t chunk_ = 0;
+  /// Offsets in the scratch.
+  int64_t tile_ = 0;
+  int64_t registers_ = 0;
+};
+
+/// The elements after an array per channel that kernels may read.
+inline constexpr int64_t channel_slack = 64;
+
+}  // namespace fuselet::cpu

@@ -1,0 +1,44 @@
+// One piece of a layer's output.
+#pragma once
+
+#include <utility>
+
+#include "backends/backend.h"
+
+namespace fuselet::cpu {
+
+/// Pixels in memory. Only those that the work needs have to exist.
+struct Image {
+  std::byte* data = nullptr;
+  /// Bytes from one pixel to the next.
+  int64_t stride = 0;
+  /// The pixel at `data`.
+  int64_t first = 0;
+
+  [[nodiscard]] std::byte* at(int64_t pixel) const { return data + (pixel - first) * stride; }
+};
+
+struct Work {
+  /// Output pixels, counted through the whole batch.
+  int64_t first = 0;
+  int64_t last = 0;
+  /// Of the parts into which the layer divides its output channels.
+  int64_t first_part = 0;
+  int64_t last_part = 0;
+  Image input{};
+  Image output{};
+  /// The step's inputs.
+  std::span<const Operand> operands{};
+  std::byte* scratch = nullptr;
+};
+
+/// Hands out aligned regions of a layer's scratch.
+struct ScratchLayout {
+  int64_t add(int64_t bytes) {
+    return std::exchange(size, checked_add(size, round_up(bytes, buffer_alignment)));
+  }
+
+  int64_t size = 0;
+};
+
+}  // namespace fuselet::cpu

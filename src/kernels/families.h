@@ -1,0 +1,32 @@
+// The functions by which the files in real/ and integer/ enter their kernels into a table. Each
+// exists once per tier, in that tier's namespace. integer/ holds what dot-product instructions
+// change, so a tier that adds only those shares the rest with the one below it.
+#pragma once
+
+#include "kernels/kernels.h"
+
+#define FUSELET_DECLARE_TIER(tier)    \
+  namespace tier {                    \
+  void add_real_kernels(Kernels&);    \
+  void add_integer_kernels(Kernels&); \
+  }
+
+#ifdef FUSELET_TIER
+namespace fuselet::kernels {
+
+FUSELET_DECLARE_TIER(FUSELET_TIER)
+
+namespace FUSELET_TIER {
+
+void add_float_gemm(Kernels& table);
+void add_float_depthwise(Kernels& table);
+void add_maps(Kernels& table);
+void add_reductions(Kernels& table);
+void add_movement(Kernels& table);
+
+void add_integer_gemm(Kernels& table);
+void add_integer_depthwise(Kernels& table);
+
+}  // namespace FUSELET_TIER
+}  // namespace fuselet::kernels
+#endif

@@ -1,0 +1,268 @@
+// The kernels of one instruction-set tier, as a table. They see raw pointers only, never touch
+// memory beyond what they are given, and take all strides in bytes.
+//
+// Files that are compiled once per tier include this, so it must define no function.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace fuselet::kernels {
+
+using Index = std::ptrdiff_t;
+using Byte = std::byte;
+
+/// Kernels work on unsigned bytes. Signed ones differ in the top bit, so they pass through
+/// `^ flip` with 0x80, and their zero points and bounds are 128 higher.
+struct ByteFormat {
+  int flip = 0;
+  int zero_point = 0;
+  int min = 0;
+  int max = 255;
+};
+
+/// What happens to a product's sums while they are in registers. The arrays per channel can be read
+/// in whole vectors.
+struct Finish {
+  /// Where the sums start: float or int32.
+  const void* bias = nullptr;
+  /// For floats, the slopes of negative results. For integers, the multipliers that make them
+  /// floats. May be null.
+  const float* factors = nullptr;
+  /// Floats only: added first, unless null. The bounds come last.
+  const Byte* residual = nullptr;
+  Index residual_stride = 0;
+  float min = -__builtin_inff();
+  float max = __builtin_inff();
+  /// Integers only: rounds the scaled sums, which must stay within int32, to bytes.
+  bool to_bytes = false;
+  ByteFormat bytes{};
+};
+
+/// Multiplies rows by one panel of weights. Both come in 32-bit words: a float, two int16, or four
+/// bytes. A row is `tap_count` runs of `depth` words, and the panel has whole vectors for each
+/// word.
+struct Gemm {
+  const Byte* input = nullptr;
+  /// From `input` to each row. If null, they are `row_stride` apart.
+  const Index* row_offsets = nullptr;
+  Index row_stride = 0;
+  Index rows = 0;
+  /// From a row to each of its runs.
+  const Index* taps = nullptr;
+  Index tap_count = 1;
+  Index depth = 0;
+  const Byte* panel = nullptr;
+  /// Fetched into the cache meanwhile: the weights that come next.
+  const Byte* upcoming = nullptr;
+  Index upcoming_bytes = 0;
+  Index channels = 0;
+  Byte* output = nullptr;
+  Index output_stride = 0;
+  Finish finish{};
+};
+
+/// `rows` runs of `count` elements.
+struct Rows {
+  const Byte* from = nullptr;
+  Index from_stride = 0;
+  Byte* to = nullptr;
+  Index to_stride = 0;
+  Index rows = 0;
+  Index count = 0;
+};
+
+/// One output row of a float depthwise convolution.
+struct Depthwise {
+  /// Column 0 of the first of the `rows` input rows that are not padding.
+  const Byte* input = nullptr;
+  Index rows = 0;
+  Index row_stride = 0;
+  Index pixel_stride = 0;
+  Index input_width = 0;
+  /// Of the first output's first tap. Negative within the padding.
+  Index first_column = 0;
+  Index size = 0;
+  Index stride = 1;
+  Index dilation = 1;
+  /// [rows][size][channels], with `tap_stride` from one tap to the next.
+  const Byte* weights = nullptr;
+  Index tap_stride = 0;
+  Index pixels = 0;
+  Index channels = 0;
+  Byte* output = nullptr;
+  Index output_stride = 0;
+  Finish finish{};
+};
+
+/// Turns a row of bytes into words for an integer depthwise convolution. Word j of a channel holds
+/// its two or four columns from `first_column + 2 * j`. The result is [words][whole vectors].
+struct WordRow {
+  const Byte* input = nullptr;
+  Index pixel_stride = 0;
+  /// Columns outside count as the zero point.
+  Index input_width = 0;
+  Index first_column = 0;
+  Index words = 0;
+  Index channels = 0;
+  ByteFormat format{};
+  Byte* output = nullptr;
+};
+
+/// One output row of an integer depthwise convolution. Even and odd outputs have their own taps.
+struct WordDepthwise {
+  /// [tap_count][2]: the words that the first even and the first odd output read.
+  const Byte* const* taps = nullptr;
+  Index tap_count = 0;
+  /// From one pair of outputs to the next. Words can be read for `word_tile` outputs at a time.
+  Index pair_stride = 0;
+  /// [vectors of channels][tap_count][2] vectors.
+  const Byte* weights = nullptr;
+  Index pixels = 0;
+  Index channels = 0;
+  Byte* output = nullptr;
+  Index output_stride = 0;
+  Finish finish{};
+};
+inline constexpr Index word_tile = 8;
+
+inline constexpr int widest_panel = 4;
+
+/// For one kind of word.
+struct ProductKernels {
+  /// By the vectors in the panel, less one.
+  void (*gemm[widest_panel])(const Gemm&) = {};
+  /// Integers only. Copies bytes into the words' element type.
+  void (*stage)(const Rows&, int flip) = nullptr;
+  /// Integers only. Converts `count` weights likewise, less their zero point, and sums them.
+  std::int32_t (*centre)(const Byte* from, Index count, const ByteFormat&, Byte* to) = nullptr;
+  void (*make_words)(const WordRow&) = nullptr;
+  void (*depthwise)(const WordDepthwise&) = nullptr;
+};
+
+/// An operand of a `Map`. One that is not `dense` has a single element in each row.
+struct Lane {
+  const Byte* data = nullptr;
+  Index stride = 0;
+  bool dense = true;
+};
+
+/// The constants of a `Map`, as `MapOp` names them.
+struct MapParameters {
+  float a = 1;
+  float b = -0.0F;
+  float min = -__builtin_inff();
+  float max = __builtin_inff();
+  ByteFormat x{};
+  ByteFormat y{};
+  ByteFormat result{};
+  const std::uint8_t* table = nullptr;
+};
+
+/// An element-wise operation on a matrix. The output may be one of the inputs.
+struct Map {
+  Lane inputs[3] = {};
+  Byte* output = nullptr;
+  Index output_stride = 0;
+  Index rows = 0;
+  Index columns = 0;
+  const MapParameters* parameters = nullptr;
+};
+
+/// On floats x, y and z, unless said otherwise. Truth is 1 or 0. No product is fused with a sum.
+enum class MapOp : std::uint8_t {
+  affine,  ///< x * a + b, within min and max. So are the next four.
+  add,
+  sub,
+  mul,
+  div,
+  min,
+  max,
+  equal,
+  less,
+  less_equal,
+  select,
+  leaky,  ///< x, or x * y where x is negative.
+  abs,
+  floor,
+  ceil,
+  round,
+  sqrt,
+  exp,
+  log,
+  sigmoid,
+  swish,  ///< x * sigmoid(x).
+  tanh,
+  erf,
+  from_bytes,  ///< (x - zero point) * a.
+  from_int16,  ///< The same, where a flip is 0x8000.
+  from_int32,  ///< (x - y) * z, with x and y int32.
+  to_bytes,    ///< x rounded to the result's format.
+  to_int16,
+  rescale_bytes,  ///< from_bytes, then to_bytes. In these three, results must stay within int32.
+  add_bytes,      ///< to_bytes of (x - zero point) * a + (y - zero point) * b.
+  mul_bytes,      ///< The same with a product.
+  lookup_bytes,   ///< table[x], without any flip.
+  count,
+};
+
+enum class Fold : std::uint8_t { sum, max, min, count };
+
+/// For each of `pixels` outputs, folds a box of input pixels channel by channel.
+struct Pooling {
+  const Byte* input = nullptr;
+  Index input_step = 0;
+  Index counts[3] = {1, 1, 1};
+  Index strides[3] = {};
+  Index pixels = 0;
+  Index channels = 0;
+  /// A float sum is multiplied by this.
+  float scale = 1;
+  /// Bytes sum to int32, with their signs restored.
+  int flip = 0;
+  Byte* output = nullptr;
+  Index output_stride = 0;
+};
+
+/// Output row i is the weighted sum of the input rows that entries i * taps onward name.
+struct Blend {
+  /// Counts floats.
+  Rows rows{};
+  Index taps = 0;
+  const std::int32_t* sources = nullptr;
+  const float* weights = nullptr;
+};
+
+struct Kernels {
+  const char* name = nullptr;
+  /// Words in a vector.
+  Index lanes = 0;
+  /// The panel width, in vectors, that suits the registers best.
+  Index best_panel = 0;
+
+  ProductKernels floats{};
+  /// Exact on all weights, since these are widened to int16.
+  ProductKernels pairs{};
+  /// Unsigned inputs and signed weights. Absent where the processor has no such instruction.
+  ProductKernels quads{};
+  void (*depthwise)(const Depthwise&) = nullptr;
+
+  void (*map[static_cast<int>(MapOp::count)])(const Map&) = {};
+  void (*pool_floats[static_cast<int>(Fold::count)])(const Pooling&) = {};
+  void (*pool_bytes[static_cast<int>(Fold::count)])(const Pooling&) = {};
+  /// Folds each row to one float. A sum is multiplied by `scale`.
+  void (*fold_rows[static_cast<int>(Fold::count)])(const Rows&, float scale) = {};
+  /// The output must be dense.
+  void (*softmax)(const Rows&, float beta) = nullptr;
+  void (*blend)(const Blend&) = nullptr;
+
+  /// Counts bytes.
+  void (*copy)(const Rows&) = nullptr;
+  /// The same, where output row i is input row `sources[i]`.
+  void (*pick)(const Rows&, const std::int32_t* sources) = nullptr;
+  /// Row i of the input becomes column i of the output.
+  void (*transpose_words)(const Rows&) = nullptr;
+  void (*transpose_bytes)(const Rows&) = nullptr;
+};
+
+}  // namespace fuselet::kernels

@@ -1,0 +1,123 @@
+#include "kernels/families.h"
+#include "kernels/product.h"
+
+namespace fuselet::kernels::FUSELET_TIER {
+namespace {
+
+/// Adds one input row to a tile. Each column is loaded once, for all the outputs that it reaches.
+/// Bit i of `inside` says whether column i of the tile lies in the image.
+template <int size, int stride, int pixels>
+FUSELET_INLINE void add_row(F32 (&sums)[pixels][1], const Byte* input, Index pixel_stride,
+                            const Byte* weights, Index tap_stride, std::uint32_t inside,
+                            Index count) {
+  F32 taps[size];
+  FUSELET_UNROLL
+  for (int tap = 0; tap < size; ++tap) taps[tap] = load<F32>(weights + tap * tap_stride);
+  FUSELET_UNROLL
+  for (int column = 0; column < (pixels - 1) * stride + size; ++column) {
+    if (__builtin_expect((inside >> column & 1) != 0, 1)) {
+      F32 loaded = load_words(input, count);
+      V::keep_in_register(loaded);
+      FUSELET_UNROLL
+      for (int tap = 0; tap < size; ++tap) {
+        const int start = column - tap;
+        if (start < 0 || start % stride != 0 || start / stride >= pixels) continue;
+        sums[start / stride][0] = V::fma(loaded, taps[tap], sums[start / stride][0]);
+      }
+    }
+    input += pixel_stride;
+  }
+}
+
+/// Calls `add(sums, input, weights, count)` for each row and vector of channels of one tile.
+template <int pixels, class AddRow>
+FUSELET_INLINE void for_channels(const Depthwise& row, Index first, const AddRow& add) {
+  const Byte* corner = row.input + (row.first_column + first * row.stride) * row.pixel_stride;
+  for_vectors(row.channels, [&](Index channel, Index count) FUSELET_LAMBDA {
+    F32 sums[pixels][1];
+    FUSELET_UNROLL
+    for (auto& sum : sums) sum[0] = load<F32>(static_cast<const float*>(row.finish.bias) + channel);
+    const Byte* input = corner + channel * 4;
+    const Byte* weights = row.weights + channel * 4;
+    for (Index left = row.rows; left > 0; --left) {
+      add(sums, input, weights, count);
+      input += row.row_stride;
+      weights += row.size * row.tap_stride;
+    }
+    finish_tile(sums, row.finish, first, row.pixels - first, channel, count, row.output,
+                row.output_stride);
+  });
+}
+
+template <int size, int stride, int pixels>
+[[gnu::noinline]] void sliding_tile(const Depthwise& row, Index first) {
+  constexpr Index columns = (pixels - 1) * stride + size;
+  const Index column = row.first_column + first * stride;
+  const auto below = [&](Index end) {
+    return (1U << lesser(greater<Index>(end - column, 0), columns)) - 1;
+  };
+  const std::uint32_t inside = below(row.input_width) & ~below(0);
+  const Index pixel_stride = row.pixel_stride;
+  const Index tap_stride = row.tap_stride;
+  for_channels<pixels>(row, first,
+                       [&](auto& sums, const Byte* input, const Byte* weights, Index count)
+                           FUSELET_LAMBDA {
+                             add_row<size, stride, pixels>(sums, input, pixel_stride, weights,
+                                                           tap_stride, inside, count);
+                           });
+}
+
+/// Tiles of 8, 7 and 4 pixels cover the usual widths without waste.
+template <int size, int stride>
+void sliding_row(const Depthwise& row) {
+  for (Index first = 0; first < row.pixels;) {
+    const Index left = row.pixels - first;
+    if (left <= 4 || (left > 8 && left <= 12)) {
+      sliding_tile<size, stride, 4>(row, first);
+      first += 4;
+    } else if (left < 8 || (left % 7 == 0 && left % 8 != 0)) {
+      sliding_tile<size, stride, 7>(row, first);
+      first += 7;
+    } else {
+      sliding_tile<size, stride, 8>(row, first);
+      first += 8;
+    }
+  }
+}
+
+/// Any size, stride and dilation, with a load for each product.
+void general_row(const Depthwise& row) {
+  constexpr int pixels = 8;
+  for (Index first = 0; first < row.pixels; first += pixels) {
+    const Index column = row.first_column + first * row.stride;
+    for_channels<pixels>(
+        row, first,
+        [&](auto& sums, const Byte* input, const Byte* weights, Index count) FUSELET_LAMBDA {
+          for (Index tap = 0; tap < row.size; ++tap) {
+            const F32 weight = load<F32>(weights + tap * row.tap_stride);
+            FUSELET_UNROLL
+            for (int pixel = 0; pixel < pixels; ++pixel) {
+              const Index at = pixel * row.stride + tap * row.dilation;
+              if (column + at < 0 || column + at >= row.input_width) continue;
+              sums[pixel][0] =
+                  V::fma(load_words(input + at * row.pixel_stride, count), weight, sums[pixel][0]);
+            }
+          }
+        });
+  }
+}
+
+void depthwise(const Depthwise& row) {
+  if (row.dilation == 1 && row.stride <= 2) {
+    if (row.size == 3) return row.stride == 1 ? sliding_row<3, 1>(row) : sliding_row<3, 2>(row);
+    if (row.size == 5) return row.stride == 1 ? sliding_row<5, 1>(row) : sliding_row<5, 2>(row);
+    if (row.size == 7 && row.stride == 1) return sliding_row<7, 1>(row);
+  }
+  general_row(row);
+}
+
+}  // namespace
+
+void add_float_depthwise(Kernels& table) { table.depthwise = depthwise; }
+
+}  // namespace fuselet::kernels::FUSELET_TIER

@@ -1,0 +1,9 @@
+#include "kernels/gemm.h"
+
+#include "kernels/families.h"
+
+namespace fuselet::kernels::FUSELET_TIER {
+
+void add_float_gemm(Kernels& table) { add_gemms<Floats>(table.floats); }
+
+}  // namespace fuselet::kernels::FUSELET_TIER

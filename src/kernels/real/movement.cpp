@@ -1,0 +1,151 @@
+#include "kernels/families.h"
+#include "kernels/simd/simd.h"
+
+namespace fuselet::kernels::FUSELET_TIER {
+namespace {
+
+/// Copies a short row as pieces of a fixed size, of which the last may overlap the one before.
+template <Index piece, class Source>
+FUSELET_INLINE void copy_rows(const Rows& block, const Source& source) {
+  if constexpr (piece > 1) {
+    if (block.count < piece) return copy_rows<piece / 2>(block, source);
+  }
+  const Index last = block.count - piece;
+  for (Index row = 0; row < block.rows; ++row) {
+    const Byte* from = block.from + source(row) * block.from_stride;
+    Byte* to = block.to + row * block.to_stride;
+    if (piece == vector_bytes && last > 1024) {
+      __builtin_memcpy(to, from, block.count);
+      continue;
+    }
+    using Piece = Vector<std::uint8_t, piece>;
+    if (piece < vector_bytes && last > 0) store(to, load<Piece>(from));
+    for (Index at = 0; piece == vector_bytes && at < last; at += piece)
+      store(to + at, load<Piece>(from + at));
+    store(to + last, load<Piece>(from + last));
+  }
+}
+
+void copy(const Rows& args) {
+  Rows block = args;
+  if (block.from_stride == block.count && block.to_stride == block.count) {
+    block.count *= block.rows;
+    block.rows = 1;
+  }
+  if (block.count > 0) copy_rows<vector_bytes>(block, [](Index row) { return row; });
+}
+
+void pick(const Rows& args, const std::int32_t* sources) {
+  const Rows block = args;
+  copy_rows<vector_bytes>(block, [&](Index row) { return sources[row]; });
+}
+
+/// Transposes a square of vectors: as many perfect shuffles as the side has bits.
+template <class Row, int side>
+FUSELET_INLINE void transpose_square(const Byte* from, Index from_stride, Byte* to,
+                                     Index to_stride) {
+  Row rows[side];
+  FUSELET_UNROLL
+  for (int r = 0; r < side; ++r) rows[r] = load<Row>(from + r * from_stride);
+  FUSELET_UNROLL
+  for (int round = 0; round < __builtin_ctz(side); ++round) {
+    Row mixed[side];
+    FUSELET_UNROLL
+    for (int r = 0; r < side / 2; ++r) {
+      mixed[2 * r] =
+          shuffle<side, [](int i) { return i / 2 + i % 2 * side; }>(rows[r], rows[r + side / 2]);
+      mixed[2 * r + 1] = shuffle<side, [](int i) { return (i + side) / 2 + i % 2 * side; }>(
+          rows[r], rows[r + side / 2]);
+    }
+    FUSELET_UNROLL
+    for (int r = 0; r < side; ++r) rows[r] = mixed[r];
+  }
+  FUSELET_UNROLL
+  for (int r = 0; r < side; ++r) store(to + r * to_stride, rows[r]);
+}
+
+/// Interleaves `ways` rows into dense columns, such as the planes of an image into pixels.
+template <class T, int ways>
+void interleave(const Rows& block) {
+  const Byte* __restrict from = block.from;
+  T* __restrict to = reinterpret_cast<T*>(block.to);
+  const Index stride = block.from_stride;
+  for (Index i = 0, count = block.count; i < count; ++i) {
+    FUSELET_UNROLL
+    for (int way = 0; way < ways; ++way)
+      to[i * ways + way] = reinterpret_cast<const T*>(from + way * stride)[i];
+  }
+}
+
+/// Covers the matrix with squares, of which the last in each direction overlap their neighbours.
+template <class T, int side>
+void transpose(const Rows& args) {
+  const Rows block = args;
+  constexpr Index size = sizeof(T);
+  if (block.rows >= side && block.count >= side) {
+    for (Index left = 0; left < block.count; left += side) {
+      const Index column = lesser(left, block.count - side);
+      for (Index top = 0; top < block.rows; top += side) {
+        const Index row = lesser(top, block.rows - side);
+        transpose_square<Vector<T, side * size>, side>(
+            block.from + row * block.from_stride + column * size, block.from_stride,
+            block.to + column * block.to_stride + row * size, block.to_stride);
+      }
+    }
+    return;
+  }
+  if (block.to_stride == block.rows * size && block.rows == 2) return interleave<T, 2>(block);
+  if (block.to_stride == block.rows * size && block.rows == 3) return interleave<T, 3>(block);
+  if constexpr (side * size > 16) {
+    transpose<T, 16 / size>(block);
+  } else {
+    const bool wide = block.count > block.rows;
+    for (Index i = 0; i < (wide ? block.rows : block.count); ++i) {
+      for (Index j = 0; j < (wide ? block.count : block.rows); ++j) {
+        const Index row = wide ? i : j;
+        const Index column = wide ? j : i;
+        store(block.to + column * block.to_stride + row * size,
+              load<T>(block.from + row * block.from_stride + column * size));
+      }
+    }
+  }
+}
+
+void blend(const Blend& args) {
+  const Blend blend = args;
+  const Rows& block = blend.rows;
+  for (Index row = 0; row < block.rows; ++row) {
+    const std::int32_t* sources = blend.sources + row * blend.taps;
+    const float* weights = blend.weights + row * blend.taps;
+    Byte* to = block.to + row * block.to_stride;
+    const auto weighted_sum = [&](const auto& read) FUSELET_LAMBDA {
+      auto sum = read(block.from + sources[0] * block.from_stride) * weights[0];
+      for (Index tap = 1; tap < blend.taps; ++tap)
+        sum += read(block.from + sources[tap] * block.from_stride) * weights[tap];
+      return sum;
+    };
+    if (block.count == 1) {
+      store(to, weighted_sum(load<float>));
+      continue;
+    }
+    for_vectors(block.count, [&](Index at, Index some) FUSELET_LAMBDA {
+      store_words(to + at * 4, weighted_sum([&](const Byte* from) FUSELET_LAMBDA {
+                    return load_words(from + at * 4, some);
+                  }),
+                  some);
+    });
+  }
+}
+
+}  // namespace
+
+void add_movement(Kernels& table) {
+  table.copy = copy;
+  table.pick = pick;
+  // Below AVX-512 a shuffle of two whole vectors takes several instructions.
+  table.transpose_words = transpose < std::int32_t, lanes == 16 ? 16 : 4 > ;
+  table.transpose_bytes = transpose<std::uint8_t, 16>;
+  table.blend = blend;
+}
+
+}  // namespace fuselet::kernels::FUSELET_TIER

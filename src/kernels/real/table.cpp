@@ -1,0 +1,16 @@
+#include "kernels/families.h"
+#include "kernels/simd/simd.h"
+
+namespace fuselet::kernels::FUSELET_TIER {
+
+void add_real_kernels(Kernels& table) {
+  table.lanes = lanes;
+  table.best_panel = registers >= 32 ? 4 : 2;
+  add_float_gemm(table);
+  add_float_depthwise(table);
+  add_maps(table);
+  add_reductions(table);
+  add_movement(table);
+}
+
+}  // namespace fuselet::kernels::FUSELET_TIER

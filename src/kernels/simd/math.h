@@ -1,0 +1,101 @@
+// Elementary functions on vectors. The polynomials are minimax fits for relative error. All are
+// within a relative 1e-6 of the true value, pass NaN through, and give 0 in place of a subnormal.
+#pragma once
+
+#include "kernels/simd/simd.h"
+
+namespace fuselet::kernels::FUSELET_TIER {
+
+/// The coefficients start with the constant one.
+template <class... Rest>
+FUSELET_INLINE F32 polynomial(F32 x, float first, Rest... rest) {
+  if constexpr (sizeof...(rest) == 0) {
+    return splat(first);
+  } else {
+    return V::fma(polynomial(x, rest...), x, splat(first));
+  }
+}
+
+FUSELET_INLINE F32 abs(F32 x) { return bits<F32>(bits<I32>(x) & 0x7fffffff); }
+FUSELET_INLINE F32 min_or_nan(F32 a, F32 b) { return b == b ? V::min(b, a) : b; }
+FUSELET_INLINE F32 max_or_nan(F32 a, F32 b) { return b == b ? V::max(b, a) : b; }
+
+/// exp(x) is `fraction` times two to the power `twos`.
+struct SplitExp {
+  FUSELET_INLINE explicit SplitExp(F32 x) {
+    // Adding this leaves the nearest integer in the low bits.
+    const F32 shift = splat(0x1.8p23F);
+    const F32 shifted = V::fma(x, splat(1.44269504F), shift);
+    const F32 whole = shifted - shift;
+    const F32 rest = V::fma(whole, splat(2.12194440e-4F), V::fma(whole, splat(-0.693359375F), x));
+    fraction = polynomial(rest, 1.0F, 9.999997070e-1F, 4.999914925e-1F, 1.666763651e-1F,
+                          4.189796721e-2F, 8.290307806e-3F);
+    twos = bits<I32>(bits<U32>(shifted) - bits<U32>(shift));
+  }
+
+  FUSELET_INLINE static F32 power_of_two(I32 twos) {
+    return bits<F32>((bits<U32>(twos) + 127) << 23);
+  }
+
+  F32 fraction;
+  I32 twos;
+};
+
+inline constexpr float lowest_exponent = -87.33F;
+
+/// For x <= 0.
+FUSELET_INLINE F32 exp_of_negative(F32 x) {
+  const SplitExp split(V::max(splat(lowest_exponent), x));
+  return x < lowest_exponent ? F32{} : split.fraction * SplitExp::power_of_two(split.twos);
+}
+
+FUSELET_INLINE F32 exp(F32 x) {
+  const SplitExp split(clamp(x, splat(lowest_exponent), splat(89.0F)));
+  const I32 half = split.twos >> 1;
+  return x < lowest_exponent ? F32{}
+                             : split.fraction * SplitExp::power_of_two(half) *
+                                   SplitExp::power_of_two(split.twos - half);
+}
+
+FUSELET_INLINE F32 sigmoid(F32 x) {
+  const F32 power = exp_of_negative(-abs(x));
+  return (x < 0 ? power : splat(1.0F)) / (power + 1);
+}
+
+FUSELET_INLINE F32 tanh(F32 x) {
+  x = clamp(x, splat(-9.0F), splat(9.0F));
+  const F32 square = x * x;
+  const F32 ratio =
+      x *
+      polynomial(square, 1.0F, 1.338102650e-1F, 3.495589133e-3F, 2.060909798e-5F, 1.335468124e-8F) /
+      polynomial(square, 1.0F, 4.671434209e-1F, 2.587698607e-2F, 3.285636427e-4F, 7.776566809e-7F);
+  return clamp(ratio, splat(-1.0F), splat(1.0F));
+}
+
+FUSELET_INLINE F32 erf(F32 x) {
+  const F32 square = x * x;
+  const F32 ratio = x *
+                    polynomial(square, 1.128379146F, 1.904070522e-1F, 5.274880537e-2F,
+                               3.765643399e-3F, 2.848835459e-4F, 2.050085698e-6F) /
+                    polynomial(square, 1.0F, 5.020765973e-1F, 1.141093581e-1F, 1.496926933e-2F,
+                               1.162542346e-3F, 3.809174163e-5F);
+  // Exactly 1 in the tails, so that GELU is exactly 0 there.
+  return abs(x) > 3.9F ? bits<F32>(bits<I32>(x) ^ bits<I32>(abs(x)) ^ bits<I32>(splat(1.0F)))
+                       : ratio;
+}
+
+FUSELET_INLINE F32 log(F32 x) {
+  const I32 tiny = x < 0x1p-126F;
+  const U32 word = bits<U32>(tiny ? x * 0x1p24F : x);
+  // x is `fraction` times a power of two, with the fraction from sqrt(1/2) to sqrt(2).
+  const I32 twos = bits<I32>(word - 0x3f3504f3U) >> 23;
+  const F32 fraction = bits<F32>(word - (bits<U32>(twos) << 23));
+  const F32 ratio = (fraction - 1) / (fraction + 1);
+  const F32 series =
+      ratio * polynomial(ratio * ratio, 2.0F, 2.0F / 3, 2.0F / 5, 2.0F / 7, 2.0F / 9);
+  const F32 result = V::fma(to_float(twos - (tiny & 24)), splat(0.693147181F), series);
+  const F32 special = x == 0 ? splat(-__builtin_inff()) : (x < 0 ? splat(__builtin_nanf("")) : x);
+  return x > 0 && x < __builtin_inff() ? result : special;
+}
+
+}  // namespace fuselet::kernels::FUSELET_TIER

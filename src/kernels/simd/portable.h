@@ -1,0 +1,126 @@
+// Every operation of the SIMD layer that an instruction set may do better, at any width. These
+// bodies define what the others must compute.
+#pragma once
+
+#include "kernels/simd/vector.h"
+
+namespace fuselet::kernels::FUSELET_TIER {
+
+/// A `ByteFormat`, ready for `narrow`.
+struct Narrowing {
+  explicit Narrowing(const ByteFormat& format)
+      : zero_point(static_cast<std::int16_t>(format.zero_point) - I16{}),
+        min(splat_byte(format.min)),
+        max(splat_byte(format.max)),
+        flip(splat_byte(format.flip)) {}
+
+  I16 zero_point;
+  U8 min;
+  U8 max;
+  U8 flip;
+};
+
+struct Portable {
+  /// Registers that `dot_pairs` needs beside its operands.
+  static constexpr int pair_temporaries = 1;
+
+  /// Stops the compiler from loading `value` again for each use.
+  template <class T>
+  FUSELET_INLINE static void keep_in_register(T& /*value*/) {}
+
+  /// Fewer bytes than a vector has.
+  FUSELET_INLINE static void copy_few(void* to, const void* from, Index count) {
+    Index done = 0;
+    FUSELET_UNROLL
+    for (Index piece = vector_bytes / 2; piece > 0; piece /= 2) {
+      if ((count & piece) == 0) continue;
+      __builtin_memcpy(static_cast<Byte*>(to) + done, static_cast<const Byte*>(from) + done, piece);
+      done += piece;
+    }
+  }
+
+  /// These four take a count below that of a whole vector. Loads fill the rest with zeros.
+  FUSELET_INLINE static U8 load_few_bytes(const void* from, Index count) {
+    U8 value{};
+    copy_few(&value, from, count);
+    return value;
+  }
+  FUSELET_INLINE static void store_few_bytes(void* to, U8 value, Index count) {
+    copy_few(to, &value, count);
+  }
+  FUSELET_INLINE static F32 load_few_words(const void* from, Index count) {
+    return bits<F32>(load_few_bytes(from, count * 4));
+  }
+  FUSELET_INLINE static void store_few_words(void* to, F32 value, Index count) {
+    store_few_bytes(to, bits<U8>(value), count * 4);
+  }
+
+  FUSELET_INLINE static I32 widen(Vector<std::uint8_t, lanes> bytes) {
+    return __builtin_convertvector(__builtin_convertvector(bytes, Vector<std::uint16_t, lanes * 2>),
+                                   I32);
+  }
+  FUSELET_INLINE static U16 widen(Vector<std::uint8_t, lanes * 2> bytes) {
+    return __builtin_convertvector(bytes, U16);
+  }
+
+  /// Rounded once or twice, as the processor prefers.
+  FUSELET_INLINE static F32 fma(F32 a, F32 b, F32 c) { return a * b + c; }
+
+  /// `b` if either is NaN.
+  FUSELET_INLINE static F32 min(F32 a, F32 b) { return lesser(a, b); }
+  FUSELET_INLINE static F32 max(F32 a, F32 b) { return greater(a, b); }
+
+  FUSELET_INLINE static F32 sqrt(F32 x) {
+    for (int i = 0; i < lanes; ++i) x[i] = __builtin_sqrtf(x[i]);
+    return x;
+  }
+
+  /// Half to even.
+  FUSELET_INLINE static F32 round(F32 x) {
+    const F32 shift = bits<F32>((bits<U32>(x) & 0x80000000U) | bits<U32>(splat(0x1p23F)));
+    return x > -0x1p23F && x < 0x1p23F ? (x + shift) - shift : x;
+  }
+
+  /// The same, for values within the range of int32.
+  FUSELET_INLINE static I32 round_to_int(F32 x) { return __builtin_convertvector(round(x), I32); }
+
+  /// Adds to each word of `sums` the products of the two int16 in that word of `a` and of `b`.
+  FUSELET_INLINE static I32 dot_pairs(I32 sums, I32 a, I32 b) {
+    const auto low = [](I32 word) { return bits<I32>(bits<U32>(word) << 16) >> 16; };
+    return bits<I32>(bits<U32>(sums) + bits<U32>(low(a) * low(b)) +
+                     bits<U32>((a >> 16) * (b >> 16)));
+  }
+
+  /// The same for four unsigned bytes in `a` and four signed ones in `b`.
+  FUSELET_INLINE static I32 dot_quads(I32 sums, I32 a, I32 b) {
+    for (int shift = 0; shift < 32; shift += 8) {
+      const I32 product = ((a >> shift) & 255) * (bits<I32>(bits<U32>(b) << (24 - shift)) >> 24);
+      sums = bits<I32>(bits<U32>(sums) + bits<U32>(product));
+    }
+    return sums;
+  }
+
+  /// The lanes of four vectors in order, each plus the zero point, within the bounds, and flipped.
+  FUSELET_INLINE static U8 narrow(I32 a, I32 b, I32 c, I32 d, const Narrowing& to) {
+    const auto halves = [&](I32 low, I32 high) {
+      const auto bounded = [](I32 x) {
+        return bits<I16>(lesser(greater(x, splat(-256)), splat(256)));
+      };
+      const I16 joined =
+          shuffle<lanes * 2, [](int i) { return 2 * i; }>(bounded(low), bounded(high));
+      return bits<U8>(lesser(greater<I16>(joined + to.zero_point, I16{}), 255 - I16{}));
+    };
+    const U8 bytes = shuffle<vector_bytes, [](int i) { return 2 * i; }>(halves(a, b), halves(c, d));
+    return lesser(greater(bytes, to.min), to.max) ^ to.flip;
+  }
+
+  /// `table` has 256 entries.
+  FUSELET_INLINE static U8 lookup(const std::uint8_t* table, U8 indices) {
+    std::uint8_t entries[vector_bytes];
+    store(entries, indices);
+    for (std::uint8_t& entry : entries) entry = table[entry];
+    return load<U8>(entries);
+  }
+};
+
+}  // namespace fuselet::kernels::FUSELET_TIER

@@ -1,0 +1,63 @@
+// The SIMD layer as kernels use it. An instruction set joins with a `Native` struct that derives
+// from `Portable` and hides the operations that it does better.
+#pragma once
+
+#include "kernels/simd/portable.h"
+
+#if defined(__x86_64__) && !defined(FUSELET_EMULATED)
+#include "kernels/simd/x86.h"
+#else
+namespace fuselet::kernels::FUSELET_TIER {
+using Native = Portable;
+}
+#endif
+
+namespace fuselet::kernels::FUSELET_TIER {
+
+using V = Native;
+
+// These take any count up to that of a whole vector. Loads fill the rest with zeros.
+
+FUSELET_INLINE F32 load_words(const void* from, Index count) {
+  return count >= lanes ? load<F32>(from) : V::load_few_words(from, count);
+}
+
+FUSELET_INLINE void store_words(void* to, F32 value, Index count) {
+  count >= lanes ? store(to, value) : V::store_few_words(to, value, count);
+}
+
+template <int width = vector_bytes>
+FUSELET_INLINE Vector<std::uint8_t, width> load_bytes(const void* from, Index count) {
+  return count >= width ? load<Vector<std::uint8_t, width>>(from)
+                        : part_of<0, width>(V::load_few_bytes(from, count));
+}
+
+/// Stores up to `width` bytes of `value`, from its byte `first`.
+template <int first = 0, int width = vector_bytes>
+FUSELET_INLINE void store_bytes(void* to, U8 value, Index count) {
+  if (count >= width) return store(to, part_of<first / 4, width / 4>(bits<I32>(value)));
+  const I32 moved = shuffle<lanes, [](int i) { return (first / 4 + i) % lanes; }>(bits<I32>(value),
+                                                                                  bits<I32>(value));
+  V::store_few_bytes(to, bits<U8>(moved), count);
+}
+
+/// Up to `lanes` bytes, flipped, each in a word.
+FUSELET_INLINE I32 load_widened(const void* from, Index count, int flip) {
+  return V::widen(load_bytes<lanes>(from, count)) ^ flip;
+}
+
+/// NaN passes through.
+FUSELET_INLINE F32 clamp(F32 x, F32 min, F32 max) { return V::min(max, V::max(min, x)); }
+
+/// Folds all lanes into one, in an order that depends on the width alone.
+template <int width = lanes, class Combine>
+FUSELET_INLINE float fold_lanes(F32 x, const Combine& combine) {
+  if constexpr (width == 1) {
+    return x[0];
+  } else {
+    const F32 upper = shuffle<lanes, [](int i) { return i ^ (width / 2); }>(x, x);
+    return fold_lanes<width / 2>(combine(x, upper), combine);
+  }
+}
+
+}  // namespace fuselet::kernels::FUSELET_TIER

@@ -1,0 +1,159 @@
+// The SIMD layer on SSE2, AVX2 and AVX-512.
+#pragma once
+
+// GCC 12 warns of the undefined vectors in its own header.
+#if !defined(__clang__)
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+#include <immintrin.h>
+
+#include "kernels/simd/portable.h"
+
+#if FUSELET_VECTOR_BYTES == 64
+#define FUSELET_MM(operation) _mm512_##operation
+#elif FUSELET_VECTOR_BYTES == 32
+#define FUSELET_MM(operation) _mm256_##operation
+#else
+#define FUSELET_MM(operation) _mm_##operation
+#endif
+
+namespace fuselet::kernels::FUSELET_TIER {
+
+struct Native : Portable {
+  /// The intrinsics' integer type. Accumulators must not have it: GCC 12 would spill them.
+  using Raw = Vector<long long>;  // NOLINT(google-runtime-int)
+
+  template <class V>
+  FUSELET_INLINE static Raw raw(V value) {
+    return bits<Raw>(value);
+  }
+
+  template <class T>
+  FUSELET_INLINE static void keep_in_register(T& value) {
+    asm("" : "+v"(value));
+  }
+
+  FUSELET_INLINE static F32 min(F32 a, F32 b) { return FUSELET_MM(min_ps)(a, b); }
+  FUSELET_INLINE static F32 max(F32 a, F32 b) { return FUSELET_MM(max_ps)(a, b); }
+  FUSELET_INLINE static F32 sqrt(F32 x) { return FUSELET_MM(sqrt_ps)(x); }
+  FUSELET_INLINE static I32 round_to_int(F32 x) { return bits<I32>(FUSELET_MM(cvtps_epi32)(x)); }
+
+#if FUSELET_QUADS
+  static constexpr int pair_temporaries = 0;
+
+  FUSELET_INLINE static I32 dot_pairs(I32 sums, I32 a, I32 b) {
+    return bits<I32>(FUSELET_MM(dpwssd_epi32)(raw(sums), raw(a), raw(b)));
+  }
+  FUSELET_INLINE static I32 dot_quads(I32 sums, I32 a, I32 b) {
+    return bits<I32>(FUSELET_MM(dpbusd_epi32)(raw(sums), raw(a), raw(b)));
+  }
+#else
+  FUSELET_INLINE static I32 dot_pairs(I32 sums, I32 a, I32 b) {
+    sums = bits<I32>(FUSELET_MM(add_epi32)(raw(sums), FUSELET_MM(madd_epi16)(raw(a), raw(b))));
+    // Without this, GCC computes all of a tile's products first, and runs out of registers.
+    keep_in_register(sums);
+    return sums;
+  }
+#endif
+
+  FUSELET_INLINE static U8 narrow(I32 a, I32 b, I32 c, I32 d, const Narrowing& to) {
+    const auto halves = [&](I32 low, I32 high) FUSELET_LAMBDA {
+      return FUSELET_MM(adds_epi16)(FUSELET_MM(packs_epi32)(raw(low), raw(high)),
+                                    raw(to.zero_point));
+    };
+    // The packs work within 16 bytes, which leaves the words of the four vectors interleaved.
+    const I32 mixed = bits<I32>(FUSELET_MM(packus_epi16)(halves(a, b), halves(c, d)));
+    const I32 words =
+        shuffle<lanes, [](int i) { return i % (lanes / 4) * 4 + i / (lanes / 4); }>(mixed, mixed);
+    return bits<U8>(
+               FUSELET_MM(min_epu8)(FUSELET_MM(max_epu8)(raw(words), raw(to.min)), raw(to.max))) ^
+           to.flip;
+  }
+
+#if FUSELET_VECTOR_BYTES >= 32
+  FUSELET_INLINE static F32 fma(F32 a, F32 b, F32 c) { return FUSELET_MM(fmadd_ps)(a, b, c); }
+
+  FUSELET_INLINE static U16 widen(Vector<std::uint8_t, lanes * 2> bytes) {
+    return bits<U16>(FUSELET_MM(cvtepu8_epi16)(
+        bits<Vector<long long, lanes * 2>>(bytes)));  // NOLINT(google-runtime-int)
+  }
+#endif
+
+#if FUSELET_VECTOR_BYTES == 32
+  FUSELET_INLINE static I32 widen(Vector<std::uint8_t, lanes> bytes) {
+    return bits<I32>(_mm256_cvtepu8_epi32(_mm_cvtsi64_si128(bits<std::int64_t>(bytes))));
+  }
+
+  FUSELET_INLINE static F32 load_few_words(const void* from, Index count) {
+    const I32 mask = lane_numbers() < static_cast<std::int32_t>(count);
+    return _mm256_maskload_ps(static_cast<const float*>(from), raw(mask));
+  }
+
+  FUSELET_INLINE static F32 round(F32 x) {
+    return _mm256_round_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+  }
+
+  /// A byte shuffle gives 0 for an index with its top bit set, so each of 16 rows of the table
+  /// answers only for its own indices.
+  FUSELET_INLINE static U8 lookup(const std::uint8_t* table, U8 indices) {
+    U8 result{};
+    FUSELET_UNROLL
+    for (Index row = 0; row < 16; ++row) {
+      const Raw entries = _mm256_broadcastsi128_si256(load<__m128i>(table + row * 16));
+      result |= bits<U8>(
+          _mm256_shuffle_epi8(entries, _mm256_adds_epu8(raw(indices), raw(splat_byte(0x70)))));
+      indices -= 16;
+    }
+    return result;
+  }
+#endif
+
+#if FUSELET_VECTOR_BYTES == 64
+  FUSELET_INLINE static I32 widen(Vector<std::uint8_t, lanes> bytes) {
+    return bits<I32>(_mm512_cvtepu8_epi32(bits<__m128i>(bytes)));
+  }
+
+  FUSELET_INLINE static std::uint64_t first_bits(Index count) {
+    return (std::uint64_t{1} << count) - 1;
+  }
+
+  FUSELET_INLINE static U8 load_few_bytes(const void* from, Index count) {
+    return bits<U8>(_mm512_maskz_loadu_epi8(first_bits(count), from));
+  }
+  FUSELET_INLINE static void store_few_bytes(void* to, U8 value, Index count) {
+    _mm512_mask_storeu_epi8(to, first_bits(count), raw(value));
+  }
+  FUSELET_INLINE static F32 load_few_words(const void* from, Index count) {
+    return _mm512_maskz_loadu_ps(static_cast<__mmask16>(first_bits(count)), from);
+  }
+  FUSELET_INLINE static void store_few_words(void* to, F32 value, Index count) {
+    _mm512_mask_storeu_ps(to, static_cast<__mmask16>(first_bits(count)), value);
+  }
+
+  FUSELET_INLINE static F32 round(F32 x) {
+    return _mm512_roundscale_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+  }
+
+  /// Permutes the table as 128 pairs of bytes, which needs no VBMI.
+  FUSELET_INLINE static U8 lookup(const std::uint8_t* table, U8 indices) {
+    const auto look = [&](U16 index) FUSELET_LAMBDA {
+      const auto half = [&](Index first) FUSELET_LAMBDA {
+        return bits<U16>(_mm512_permutex2var_epi16(load<Raw>(table + first), raw(index >> 1),
+                                                   load<Raw>(table + first + 64)));
+      };
+      const U16 pair = (index & 128) != 0 ? half(128) : half(0);
+      return (index & 1) != 0 ? pair >> 8 : pair;
+    };
+    return bits<U8>((look(bits<U16>(indices)) & 255) | (look(bits<U16>(indices) >> 8) << 8));
+  }
+#endif
+
+#if FUSELET_VECTOR_BYTES == 16
+  using Portable::widen;
+#endif
+};
+
+}  // namespace fuselet::kernels::FUSELET_TIER
+
+#undef FUSELET_MM
