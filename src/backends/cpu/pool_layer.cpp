@@ -16,8 +16,8 @@ class PoolLayer final : public Layer {
         mean_(op.kind == Reduction::mean),
         count_padding_(op.count_padding) {
     const DataType dtype = request.node.inputs[0].dtype();
-    kernel_ = (is_float(dtype) ? target.kernels.pool_floats
-                               : target.kernels.pool_bytes)[*fold_of(op.kind)];
+    const int fold = *fold_of(op.kind);
+    kernel_ = is_float(dtype) ? target.kernels.pool_floats[fold] : target.kernels.pool_bytes[fold];
     flip_ = dtype == DataType::int8 ? 0x80 : 0;
     name = text("{}_pool_{}_{}", op.kind, dtype, target.kernels.name);
     takes_pitch = by_rows;
