@@ -91,7 +91,8 @@ std::string unsupported_kind(const schema::Tensor& tensor) {
   if (tensor.sparsity() != nullptr) return "sparse";
   if (tensor.is_variable()) return "variable";
   if (tensor.external_buffer() != 0) return "externally stored";
-  if (tensor.quantization() != nullptr && tensor.quantization()->scheme() != 0) {
+  if (tensor.quantization() != nullptr &&
+      tensor.quantization()->scheme_type() != schema::Scheme::NONE) {
     return "block-wise or custom quantised";
   }
   return {};
