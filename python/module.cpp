@@ -131,6 +131,9 @@ void bind_descriptions(nb::module_& module) {
                      if (self.reason.empty()) return nb::none();
                      return to_str(self.reason);
                    })
+      .def_ro("multiply_adds", &PlanStep::multiply_adds)
+      .def_ro("bytes", &PlanStep::bytes)
+      .def_ro("seconds", &PlanStep::seconds)
       .def("__repr__", repr_of("nodes", "backend", "kernel", "reason"));
 }
 
@@ -141,6 +144,8 @@ void bind_model(nb::module_& module) {
   nb::class_<LockedSession>(module, "Session", "One caller's memory, threads and variables.")
       .def("run", &LockedSession::run, "inputs"_a, run_doc)
       .def("plan", &LockedSession::plan, "The steps of the latest run. Empty before the first.")
+      .def("set_profiling", &LockedSession::set_profiling, "on"_a,
+           "Whether later runs time each step, for plan() to report.")
       .def("reset", &LockedSession::reset, "Returns the variables to their initial values.");
 
   nb::class_<LoadedModel>(module, "Model", "A loaded model, which threads may share.")

@@ -71,6 +71,11 @@ std::vector<PlanStep> LockedSession::plan() {
   return session_.plan();
 }
 
+void LockedSession::set_profiling(bool on) {
+  const auto held = lock();
+  session_.set_profiling(on);
+}
+
 void LockedSession::reset() {
   const auto held = lock();
   session_.reset();

@@ -17,6 +17,7 @@ class LockedSession {
 
   nb::dict run(nb::handle inputs);
   std::vector<PlanStep> plan();
+  void set_profiling(bool on);
   void reset();
 
  private:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 PUBLIC = "include/fuselet"
-LEAF_HEADERS = {f"{PUBLIC}/error.h", f"{PUBLIC}/tensor.h"}
+LEAF_HEADERS = {f"{PUBLIC}/descriptions.h", f"{PUBLIC}/error.h", f"{PUBLIC}/tensor.h"}
 
 # A file belongs to the deepest folder here that holds it. It may include that folder, the leaf
 # headers, the folders on its row, and whatever those may include.

@@ -1,6 +1,7 @@
 // Loading and running models.
 #pragma once
 
+#include <fuselet/descriptions.h>
 #include <fuselet/error.h>
 #include <fuselet/tensor.h>
 
@@ -24,29 +25,6 @@ struct LoadOptions {
   bool strict = false;
   /// Lets a backend multiply in fp16 or bf16, with fp32 sums, where it has kernels for that.
   bool fast_math = false;
-};
-
-/// An input or output as the model's file declares it.
-struct TensorInfo {
-  std::string name{};
-  /// -1 stands for an extent that the file leaves open.
-  Shape shape{};
-  DataType dtype = DataType::float32;
-  Quantization quantization{};
-  /// The axes whose extent may differ from run to run. `shape` has -1 or a default there.
-  std::vector<int> dynamic_axes{};
-  /// False if the file does not even give the rank. `shape` is then empty.
-  bool has_rank = true;
-};
-
-/// One pass over memory in a run.
-struct PlanStep {
-  /// The file's nodes that the step covers, each as "name (Operator)".
-  std::vector<std::string> nodes{};
-  std::string backend{};
-  std::string kernel{};
-  /// Why the chosen backend refused the step. Empty unless it fell back.
-  std::string reason{};
 };
 
 /// Memory of the caller's that a run writes an output to. It must not overlap an input.
@@ -76,6 +54,9 @@ class FUSELET_API Session {
 
   /// The steps of the latest run. Empty before the first.
   [[nodiscard]] std::vector<PlanStep> plan() const;
+
+  /// Whether later runs time each step, for `plan()` to report. Off at first.
+  void set_profiling(bool on);
 
   /// Returns the model's variables and recurrent state to their initial values.
   void reset();

@@ -1,10 +1,10 @@
 #include <new>
 
+#include "api/formats.h"
 #include "api/state.h"
 #include "backends/cpu/cpu_backend.h"
 #include "backends/reference/reference_backend.h"
 #include "base/cpu.h"
-#include "import/import.h"
 #include "kernels/dispatch.h"
 
 namespace fuselet {

@@ -103,6 +103,8 @@ std::span<const TensorView> Session::run(std::span<const TensorView> inputs,
 
 std::vector<PlanStep> Session::plan() const { return state_->executor.steps(); }
 
+void Session::set_profiling(bool on) { state_->executor.set_profiling(on); }
+
 void Session::reset() {
   const std::vector<HeldTensor>& initial = state_->model->variables;
   state_->variables.resize(initial.size());

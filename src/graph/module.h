@@ -2,7 +2,7 @@
 // lowers them to a `Graph` for each set of input shapes.
 #pragma once
 
-#include <fuselet/fuselet.h>
+#include <fuselet/descriptions.h>
 
 #include <optional>
 #include <variant>

@@ -47,6 +47,7 @@ Executor::Frame& Executor::frame_of(size_t function) {
 std::span<const Slot> Executor::run(size_t function, std::span<const Slot> arguments,
                                     std::span<const std::span<std::byte>> targets) {
   history_.clear();
+  if (workspace_.profile) workspace_.profile->clear();
   Frame& frame = frame_of(function);
   const std::vector<SymbolId>& outputs = program_.module().functions[function].outputs;
   const auto set_targets = [&](bool set) {
@@ -79,9 +80,14 @@ std::span<const Slot> Executor::run(size_t function, std::span<const Slot> argum
   return frame.results;
 }
 
+void Executor::set_profiling(bool on) {
+  workspace_.profile.reset();
+  if (on) workspace_.profile.emplace();
+}
+
 std::vector<PlanStep> Executor::steps() const {
   std::vector<PlanStep> steps;
-  for (const auto& segment : history_) segment->plan.describe(steps);
+  for (const auto& segment : history_) segment->plan.describe(steps, &workspace_);
   return steps;
 }
 

@@ -25,6 +25,8 @@ class Executor {
   std::span<const Slot> run(size_t function, std::span<const Slot> arguments,
                             std::span<const std::span<std::byte>> targets = {});
 
+  void set_profiling(bool on);
+
   /// The steps of the latest run. Those of a loop's body appear once.
   [[nodiscard]] std::vector<PlanStep> steps() const;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/verifier.h"
+#include "ops/product.h"
 #include "ops/view.h"
 #include "passes/passes.h"
 
@@ -28,6 +29,27 @@ GraphPtr apply_passes(GraphPtr graph, const PlanOptions& options) {
   return decompose(std::move(graph), refused);
 }
 
+PlanStep describe(const Match& match) {
+  PlanStep description{.kernel = match.kernel};
+  Origin origin;
+  for (const Node* node : match.nodes) {
+    extend(origin, node->origin);
+    if (!is_product(*node)) continue;
+    const Value weights = node->inputs[1];
+    const int64_t depth = node->op.as<Conv>() != nullptr ? weights.size() / weights.extent(0)
+                                                         : node->inputs[0].extent(-1);
+    description.multiply_adds =
+        checked_add(description.multiply_adds, checked_mul(node->outputs[0].size(), depth));
+    // Packed weights are no port of their step.
+    if (std::ranges::count(match.inputs, weights, &Port::value) == 0 && weights.constant())
+      description.bytes += weights.type().bytes();
+  }
+  for (const std::string* label : origin) description.nodes.push_back(*label);
+  for (const Port& port : match.inputs) description.bytes += port.value.type().bytes();
+  for (const Port& port : match.outputs) description.bytes += port.value.type().bytes();
+  return description;
+}
+
 Partition::Part assign(const Node& node, const std::vector<bool>& taken,
                        const PlanOptions& options) {
   if (node.op.as<Reshape>() != nullptr) {
@@ -37,10 +59,9 @@ Partition::Part assign(const Node& node, const std::vector<bool>& taken,
   for (const auto& backend : options.backends) {
     Offer offer = backend->match(node, taken);
     if (auto* match = std::get_if<Match>(&offer)) {
-      PlanStep description{{}, std::string(backend->name()), match->kernel, reason};
-      Origin origin;
-      for (const Node* covered : match->nodes) extend(origin, covered->origin);
-      for (const std::string* label : origin) description.nodes.push_back(*label);
+      PlanStep description = describe(*match);
+      description.backend = backend->name();
+      description.reason = reason;
       return {std::move(*match), std::move(description)};
     }
     if (reason.empty()) reason = std::get<Refusal>(offer).reason;

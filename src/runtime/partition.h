@@ -1,7 +1,7 @@
 // From a graph to steps: the passes, then the backends' offers.
 #pragma once
 
-#include <fuselet/fuselet.h>
+#include <fuselet/descriptions.h>
 
 #include "backends/backend.h"
 

@@ -1,6 +1,7 @@
 #include "runtime/plan.h"
 
 #include <algorithm>
+#include <chrono>
 
 namespace fuselet {
 
@@ -51,12 +52,18 @@ void Plan::run(std::span<const std::byte* const> inputs, std::span<std::byte* co
       workspace.operands.push_back({blocks[at.block] + at.offset, at.pitch});
     }
     const std::span<const Operand> operands = workspace.operands;
+    using Clock = std::chrono::steady_clock;
+    const Clock::time_point start = workspace.profile ? Clock::now() : Clock::time_point{};
     try {
       entry.step->run({operands.first(entry.input_count), operands.subspan(entry.input_count),
                        workspace.pool, workspace.scratch.data(),
                        workspace.scratch.data() + scratch_.shared, scratch_.per_thread});
     } catch (const Error& error) {
       fail("{}: {}", join(entry.description.nodes), error.what());
+    }
+    if (workspace.profile) {
+      const std::chrono::duration<double> taken = Clock::now() - start;
+      (*workspace.profile)[entry.step.get()] += taken.count();
     }
   }
   for (size_t i = 0; i < results_.size(); ++i) {
@@ -65,8 +72,13 @@ void Plan::run(std::span<const std::byte* const> inputs, std::span<std::byte* co
   }
 }
 
-void Plan::describe(std::vector<PlanStep>& steps) const {
-  for (const Entry& entry : entries_) steps.push_back(entry.description);
+void Plan::describe(std::vector<PlanStep>& steps, const Workspace* workspace) const {
+  for (const Entry& entry : entries_) {
+    steps.push_back(entry.description);
+    if (workspace == nullptr || !workspace->profile) continue;
+    const auto timed = workspace->profile->find(entry.step.get());
+    if (timed != workspace->profile->end()) steps.back().seconds = timed->second;
+  }
 }
 
 }  // namespace fuselet

@@ -1,6 +1,8 @@
 // A graph made ready to run: steps with packed weights, and a place for every tensor.
 #pragma once
 
+#include <optional>
+
 #include "runtime/memory_plan.h"
 
 namespace fuselet {
@@ -14,6 +16,8 @@ struct Workspace {
   Buffer scratch;
   std::vector<std::byte*> blocks;
   std::vector<Operand> operands;
+  /// The seconds that each step has taken. Absent unless runs are profiled.
+  std::optional<std::unordered_map<const Step*, double>> profile;
 };
 
 /// Immutable, so any number of sessions can run it at once.
@@ -26,7 +30,8 @@ class Plan {
   void run(std::span<const std::byte* const> inputs, std::span<std::byte* const> outputs,
            Workspace& workspace) const;
 
-  void describe(std::vector<PlanStep>& steps) const;
+  /// Appends the steps, with their times if `workspace` has a profile.
+  void describe(std::vector<PlanStep>& steps, const Workspace* workspace = nullptr) const;
   [[nodiscard]] int64_t arena_bytes() const { return arena_bytes_; }
 
  private:

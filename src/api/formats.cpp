@@ -1,4 +1,4 @@
-#include "import/import.h"
+#include "api/formats.h"
 
 #include "import/onnx/importer.h"
 #include "import/tflite/importer.h"
