@@ -1,0 +1,32 @@
+// The one list of operator cases, which every backend and tier runs against the reference.
+#pragma once
+
+#include "support/running.h"
+
+namespace fuselet::test {
+
+inline const std::vector<DataType> floats{DataType::float32};
+inline const std::vector<DataType> quantized{DataType::int8, DataType::uint8};
+inline const std::vector<DataType> floats_and_quantized{DataType::float32, DataType::int8,
+                                                        DataType::uint8};
+
+struct Case {
+  std::string name{};
+  Builder::Recipe recipe{};
+  /// The recipe is built with this many seeds for each type.
+  int seeds = 8;
+  std::vector<DataType> dtypes = floats_and_quantized;
+  Agreement agreement = Agreement::overall;
+  /// Whether the CPU backend hands a step to the reference.
+  bool falls_back = false;
+};
+
+using Cases = std::vector<Case>;
+
+Cases product_cases();
+Cases reduction_cases();
+Cases elementwise_cases();
+Cases movement_cases();
+Cases aliasing_cases();
+
+}  // namespace fuselet::test

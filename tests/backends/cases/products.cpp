@@ -1,0 +1,306 @@
+// Convolutions and matrix products, alone, with tails and in chains.
+#include "backends/cases/cases.h"
+#include "ops/activations.h"
+#include "ops/concat.h"
+#include "ops/elementwise.h"
+#include "ops/quantize.h"
+#include "ops/view.h"
+
+namespace fuselet::test {
+namespace {
+
+Value image(Builder& b, int64_t rank, int64_t longest, int64_t channels) {
+  Shape shape = b.shape(rank + 2, longest);
+  shape.front() = b.pick({1, 1, 2, 3});
+  shape.back() = channels;
+  return b.activation(shape);
+}
+
+Window any_window(Builder& b, Value x, int64_t largest) {
+  Window window;
+  for (int axis = 1; axis < x.rank() - 1; ++axis) {
+    window.push_back(b.window_axis(x.extent(axis), largest));
+  }
+  return window;
+}
+
+Value convolution(Builder& b, Value x, int64_t outputs, int64_t largest, int64_t groups = 1) {
+  return b.convolve(x, outputs, {any_window(b, x, largest), groups});
+}
+
+Value depthwise(Builder& b, Value x, const Window& window, int64_t multiplier = 1) {
+  return b.convolve(x, x.extent(-1) * multiplier, {window, x.extent(-1)});
+}
+
+Value relu6(Builder& b, Value x) { return b.passed_on(clamp(x, 0, 6)); }
+
+/// One layer of each kind that takes a tail.
+Value any_product(Builder& b) {
+  const Value x = image(b, 2, 10, b.channels(70));
+  switch (b.between(0, 4)) {
+    case 0:
+      return convolution(b, x, b.channels(70), 3);
+    case 1:
+      return b.pointwise(x, b.channels());
+    case 2:
+      return b.connect(x, b.channels());
+    case 3:
+      return depthwise(b, x, same_window(x, 3, b.between(1, 2)));
+    default:
+      return depthwise(b, x, any_window(b, x, 4), b.between(1, 2));
+  }
+}
+
+Case tail(const std::string& name, Value (*apply)(Builder&, Value)) {
+  return {"tail_" + name,
+          [=](Builder& b) -> Values { return {b.stored(apply(b, b.passed_on(any_product(b))))}; }};
+}
+
+/// Gives the exact sums of integers, with the extreme values that saturating instructions get
+/// wrong.
+Values integer_sums(Builder& b, bool extreme, bool zero_point_is_input) {
+  const auto range = [&](DataType dtype) {
+    const auto low = static_cast<double>(lowest_integer(dtype));
+    const double end = dtype == DataType::int8 && b.one_in(2) ? low : low + 255;
+    return extreme ? std::pair(end, end) : std::pair(low, low + 255);
+  };
+  const auto constant = [&](DataType dtype, const Shape& shape) {
+    const auto [low, high] = range(dtype);
+    return b.constant({dtype, shape}, low, high);
+  };
+  const int64_t kind = b.between(0, 2);
+  const int64_t depth = b.channels(70);
+  const int64_t outputs = kind == 1 ? depth : b.channels(70);
+  const auto [low, high] = range(b.dtype());
+  const Value x = b.input({b.dtype(), {1, b.between(1, 9), b.between(1, 9), depth}}, low, high);
+  const DataType weight_type = b.pick({DataType::int8, DataType::uint8});
+  const Value zero = zero_point_is_input ? b.input({b.dtype()}) : constant(b.dtype(), {});
+  const Value weight_zero =
+      b.one_in(2) ? Value() : constant(weight_type, b.one_in(2) ? Shape{} : Shape{outputs});
+  const Value bias = b.constant({DataType::int32, {outputs}}, -9999, 9999);
+  if (kind == 2) {
+    return {emit(MatMul{}, {x, constant(weight_type, {depth, outputs}), bias, zero, weight_zero})};
+  }
+  const Conv op{any_window(b, x, 3), kind == 1 ? depth : 1};
+  const Value weights =
+      constant(weight_type, {outputs, op.window[0].size, op.window[1].size, depth / op.groups});
+  return {emit(op, {x, weights, bias, zero, weight_zero})};
+}
+
+Values inverted_residual(Builder& b) {
+  const Value x = b.activation({1, b.between(30, 60), b.between(30, 60), b.pick({8, 11, 16, 24})});
+  const int64_t stride = b.between(1, 2);
+  Value y = relu6(b, b.pointwise(x, x.extent(-1) * b.between(2, 4)));
+  y = relu6(b, depthwise(b, y, same_window(y, b.pick({3, 3, 5}), stride)));
+  y = b.pointwise(y, stride == 1 ? x.extent(-1) : b.channels(32));
+  return {b.stored(stride == 1 ? b.passed_on(y) + x : y)};
+}
+
+Values batched_product(Builder& b) {
+  const int64_t depth = b.channels(70);
+  const int64_t columns = b.channels(100);
+  const bool transposed = b.one_in(2);
+  const Value x = b.activation({b.pick({1, 2}), b.pick({1, 3}), b.channels(40), depth});
+  const Shape shape{b.pick({1, 2}), b.pick({1, 3}), transposed ? columns : depth,
+                    transposed ? depth : columns};
+  const Value weights = b.one_in(4) ? b.parameter(shape) : b.activation(shape);
+  const Value bias = b.one_in(2) ? b.activation({columns}) : Value();
+  const Value y = emit(MatMul{transposed}, {x, weights, bias, {}, {}});
+  return {b.one_in(2) ? y : clamp(y + b.activation(y.shape()), 0, 6)};
+}
+
+}  // namespace
+
+Cases product_cases() {
+  return {
+      {"conv_1d",
+       [](Builder& b) -> Values {
+         const Value x = image(b, 1, 60, b.channels());
+         return {b.stored(convolution(b, x, b.channels(), 7))};
+       }},
+      {"conv_2d",
+       [](Builder& b) -> Values {
+         const Value x = image(b, 2, 12, b.channels());
+         return {b.stored(convolution(b, x, b.channels(), 4))};
+       },
+       16},
+      {"conv_3d",
+       [](Builder& b) -> Values {
+         const Value x = image(b, 3, 7, b.channels(20));
+         return {b.stored(convolution(b, x, b.channels(40), 3))};
+       }},
+      {"conv_of_few_channels",
+       [](Builder& b) -> Values {
+         const Value x = image(b, 2, 40, b.between(1, 4));
+         return {b.stored(convolution(b, x, b.channels(40), 7))};
+       }},
+      {"conv_of_wide_rows",
+       [](Builder& b) -> Values {
+         const Value x = b.activation({1, b.between(1, 4), b.between(300, 1100), b.channels(12)});
+         return {b.stored(convolution(b, x, b.channels(20), 3))};
+       },
+       4},
+      {"conv_in_groups",
+       [](Builder& b) -> Values {
+         const int64_t groups = b.between(2, 5);
+         const Value x = image(b, b.between(1, 3), 8, groups * b.channels(20));
+         return {b.stored(convolution(b, x, groups * b.channels(35), 3, groups))};
+       }},
+      {"conv_with_windows_wholly_in_the_padding",
+       [](Builder& b) -> Values {
+         const Value x = image(b, 2, 6, b.channels(20));
+         Window window = any_window(b, x, 3);
+         for (WindowAxis& axis : window) {
+           axis.pad_before += b.between(0, 5);
+           axis.pad_after += b.between(0, 5);
+         }
+         return {b.stored(b.convolve(x, b.channels(20), {window})),
+                 b.stored(depthwise(b, x, window))};
+       }},
+      {"conv_after_a_pad",
+       [](Builder& b) -> Values {
+         const Value x = pad(image(b, 2, 9, b.channels(20)), {0, b.between(0, 2), 1, 0},
+                             {0, 1, b.between(0, 2), 0});
+         return {b.stored(convolution(b, x, b.channels(20), 3))};
+       },
+       4},
+      {"conv_3x3_on_an_image",
+       [](Builder& b) -> Values {
+         const int64_t depth = b.between(16, 64);
+         const Value x =
+             b.activation({1, b.between(30, 36), b.between(30, depth > 32 ? 36 : 60), depth});
+         const Window window = b.one_in(4) ? Window(2, {3}) : same_window(x, 3);
+         return {b.stored(clamp(b.convolve(x, b.between(16, 80 - depth), {window}), 0, infinity))};
+       },
+       2},
+      {"conv_3x3_with_a_residual",
+       [](Builder& b) -> Values {
+         const Value x = b.activation(
+             {b.between(1, 2), b.between(5, 17), b.between(5, 17), b.pick({16, 24, 32, 64})});
+         const Value y = b.passed_on(b.convolve(x, x.extent(-1), {same_window(x, 3)}));
+         return {b.stored(clamp(y + x, 0, infinity))};
+       },
+       3},
+      {"conv_with_weights_as_input",
+       [](Builder& b) -> Values {
+         return {
+             conv(b.activation({1, 5, 6, 7}), b.activation({9, 3, 3, 7}), {}, {Window(2, {3})})};
+       },
+       1, floats, Agreement::overall, true},
+      {"pointwise",
+       [](Builder& b) -> Values {
+         const Value x = image(b, 2, 14, b.channels());
+         return {b.stored(b.pointwise(x, b.channels()))};
+       },
+       16},
+      {"pointwise_with_a_stride",
+       [](Builder& b) -> Values {
+         const Value x = image(b, 2, 14, b.channels());
+         return {b.stored(convolution(b, x, b.channels(), 1))};
+       }},
+      {"pointwise_of_many_channels",
+       [](Builder& b) -> Values {
+         const Value x = b.activation({1, 3, b.between(1, 7), b.between(300, 1100)});
+         return {b.stored(b.pointwise(x, b.between(150, 330)))};
+       },
+       2},
+      {"depthwise_usual",
+       [](Builder& b) -> Values {
+         const Value x = image(b, 2, 22, b.channels());
+         const int64_t size = b.pick({3, 3, 5, 7});
+         return {b.stored(depthwise(b, x, same_window(x, size, b.between(1, 2))))};
+       },
+       12},
+      {"depthwise_of_any_window",
+       [](Builder& b) -> Values {
+         const Value x = image(b, b.pick({1, 2, 2, 2, 3}), 11, b.channels());
+         return {b.stored(depthwise(b, x, any_window(b, x, 6)))};
+       },
+       16},
+      {"depthwise_with_a_multiplier",
+       [](Builder& b) -> Values {
+         const Value x = image(b, 2, 12, b.channels(34));
+         const int64_t multiplier = b.pick({2, 3, 4, 8, 17});
+         return {b.stored(depthwise(b, x, any_window(b, x, 4), multiplier))};
+       }},
+      {"depthwise_of_wide_rows",
+       [](Builder& b) -> Values {
+         const Value x = b.activation({1, b.between(1, 6), b.between(300, 900), b.channels(24)});
+         return {b.stored(depthwise(b, x, same_window(x, 3, b.between(1, 2))))};
+       },
+       4},
+      {"depthwise_of_many_channels",
+       [](Builder& b) -> Values {
+         const Value x = b.activation({1, 7, b.between(3, 14), b.between(250, 1000)});
+         return {b.stored(depthwise(b, x, same_window(x, 3, b.between(1, 2))))};
+       },
+       2},
+      {"fully_connected",
+       [](Builder& b) -> Values {
+         const Value x = b.activation({b.pick({1, 1, 2, 7, 33}), b.channels(700)});
+         return {b.stored(b.connect(x, b.channels(300)))};
+       }},
+      {"matmul_with_constant_columns",
+       [](Builder& b) -> Values {
+         const Value x = b.activation({2, b.channels(20), b.channels()});
+         return {b.stored(matmul(x, b.parameter({x.extent(-1), b.channels()})))};
+       },
+       4},
+      {"batched_matmul", batched_product, 24, floats},
+      {"integer_sums", [](Builder& b) { return integer_sums(b, false, false); }, 16, quantized},
+      {"integer_sums_of_extremes", [](Builder& b) { return integer_sums(b, true, false); }, 16,
+       quantized},
+      {"integer_sums_with_a_zero_point_as_input",
+       [](Builder& b) { return integer_sums(b, false, true); }, 16, quantized},
+      {"scale_and_zero_point_as_inputs",
+       [](Builder& b) -> Values {
+         const Value q = b.input({b.dtype(), {b.channels(20), b.channels()}});
+         const Value scale = b.input({DataType::float32}, 0.01, 0.02);
+         const Value x = dequantize(q, scale, b.input({b.dtype()}));
+         return {matmul(x, b.parameter({x.extent(-1), b.channels()}))};
+       },
+       4, quantized},
+      {"tail_clamp",
+       [](Builder& b) -> Values { return {b.stored(clamp(any_product(b), -0.5, 1))}; }},
+      {"tail_of_real_results", [](Builder& b) -> Values { return {clamp(any_product(b), 0, 6)}; },
+       8, quantized},
+      tail("prelu", [](Builder& b, Value y) { return leaky_relu(y, b.parameter({y.extent(-1)})); }),
+      tail("leaky_relu", [](Builder&, Value y) { return leaky_relu(y, scalar_like(y, 0.1)); }),
+      tail("residual",
+           [](Builder& b, Value y) { return clamp(y + b.activation(y.shape()), 0, 6); }),
+      tail("residual_and_prelu",
+           [](Builder& b, Value y) {
+             const Value sum = b.passed_on(b.activation(y.shape()) + y);
+             return leaky_relu(sum, b.parameter({y.extent(-1)}));
+           }),
+      tail("broadcast_operand",
+           [](Builder& b, Value y) {
+             Shape shape = y.shape();
+             for (int64_t& extent : shape) extent = b.one_in(2) ? 1 : extent;
+             return y * b.activation(shape);
+           }),
+      tail("factor_and_term",
+           [](Builder& b, Value y) {
+             const Value scaled = b.passed_on(y * b.parameter({y.extent(-1)}));
+             return scaled + b.parameter({y.extent(-1)});
+           }),
+      tail("swish", [](Builder&, Value y) { return y * compute(ScalarOp::sigmoid, {y}); }),
+      tail("hard_swish", [](Builder&, Value y) { return hard_swish(y); }),
+      tail("gelu", [](Builder& b, Value y) { return gelu(y, b.one_in(2)); }),
+      tail("tanh", [](Builder&, Value y) { return compute(ScalarOp::tanh, {y}); }),
+      {"chain_expand_depthwise_project", inverted_residual, 3},
+      {"chain_of_separable_layers",
+       [](Builder& b) -> Values {
+         Value x = b.activation({b.between(1, 2), b.between(30, 60), b.between(30, 60), 3});
+         x = relu6(b, b.convolve(x, b.pick({8, 16, 19}), {same_window(x, 3, 2)}));
+         for (const int64_t stride : {1, 2}) {
+           x = relu6(b, depthwise(b, x, same_window(x, 3, stride)));
+           x = relu6(b, b.pointwise(x, b.channels(48)));
+         }
+         return {b.stored(x)};
+       },
+       3},
+  };
+}
+
+}  // namespace fuselet::test
