@@ -19,7 +19,8 @@ class MemoryPlanner {
   MemoryPlanner(const Partition& partition, bool optimize)
       : graph_(*partition.graph), parts_(partition.parts), tensors_(graph_.value_count()) {
     plan_.is_alias.resize(parts_.size());
-    find_pitch_takers();
+    for (const Value output : graph_.outputs()) tensor(output).takes_pitch = false;
+    for (const auto& part : parts_) heed_pitch(part.match.inputs);
     for (size_t i = 0; i < parts_.size(); ++i) {
       const Match& match = parts_[i].match;
       if (!match.step) {
@@ -28,6 +29,8 @@ class MemoryPlanner {
       } else if (optimize && match.nodes.size() == 1) {
         plan_.is_alias[i] = alias_slice(*match.nodes[0]) || alias_concat(*match.nodes[0]);
       }
+      // Only now: a slice that becomes an alias is never written, so its own step has no say.
+      heed_pitch(match.outputs);
     }
     assign_outer_blocks();
     find_lifetimes();
@@ -74,12 +77,9 @@ class MemoryPlanner {
     std::ranges::for_each(match.outputs, visit);
   }
 
-  void find_pitch_takers() {
-    for (const Value output : graph_.outputs()) tensor(output).takes_pitch = false;
-    for (const auto& part : parts_) {
-      for_each_port(part.match, [&](const Port& port) {
-        if (!port.takes_pitch) tensor(port.value).takes_pitch = false;
-      });
+  void heed_pitch(const std::vector<Port>& ports) {
+    for (const Port& port : ports) {
+      if (!port.takes_pitch) tensor(port.value).takes_pitch = false;
     }
   }
 
