@@ -41,7 +41,8 @@ struct SplitExp {
   I32 twos;
 };
 
-inline constexpr float lowest_exponent = -87.33F;
+/// The least float whose exp is not subnormal.
+inline constexpr float lowest_exponent = -87.33654F;
 
 /// For x <= 0.
 FUSELET_INLINE F32 exp_of_negative(F32 x) {
