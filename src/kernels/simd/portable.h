@@ -77,8 +77,9 @@ struct Portable {
 
   /// Half to even.
   FUSELET_INLINE static F32 round(F32 x) {
-    const F32 shift = bits<F32>((bits<U32>(x) & 0x80000000U) | bits<U32>(splat(0x1p23F)));
-    return x > -0x1p23F && x < 0x1p23F ? (x + shift) - shift : x;
+    const U32 sign = bits<U32>(x) & 0x80000000U;
+    const F32 size = bits<F32>(bits<U32>(x) ^ sign);
+    return size < 0x1p23F ? bits<F32>(bits<U32>((size + 0x1p23F) - 0x1p23F) | sign) : x;
   }
 
   /// The same, for values within the range of int32.
