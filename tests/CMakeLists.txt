@@ -24,4 +24,11 @@ foreach(tier avx2 avx512 avx512_vnni)
   target_link_libraries(fuselet_tests PRIVATE fuselet_emulated_${tier})
 endforeach()
 
+foreach(tier ${FUSELET_TIERS})
+  fuselet_add_tier(fuselet_probe_${tier} ${tier} ${tier} SOURCES kernels/simd_probe.cpp
+                   OPTIONS ${FUSELET_ISA_${tier}} -O1)
+  target_link_libraries(fuselet_tests PRIVATE fuselet_probe_${tier})
+endforeach()
+
 add_test(NAME operators COMMAND fuselet_tests --gtest_brief=1 --gtest_filter=*OperatorCase*)
+add_test(NAME units COMMAND fuselet_tests --gtest_brief=1 --gtest_filter=-*OperatorCase*)

@@ -81,8 +81,9 @@ class OperatorCase : public testing::TestWithParam<Case> {
 
 TEST_P(OperatorCase, AgreesWithTheReference) {
   const std::shared_ptr<const Backend> reference = make_reference_backend();
+  const int first = GTEST_FLAG_GET(random_seed);
   for (const DataType dtype : GetParam().dtypes) {
-    for (int seed = 0; seed < GetParam().seeds; ++seed) {
+    for (int seed = first; seed < first + GetParam().seeds; ++seed) {
       const auto build = [&] { return Builder::build(GetParam().recipe, dtype, seed); };
       SCOPED_TRACE(text("{}, seed {}\n{}", dtype, seed, *build().graph));
       const Tensors expected = Runner(build(), plain_reference()).run();

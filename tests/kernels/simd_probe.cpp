@@ -1,0 +1,67 @@
+#include "simd_probe.h"
+
+#include "kernels/simd/math.h"
+
+namespace fuselet::kernels::FUSELET_TIER {
+namespace {
+
+/// NaNs may differ in their bits.
+F32 with_one_nan(F32 x) { return x == x ? x : splat(__builtin_nanf("")); }
+
+void compare(const SimdOperands& operands, SimdReport report) {
+  const auto check = [&](const char* name, const auto& operation) {
+    const auto native = operation(Native{});
+    const auto portable = operation(Portable{});
+    report(name, &native, &portable, sizeof(native));
+  };
+  const auto x = load<F32>(operands.reals[0]);
+  const auto y = load<F32>(operands.reals[1]);
+  const auto tame = [&](int which) { return load<F32>(operands.tame[which]); };
+  const auto words = [&](int which) { return load<I32>(operands.words[which]); };
+  const auto bytes = bits<U8>(words(0));
+
+  check("min", [&](auto v) { return with_one_nan(v.min(x, y)); });
+  check("max", [&](auto v) { return with_one_nan(v.max(x, y)); });
+  check("sqrt", [&](auto v) { return with_one_nan(v.sqrt(x)); });
+  check("round", [&](auto v) { return with_one_nan(v.round(x)); });
+  check("round_to_int", [&](auto v) { return v.round_to_int(tame(0) * tame(1)); });
+  check("fma", [&](auto v) { return v.fma(tame(0), tame(1), tame(2)); });
+  check("dot_pairs", [&](auto v) { return v.dot_pairs(words(0), words(1), words(2)); });
+  check("dot_quads", [&](auto v) { return v.dot_quads(words(0), words(1), words(2)); });
+  check("widen to words", [&](auto v) { return v.widen(part_of<0, lanes>(bytes)); });
+  check("widen to halves", [&](auto v) { return v.widen(part_of<0, lanes * 2>(bytes)); });
+  check("lookup", [&](auto v) { return v.lookup(operands.table, bytes); });
+  check("narrow", [&](auto v) {
+    return v.narrow(words(0), words(1), words(2), words(3), Narrowing(operands.format));
+  });
+  for (Index count = 0; count < vector_bytes; ++count) {
+    const std::uint8_t* from = operands.fence - count;
+    check("load_few_bytes", [&](auto v) { return v.load_few_bytes(from, count); });
+    check("store_few_bytes", [&](auto v) {
+      I32 memory = words(1);
+      v.store_few_bytes(&memory, bytes, count);
+      return memory;
+    });
+    if (count % 4 != 0) continue;
+    check("load_few_words", [&](auto v) { return v.load_few_words(from, count / 4); });
+    check("store_few_words", [&](auto v) {
+      I32 memory = words(1);
+      v.store_few_words(&memory, x, count / 4);
+      return memory;
+    });
+  }
+}
+
+void apply(MathFunction function, float* elements, Index count) {
+  for (float* at = elements; at < elements + count; at += lanes) {
+    const auto x = load<F32>(at);
+    const F32 results[] = {exp(x), log(x), sigmoid(x), tanh(x), erf(x)};
+    store(at, results[static_cast<int>(function)]);
+  }
+}
+
+}  // namespace
+
+SimdProbe simd_probe() { return {compare, apply}; }
+
+}  // namespace fuselet::kernels::FUSELET_TIER

@@ -1,0 +1,260 @@
+#include "passes/passes.h"
+
+#include <gtest/gtest.h>
+
+#include "graph/printer.h"
+#include "graph/verifier.h"
+#include "ops/activations.h"
+#include "ops/concat.h"
+#include "ops/elementwise.h"
+#include "ops/normalization.h"
+#include "ops/reduce.h"
+#include "ops/view.h"
+#include "support/running.h"
+
+namespace fuselet::test {
+namespace {
+
+using Pass = GraphPtr (*)(GraphPtr);
+
+GraphPtr decompose_all(GraphPtr graph) {
+  return decompose(std::move(graph), [](const Node&) { return true; });
+}
+
+/// The names of the nodes that `passes` leave. Expects them to keep the results.
+std::string after(const std::vector<Pass>& passes, const Builder::Recipe& recipe,
+                  DataType dtype = DataType::float32) {
+  Example example = Builder::build(recipe, dtype);
+  for (const Pass pass : passes) example.graph = pass(std::move(example.graph));
+  verify(*example.graph);
+  std::vector<std::string> names;
+  for (const Node& node : example.graph->nodes()) names.emplace_back(node.op->name());
+  EXPECT_EQ(difference(Runner(std::move(example), plain_reference()).run(),
+                       Runner(Builder::build(recipe, dtype), plain_reference()).run(),
+                       Agreement::overall),
+            "");
+  return join(names, " ");
+}
+
+Value image(Builder& b) { return b.activation({1, 5, 6, 4}); }
+Value conv_3x3(Builder& b, Value x) { return b.convolve(x, 4, {same_window(x, 3)}); }
+
+/// As ONNX's importer writes a convolution.
+Value channels_first_conv(Builder& b, Value x) {
+  return move_axis(conv_3x3(b, move_axis(x, 1, -1)), -1, 1);
+}
+
+TEST(LowerQuantization, MultipliesIntegersAndRoundsOnce) {
+  for (const DataType dtype : {DataType::int8, DataType::uint8}) {
+    const auto layer = [](Builder& b) -> Values {
+      return {b.stored(clamp(conv_3x3(b, image(b)), 0, 1))};
+    };
+    EXPECT_EQ(after({lower_quantization, merge_elementwise}, layer, dtype), "Conv Elementwise");
+    const GraphPtr graph = lower_quantization(Builder::build(layer, dtype).graph);
+    EXPECT_EQ(graph->nodes().front().outputs[0].dtype(), DataType::int32);
+  }
+}
+
+TEST(LowerQuantization, StaysWithinOneStepOfTheRealArithmetic) {
+  const auto layers = [](Builder& b) -> Values {
+    const Value x = image(b);
+    return {b.stored(clamp(conv_3x3(b, x), 0, 1)),
+            b.stored(b.connect(x, 9)),
+            b.stored(x + image(b)),
+            b.stored(x - image(b)),
+            b.stored(x * image(b)),
+            b.stored(concat({x, image(b)}, 1)),
+            b.stored(emit(Pool{Reduction::mean, same_window(x, 3)}, {x})),
+            b.stored(emit(Pool{Reduction::mean, same_window(x, 3), true}, {x})),
+            b.stored(emit(Pool{Reduction::max, same_window(x, 2)}, {x})),
+            b.stored(reduce(Reduction::mean, x, {1, 2}, true)),
+            b.stored(reduce(Reduction::sum, x, {3}, true)),
+            b.stored(softmax(x, -1)),
+            b.stored(pad(x, {0, 1, 0, 0}, {0, 0, 2, 0}))};
+  };
+  for (int seed = 0; seed < 8; ++seed) {
+    const DataType dtype = seed % 2 == 0 ? DataType::int8 : DataType::uint8;
+    Example real = Builder::build(layers, dtype, seed);
+    real.graph = decompose_all(std::move(real.graph));
+    const Tensors expected = Runner(std::move(real), plain_reference()).run();
+    const Tensors lowered = Runner(Builder::build(layers, dtype, seed), plain_reference()).run();
+    for (size_t i = 0; i < expected.size(); ++i) {
+      const std::vector<double> got = lowered[i].reals();
+      const std::vector<double> wanted = expected[i].reals();
+      for (size_t k = 0; k < got.size(); ++k) ASSERT_NEAR(got[k], wanted[k], 1) << "output " << i;
+    }
+  }
+}
+
+TEST(Decompose, ReplacesOnlyWhatIsWanted) {
+  const Pass clamps = [](GraphPtr graph) {
+    return decompose(std::move(graph),
+                     [](const Node& node) { return node.op.as<Clamp>() != nullptr; });
+  };
+  EXPECT_EQ(
+      after({clamps}, [](Builder& b) -> Values { return {softmax(clamp(image(b), 0, 1), -1)}; }),
+      "Elementwise Elementwise Softmax");
+}
+
+TEST(FoldPadding, TakesOnlyZerosAroundTheImage) {
+  const auto padded = [](const Ints& amounts, double fill) {
+    return after({fold_padding}, [&](Builder& b) -> Values {
+      const Value x = image(b);
+      return {conv_3x3(b, pad(x, amounts, {0, 0, 1, 0}, scalar_like(x, fill)))};
+    });
+  };
+  EXPECT_EQ(padded({0, 2, 1, 0}, 0), "Conv");
+  EXPECT_EQ(padded({0, 2, 1, 0}, 1), "Pad Conv");
+  EXPECT_EQ(padded({0, 2, 1, 1}, 0), "Pad Conv");
+}
+
+TEST(FoldPadding, LooksThroughATransposition) {
+  EXPECT_EQ(after({fold_padding},
+                  [](Builder& b) -> Values {
+                    return {channels_first_conv(b, pad(image(b), {0, 0, 1, 2}, {0, 0, 0, 1}))};
+                  }),
+            "Transpose Conv Transpose");
+}
+
+TEST(SinkLayouts, CancelsTranspositionsBetweenConvolutions) {
+  EXPECT_EQ(after({sink_layouts},
+                  [](Builder& b) -> Values {
+                    const Value x = channels_first_conv(b, image(b));
+                    return {channels_first_conv(b, concat({x, x * b.parameter({4, 1, 1})}, 1))};
+                  }),
+            "StridedCopy Conv Elementwise Concat Conv StridedCopy");
+}
+
+TEST(SinkLayouts, ComposesViewsIntoOneCopy) {
+  EXPECT_EQ(
+      after({sink_layouts},
+            [](Builder& b) -> Values {
+              return {slice(transpose(reshape(image(b), {5, 2, 3, 4}), {3, 0, 2, 1}), 1, 4, 2, -2)};
+            }),
+      "StridedCopy");
+}
+
+TEST(FoldAffine, MovesBatchNormIntoTheWeights) {
+  EXPECT_EQ(after({fold_affine},
+                  [](Builder& b) -> Values {
+                    const auto parameter = [&] {
+                      return b.constant({DataType::float32, {4}}, 0.5, 2);
+                    };
+                    return {batch_norm(conv_3x3(b, image(b)), -1, parameter(), parameter(),
+                                       parameter(), parameter(), 1e-5),
+                            b.connect(image(b), 4) / parameter() - 3};
+                  }),
+            "Conv MatMul");
+}
+
+TEST(FoldAffine, LeavesSharedResultsAndFactorsPerPixel) {
+  EXPECT_EQ(after({fold_affine},
+                  [](Builder& b) -> Values {
+                    const Value shared = conv_3x3(b, image(b));
+                    return {shared, shared * 2, conv_3x3(b, image(b)) * b.parameter({6, 1})};
+                  }),
+            "Conv Elementwise Conv Elementwise");
+}
+
+TEST(MergeElementwise, JoinsAChainButKeepsOutputs) {
+  EXPECT_EQ(after({merge_elementwise},
+                  [](Builder& b) -> Values { return {gelu(image(b) + image(b), true)}; }),
+            "Elementwise");
+  EXPECT_EQ(after({merge_elementwise},
+                  [](Builder& b) -> Values {
+                    const Value sum = image(b) + image(b);
+                    return {sum, sum * sum + 1};
+                  }),
+            "Elementwise Elementwise");
+}
+
+TEST(MergeElementwise, TurnsAFunctionOfOneByteIntoATable) {
+  const auto curve = [](Builder& b) -> Values {
+    return {b.stored(gelu(b.activation({999}), false))};
+  };
+  EXPECT_EQ(after({lower_quantization, merge_elementwise}, curve, DataType::int8), "Elementwise");
+  const GraphPtr graph =
+      merge_elementwise(lower_quantization(Builder::build(curve, DataType::int8).graph));
+  EXPECT_EQ(to_text(graph->nodes().front().op.as<Elementwise>()->program), "lookup(x0)");
+}
+
+/// Any operator on x, perhaps with another tensor that was made before.
+Value any_operator(Builder& b, Value x, Value other) {
+  if (x.rank() == 0) return unsqueeze(x, {0});
+  const int64_t axis = b.between(0, x.rank() - 1);
+  const int64_t extent = x.extent(axis);
+  const bool may_grow = x.size() < 500 && x.rank() < 6;
+  switch (b.between(0, 12)) {
+    case 0:
+    case 1:
+      return transpose(x, b.permutation(x.rank()));
+    case 2: {
+      Shape shape = permuted(x.shape(), b.one_in(2) ? b.permutation(x.rank()) : all_axes(x.rank()));
+      if (shape[axis] % 2 == 0 && may_grow) {
+        shape[axis] /= 2;
+        shape.insert(shape.begin() + axis + b.between(0, 1), 2);
+      } else if (axis > 0) {
+        shape[axis - 1] *= shape[axis];
+        shape.erase(shape.begin() + axis);
+      }
+      return reshape(x, shape);
+    }
+    case 3:
+      return slice_range(x, axis, b.between(0, extent - 1), extent, b.between(1, 2));
+    case 4:
+      return b.one_in(2) || !may_grow ? slice(x, axis, extent - 1, extent, -1)
+                                      : slice(x, axis, 0, 3, 0);
+    case 5:
+      return may_grow ? concat({x, other.shape() == x.shape() ? other : x + 1}, axis) : -x;
+    case 6: {
+      Ints amounts(x.rank());
+      amounts[axis] = may_grow ? 1 : 0;
+      return pad(x, amounts, permuted(amounts, b.permutation(x.rank())));
+    }
+    case 7:
+      return reduce(b.pick({Reduction::mean, Reduction::max}), x, {axis}, !b.one_in(3));
+    case 8:
+      return other.size() == x.size() ? x + reshape(other, x.shape()) : clamp(x, -1, 1);
+    case 9: {
+      Shape shape(x.rank() - axis, 1);
+      shape[0] = extent;
+      return compute(b.pick({ScalarOp::mul, ScalarOp::add, ScalarOp::sub}),
+                     {x, b.parameter(shape)});
+    }
+    case 10:
+      return b.one_in(2) ? softmax(x, axis) : x - reduce(Reduction::mean, x, {axis}, true) * 0.5;
+    default:
+      if (x.rank() != 4) return b.connect(x, b.between(1, 6));
+      return b.one_in(2) ? channels_first_conv(b, x) : conv_3x3(b, x);
+  }
+}
+
+Values random_graph(Builder& b) {
+  Values made{b.activation(b.shape(b.pick({2, 3, 4, 4, 4}), 6))};
+  const auto recent = [&](int64_t reach) {
+    return made[std::max<int64_t>(std::ssize(made) - b.between(1, reach), 0)];
+  };
+  for (int64_t i = b.between(2, 14); i > 0; --i) {
+    const Value x = recent(b.pick({1, 1, 3}));
+    made.push_back(any_operator(b, x, recent(5)));
+  }
+  return {made.back(), recent(4), recent(9)};
+}
+
+TEST(AllPasses, KeepTheResultsOfRandomGraphs) {
+  PlanOptions optimized = plain_reference();
+  optimized.optimize = true;
+  const int first = GTEST_FLAG_GET(random_seed);
+  for (int seed = first; seed < first + 1500; ++seed) {
+    const auto build = [&] { return Builder::build(random_graph, DataType::float32, seed); };
+    SCOPED_TRACE(text("seed {}\n{}", seed, *build().graph));
+    const Tensors expected = Runner(build(), plain_reference()).run();
+    for (const PlanOptions& options : {optimized, native_cpu()}) {
+      ASSERT_EQ(difference(Runner(build(), options).run(), expected, Agreement::overall), "")
+          << options.backends[0]->name();
+    }
+  }
+}
+
+}  // namespace
+}  // namespace fuselet::test
