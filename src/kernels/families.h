@@ -20,6 +20,7 @@ namespace FUSELET_TIER {
 
 void add_float_gemm(Kernels& table);
 void add_float_depthwise(Kernels& table);
+void add_winograd(Kernels& table);
 void add_maps(Kernels& table);
 void add_reductions(Kernels& table);
 void add_movement(Kernels& table);

@@ -140,6 +140,45 @@ struct ProductKernels {
   void (*depthwise)(const WordDepthwise&) = nullptr;
 };
 
+/// One square tile of the input, to be transformed.
+struct WinogradInput {
+  /// Its first pixel, which may lie in the padding.
+  const Byte* corner = nullptr;
+  Index pixel_stride = 0;
+  Index row_stride = 0;
+  /// A bit for each row and column that is not padding.
+  unsigned rows_inside = 0;
+  unsigned columns_inside = 0;
+  Index channels = 0;
+  /// Whole vectors of channels for each point.
+  Byte* output = nullptr;
+  Index point_stride = 0;
+};
+
+/// One tile of products, to be turned into at most `rows` by `columns` pixels.
+struct WinogradOutput {
+  const Byte* input = nullptr;
+  Index point_stride = 0;
+  Index rows = 0;
+  Index columns = 0;
+  Index channels = 0;
+  /// In pixels.
+  Index image_width = 0;
+  Byte* output = nullptr;
+  Index output_stride = 0;
+  Finish finish{};
+};
+
+/// For 3 x 3 windows.
+struct WinogradKernels {
+  /// Along each side of a tile, which has two more points than that.
+  Index outputs = 0;
+  void (*input)(const WinogradInput&) = nullptr;
+  /// From nine rows of whole vectors to a row for each point.
+  void (*weights)(const Rows&) = nullptr;
+  void (*output)(const WinogradOutput&) = nullptr;
+};
+
 /// An operand of a `Map`. One that is not `dense` has a single element in each row.
 struct Lane {
   const Byte* data = nullptr;
@@ -246,6 +285,7 @@ struct Kernels {
   /// Unsigned inputs and signed weights. Absent where the processor has no such instruction.
   ProductKernels quads{};
   void (*depthwise)(const Depthwise&) = nullptr;
+  WinogradKernels winograd[2] = {};
 
   void (*map[static_cast<int>(MapOp::count)])(const Map&) = {};
   void (*pool_floats[static_cast<int>(Fold::count)])(const Pooling&) = {};

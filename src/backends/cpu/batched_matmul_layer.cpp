@@ -18,7 +18,7 @@ class BatchedMatMulLayer final : public Layer {
  public:
   BatchedMatMulLayer(const Request& request, Value x, Value y, Match& match)
       : Layer(request, Geometry::of_rows(y.size() / y.extent(-1), x.extent(-1), y.extent(-1)),
-              Tail::Kind::finish, match),
+              Tail::Kind::both, match),
         transposed_(request.node.op.as<MatMul>()->transposed_weights),
         rows_(y.extent(-2)),
         batch_(leading_axes(y)),
@@ -32,6 +32,7 @@ class BatchedMatMulLayer final : public Layer {
     name = text("batched_gemm_f32_{}", target.kernels.name);
     parts = std::ssize(panels_);
     granule = rows_;
+    is_local = false;
     cycles += y.size() * x.extent(-1) / (2 * target.kernels.lanes);
     overwrites_residual = true;
   }

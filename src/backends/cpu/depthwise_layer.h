@@ -11,7 +11,7 @@ namespace fuselet::cpu {
 class DepthwiseLayer : public Layer {
  protected:
   DepthwiseLayer(const Request& request, const Geometry& shape, Match& match)
-      : Layer(request, shape, Tail::Kind::finish, match),
+      : Layer(request, shape, Tail::Kind::both, match),
         filters_(request, match),
         multiplier_(shape.output_channels / shape.input_channels),
         padded_channels_(round_up(shape.output_channels, target.kernels.lanes)) {

@@ -12,7 +12,7 @@ namespace {
 class GemmLayer final : public Layer {
  public:
   GemmLayer(const Request& request, const Geometry& shape, int64_t groups, Match& match)
-      : Layer(request, shape, Tail::Kind::finish, match),
+      : Layer(request, shape, Tail::Kind::both, match),
         filters_(request, match),
         groups_(groups),
         group_inputs_(shape.input_channels / groups),
@@ -39,6 +39,7 @@ class GemmLayer final : public Layer {
     }
     run_length_ = staging_ ? staging_->run_length() : group_inputs_;
     runs_ = staging_ ? staging_->runs() : std::vector<kernels::Index>{0};
+    plane_runs_ = std::ssize(runs_) / shape.window[Geometry::depth].size;
     run_words_ = ceil_div(run_length_ * size, 4);
     depth_ = run_words_ * std::ssize(runs_);
     group_bytes_ = depth_ * padded_outputs * 4;
@@ -52,6 +53,7 @@ class GemmLayer final : public Layer {
     weight_bytes = groups * group_bytes_;
     cycles +=
         std::max<int64_t>(shape.output_pixels(), 4) * (weight_bytes / (8 * target.kernels.lanes));
+    repeats_work_per_part = staging_ && groups == 1;
     overwrites_residual = true;
   }
 
@@ -113,6 +115,14 @@ class GemmLayer final : public Layer {
     const int64_t channel = group * group_outputs_ + panel.first_channel;
     const int64_t offset = group * group_bytes_ + panel.first_channel * 4 * depth_;
     const int64_t bytes = depth_ * panel.row_bytes;
+    // Planes of padding add nothing to a float sum.
+    const int64_t planes = geometry.window[Geometry::depth].size;
+    Geometry::Taps deep{0, planes, 0};
+    if (planes > 1 && !filters_.is_integer() &&
+        geometry.taps_inside(Geometry::depth, block.row.z).count > 0) {
+      deep = geometry.taps_inside(Geometry::depth, block.row.z);
+    }
+    const int64_t skipped = deep.first * plane_runs_ * run_words_ * panel.row_bytes;
     tail.produce(
         work, block.pixel, block.pixels, channel, panel.channels,
         [&](kernels::Finish finish, std::byte* output, int64_t stride, int64_t row, int64_t rows) {
@@ -122,13 +132,14 @@ class GemmLayer final : public Layer {
               .row_offsets = staging_ ? block.offsets + row : nullptr,
               .row_stride = input.stride,
               .rows = rows,
-              .taps = runs_.data(),
-              .tap_count = std::ssize(runs_),
+              .taps = runs_.data() + deep.first * plane_runs_,
+              .tap_count = deep.count * plane_runs_,
               .depth = run_words_,
-              .panel = filters_.packed() + offset,
-              .upcoming = filters_.packed() + offset + bytes,
-              .upcoming_bytes =
-                  row == 0 && rows > 4 ? std::min(bytes, weight_bytes - offset - bytes) : 0,
+              .panel = filters_.packed() + offset + skipped,
+              .upcoming = filters_.packed() + offset + bytes + skipped,
+              .upcoming_bytes = row == 0 && rows > 4 ? std::min(bytes / planes * deep.count,
+                                                                weight_bytes - offset - bytes)
+                                                     : 0,
               .channels = panel.channels,
               .output = output,
               .output_stride = stride,
@@ -148,6 +159,7 @@ class GemmLayer final : public Layer {
   std::optional<Staging> staging_;
   int64_t staged_ = 0;
   std::vector<kernels::Index> runs_;
+  int64_t plane_runs_ = 0;
   int64_t run_length_ = 0;
   int64_t run_words_ = 0;
   /// Words in one output channel's weights.

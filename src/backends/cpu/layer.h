@@ -31,10 +31,16 @@ class Layer {
   int64_t parts = 1;
   /// Ranges of pixels are best cut at multiples of this.
   int64_t granule = 1;
+  /// If not 0, a range that must be computed exactly consists of groups of this many rows.
+  int64_t row_granule = 0;
   int64_t cycles = 0;
   int64_t weight_bytes = 0;
   /// Whether the pixels that it sees are the rows of its tensors' last axis.
   bool takes_pitch = true;
+  /// Whether its geometry tells which input pixels an output reads.
+  bool is_local = true;
+  /// Whether each range of parts prepares the same input again.
+  bool repeats_work_per_part = false;
   /// Whether it reads each element of a residual once, just before it writes that output.
   bool overwrites_residual = false;
 };
@@ -43,6 +49,9 @@ using LayerOffer = std::variant<std::unique_ptr<Layer>, Refusal>;
 
 LayerOffer make_gemm_layer(const Request& request, const Geometry& geometry, int64_t groups,
                            Match& match);
+/// Null where the direct form would be as quick.
+std::unique_ptr<Layer> make_winograd_layer(const Request& request, const Geometry& geometry,
+                                           Match& match);
 LayerOffer make_float_depthwise_layer(const Request& request, const Geometry& geometry,
                                       Match& match);
 LayerOffer make_integer_depthwise_layer(const Request& request, const Geometry& geometry,

@@ -1,5 +1,7 @@
-#include "backends/cpu/layer.h"
+#include "backends/cpu/chain_step.h"
 #include "backends/cpu/parallel.h"
+#include "ops/product.h"
+#include "ops/reduce.h"
 
 namespace fuselet::cpu {
 namespace {
@@ -24,10 +26,12 @@ class LayerStep final : public Step {
         layer.takes_pitch ? context.outputs[0].pitch : geometry.output_channels;
 
     // Each piece of channels reads all the input, and each piece of pixels all the weights.
-    const int64_t pieces = piece_count(context, layer.cycles);
+    int64_t pieces = piece_count(context, layer.cycles);
     const int64_t granules = ceil_div(pixels, layer.granule);
     const bool by_channels =
         layer.weight_bytes > geometry.input_pixels() * geometry.input_channels * layer.input_size;
+    if (by_channels && layer.repeats_work_per_part)
+      pieces = std::min<int64_t>(pieces, context.pool.size());
     const int64_t across =
         std::min(layer.parts, by_channels ? pieces : std::max<int64_t>(pieces / granules, 1));
     const int64_t down = std::min(
@@ -48,19 +52,45 @@ class LayerStep final : public Step {
   std::unique_ptr<Layer> layer_;
 };
 
+/// Adds the layer that reads the chain's output to `layers` and `match`, if it is worth it.
+bool grow(const Request& request, Layers& layers, Match& match) {
+  const Value x = layers.back()->tail.output();
+  const Node* user = x.sole_user();
+  if (user == nullptr || request.taken[user->index] || !may_grow(layers) || user->inputs[0] != x ||
+      !(is_product(*user) || user->op.as<Pool>() != nullptr) ||
+      std::ranges::count(user->inputs, x) > 1) {
+    return false;
+  }
+  Match longer{.nodes = match.nodes, .inputs = match.inputs};
+  LayerOffer offer = make_layer({*user, request.taken, request.target}, longer);
+  auto* layer = std::get_if<std::unique_ptr<Layer>>(&offer);
+  if (layer == nullptr || !may_join(layers, **layer)) return false;
+  match = std::move(longer);
+  layers.push_back(std::move(*layer));
+  return true;
+}
+
 }  // namespace
 
 Offer match_layers(const Request& request) {
   Match match{.inputs = {{request.node.inputs[0]}}};
   LayerOffer offer = make_layer(request, match);
   if (auto* refusal = std::get_if<Refusal>(&offer)) return std::move(*refusal);
-  auto& layer = std::get<std::unique_ptr<Layer>>(offer);
-  match.kernel = layer->name + layer->tail.description();
-  match.inputs[0].takes_pitch = layer->takes_pitch;
-  match.outputs = {{layer->tail.output(), layer->takes_pitch}};
-  if (const auto port = layer->tail.overwritable_port())
-    match.inputs[*port].in_place = layer->overwrites_residual;
-  match.step = std::make_unique<LayerStep>(std::move(layer));
+  Layers layers;
+  layers.push_back(std::get<std::unique_ptr<Layer>>(std::move(offer)));
+  while (grow(request, layers, match)) {
+  }
+
+  std::vector<std::string> names;
+  for (const auto& layer : layers) names.push_back(layer->name + layer->tail.description());
+  match.kernel = (layers.size() > 1 ? "in bands: " : "") + join(names, " | ");
+  const Layer& last = *layers.back();
+  match.inputs[0].takes_pitch = layers[0]->takes_pitch;
+  match.outputs = {{last.tail.output(), last.takes_pitch}};
+  if (const auto port = last.tail.overwritable_port())
+    match.inputs[*port].in_place = last.overwrites_residual;
+  match.step = layers.size() > 1 ? make_chain_step(std::move(layers))
+                                 : std::make_unique<LayerStep>(std::move(layers[0]));
   return match;
 }
 

@@ -21,6 +21,7 @@ class PoolLayer final : public Layer {
     flip_ = dtype == DataType::int8 ? 0x80 : 0;
     name = text("{}_pool_{}_{}", op.kind, dtype, target.kernels.name);
     takes_pitch = by_rows;
+    is_local = request.node.op.as<Pool>() != nullptr;
     parts = ceil_div(shape.output_channels, part_channels);
     granule = shape.output[Geometry::height] == 1 ? 1 : shape.output[Geometry::width];
     cycles += cycles_to_move(shape.input_pixels() * shape.input_channels * input_size);

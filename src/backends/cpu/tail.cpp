@@ -96,7 +96,7 @@ bool Tail::adopt(const ScalarProgram& program, const Values& values, Kind kind,
   description_ = text(", then {}", program);
   Value residual;
   int reached = 0;
-  if (kind == Kind::finish) {
+  if (kind != Kind::program_only) {
     reached = is_float(program[0].type) ? absorb_float_steps(program, values, residual)
                                         : absorb_integer_steps(program, values);
   }
@@ -106,7 +106,7 @@ bool Tail::adopt(const ScalarProgram& program, const Values& values, Kind kind,
     return match.inputs.size() - 1;
   };
   if (residual) residual_ = add_port(residual);
-  if (reached == program.last()) return true;
+  if (reached == program.last() || kind == Kind::finish_only) return reached == program.last();
 
   ScalarProgram rest = program;
   rest.code[reached] = {.type = program[reached].type};

@@ -12,8 +12,8 @@ namespace fuselet::cpu {
 
 class Tail {
  public:
-  /// What the layer's kernel can do itself.
-  enum class Kind : uint8_t { none, program_only, finish };
+  /// What the layer can apply: a `Finish` in its kernel, a program through `produce`, or both.
+  enum class Kind : uint8_t { none, program_only, finish_only, both };
 
   /// Appends the nodes that it absorbs to `match`, with a port for each of their other operands.
   Tail(const Request& request, Kind kind, Match& match);
@@ -48,6 +48,18 @@ class Tail {
     }
   }
 
+  /// For the output from a pixel and a channel. It lacks the bias.
+  [[nodiscard]] kernels::Finish finish(const Work& work, int64_t pixel, int64_t channel) const {
+    kernels::Finish finish = finish_;
+    if (!factors_.empty()) finish.factors = factors_.data() + channel;
+    if (residual_) {
+      finish.residual_stride = work.operands[*residual_].pitch * 4;
+      finish.residual =
+          work.operands[*residual_].data + pixel * finish.residual_stride + channel * 4;
+    }
+    return finish;
+  }
+
  private:
   /// An operand of the program.
   struct Input {
@@ -63,17 +75,6 @@ class Tail {
   int absorb_float_steps(const ScalarProgram& program, const Values& values, Value& residual);
   int absorb_integer_steps(const ScalarProgram& program, const Values& values);
   bool set_factors(const Instruction& factor, const Values& values);
-
-  [[nodiscard]] kernels::Finish finish(const Work& work, int64_t pixel, int64_t channel) const {
-    kernels::Finish finish = finish_;
-    if (!factors_.empty()) finish.factors = factors_.data() + channel;
-    if (residual_) {
-      finish.residual_stride = work.operands[*residual_].pitch * 4;
-      finish.residual =
-          work.operands[*residual_].data + pixel * finish.residual_stride + channel * 4;
-    }
-    return finish;
-  }
 
   void run_program(const Work& work, int64_t pixel, int64_t pixels, int64_t channel,
                    int64_t channels) const;

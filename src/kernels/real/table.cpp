@@ -8,6 +8,7 @@ void add_real_kernels(Kernels& table) {
   table.best_panel = registers >= 32 ? 4 : 2;
   add_float_gemm(table);
   add_float_depthwise(table);
+  add_winograd(table);
   add_maps(table);
   add_reductions(table);
   add_movement(table);

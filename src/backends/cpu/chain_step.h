@@ -1,0 +1,18 @@
+// Layers that run band by band, so that the tensors between them stay in the cache.
+#pragma once
+
+#include "backends/cpu/layer.h"
+
+namespace fuselet::cpu {
+
+using Layers = std::vector<std::unique_ptr<Layer>>;
+
+/// Whether the output of `layers` is large enough to be worth keeping out of memory.
+bool may_grow(const Layers& layers);
+
+/// Whether `next`, which reads the output of `layers`, can join them.
+bool may_join(const Layers& layers, const Layer& next);
+
+std::unique_ptr<Step> make_chain_step(Layers layers);
+
+}  // namespace fuselet::cpu

@@ -1,0 +1,268 @@
+// Float convolution with a 3 x 3 window in its last two axes, by Winograd's minimal filtering: a
+// GEMM for each point of a transformed tile. Taps along a third axis lengthen those GEMMs' sums.
+#include <cstring>
+
+#include "backends/cpu/filters.h"
+#include "backends/cpu/layer.h"
+#include "backends/cpu/panels.h"
+#include "backends/cpu/parallel.h"
+
+namespace fuselet::cpu {
+namespace {
+
+/// What one form of Winograd means for a layer.
+struct Tiling {
+  Tiling(const Geometry& shape, const CpuTarget& target, const kernels::WinogradKernels& kernels)
+      : form(kernels),
+        side(form.outputs + 2),
+        points(side * side),
+        across(ceil_div(shape.output[Geometry::width], form.outputs)),
+        down(ceil_div(shape.output[Geometry::height], form.outputs)),
+        deep(shape.window[Geometry::depth].size),
+        padded_inputs(round_up(shape.input_channels, target.kernels.lanes)),
+        weight_bytes(points * deep * shape.input_channels *
+                     round_up(shape.output_channels, target.kernels.lanes) * 4) {
+    // Each block of tiles reads all the weights, and should itself stay in the cache. Planes that
+    // may differ in their taps along the depth never share a block.
+    const int64_t all = shape.output_pixels() / shape.output[Geometry::width] /
+                        shape.output[Geometry::height] * down * across;
+    run = shape.window[Geometry::depth] == WindowAxis{} ? all : down * across;
+    const int64_t fitting = target.cache_bytes / 4 / (points * deep * padded_inputs * 4);
+    block = std::min(
+        run, std::clamp<int64_t>(fitting / 6 * 6, weight_bytes > target.cache_bytes ? 36 : 18, 48));
+
+    const int64_t lanes = target.kernels.lanes;
+    const int64_t transforms =
+        all * points * 3 * (deep * padded_inputs + shape.output_channels) / lanes;
+    cycles =
+        product_cycles(target, all, all / run * ceil_div(run, block), weight_bytes) + transforms;
+  }
+
+  /// A GEMM that passes over its weights `passes` times. Large weights come from memory.
+  static int64_t product_cycles(const CpuTarget& target, int64_t rows, int64_t passes,
+                                int64_t bytes) {
+    const int64_t arithmetic = rows * (bytes / (8 * target.kernels.lanes));
+    const int64_t fetching = bytes > target.cache_bytes ? passes * bytes / 6 : 0;
+    return std::max(arithmetic, fetching) + std::min(arithmetic, fetching) / 4;
+  }
+
+  const kernels::WinogradKernels& form;
+  /// Of a transformed tile.
+  int64_t side;
+  int64_t points;
+  /// Tiles in a plane, and taps along the depth.
+  int64_t across;
+  int64_t down;
+  int64_t deep;
+  int64_t padded_inputs;
+  int64_t weight_bytes;
+  /// Tiles that may share a block, and the most that do.
+  int64_t run = 0;
+  int64_t block = 0;
+  int64_t cycles = 0;
+};
+
+class WinogradLayer final : public Layer {
+ public:
+  WinogradLayer(const Request& request, const Geometry& shape, const Tiling& tiling, Match& match)
+      : Layer(request, shape, Tail::Kind::finish_only, match),
+        filters_(request, match),
+        tiling_(tiling),
+        panels_(divide_into_panels(target.kernels, shape.output_channels, tiling.block)) {
+    name =
+        text("winograd{}x{}_f32_{}", tiling.form.outputs, tiling.form.outputs, target.kernels.name);
+    parts = std::ssize(panels_);
+    row_granule = tiling.form.outputs;
+    granule = row_granule * shape.output[Geometry::width];
+    weight_bytes = tiling.weight_bytes;
+    cycles += tiling.cycles;
+    repeats_work_per_part = true;
+    overwrites_residual = true;
+    for (int64_t tap = 0; tap < tiling.deep; ++tap) taps_.push_back(tap * tiling.padded_inputs * 4);
+  }
+
+  void prepare(WeightCache& weights, ScratchLayout& scratch) override {
+    const int64_t widest = std::ranges::max(panels_, {}, &Panel::row_bytes).row_bytes;
+    filters_.pack(weights, scratch, Digest().add("winograd").add({tiling_.side, parts}),
+                  weight_bytes,
+                  [&](Filters::Reader& reader, std::byte* to) { pack(reader, widest, to); });
+    // The extra line keeps the points of a tile out of each other's cache sets.
+    const auto odd_lines = [](int64_t bytes) {
+      return round_up(bytes, 2 * buffer_alignment) + buffer_alignment;
+    };
+    input_stride_ = odd_lines(tiling_.block * tile_bytes());
+    output_stride_ = odd_lines(tiling_.block * widest);
+    inputs_ = scratch.add(tiling_.points * input_stride_);
+    outputs_ = scratch.add(tiling_.points * output_stride_);
+  }
+
+  /// Takes the rows of tiles that start within the work.
+  void compute(const Work& work) const override {
+    const auto first_tile = [&](int64_t pixel) {
+      const int64_t row = ceil_div(pixel, geometry.output[Geometry::width]);
+      const int64_t height = geometry.output[Geometry::height];
+      return (row / height * tiling_.down + ceil_div(row % height, tiling_.form.outputs)) *
+             tiling_.across;
+    };
+    for_row_parts(
+        first_tile(work.first), first_tile(work.last), tiling_.run,
+        [&](int64_t run, int64_t first, int64_t last) {
+          while (first < last) {
+            const int64_t count =
+                last - first <= tiling_.block
+                    ? last - first
+                    : round_up(ceil_div(last - first, ceil_div(last - first, tiling_.block)), 6);
+            compute_block(work, run * tiling_.run + first, std::min(count, tiling_.block));
+            first += std::min(count, tiling_.block);
+          }
+        });
+  }
+
+ private:
+  struct Tile {
+    int64_t plane;
+    /// Of its first output.
+    int64_t y;
+    int64_t x;
+  };
+
+  [[nodiscard]] int64_t tile_bytes() const { return tiling_.deep * tiling_.padded_inputs * 4; }
+
+  template <class Visitor>
+  void for_tiles(int64_t first, int64_t count, const Visitor& visit) const {
+    const int64_t step = tiling_.form.outputs;
+    Tile tile{first / tiling_.across / tiling_.down, first / tiling_.across % tiling_.down * step,
+              first % tiling_.across * step};
+    for (int64_t i = 0; i < count; ++i) {
+      visit(i, tile);
+      if ((tile.x += step) < geometry.output[Geometry::width]) continue;
+      tile = tile.y + step < geometry.output[Geometry::height] ? Tile{tile.plane, tile.y + step, 0}
+                                                               : Tile{tile.plane + 1, 0, 0};
+    }
+  }
+
+  void pack(const Filters::Reader& reader, int64_t widest, std::byte* to) const {
+    const int64_t depth = geometry.taps() * geometry.input_channels;
+    const Buffer direct(depth * widest);
+    for (const Panel& panel : panels_) {
+      panel.pack(target.kernels, reader.stored(panel.first_channel), depth * 4, depth,
+                 direct.data());
+      const int64_t tap_bytes = geometry.input_channels * panel.row_bytes;
+      for (int64_t tap = 0; tap < tiling_.deep; ++tap) {
+        tiling_.form.weights({direct.data() + tap * 9 * tap_bytes, tap_bytes, to + tap * tap_bytes,
+                              tiling_.deep * tap_bytes, 1, tap_bytes / 4});
+      }
+      to += tiling_.points * tiling_.deep * tap_bytes;
+    }
+  }
+
+  void compute_block(const Work& work, int64_t first, int64_t count) const {
+    const int64_t planes = geometry.output[Geometry::depth];
+    const Geometry::Taps deep =
+        geometry.taps_inside(Geometry::depth, first / tiling_.across / tiling_.down % planes);
+    const auto inside = [&](int axis, int64_t start) {
+      const auto below = [&](int64_t end) {
+        return (1U << std::clamp<int64_t>(end - start, 0, tiling_.side)) - 1;
+      };
+      return below(geometry.input[axis]) & ~below(0);
+    };
+    for_tiles(first, count, [&](int64_t i, const Tile& tile) {
+      const int64_t y = geometry.window[Geometry::height].source(tile.y, 0);
+      const int64_t x = geometry.window[Geometry::width].source(tile.x, 0);
+      for (int64_t tap = 0; tap < deep.count; ++tap) {
+        const int64_t z =
+            geometry.window[Geometry::depth].source(tile.plane % planes, deep.first + tap);
+        tiling_.form.input({work.input.at(geometry.input_pixel(tile.plane / planes, z, y) + x),
+                            work.input.stride, work.input.stride * geometry.input[Geometry::width],
+                            inside(Geometry::height, y), inside(Geometry::width, x),
+                            geometry.input_channels,
+                            work.scratch + inputs_ + i * tile_bytes() + taps_[tap], input_stride_});
+      }
+    });
+    for (int64_t part = work.first_part; part < work.last_part; ++part) {
+      multiply(work, panels_[part], deep, count);
+      for_tiles(first, count,
+                [&](int64_t i, const Tile& tile) { finish(work, panels_[part], i, tile); });
+    }
+  }
+
+  void multiply(const Work& work, const Panel& panel, const Geometry::Taps& deep,
+                int64_t tiles) const {
+    alignas(buffer_alignment) static constexpr std::array<float, channel_slack> no_bias{};
+    if (deep.count == 0) {
+      std::memset(work.scratch + outputs_, 0, tiling_.points * output_stride_);
+      return;
+    }
+    const int64_t tap_bytes = geometry.input_channels * panel.row_bytes;
+    int64_t offset =
+        panel.first_channel * 4 * geometry.input_channels * tiling_.deep * tiling_.points +
+        deep.first * tap_bytes;
+    for (int64_t point = 0; point < tiling_.points; ++point) {
+      const int64_t next = offset + tiling_.deep * tap_bytes;
+      panel.kernel(target.kernels.floats)(
+          {.input = work.scratch + inputs_ + point * input_stride_,
+           .row_stride = tile_bytes(),
+           .rows = tiles,
+           .taps = taps_.data(),
+           .tap_count = deep.count,
+           .depth = geometry.input_channels,
+           .panel = filters_.packed() + offset,
+           .upcoming = filters_.packed() + (next < weight_bytes ? next : 0),
+           .upcoming_bytes = deep.count * tap_bytes,
+           .channels = panel.row_bytes / 4,
+           .output = work.scratch + outputs_ + point * output_stride_,
+           .output_stride = panel.row_bytes,
+           .finish = {.bias = no_bias.data()}});
+      offset = next;
+    }
+  }
+
+  void finish(const Work& work, const Panel& panel, int64_t index, const Tile& tile) const {
+    const auto [planes, height, width] = geometry.output;
+    const int64_t pixel = (tile.plane * height + tile.y) * width + tile.x;
+    kernels::Finish finish = tail.finish(work, pixel, panel.first_channel);
+    finish.bias = filters_.start(work).bias + panel.first_channel * 4;
+    tiling_.form.output({work.scratch + outputs_ + index * panel.row_bytes, output_stride_,
+                         height - tile.y, width - tile.x, panel.channels, width,
+                         work.output.at(pixel) + panel.first_channel * 4, work.output.stride,
+                         finish});
+  }
+
+  Filters filters_;
+  Tiling tiling_;
+  std::vector<Panel> panels_;
+  std::vector<kernels::Index> taps_;
+  /// The transformed tiles in the scratch: offsets, and the bytes from one point to the next.
+  int64_t inputs_ = 0;
+  int64_t outputs_ = 0;
+  int64_t input_stride_ = 0;
+  int64_t output_stride_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Layer> make_winograd_layer(const Request& request, const Geometry& geometry,
+                                           Match& match) {
+  const CpuTarget& target = request.target;
+  for (const int axis : {Geometry::height, Geometry::width}) {
+    const WindowAxis& along = geometry.window[axis];
+    if (along.size != 3 || along.stride != 1 || along.dilation != 1) return nullptr;
+  }
+  const int64_t bytes = geometry.taps() * geometry.input_channels *
+                        round_up(geometry.output_channels, target.kernels.lanes) * 4;
+  const int64_t passes = geometry.batch * geometry.output[Geometry::depth];
+  // A form has to gain a fifth to be worth its larger weights and errors.
+  int64_t best_cycles = Tiling::product_cycles(target, geometry.output_pixels(), passes, bytes);
+  const kernels::WinogradKernels* best = nullptr;
+  for (const kernels::WinogradKernels& form : target.kernels.winograd) {
+    const int64_t cycles = Tiling(geometry, target, form).cycles;
+    if (cycles / 4 * 5 >= best_cycles) continue;
+    best = &form;
+    best_cycles = cycles;
+  }
+  return best == nullptr ? nullptr
+                         : std::make_unique<WinogradLayer>(request, geometry,
+                                                           Tiling(geometry, target, *best), match);
+}
+
+}  // namespace fuselet::cpu

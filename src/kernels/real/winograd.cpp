@@ -1,0 +1,180 @@
+// The transforms of Winograd's F(m x m, 3 x 3), each applied along columns and then along rows.
+#include "kernels/families.h"
+#include "kernels/product.h"
+
+namespace fuselet::kernels::FUSELET_TIER {
+namespace {
+
+/// At the points 0, 1, -1 and infinity.
+struct TwoOutputs {
+  static constexpr int outputs = 2;
+  static constexpr int points = 4;
+
+  FUSELET_INLINE static void input(const F32 (&d)[points], F32 (&t)[points]) {
+    t[0] = d[0] - d[2];
+    t[1] = d[1] + d[2];
+    t[2] = d[2] - d[1];
+    t[3] = d[3] - d[1];
+  }
+  FUSELET_INLINE static void weights(const F32 (&g)[3], F32 (&t)[points]) {
+    t[0] = g[0];
+    t[1] = (g[0] + g[2] + g[1]) * 0.5F;
+    t[2] = (g[0] + g[2] - g[1]) * 0.5F;
+    t[3] = g[2];
+  }
+  FUSELET_INLINE static void output(const F32 (&m)[points], F32 (&y)[outputs]) {
+    y[0] = m[0] + m[1] + m[2];
+    y[1] = m[1] - m[2] + m[3];
+  }
+};
+
+/// At 0, +-a, +-b and infinity. With a * b = 1, the factors stay near 1 and so errors stay small.
+struct FourOutputs {
+  static constexpr int outputs = 4;
+  static constexpr int points = 6;
+  static constexpr float a = 0.707106781F;
+  static constexpr float b = 1.414213562F;
+
+  FUSELET_INLINE static F32 plus(F32 x, float factor, F32 y) { return V::fma(splat(factor), y, x); }
+
+  FUSELET_INLINE static void input(const F32 (&d)[points], F32 (&t)[points]) {
+    const F32 even_a = plus(d[4], -2, d[2]);
+    const F32 odd_a = plus(d[3], -2, d[1]);
+    const F32 even_b = plus(d[4], -0.5F, d[2]);
+    const F32 odd_b = plus(d[3], -0.5F, d[1]);
+    t[0] = plus(d[0] + d[4], -2.5F, d[2]);
+    t[1] = plus(even_a, a, odd_a);
+    t[2] = plus(even_a, -a, odd_a);
+    t[3] = plus(even_b, b, odd_b);
+    t[4] = plus(even_b, -b, odd_b);
+    t[5] = plus(d[1] + d[5], -2.5F, d[3]);
+  }
+  FUSELET_INLINE static void weights(const F32 (&g)[3], F32 (&t)[points]) {
+    const F32 even_a = plus(g[0], 0.5F, g[2]);
+    const F32 even_b = plus(g[0], 2, g[2]);
+    t[0] = g[0];
+    t[1] = plus(even_a, a, g[1]) * (-2.0F / 3);
+    t[2] = plus(even_a, -a, g[1]) * (-2.0F / 3);
+    t[3] = plus(even_b, b, g[1]) * (1.0F / 6);
+    t[4] = plus(even_b, -b, g[1]) * (1.0F / 6);
+    t[5] = g[2];
+  }
+  FUSELET_INLINE static void output(const F32 (&m)[points], F32 (&y)[outputs]) {
+    const F32 even_a = m[1] + m[2];
+    const F32 odd_a = (m[1] - m[2]) * a;
+    const F32 even_b = m[3] + m[4];
+    const F32 odd_b = (m[3] - m[4]) * b;
+    y[0] = m[0] + even_a + even_b;
+    y[1] = odd_a + odd_b;
+    y[2] = plus(even_a * 0.5F, 2, even_b);
+    y[3] = plus(plus(m[5], 0.5F, odd_a), 2, odd_b);
+  }
+};
+
+/// `read(row, column)` gives a square of `from` vectors a side, and `write(row, values)` takes one
+/// row of the result.
+template <int from, int to, auto transform, class Read, class Write>
+FUSELET_INLINE void transform_square(const Read& read, const Write& write) {
+  F32 halfway[to][from];
+  FUSELET_UNROLL
+  for (int column = 0; column < from; ++column) {
+    F32 before[from];
+    F32 after[to];
+    FUSELET_UNROLL
+    for (int row = 0; row < from; ++row) before[row] = read(row, column);
+    transform(before, after);
+    FUSELET_UNROLL
+    for (int row = 0; row < to; ++row) halfway[row][column] = after[row];
+  }
+  FUSELET_UNROLL
+  for (int row = 0; row < to; ++row) {
+    F32 after[to];
+    transform(halfway[row], after);
+    write(row, after);
+  }
+}
+
+template <int points>
+FUSELET_INLINE void store_points(Byte*& to, Index stride, const F32 (&values)[points]) {
+  FUSELET_UNROLL
+  for (const F32 value : values) {
+    store(to, value);
+    to += stride;
+  }
+}
+
+template <class Form>
+void transform_input(const WinogradInput& args) {
+  const WinogradInput tile = args;
+  constexpr unsigned all = (1U << Form::points) - 1;
+  const auto run = [&](Index channel, const auto& read) FUSELET_LAMBDA {
+    Byte* to = tile.output + channel * 4;
+    transform_square<Form::points, Form::points, Form::input>(
+        [&](int row, int column) FUSELET_LAMBDA {
+          return read(
+              row, column,
+              tile.corner + channel * 4 + row * tile.row_stride + column * tile.pixel_stride);
+        },
+        [&](int, const auto& values)
+            FUSELET_LAMBDA { store_points(to, tile.point_stride, values); });
+  };
+  Index channel = 0;
+  for (; tile.rows_inside == all && tile.columns_inside == all && channel + lanes <= tile.channels;
+       channel += lanes) {
+    run(channel, [](int, int, const Byte* from) FUSELET_LAMBDA { return load<F32>(from); });
+  }
+  for (; channel < tile.channels; channel += lanes) {
+    run(channel, [&](int row, int column, const Byte* from) FUSELET_LAMBDA {
+      const bool inside = (tile.rows_inside >> row & tile.columns_inside >> column & 1) != 0;
+      return inside ? load_words(from, tile.channels - channel) : F32{};
+    });
+  }
+}
+
+template <class Form>
+void transform_weights(const Rows& block) {
+  for (Index at = 0; at < block.count * 4; at += vector_bytes) {
+    Byte* to = block.to + at;
+    transform_square<3, Form::points, Form::weights>(
+        [&](int row, int column) FUSELET_LAMBDA {
+          return load<F32>(block.from + (row * 3 + column) * block.from_stride + at);
+        },
+        [&](int, const auto& values) FUSELET_LAMBDA { store_points(to, block.to_stride, values); });
+  }
+}
+
+template <class Form>
+void transform_output(const WinogradOutput& args) {
+  const WinogradOutput tile = args;
+  for_vectors(tile.channels, [&](Index channel, Index count) FUSELET_LAMBDA {
+    const F32 bias = load<F32>(static_cast<const float*>(tile.finish.bias) + channel);
+    transform_square<Form::points, Form::outputs, Form::output>(
+        [&](int row, int column) FUSELET_LAMBDA {
+          return load<F32>(tile.input + channel * 4 +
+                           (row * Form::points + column) * tile.point_stride);
+        },
+        [&](int row, const auto& values) FUSELET_LAMBDA {
+          if (row >= tile.rows) return;
+          F32 sums[Form::outputs][1];
+          FUSELET_UNROLL
+          for (int column = 0; column < Form::outputs; ++column)
+            sums[column][0] = values[column] + bias;
+          finish_tile(sums, tile.finish, row * tile.image_width, tile.columns, channel, count,
+                      tile.output, tile.output_stride);
+        });
+  });
+}
+
+template <class Form>
+WinogradKernels kernels_of() {
+  return {Form::outputs, transform_input<Form>, transform_weights<Form>, transform_output<Form>};
+}
+
+}  // namespace
+
+void add_winograd(Kernels& table) {
+  table.winograd[0] = kernels_of<TwoOutputs>();
+  table.winograd[1] = kernels_of<FourOutputs>();
+}
+
+}  // namespace fuselet::kernels::FUSELET_TIER
