@@ -27,7 +27,9 @@ Case reduction(Reduction kind) {
           [=](Builder& b) -> Values {
             Shape shape = b.shape(b.between(1, 4), 9);
             shape.back() = b.channels();
-            const Value x = b.activation(shape);
+            // Floats lie off centre: a lone sum that cancels has no magnitude to be judged by.
+            const Value x =
+                is_float(b.dtype()) ? b.input({b.dtype(), shape}, -1, 3) : b.activation(shape);
             Ints axes{b.between(0, x.rank() - 1)};
             while (axes.back() + 1 < x.rank() && b.one_in(2)) axes.push_back(axes.back() + 1);
             return {b.stored(reduce(kind, x, axes, b.one_in(2)))};
