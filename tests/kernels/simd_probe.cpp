@@ -6,6 +6,7 @@ namespace fuselet::kernels::FUSELET_TIER {
 namespace {
 
 /// NaNs may differ in their bits.
+// NOLINTNEXTLINE(misc-redundant-expression)
 F32 with_one_nan(F32 x) { return x == x ? x : splat(__builtin_nanf("")); }
 
 void compare(const SimdOperands& operands, SimdReport report) {
