@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/elementwise.h"
+
 namespace fuselet {
 namespace {
 
@@ -28,6 +30,14 @@ double source_coordinate(const ResizeOptions& options, double index, double from
       return unscaled(index + 0.5);
     case Coordinates::align_corners:
       return length > 1 ? times_ratio(index, from - 1, length - 1) : 0;
+    case Coordinates::half_pixel_centred:
+      return unscaled(index + 0.5) - 0.5 + from / 2 * (1 - extent / length);
+    case Coordinates::crop: {
+      const double along =
+          length > 1 ? index * (to.end - to.start) / (length - 1) : (to.end - to.start) / 2;
+      // The bounds are float32, so one that is meant to meet the border must not miss it.
+      return static_cast<float>((to.start + along) * (from - 1));
+    }
     default:
       return unscaled(index);
   }
@@ -46,13 +56,50 @@ double nearest(NearestRounding rounding, double coordinate) {
   }
 }
 
+double kernel(const ResizeOptions& options, double distance) {
+  if (options.interpolation == Interpolation::linear) return std::max(1 - distance, 0.0);
+  if (distance == 1 || distance >= 2) return 0;
+  return (distance < 1 ? cubic_near<double> : cubic_far<double>)(distance,
+                                                                 options.cubic_coefficient);
+}
+
+/// A kernel of any width, whose weights add up to 1. `stretch` is at least 1.
+AxisTaps filter_taps(Value x, const ResizedAxis& to, const ResizeOptions& options, double stretch) {
+  const auto from = static_cast<double>(x.extent(to.axis));
+  const double reach = std::ceil((options.interpolation == Interpolation::cubic ? 2 : 1) * stretch);
+  AxisTaps taps{.axis = x.axis(to.axis), .taps = 2 * static_cast<int64_t>(reach)};
+  std::vector<double> weights(taps.taps);
+  for (int64_t index = 0; index < to.extent; ++index) {
+    const double at = std::clamp(source_coordinate(options, static_cast<double>(index), from, to),
+                                 -reach, from - 1 + reach);
+    const double inside = std::clamp(std::round(at), 0.0, from - 1);
+    double total = 0;
+    for (int64_t tap = 0; tap < taps.taps; ++tap) {
+      const double cell = std::floor(at) - reach + 1 + static_cast<double>(tap);
+      const double source = std::clamp(cell, 0.0, from - 1);
+      const bool counts = source == cell || !options.excludes_outside;
+      total += weights[tap] = counts ? kernel(options, std::fabs(cell - at) / stretch) : 0;
+      taps.sources.push_back(static_cast<int32_t>(weights[tap] == 0 ? inside : source));
+    }
+    for (const double weight : weights)
+      taps.weights.push_back(total == 0 ? 0 : static_cast<float>(weight / total));
+  }
+  return taps;
+}
+
 AxisTaps make_taps(Value x, const ResizedAxis& to, const ResizeOptions& options) {
   constexpr int64_t limit = int64_t{1} << 26;
   require(to.extent >= 0 && std::max(to.extent, x.extent(to.axis)) <= limit &&
-              (x.extent(to.axis) > 0 || to.extent == 0) && std::isfinite(to.scale),
+              (x.extent(to.axis) > 0 || to.extent == 0) &&
+              std::isfinite(to.scale + to.start + to.end),
           "axis {} of {} cannot be resized to {}", to.axis, x, to.extent);
   const auto from = static_cast<double>(x.extent(to.axis));
   const bool linear = options.interpolation == Interpolation::linear;
+  const double length = to.scale > 0 ? from * to.scale : static_cast<double>(to.extent);
+  const double stretch = options.antialias && to.extent > 0 ? std::max(from / length, 1.0) : 1;
+  if (options.interpolation == Interpolation::cubic || (linear && stretch > 1)) {
+    return filter_taps(x, to, options, stretch);
+  }
   AxisTaps taps{.axis = x.axis(to.axis), .taps = linear ? 2 : 1};
   const auto add_source = [&](double source) {
     taps.sources.push_back(static_cast<int32_t>(std::clamp(source, 0.0, from - 1)));
@@ -71,6 +118,20 @@ AxisTaps make_taps(Value x, const ResizedAxis& to, const ResizeOptions& options)
     }
   }
   return taps;
+}
+
+/// `y` with the fill wherever a crop lies beyond an input of extent `from`.
+Value fill_outside(Value y, double from, const ResizedAxis& to, const ResizeOptions& options) {
+  Ints outside(to.extent);
+  for (int64_t index = 0; index < to.extent; ++index) {
+    const double at = source_coordinate(options, static_cast<double>(index), from, to);
+    outside[index] = at < 0 || at > from - 1 ? 1 : 0;
+  }
+  if (std::ranges::count(outside, 1) == 0) return y;
+  Shape shape(y.rank() - y.axis(to.axis), 1);
+  shape[0] = to.extent;
+  return select(y.graph().constant(DataType::boolean, shape, outside), scalar_like(y, options.fill),
+                y);
 }
 
 bool changes_nothing(const AxisTaps& taps, int64_t from) {
@@ -150,7 +211,12 @@ Value resize(Value x, const std::vector<ResizedAxis>& axes, const ResizeOptions&
     if (!changes_nothing(taps, x.extent(to.axis))) op.axes.push_back(std::move(taps));
   }
   std::ranges::sort(op.axes, {}, &AxisTaps::axis);
-  return op.axes.empty() ? x : emit(std::move(op), {x});
+  Value y = op.axes.empty() ? x : emit(std::move(op), {x});
+  if (options.coordinates != Coordinates::crop) return y;
+  for (const ResizedAxis& to : axes) {
+    y = fill_outside(y, static_cast<double>(x.extent(to.axis)), to, options);
+  }
+  return y;
 }
 
 }  // namespace fuselet

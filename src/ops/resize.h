@@ -29,7 +29,19 @@ struct Resize {
   [[nodiscard]] bool is_nearest() const;
 };
 
-enum class Interpolation : uint8_t { nearest, linear };
+enum class Interpolation : uint8_t { nearest, linear, cubic };
+
+inline constexpr double usual_cubic_coefficient = -0.75;
+
+/// Keys' cubic kernel, at distances from 0 to 1 and from 1 to 2.
+template <class Real>
+Real cubic_near(Real distance, double a) {
+  return (distance * (a + 2) - (a + 3)) * distance * distance + 1;
+}
+template <class Real>
+Real cubic_far(Real distance, double a) {
+  return (((distance - 5) * distance + 8) * distance - 4) * a;
+}
 
 /// Where output index i samples the input.
 enum class Coordinates : uint8_t {
@@ -38,6 +50,8 @@ enum class Coordinates : uint8_t {
   half_pixel_corner,   ///< (i + 0.5) / scale
   asymmetric,          ///< i / scale
   align_corners,       ///< The first and last cells coincide.
+  half_pixel_centred,  ///< `half_pixel`, shifted so that the centres of both tensors coincide.
+  crop,                ///< `align_corners`, from the axis's `start` to its `end`.
 };
 
 enum class NearestRounding : uint8_t { half_down, half_up, down, up };
@@ -49,6 +63,13 @@ struct ResizeOptions {
   /// Multiplies by the ratio of the extents in float32, as TensorFlow does, instead of exactly.
   /// That moves some coordinates across a tie, and so decides which cell is the nearest.
   bool float32_ratio = false;
+  double cubic_coefficient = usual_cubic_coefficient;
+  /// Widens the kernel where an axis shrinks, so that every cell counts.
+  bool antialias = false;
+  /// Gives cells beyond the border no weight, instead of repeating the border.
+  bool excludes_outside = false;
+  /// What `Coordinates::crop` gives beyond the border.
+  double fill = 0;
 };
 
 struct ResizedAxis {
@@ -56,6 +77,9 @@ struct ResizedAxis {
   int64_t extent = 0;
   /// 0 stands for the exact ratio of the extents.
   double scale = 0;
+  /// For `Coordinates::crop`: 0 is the first cell, and 1 the last.
+  double start = 0;
+  double end = 1;
 };
 
 /// Samples beyond the border repeat it.

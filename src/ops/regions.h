@@ -1,0 +1,42 @@
+// Pooling over boxes that are data. Both operators take (x, boxes, images): x is [batch, height,
+// width, channels], a box is (left, top, right, bottom), and `images` has each box's index in the
+// batch. They give [boxes, height, width, channels].
+#pragma once
+
+#include "graph/graph.h"
+
+namespace fuselet {
+
+/// The grid that a box is cut into.
+struct Bins {
+  int64_t height = 1;
+  int64_t width = 1;
+  /// From a box's coordinates to cells.
+  double scale = 1;
+};
+
+/// Each bin is the mean of evenly spread bilinear samples.
+struct RoiAlign {
+  static constexpr std::string_view name = "RoiAlign";
+  Bins bins{};
+  /// Along each axis of a bin. 0 takes one for each cell that the bin spans.
+  int64_t samples = 0;
+  /// Whether cells have their centres at halves. If not, a box spans at least one cell.
+  bool half_pixel = true;
+  /// Takes the greatest of all the samples' weighted cells instead.
+  bool takes_maximum = false;
+
+  [[nodiscard]] Types infer(const Values& inputs) const;
+  void reference(Inputs inputs, Outputs outputs) const;
+};
+
+/// Each bin is the greatest of the whole cells that it touches, or 0 if there are none.
+struct RoiPool {
+  static constexpr std::string_view name = "RoiPool";
+  Bins bins{};
+
+  [[nodiscard]] Types infer(const Values& inputs) const;
+  void reference(Inputs inputs, Outputs outputs) const;
+};
+
+}  // namespace fuselet
