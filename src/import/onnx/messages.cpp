@@ -21,6 +21,8 @@ std::string_view read_domain(Reader& reader) {
 }
 
 AttributeType attribute_type(uint64_t number) {
+  constexpr uint64_t sparse_tensor = 11;
+  if (number == sparse_tensor) return AttributeType::tensor;
   const bool known = number <= static_cast<uint64_t>(AttributeType::integers);
   return known ? static_cast<AttributeType>(number) : AttributeType::other;
 }
@@ -34,7 +36,7 @@ AttributeMessage read_attribute(Reader reader, int depth) {
       case fixed32(2): attribute.real = reader.get_float(); break;
       case varint(3): attribute.integer = reader.get_int64(); break;
       case delimited(4): attribute.string = view(reader); break;
-      case delimited(5): attribute.tensor = view(reader); break;
+      case delimited(5): attribute.tensor = {view(reader)}; break;
       case delimited(6):
         attribute.graph =
             std::make_shared<GraphMessage>(read_graph(reader.get_message(), depth + 1));
@@ -48,6 +50,8 @@ AttributeMessage read_attribute(Reader reader, int depth) {
         for_each_integer(reader, [&](int64_t element) { attribute.integers.push_back(element); });
         break;
       case varint(20): attribute.type = attribute_type(reader.get_uint64()); break;
+      case delimited(21): attribute.reference = view(reader); break;
+      case delimited(22): attribute.tensor = {view(reader), true}; break;
       default: reader.skip();
     }
   }
@@ -66,6 +70,7 @@ NodeMessage read_node(Reader reader, int depth) {
         node.attributes.push_back(read_attribute(reader.get_message(), depth));
         break;
       case delimited(7): node.domain = read_domain(reader); break;
+      case delimited(8): node.overload = view(reader); break;
       default: reader.skip();
     }
   }
@@ -125,10 +130,10 @@ GraphMessage read_graph(Reader reader, int depth) {
   while (reader.next()) {
     switch (reader.tag_and_type()) {
       case delimited(1): graph.nodes.push_back(read_node(reader.get_message(), depth)); break;
-      case delimited(5): graph.initializers.push_back(view(reader)); break;
+      case delimited(5): graph.initializers.push_back({view(reader)}); break;
       case delimited(11): graph.inputs.push_back(read_value(reader.get_message())); break;
       case delimited(12): graph.outputs.push_back(read_value(reader.get_message())); break;
-      case delimited(15): graph.has_sparse_initializers = true; [[fallthrough]];
+      case delimited(15): graph.initializers.push_back({view(reader), true}); break;
       default: reader.skip();
     }
   }
@@ -145,6 +150,26 @@ OpsetMessage read_opset(Reader reader) {
     }
   }
   return opset;
+}
+
+FunctionMessage read_function(Reader reader) {
+  FunctionMessage function;
+  while (reader.next()) {
+    switch (reader.tag_and_type()) {
+      case delimited(1): function.name = view(reader); break;
+      case delimited(4): function.body.inputs.push_back({view(reader)}); break;
+      case delimited(5): function.body.outputs.push_back({view(reader)}); break;
+      case delimited(7): function.body.nodes.push_back(read_node(reader.get_message(), 0)); break;
+      case delimited(9): function.opsets.push_back(read_opset(reader.get_message())); break;
+      case delimited(10): function.domain = read_domain(reader); break;
+      case delimited(11):
+        function.defaults.push_back(read_attribute(reader.get_message(), 0));
+        break;
+      case delimited(13): function.overload = view(reader); break;
+      default: reader.skip();
+    }
+  }
+  return function;
 }
 // clang-format on
 
@@ -195,6 +220,8 @@ ModelMessage read_model(std::span<const std::byte> bytes) {
         model.graph = read_graph(reader.get_message(), 0);
       } else if (reader.tag_and_type() == delimited(8)) {
         model.opsets.push_back(read_opset(reader.get_message()));
+      } else if (reader.tag_and_type() == delimited(25)) {
+        model.functions.push_back(read_function(reader.get_message()));
       } else {
         reader.skip();
       }

@@ -26,14 +26,22 @@ enum class AttributeType : uint8_t {
   integers = 7,
 };
 
+/// For `read_tensor`.
+struct TensorMessage {
+  /// A `TensorProto`, or a `SparseTensorProto`.
+  std::string_view bytes{};
+  bool sparse = false;
+};
+
 struct AttributeMessage {
   std::string_view name{};
+  /// In a function's body: the attribute of the call that gives the value.
+  std::string_view reference{};
   AttributeType type = AttributeType::other;
   double real = 0;
   int64_t integer = 0;
   std::string_view string{};
-  /// For `read_tensor`.
-  std::string_view tensor{};
+  TensorMessage tensor{};
   std::shared_ptr<const GraphMessage> graph{};
   std::vector<double> reals{};
   Ints integers{};
@@ -44,6 +52,8 @@ struct NodeMessage {
   /// Empty for the standard operators.
   std::string_view domain{};
   std::string_view op_type{};
+  /// Tells apart a model's functions of one name.
+  std::string_view overload{};
   /// An empty name is one that is left out.
   Names inputs{};
   Names outputs{};
@@ -62,9 +72,7 @@ struct ValueMessage {
 
 struct GraphMessage {
   std::vector<NodeMessage> nodes{};
-  /// For `read_tensor`.
-  std::vector<std::string_view> initializers{};
-  bool has_sparse_initializers = false;
+  std::vector<TensorMessage> initializers{};
   std::vector<ValueMessage> inputs{};
   std::vector<ValueMessage> outputs{};
 };
@@ -75,9 +83,20 @@ struct OpsetMessage {
   int64_t version = 0;
 };
 
+/// An operator that the model defines itself.
+struct FunctionMessage {
+  std::string_view domain{};
+  std::string_view name{};
+  std::string_view overload{};
+  std::vector<OpsetMessage> opsets{};
+  std::vector<AttributeMessage> defaults{};
+  GraphMessage body{};
+};
+
 struct ModelMessage {
   std::vector<OpsetMessage> opsets{};
   GraphMessage graph{};
+  std::vector<FunctionMessage> functions{};
 };
 
 /// Whether the first fields are those of a model, with its IR version among them.

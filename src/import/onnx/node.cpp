@@ -53,8 +53,18 @@ const std::vector<double>& Node::reals(std::string_view name) const {
 }
 
 Value Node::tensor(std::string_view name) const {
-  Symbol symbol = read_tensor(attribute(name, AttributeType::tensor).tensor, file_);
+  Symbol symbol = read_tensor(attribute(name, AttributeType::tensor).tensor, storage_);
   return graph_.add_constant(std::move(symbol.type), std::move(symbol.constant));
+}
+
+const GraphMessage& Node::subgraph(std::string_view name) const {
+  const auto& graph = attribute(name, AttributeType::graph).graph;
+  require(graph != nullptr, "the attribute {} is empty", name);
+  return *graph;
+}
+
+std::string_view Node::string(std::string_view name) const {
+  return attribute(name, AttributeType::string).string;
 }
 
 void Node::refuse_other_than(std::string_view name, int64_t supported) const {

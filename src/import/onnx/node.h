@@ -6,14 +6,15 @@
 
 #include "graph/graph.h"
 #include "import/onnx/messages.h"
+#include "import/onnx/storage.h"
 
 namespace fuselet::onnx {
 
 class Node {
  public:
-  Node(const NodeMessage& message, int64_t opset, const FilePtr& file, Graph& graph,
+  Node(const NodeMessage& message, int64_t opset, const Storage& storage, Graph& graph,
        const Values& inputs)
-      : message_(message), opset_(opset), file_(file), graph_(graph), inputs_(inputs) {}
+      : message_(message), opset_(opset), storage_(storage), graph_(graph), inputs_(inputs) {}
 
   /// The version that the model imports of the node's domain.
   [[nodiscard]] int64_t opset() const { return opset_; }
@@ -39,6 +40,8 @@ class Node {
   [[nodiscard]] Ints ints(std::string_view name, const Ints& fallback) const;
   [[nodiscard]] const std::vector<double>& reals(std::string_view name) const;
   [[nodiscard]] Value tensor(std::string_view name) const;
+  [[nodiscard]] const GraphMessage& subgraph(std::string_view name) const;
+  [[nodiscard]] std::string_view string(std::string_view name) const;
 
   /// What a string attribute stands for. The first option is the default; other strings are
   /// refused.
@@ -46,7 +49,7 @@ class Node {
   [[nodiscard]] T choice(std::string_view name,
                          std::initializer_list<std::pair<std::string_view, T>> options) const {
     if (!has(name)) return options.begin()->second;
-    const std::string_view chosen = attribute(name, AttributeType::string).string;
+    const std::string_view chosen = string(name);
     for (const auto& [spelling, meaning] : options) {
       if (spelling == chosen) return meaning;
     }
@@ -66,7 +69,7 @@ class Node {
 
   const NodeMessage& message_;
   int64_t opset_;
-  const FilePtr& file_;
+  const Storage& storage_;
   Graph& graph_;
   const Values& inputs_;
 };

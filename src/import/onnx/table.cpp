@@ -12,9 +12,11 @@ auto key_of(const Row& row) { return std::pair(row.domain, row.name); }
 Rows all_rows() {
   static const std::vector<Row> sorted = [] {
     std::vector<Row> rows;
-    for (const Rows family : {activation_rows(), arithmetic_rows(), constant_rows(),
-                              indexing_rows(), normalization_rows(), pooling_rows(), product_rows(),
-                              quantization_rows(), reduction_rows(), resize_rows(), shape_rows()}) {
+    for (const Rows family :
+         {activation_rows(), arithmetic_rows(), attention_rows(), constant_rows(),
+          control_flow_rows(), fused_rows(), indexing_rows(), normalization_rows(), pooling_rows(),
+          product_rows(), quantization_rows(), reduction_rows(), resize_rows(), sampling_rows(),
+          shape_rows()}) {
       rows.insert(rows.end(), family.begin(), family.end());
     }
     std::ranges::sort(rows, {}, key_of);

@@ -5,7 +5,7 @@
 #include <limits>
 #include <variant>
 
-#include "import/onnx/node.h"
+#include "import/onnx/expansion.h"
 
 namespace fuselet::onnx {
 
@@ -22,8 +22,8 @@ struct Row {
   std::string_view name;
   /// In any opset.
   size_t most_inputs;
-  /// Gives one output or several. See `Lowering`.
-  std::variant<Value (*)(const Node&), Values (*)(const Node&)> lower;
+  /// Gives one output or several (see `Lowering`), or writes the node's statements itself.
+  std::variant<Value (*)(const Node&), Values (*)(const Node&), void (*)(const Expansion&)> lower;
   /// Empty for the standard operators.
   std::string_view domain{};
 };
@@ -32,7 +32,10 @@ using Rows = std::span<const Row>;
 
 Rows activation_rows();
 Rows arithmetic_rows();
+Rows attention_rows();
 Rows constant_rows();
+Rows control_flow_rows();
+Rows fused_rows();
 Rows indexing_rows();
 Rows normalization_rows();
 Rows pooling_rows();
@@ -40,6 +43,7 @@ Rows product_rows();
 Rows quantization_rows();
 Rows reduction_rows();
 Rows resize_rows();
+Rows sampling_rows();
 Rows shape_rows();
 
 /// Sorted by domain, and then by name.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <charconv>
 #include <cstring>
 
 #include "import/onnx/wire.h"
@@ -19,6 +20,8 @@ struct ElementType {
   std::string_view name;
   std::optional<DataType> dtype{};
   List list = List::int32s;
+  /// Of an integer that shares its byte with others, or else 0.
+  int bits = 0;
 };
 
 /// By their numbers in the file.
@@ -44,12 +47,12 @@ constexpr auto element_types = std::to_array<ElementType>({
     {"float8e4m3fnuz"},
     {"float8e5m2"},
     {"float8e5m2fnuz"},
-    {"uint4"},
-    {"int4"},
+    {"uint4", DataType::uint8, List::int32s, 4},
+    {"int4", DataType::int8, List::int32s, 4},
     {"float4e2m1"},
     {"float8e8m0"},
-    {"uint2"},
-    {"int2"},
+    {"uint2", DataType::uint8, List::int32s, 2},
+    {"int2", DataType::int8, List::int32s, 2},
 });
 
 using Bytes = std::span<const std::byte>;
@@ -62,11 +65,28 @@ struct Header {
   Shape shape{};
   std::optional<Bytes> raw{};
   bool external = false;
+  /// The location, offset and length of external data.
+  std::map<std::string_view, std::string_view> whereabouts{};
 };
 
-Header read_header(Reader reader) {
+/// The strings or messages in fields 1 and 2.
+std::pair<std::string_view, std::string_view> read_pair(std::string_view message) {
+  std::pair<std::string_view, std::string_view> pair;
+  for (Reader reader(message.data(), message.size()); reader.next();) {
+    if (reader.tag_and_type() == delimited(1)) {
+      pair.first = view(reader);
+    } else if (reader.tag_and_type() == delimited(2)) {
+      pair.second = view(reader);
+    } else {
+      reader.skip();
+    }
+  }
+  return pair;
+}
+
+Header read_header(std::string_view message) {
   Header header;
-  while (reader.next()) {
+  for (Reader reader(message.data(), message.size()); reader.next();) {
     // clang-format off
     switch (reader.tag_and_type()) {
       case varint(1):
@@ -76,6 +96,7 @@ Header read_header(Reader reader) {
       case varint(2): header.element_type = reader.get_int64(); break;
       case delimited(8): header.name = view(reader); break;
       case delimited(9): header.raw = bytes_of(view(reader)); break;
+      case delimited(13): header.whereabouts.insert(read_pair(view(reader))); break;
       case varint(14): header.external = reader.get_int64() != 0; break;
       default: reader.skip();
     }
@@ -146,31 +167,144 @@ ConstantPtr from_list(std::string_view message, List list, const TensorType& typ
   });
 }
 
+ConstantPtr from_external_file(const Header& header, const TensorType& type,
+                               const Storage& storage) {
+  const auto number = [&](std::string_view key, uint64_t result) {
+    const auto found = header.whereabouts.find(key);
+    if (found == header.whereabouts.end()) return result;
+    const std::string_view digits = found->second;
+    const auto [end, error] = std::from_chars(digits.begin(), digits.end(), result);
+    require(error == std::errc{} && end == digits.end(), "the {} \"{}\" of its data is no number",
+            key, digits);
+    return result;
+  };
+  const auto location = header.whereabouts.find("location");
+  require(location != header.whereabouts.end(), "it does not name its external file");
+  const FilePtr file = storage.external(location->second);
+  const uint64_t offset = number("offset", 0);
+  const uint64_t length = number("length", type.bytes());
+  const size_t size = file->bytes().size();
+  require(offset <= size && length <= size - offset,
+          "its {} bytes from offset {} run past the end of the external file \"{}\", which has {}",
+          length, offset, location->second, size);
+  return in_place(file->bytes().subspan(offset, length), type, file);
+}
+
+/// Gives each integer of `bits` a byte of its own. The first of a byte lies in its low bits.
+ConstantPtr unpacked(const ConstantPtr& packed, const TensorType& type, int bits) {
+  const Digest identity = Digest().add("unpacked").add(packed->identity()).add(bits);
+  return Constant::computed(identity.value(), packed->work() + 1, [packed, type, bits] {
+    const SharedBytes from = packed->read();
+    const int sign = type.dtype == DataType::int8 ? 1 << (bits - 1) : 0;
+    Buffer buffer(type.bytes());
+    for (int64_t i = 0; i < buffer.size(); ++i) {
+      const int field = std::to_integer<int>(from.get()[i * bits / 8] >> (i * bits % 8));
+      buffer.data()[i] = static_cast<std::byte>(((field & ((1 << bits) - 1)) ^ sign) - sign);
+    }
+    return std::move(buffer).share();
+  });
+}
+
+const ElementType& numbered(int64_t number) {
+  require(number >= 0 && number < std::ssize(element_types), "the element type {} is unknown",
+          number);
+  return element_types[number];
+}
+
+Symbol read_dense(std::string_view message, const Storage& storage, bool may_widen) {
+  const Header header = read_header(message);
+  const ElementType& element = numbered(header.element_type);
+  const bool widens = may_widen && element.bits > 0;
+  TensorType type{
+      widens ? element.dtype.value_or(DataType::int8) : element_type(header.element_type),
+      header.shape};
+  type.validate();
+  const TensorType stored =
+      widens ? TensorType{DataType::uint8, {ceil_div(type.size() * element.bits, 8)}} : type;
+  ConstantPtr elements;
+  if (header.external) {
+    elements = from_external_file(header, stored, storage);
+  } else {
+    elements = header.raw ? in_place(*header.raw, stored, storage.model())
+                          : from_list(message, element.list, stored, storage.model());
+  }
+  if (widens) elements = unpacked(elements, type, element.bits);
+  return {std::string(header.name), std::move(elements), std::move(type)};
+}
+
+/// The flat position of each value, from indices that are flat already or have a row for each.
+Ints positions_of(const Symbol& indices, int64_t values, const TensorType& type) {
+  const bool flat = indices.type.shape == Shape{values};
+  require(
+      is_integer(indices.type.dtype) && (flat || indices.type.shape == Shape{values, type.rank()}),
+      "the indices {} do not place {} values in {}", indices.type, values, type);
+  const Shape extents = flat ? Shape{type.size()} : type.shape;
+  const Ints coordinates = Array{&indices.type, indices.constant->read().get()}.read<int64_t>();
+  Ints positions(values);
+  for (size_t i = 0; i < coordinates.size(); ++i) {
+    const int64_t extent = extents[i % extents.size()];
+    require(coordinates[i] >= 0 && coordinates[i] < extent, "the index {} is outside {}",
+            coordinates[i], type);
+    int64_t& position = positions[i / extents.size()];
+    position = position * extent + coordinates[i];
+  }
+  return positions;
+}
+
+Symbol read_sparse(std::string_view message, const Storage& storage) {
+  const auto [values_message, indices_message] = read_pair(message);
+  const Symbol values = read_dense(values_message, storage, false);
+  TensorType type{values.type.dtype};
+  for (Reader reader(message.data(), message.size()); reader.next(3);) {
+    require(reader.tag_and_type() == varint(3) || reader.tag_and_type() == delimited(3),
+            "its extents are not integers");
+    for_each_integer(reader, [&](int64_t extent) { type.shape.push_back(extent); });
+  }
+  type.validate();
+  Ints positions;
+  if (values.type.size() > 0) {
+    positions = positions_of(read_dense(indices_message, storage, false), values.type.size(), type);
+  }
+  const Digest identity = Digest().add("sparse").add(reinterpret_cast<uintptr_t>(message.data()));
+  auto spread = [type, positions = std::move(positions), constant = values.constant] {
+    const SharedBytes from = constant->read();
+    const size_t size = size_of(type.dtype);
+    Buffer buffer(type.bytes());
+    std::fill_n(buffer.data(), buffer.size(), std::byte{0});
+    for (size_t i = 0; i < positions.size(); ++i) {
+      std::memcpy(buffer.data() + positions[i] * size, from.get() + i * size, size);
+    }
+    return std::move(buffer).share();
+  };
+  return {values.name, Constant::computed(identity.value(), 2, std::move(spread)), type};
+}
+
 }  // namespace
 
 DataType element_type(int64_t number) {
-  require(number >= 0 && number < std::ssize(element_types), "the element type {} is unknown",
-          number);
-  const ElementType& type = element_types[number];
+  const ElementType& type = numbered(number);
+  require(type.bits == 0,
+          "the element type {} is not supported, except in weights that DequantizeLinear reads",
+          type.name);
   if (!type.dtype) fail("the element type {} is not supported", type.name);
   return *type.dtype;
 }
 
-Symbol read_tensor(std::string_view message, const FilePtr& file) {
+std::string_view name_of(const TensorMessage& message) {
   return checked_read([&] {
-    Header header = read_header({message.data(), message.size()});
-    try {
-      require(!header.external, "data in an external file is not supported");
-      TensorType type{element_type(header.element_type), std::move(header.shape)};
-      type.validate();
-      ConstantPtr elements =
-          header.raw ? in_place(*header.raw, type, file)
-                     : from_list(message, element_types[header.element_type].list, type, file);
-      return Symbol{std::string(header.name), std::move(elements), std::move(type)};
-    } catch (const Error& error) {
-      fail("tensor \"{}\": {}", header.name, error.what());
-    }
+    return read_header(message.sparse ? read_pair(message.bytes).first : message.bytes).name;
   });
+}
+
+Symbol read_tensor(const TensorMessage& message, const Storage& storage, bool may_widen) {
+  try {
+    return checked_read([&] {
+      return message.sparse ? read_sparse(message.bytes, storage)
+                            : read_dense(message.bytes, storage, may_widen);
+    });
+  } catch (const Error& error) {
+    fail("tensor \"{}\": {}", name_of(message), error.what());
+  }
 }
 
 }  // namespace fuselet::onnx

@@ -2,14 +2,19 @@
 #pragma once
 
 #include "graph/module.h"
+#include "import/onnx/messages.h"
+#include "import/onnx/storage.h"
 
 namespace fuselet::onnx {
 
 /// The type that a `TensorProto.DataType` numbers. Throws, with its name, if we have none for it.
 DataType element_type(int64_t number);
 
-/// Reads a `TensorProto` that lies in `file`. The elements stay there: those that are not stored
-/// as they lie in memory are decoded whenever they are read.
-Symbol read_tensor(std::string_view message, const FilePtr& file);
+std::string_view name_of(const TensorMessage& message);
+
+/// The elements stay in their file: those that are not stored as they lie in memory are decoded
+/// whenever they are read. Integers of 2 and 4 bits become bytes if `may_widen`, and are refused if
+/// not.
+Symbol read_tensor(const TensorMessage& message, const Storage& storage, bool may_widen = false);
 
 }  // namespace fuselet::onnx

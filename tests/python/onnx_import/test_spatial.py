@@ -3,7 +3,7 @@
 import numpy as np
 
 from onnx_import.builder import Const, single
-from onnx_import.harness import check, check_refused, each, repeat
+from onnx_import.harness import check, each, repeat
 
 
 @repeat(8)
@@ -103,22 +103,6 @@ def test_resize_in_older_opsets(cases, mode):
     check(single("Resize", x, Const([1, 1, 0.6, 2.5], "float32"), mode=mode, opset=10))
     nothing = Const([], "float32")
     check(single("Resize", x, nothing, nothing, [1, 2, 10, 21], mode=mode, opset=11))
-
-
-@each(
-    ("attributes", "message"),
-    ({"mode": "cubic"}, 'mode "cubic"'),
-    ({"mode": "linear", "antialias": 1}, "antialias = 1"),
-    ({"coordinate_transformation_mode": "tf_crop_and_resize"}, '"tf_crop_and_resize"'),
-)
-def test_a_mode_of_resize_that_is_lacking_is_refused_by_name(cases, attributes, message):
-    model = single("Resize", cases.array([4, 4]), None, None, [2, 2], **attributes)
-    check_refused(model, f"{message} is not supported")
-
-
-def test_the_indices_of_max_pool_are_refused_by_name(cases):
-    model = single("MaxPool", cases.array([1, 1, 4]), kernel_shape=[2], outputs=2)
-    check_refused(model, "Indices is not supported")
 
 
 @each("dtype", "float32", "int32")

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "import/onnx/halves.h"
 #include "import/onnx/table.h"
 #include "import/onnx/tensor.h"
 #include "ops/activations.h"
@@ -107,6 +108,11 @@ Value is_infinite(const Node& node) {
                  {equals("detect_negative", -infinity), equals("detect_positive", infinity)});
 }
 
+Value convert(Value x, DataType dtype) {
+  const bool grows = dtype == DataType::float32 || dtype == DataType::float64;
+  return cast(grows ? widened(x) : x, dtype);
+}
+
 constexpr auto rows = std::to_array<Row>({
     {"Abs", 1, direct<ScalarOp::abs>},
     {"Acos", 1, [](const Node& n) { return atan2(cofunction(n[0]), n[0]); }},
@@ -122,8 +128,8 @@ constexpr auto rows = std::to_array<Row>({
     {"BitwiseNot", 1, direct<ScalarOp::bit_not>},
     {"BitwiseOr", 2, direct<ScalarOp::bit_or>},
     {"BitwiseXor", 2, direct<ScalarOp::bit_xor>},
-    {"Cast", 1, [](const Node& n) { return cast(n[0], element_type(n.integer("to"))); }},
-    {"CastLike", 2, [](const Node& n) { return cast(n[0], n[1].dtype()); }},
+    {"Cast", 1, [](const Node& n) { return convert(n[0], element_type(n.integer("to"))); }},
+    {"CastLike", 2, [](const Node& n) { return convert(n[0], n[1].dtype()); }},
     {"Ceil", 1, direct<ScalarOp::ceil>},
     {"Cos", 1, direct<ScalarOp::cos>},
     {"Cosh", 1, [](const Node& n) { return cosh(n[0]); }},

@@ -1,12 +1,15 @@
 #include "import/onnx/rows/common.h"
 
 #include "ops/elementwise.h"
+#include "ops/quantize.h"
 #include "ops/view.h"
 
 namespace fuselet::onnx {
 namespace {
 
 enum class AutoPad : uint8_t { not_set, valid, same_upper, same_lower };
+
+}  // namespace
 
 Window window_of(const Node& node, Value x, const Ints& sizes) {
   const size_t rank = sizes.size();
@@ -41,8 +44,6 @@ Window window_of(const Node& node, Value x, const Ints& sizes) {
   return window;
 }
 
-}  // namespace
-
 Value channels_last(Value x) { return move_axis(x, 1, -1); }
 Value channels_first(Value x) { return move_axis(x, -1, 1); }
 
@@ -64,8 +65,6 @@ Value per_row(Value parameter) {
   const bool is_vector = parameter && parameter.rank() == 1 && parameter.size() != 1;
   return is_vector ? unsqueeze(parameter, {1}) : parameter;
 }
-
-Value widened(Value x) { return x.dtype() == DataType::float16 ? cast(x, DataType::float32) : x; }
 
 Value along_softmax_axis(const Node& node, Value x, int64_t opset,
                          FunctionRef<Value(Value, int64_t)> function) {
@@ -89,6 +88,26 @@ Value pool(const Node& node, Reduction kind, Value x) {
   return emit(
       Pool{kind, window_of(node, x, node.ints("kernel_shape")), node.flag("count_include_pad")},
       {x});
+}
+
+Value inverse_root_mean_square(Value x, const Ints& axes, double epsilon) {
+  return 1 / compute(ScalarOp::sqrt, {reduce(Reduction::mean, x * x, axes, true) + epsilon});
+}
+
+Standardized standardize(Value x, const Ints& axes, double epsilon) {
+  const Value mean = reduce(Reduction::mean, x, axes, true);
+  const Value centred = x - mean;
+  const Value inverse_deviation = inverse_root_mean_square(centred, axes, epsilon);
+  return {centred * inverse_deviation, mean, inverse_deviation};
+}
+
+Values quantize_to_own_range(Value x) {
+  const auto extreme = [&](Reduction kind) { return reduce(kind, x, all_axes(x.rank()), false); };
+  const Value lowest = clamp(extreme(Reduction::min), -infinity, 0);
+  const Value width = clamp(extreme(Reduction::max), 0, infinity) - lowest;
+  const Value scale = select(equal(width, scalar_like(x, 0)), scalar_like(x, 1), width / 255);
+  const Value zero_point = quantize(-lowest, scale, x.graph().scalar(DataType::uint8, 0));
+  return {quantize(x, scale, zero_point), scale, zero_point};
 }
 
 Value gemm(const Node& node, Value a, Value b, Value c) {

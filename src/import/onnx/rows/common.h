@@ -18,8 +18,6 @@ Ints spatial_axes(Value x);
 Value along_axis(Value vector, Value x, int64_t axis);
 /// A quantisation parameter of a left matrix, where a vector has an element for each row.
 Value per_row(Value parameter);
-/// Float16 as float32, for sums and squares that would overflow it.
-Value widened(Value x);
 
 /// Applies `function` to `x` and the node's axis. Before opset 13, that axis is joined with all
 /// that follow it.
@@ -28,8 +26,22 @@ Value along_softmax_axis(const Node& node, Value x, int64_t opset,
 
 // These take and give channels-last tensors, and read the node's attributes.
 
+Window window_of(const Node& node, Value x, const Ints& sizes);
 Conv conv_of(const Node& node, Value x, Value weights);
 Value pool(const Node& node, Reduction kind, Value x);
+
+struct Standardized {
+  Value scores;
+  Value mean;
+  Value inverse_deviation;
+};
+
+/// `x` less its mean over `axes`, divided by its deviation.
+Standardized standardize(Value x, const Ints& axes, double epsilon);
+Value inverse_root_mean_square(Value x, const Ints& axes, double epsilon);
+
+/// The quantisation of DynamicQuantizeLinear: the bytes, their scale and their zero point.
+Values quantize_to_own_range(Value x);
 
 /// `alpha * a * b + c`, with the node's transpositions. `c` may be left out.
 Value gemm(const Node& node, Value a, Value b, Value c);

@@ -18,7 +18,7 @@ Value vector_of(const Node& node, DataType dtype, const std::vector<Wide>& eleme
 }
 
 Value constant(const Node& node) {
-  for (const std::string_view name : {"sparse_value", "value_string", "value_strings"}) {
+  for (const std::string_view name : {"value_string", "value_strings"}) {
     require(!node.has(name), "{} is not supported", name);
   }
   Graph& graph = node.graph();
@@ -28,7 +28,7 @@ Value constant(const Node& node) {
   if (node.has("value_int"))
     return graph.constant(DataType::int64, {}, Ints{node.integer("value_int")});
   if (node.has("value_ints")) return vector_of(node, DataType::int64, node.ints("value_ints"));
-  return node.tensor("value");
+  return node.tensor(node.has("sparse_value") ? "sparse_value" : "value");
 }
 
 Value constant_of_shape(const Node& node) {

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "import/onnx/halves.h"
 #include "import/onnx/rows/common.h"
 #include "import/onnx/table.h"
 #include "ops/elementwise.h"
@@ -14,25 +15,6 @@ namespace {
 Value sqrt(Value x) { return compute(ScalarOp::sqrt, {x}); }
 Value mean_over(Value x, const Ints& axes) { return reduce(Reduction::mean, x, axes, true); }
 double epsilon(const Node& node) { return node.real("epsilon", 1e-5); }
-
-Value inverse_root_mean_square(const Node& node, Value x, const Ints& axes) {
-  return 1 / sqrt(mean_over(x * x, axes) + epsilon(node));
-}
-
-struct Standardized {
-  /// In the type of the input. The other two are `widened`.
-  Value scores;
-  Value mean;
-  Value inverse_deviation;
-};
-
-Standardized standardize(const Node& node, Value x, const Ints& axes) {
-  const Value wide = widened(x);
-  const Value mean = mean_over(wide, axes);
-  const Value centred = wide - mean;
-  const Value inverse_deviation = inverse_root_mean_square(node, centred, axes);
-  return {cast(centred * inverse_deviation, x.dtype()), mean, inverse_deviation};
-}
 
 /// The node's axis, and all that follow it.
 Ints trailing_axes(const Node& node) {
@@ -49,13 +31,12 @@ Value scaled_per_channel(const Node& node, Value x) {
 Value batch(const Node& node) {
   node.refuse_other_than("training_mode", 0);
   node.refuse_other_than("spatial", 1);
-  const Value y =
-      batch_norm(widened(node[0]), 1, node[1], node[2], node[3], node[4], epsilon(node));
-  return cast(y, node[0].dtype());
+  return batch_norm(node[0], 1, node[1], node[2], node[3], node[4], epsilon(node));
 }
 
 Value instance(const Node& node) {
-  return scaled_per_channel(node, standardize(node, node[0], spatial_axes(node[0])).scores);
+  return scaled_per_channel(node,
+                            standardize(node[0], spatial_axes(node[0]), epsilon(node)).scores);
 }
 
 Value group(const Node& node) {
@@ -64,7 +45,7 @@ Value group(const Node& node) {
   require(groups > 0 && x.extent(1) % groups == 0, "the channels of {} cannot form {} groups", x,
           groups);
   const Value grouped = reshape(x, {x.extent(0), groups, product(x.shape(), 1, x.rank()) / groups});
-  const Value scores = standardize(node, grouped, {2}).scores;
+  const Value scores = standardize(grouped, {2}, epsilon(node)).scores;
   // Before opset 21, the scale and bias are per group.
   if (node.opset() < 21) return reshape(scaled_per_channel(node, scores), x.shape());
   return scaled_per_channel(node, reshape(scores, x.shape()));
@@ -72,47 +53,47 @@ Value group(const Node& node) {
 
 Values layer(const Node& node) {
   node.refuse_other_than("stash_type", 1);
-  const auto [scores, mean, inverse_deviation] = standardize(node, node[0], trailing_axes(node));
-  const Value scaled = scores * node[1];
-  return {node[2] ? scaled + node[2] : scaled, cast(mean, DataType::float32),
-          cast(inverse_deviation, DataType::float32)};
+  const auto [scores, mean, inverse_deviation] =
+      standardize(widened(node[0]), trailing_axes(node), epsilon(node));
+  const Value scaled = scores * widened(node[1]);
+  return {narrowed(node[2] ? scaled + widened(node[2]) : scaled, node[0].dtype()),
+          cast(mean, DataType::float32), cast(inverse_deviation, DataType::float32)};
 }
 
 Value root_mean_square(const Node& node) {
   const Value x = widened(node[0]);
-  return cast(x * inverse_root_mean_square(node, x, trailing_axes(node)), node[1].dtype()) *
-         node[1];
+  const Value scale = widened(node[1]);
+  const Value scores = x * inverse_root_mean_square(x, trailing_axes(node), epsilon(node));
+  return narrowed(cast(scores, scale.dtype()) * scale, node[1].dtype());
 }
 
 Value mean_variance(const Node& node) {
   const Ints axes = node.ints("axes", {0, 2, 3});
-  const Value x = widened(node[0]);
+  const Value x = node[0];
   const Value centred = x - mean_over(x, axes);
-  return cast(centred / (sqrt(mean_over(centred * centred, axes)) + 1e-9), node[0].dtype());
+  return centred / (sqrt(mean_over(centred * centred, axes)) + 1e-9);
 }
 
 Value unit_length(const Node& node) {
   const int64_t p = node.integer("p", 2);
   require(p == 1 || p == 2, "p = {} is not supported", p);
-  const Value x = widened(node[0]);
+  const Value x = node[0];
   const Value total = reduce(Reduction::sum, p == 1 ? compute(ScalarOp::abs, {x}) : x * x,
                              {node.integer("axis", -1)}, true);
   const Value zero = scalar_like(x, 0);
-  return cast(select(equal(total, zero), zero, x / (p == 1 ? total : sqrt(total))),
-              node[0].dtype());
+  return select(equal(total, zero), zero, x / (p == 1 ? total : sqrt(total)));
 }
 
 Value local_response(const Node& node) {
   const int64_t size = node.integer("size");
   require(size > 0, "the size {} must be positive", size);
-  const Value x = widened(node[0]);
+  const Value x = node[0];
   // As an image of one spatial axis, which is the channels.
   const Value squares = reshape(x * x, {x.extent(0), x.extent(1), product(x.shape(), 2, x.rank())});
   const WindowAxis window{.size = size, .pad_before = (size - 1) / 2, .pad_after = size / 2};
   const Value means = reshape(emit(Pool{Reduction::mean, {window}, true}, {squares}), x.shape());
   const Value base = means * node.real("alpha", 1e-4) + node.real("bias", 1);
-  return cast(x / compute(ScalarOp::pow, {base, scalar_like(x, node.real("beta", 0.75))}),
-              node[0].dtype());
+  return x / compute(ScalarOp::pow, {base, scalar_like(x, node.real("beta", 0.75))});
 }
 
 constexpr auto rows = std::to_array<Row>({
@@ -124,6 +105,8 @@ constexpr auto rows = std::to_array<Row>({
     {"LpNormalization", 1, unit_length},
     {"MeanVarianceNormalization", 1, mean_variance},
     {"RMSNormalization", 2, root_mean_square},
+    // ONNX Runtime's older name, which it puts in the standard domain.
+    {"SimplifiedLayerNormalization", 2, root_mean_square},
 });
 
 }  // namespace

@@ -1,10 +1,14 @@
 // Pooling, over windows and over whole images.
 
+#include <algorithm>
 #include <array>
 
 #include "import/onnx/rows/common.h"
 #include "import/onnx/table.h"
 #include "ops/elementwise.h"
+#include "ops/gather.h"
+#include "ops/positions.h"
+#include "ops/view.h"
 
 namespace fuselet::onnx {
 namespace {
@@ -23,14 +27,55 @@ template <Value (*sum)(const Node&, Value)>
 Value norm(const Node& node) {
   const auto p = static_cast<double>(node.integer("p", 2));
   require(p >= 1, "p = {} must be positive", p);
-  const Value x = compute(ScalarOp::abs, {widened(node[0])});
+  const Value x = compute(ScalarOp::abs, {node[0]});
   const Value total = sum(node, compute(ScalarOp::pow, {x, scalar_like(x, p)}));
-  return cast(compute(ScalarOp::pow, {total, scalar_like(x, 1 / p)}), node[0].dtype());
+  return compute(ScalarOp::pow, {total, scalar_like(x, 1 / p)});
 }
 
-Value max_pool(const Node& node) {
-  require(!node.wants(1), "the output Indices is not supported");
-  return windowed<Reduction::max>(node, node[0]);
+/// [output pixels, taps, 1]: the pixels of one image that each window covers, in rising order. The
+/// last of a window stands in for its padding.
+Value window_pixels(const Node& node, Value x, Shape output) {
+  const Ints& sizes = node.ints("kernel_shape");
+  Shape input = x.shape();
+  input[0] = output[0] = 1;
+  const Shape shape{product(output, 1, output.size() - 1), element_count(sizes), 1};
+  require_memory(static_cast<int64_t>(byte_count(DataType::int64, shape)));
+  Ints pixels;
+  for_each_window(input, output, window_of(node, x, sizes), [&](const std::vector<Cell>& cells) {
+    for (const Cell& cell : cells) pixels.push_back(cell.pixel);
+    pixels.insert(pixels.end(), shape[1] - cells.size(), cells.empty() ? 0 : cells.back().pixel);
+  });
+  return x.graph().constant(DataType::int64, shape, pixels);
+}
+
+/// The flat position in the node's input of each window's first maximum.
+Value positions_of_maxima(const Node& node, Value x, Value maxima) {
+  Graph& graph = node.graph();
+  const Shape image(x.shape().begin() + 1, x.shape().end() - 1);
+  const int64_t area = element_count(image);
+  const int64_t batch = x.extent(0);
+  const int64_t channels = x.extent(-1);
+  const Value pixels = window_pixels(node, x, maxima.shape());
+  const Value cells = gather(reshape(x, {batch, area, channels}), squeeze(pixels, {2}), 1);
+  const Value loses = less(cells, reshape(maxima, {batch, pixels.extent(0), 1, channels}));
+  const Value last = scalar_like(pixels, static_cast<double>(area - 1));
+  Value first = reduce(Reduction::min, select(loses, last, pixels), {2}, false);
+  if (node.flag("storage_order")) {
+    Ints reversed = all_axes(static_cast<int>(image.size()));
+    std::ranges::reverse(reversed);
+    const Value by_columns =
+        transpose(reshape(iota(graph, area), permuted(image, reversed)), reversed);
+    first = gather(reshape(by_columns, {area}), first, 0);
+  }
+  const Value planes = reshape(iota(graph, batch * channels), {batch, 1, channels});
+  return reshape(planes * static_cast<double>(area) + first, maxima.shape());
+}
+
+Values max_pool(const Node& node) {
+  const Value x = channels_last(node[0]);
+  const Value maxima = pool(node, Reduction::max, x);
+  if (!node.wants(1)) return {channels_first(maxima)};
+  return {channels_first(maxima), channels_first(positions_of_maxima(node, x, maxima))};
 }
 
 constexpr auto rows = std::to_array<Row>({

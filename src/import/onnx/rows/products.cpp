@@ -5,6 +5,8 @@
 
 #include "import/onnx/rows/common.h"
 #include "import/onnx/table.h"
+#include "ops/determinant.h"
+#include "ops/einsum.h"
 #include "ops/elementwise.h"
 #include "ops/view.h"
 
@@ -45,6 +47,8 @@ Value integer_matmul(const Node& node) {
 constexpr auto rows = std::to_array<Row>({
     {"Conv", 3, [](const Node& n) { return convolve(n, n[2], {}, {}); }},
     {"ConvInteger", 4, [](const Node& n) { return convolve(n, {}, n[2], n[3]); }},
+    {"Det", 1, [](const Node& n) { return emit(Determinant{}, {n[0]}); }},
+    {"Einsum", any_number, [](const Node& n) { return einsum(n.string("equation"), n.inputs()); }},
     {"Gemm", 3, gemm_row},
     {"MatMul", 2, [](const Node& n) { return cast(matmul(n[0], n[1]), n[0].dtype()); }},
     {"MatMulInteger", 4, integer_matmul},

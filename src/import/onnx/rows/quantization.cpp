@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "import/onnx/halves.h"
 #include "import/onnx/rows/common.h"
 #include "import/onnx/table.h"
 #include "import/onnx/tensor.h"
@@ -51,26 +52,16 @@ Value dequantize_linear(const Node& node) {
   const Value q = node[0];
   const DataType dtype =
       node.flag("output_dtype") ? element_type(node.integer("output_dtype")) : node[1].dtype();
-  return cast(dequantize(q, spread(node, widened(node[1])),
-                         node[2] ? spread(node, node[2]) : scalar_like(q, 0)),
-              dtype);
-}
-
-Values dynamic_quantize(const Node& node) {
-  const Value x = node[0];
-  const auto extreme = [&](Reduction kind) { return reduce(kind, x, all_axes(x.rank()), false); };
-  const Value lowest = clamp(extreme(Reduction::min), -infinity, 0);
-  const Value width = clamp(extreme(Reduction::max), 0, infinity) - lowest;
-  const Value scale = select(equal(width, scalar_like(x, 0)), scalar_like(x, 1), width / 255);
-  const Value zero_point = cast(compute(ScalarOp::round, {-lowest / scale}), DataType::uint8);
-  return {quantize(x, scale, zero_point), scale, zero_point};
+  return narrowed(dequantize(q, spread(node, widened(node[1])),
+                             node[2] ? spread(node, node[2]) : scalar_like(q, 0)),
+                  dtype);
 }
 
 // In a QLinear operator, each tensor's scale and zero point are neighbouring inputs.
 
 /// Dequantises `q` with the parameters from input `first`, which `fit` makes broadcast to it.
 Value real(const Node& node, Value q, size_t first, FunctionRef<Value(Value)> fit) {
-  return dequantize(q, fit(widened(node[first])),
+  return dequantize(q, fit(node[first]),
                     node[first + 1] ? fit(node[first + 1]) : scalar_like(q, 0));
 }
 
@@ -86,22 +77,23 @@ Value real(const Node& node, Value q, size_t first) {
 /// Quantises `y` with the parameters from input `first`. Without a zero point, it takes the type of
 /// input 0.
 Value quantized(const Node& node, Value y, size_t first) {
-  return quantize(y, reshape(widened(node[first]), {}),
+  return quantize(y, reshape(node[first], {}),
                   node[first + 1] ? reshape(node[first + 1], {}) : scalar_like(node[0], 0));
 }
 
 /// An int32 bias, whose scale is the product of those at inputs 1 and 4.
 Value real_bias(const Node& node, Value bias) {
-  return bias ? dequantize(bias, compact(widened(node[1])) * compact(widened(node[4])),
-                           scalar_like(bias, 0))
+  return bias ? dequantize(bias, compact(node[1]) * compact(node[4]), scalar_like(bias, 0))
               : Value{};
 }
 
 Value linear_conv(const Node& node) {
-  const Value x = real(node, channels_last(node[0]), 1);
+  const bool turned = !node.flag("channels_last");
+  const Value x = real(node, turned ? channels_last(node[0]) : node[0], 1);
   const Value weights = real_along(node, channels_last(node[3]), 4, 0);
-  const Value y = conv(x, weights, real_bias(node, node[8]), conv_of(node, x, weights));
-  return channels_first(quantized(node, y, 6));
+  const Value y =
+      quantized(node, conv(x, weights, real_bias(node, node[8]), conv_of(node, x, weights)), 6);
+  return turned ? channels_first(y) : y;
 }
 
 Value linear_matmul(const Node& node) {
@@ -159,22 +151,86 @@ Value linear_concat(const Node& node) {
   return quantized(node, concat(std::move(parts), node.integer("axis")), 0);
 }
 
+Value linear_where(const Node& node) {
+  return quantize(select(node[0], real(node, node[1], 2), real(node, node[4], 5)),
+                  reshape(node[7], {}), reshape(node[8], {}));
+}
+
+/// `a` times the weights at input 1, with the given parameters, plus a real bias.
+Value times_weights(const Node& node, Value a, Value scale, Value zero_point, Value bias) {
+  const Value weights = dequantize(node[1], compact(scale),
+                                   zero_point ? compact(zero_point) : scalar_like(node[1], 0));
+  const Value y = matmul(a, weights);
+  return bias ? y + bias : y;
+}
+
+Value dynamic_matmul(const Node& node) {
+  return times_weights(node, emit(Dequantize{}, quantize_to_own_range(node[0])), node[2], node[3],
+                       node[4]);
+}
+
+Value matmul_to_float(const Node& node) {
+  const Value zero_point = node[4] ? compact(per_row(node[4])) : scalar_like(node[0], 0);
+  return times_weights(node, dequantize(node[0], compact(per_row(node[2])), zero_point), node[3],
+                       node[5], node[6]);
+}
+
+/// Each row of bytes as its first `count` fields of `bits`, from the low end.
+Value bit_fields(Value bytes, int64_t bits, int64_t count) {
+  require(bytes.dtype() == DataType::uint8, "{} must be bytes", bytes);
+  const Value shifts =
+      cast(iota(bytes.graph(), 8 / bits) * static_cast<double>(bits), DataType::uint8);
+  const Value fields =
+      compute(ScalarOp::bit_and, {compute(ScalarOp::shift_right, {unsqueeze(bytes, {-1}), shifts}),
+                                  scalar_like(bytes, (1 << bits) - 1)});
+  return slice(reshape(fields, {bytes.extent(0), -1}), 1, 0, count);
+}
+
+/// The weights are stored in blocks, each with its own scale, and are multiplied as floats.
+Value blocked_matmul(const Node& node) {
+  const int64_t bits = node.integer("bits", 4);
+  const int64_t depth = node.integer("K");
+  const int64_t columns = node.integer("N");
+  const int64_t block = node.integer("block_size");
+  require(bits == 2 || bits == 4 || bits == 8, "bits = {} is not supported", bits);
+  require(depth > 0 && columns > 0 && block > 0, "K, N and block_size must be positive");
+  require(!node[4], "the input g_idx is not supported");
+  const int64_t blocks = ceil_div(depth, block);
+  const auto per_block = [&](Value v) {
+    return cast(reshape(v, {columns, blocks, -1}), DataType::float32);
+  };
+  const auto fields = [&](Value bytes, int64_t count) {
+    return per_block(bit_fields(reshape(bytes, {columns, -1}), bits, count));
+  };
+  Value zero_point = node.graph().scalar(DataType::float32, 1 << (bits - 1));
+  if (node[3])
+    zero_point = is_float(node[3].dtype()) ? per_block(node[3]) : fields(node[3], blocks);
+  const Value weights =
+      (fields(node[1], checked_mul(blocks, block)) - zero_point) * per_block(node[2]);
+  return fully_connected(node[0], slice(reshape(weights, {columns, -1}), 1, 0, depth), node[5]);
+}
+
 constexpr auto rows = std::to_array<Row>({
     {"DequantizeLinear", 3, dequantize_linear},
-    {"DynamicQuantizeLinear", 1, dynamic_quantize},
+    {"DynamicQuantizeLinear", 1, [](const Node& n) { return quantize_to_own_range(n[0]); }},
     {"QLinearConv", 9, linear_conv},
     {"QLinearMatMul", 8, linear_matmul},
     {"QuantizeLinear", 3, quantize_linear},
     {"DequantizeLinear", 3, dequantize_linear, microsoft},
+    {"DynamicQuantizeMatMul", 5, dynamic_matmul, microsoft},
+    {"MatMulIntegerToFloat", 7, matmul_to_float, microsoft},
+    {"MatMulNBits", 6, blocked_matmul, microsoft},
     {"QGemm", 9, linear_gemm, microsoft},
     {"QLinearAdd", 8, linear_binary<ScalarOp::add>, microsoft},
     {"QLinearAveragePool", 5, linear_average<false>, microsoft},
     {"QLinearConcat", any_number, linear_concat, microsoft},
+    {"QLinearConv", 9, linear_conv, microsoft},
     {"QLinearGlobalAveragePool", 5, linear_average<true>, microsoft},
     {"QLinearLeakyRelu", 5, linear_leaky_relu, microsoft},
     {"QLinearMul", 8, linear_binary<ScalarOp::mul>, microsoft},
     {"QLinearSigmoid", 5, linear_sigmoid, microsoft},
     {"QLinearSoftmax", 5, linear_softmax, microsoft},
+    {"QLinearWhere", 9, linear_where, microsoft},
     {"QuantizeLinear", 3, quantize_linear, microsoft},
 });
 

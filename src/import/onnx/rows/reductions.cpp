@@ -26,7 +26,7 @@ Value plain(Value x, const Ints& axes) {
   return reduce(kind, x, axes, true);
 }
 
-Value as_real(Value x) { return is_float(x.dtype()) ? widened(x) : cast(x, DataType::float64); }
+Value as_real(Value x) { return is_float(x.dtype()) ? x : cast(x, DataType::float64); }
 
 Value sum(Value x, const Ints& axes) { return reduce(Reduction::sum, x, axes, true); }
 Value mean(Value x, const Ints& axes) { return reduce(Reduction::mean, as_real(x), axes, true); }

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "import/onnx/table.h"
+#include "ops/elementwise.h"
 #include "ops/resize.h"
 #include "ops/view.h"
 
@@ -20,7 +21,8 @@ bool is_shrunk(Value x, const ResizedAxis& to) { return to.extent < x.extent(to.
 Interpolation interpolation_of(const Node& node) {
   return node.choice<Interpolation>("mode", {{"nearest", Interpolation::nearest},
                                              {"linear", Interpolation::linear},
-                                             {"bilinear", Interpolation::linear}});
+                                             {"bilinear", Interpolation::linear},
+                                             {"cubic", Interpolation::cubic}});
 }
 
 int64_t checked_extent(double extent) {
@@ -64,6 +66,15 @@ Targets by_sizes(const Node& node, Value x, const Ints& axes, const Ints& sizes)
   return targets;
 }
 
+/// Integers are interpolated as floats, and rounded.
+Value resize_any_type(Value x, const Targets& targets, const ResizeOptions& options) {
+  if (!is_integer(x.dtype()) || options.interpolation == Interpolation::nearest) {
+    return resize(x, targets, options);
+  }
+  const Value real = cast(x, size_of(x.dtype()) <= 2 ? DataType::float32 : DataType::float64);
+  return cast(compute(ScalarOp::round, {resize(real, targets, options)}), x.dtype());
+}
+
 /// Before opset 11, the nearest cell is the one below where an axis grows, and above where it
 /// shrinks.
 Value upsample(const Node& node) {
@@ -77,37 +88,48 @@ Value upsample(const Node& node) {
   const auto options = [&](NearestRounding rounding) {
     return ResizeOptions{interpolation_of(node), Coordinates::asymmetric, rounding};
   };
-  return resize(resize(x, shrunk, options(NearestRounding::up)), grown,
-                options(NearestRounding::down));
+  return resize_any_type(resize_any_type(x, shrunk, options(NearestRounding::up)), grown,
+                         options(NearestRounding::down));
 }
 
 Value resize_row(const Node& node) {
   if (node.opset() < 11) return upsample(node);
   const ResizeOptions options{
-      interpolation_of(node),
-      node.choice<Coordinates>("coordinate_transformation_mode",
-                               {{"half_pixel", Coordinates::half_pixel},
-                                {"pytorch_half_pixel", Coordinates::pytorch_half_pixel},
-                                {"tf_half_pixel_for_nn", Coordinates::half_pixel_corner},
-                                {"asymmetric", Coordinates::asymmetric},
-                                {"align_corners", Coordinates::align_corners}}),
-      node.choice<NearestRounding>("nearest_mode",
-                                   {{"round_prefer_floor", NearestRounding::half_down},
-                                    {"round_prefer_ceil", NearestRounding::half_up},
-                                    {"floor", NearestRounding::down},
-                                    {"ceil", NearestRounding::up}})};
+      .interpolation = interpolation_of(node),
+      .coordinates =
+          node.choice<Coordinates>("coordinate_transformation_mode",
+                                   {{"half_pixel", Coordinates::half_pixel},
+                                    {"pytorch_half_pixel", Coordinates::pytorch_half_pixel},
+                                    {"tf_half_pixel_for_nn", Coordinates::half_pixel_corner},
+                                    {"asymmetric", Coordinates::asymmetric},
+                                    {"align_corners", Coordinates::align_corners},
+                                    {"half_pixel_symmetric", Coordinates::half_pixel_centred},
+                                    {"tf_crop_and_resize", Coordinates::crop}}),
+      .rounding = node.choice<NearestRounding>("nearest_mode",
+                                               {{"round_prefer_floor", NearestRounding::half_down},
+                                                {"round_prefer_ceil", NearestRounding::half_up},
+                                                {"floor", NearestRounding::down},
+                                                {"ceil", NearestRounding::up}}),
+      .cubic_coefficient = node.real("cubic_coeff_a", usual_cubic_coefficient),
+      .antialias = node.flag("antialias"),
+      .excludes_outside = node.flag("exclude_outside"),
+      .fill = node.real("extrapolation_value", 0)};
   const Value x = node[0];
   const Ints axes = node.ints("axes", all_axes(x.rank()));
   const bool has_scales = node[2] && node[2].size() > 0;
   require(has_scales != (node[3] && node[3].size() > 0), "it needs either scales or sizes");
-  const Targets targets = has_scales ? by_scales(x, axes, node[2].reals())
-                                     : by_sizes(node, x, axes, node.list(3, "sizes"));
-  // The filter widens only where an interpolated axis shrinks.
-  if (options.interpolation != Interpolation::nearest &&
-      std::ranges::any_of(targets, [&](const ResizedAxis& to) { return is_shrunk(x, to); })) {
-    node.refuse_other_than("antialias", 0);
+  Targets targets = has_scales ? by_scales(x, axes, node[2].reals())
+                               : by_sizes(node, x, axes, node.list(3, "sizes"));
+  if (options.coordinates == Coordinates::crop && node[1] && node[1].size() > 0) {
+    const std::vector<double> bounds = node[1].reals();
+    require(bounds.size() == 2 * axes.size(), "the roi {} must have {} elements", node[1],
+            2 * axes.size());
+    for (size_t i = 0; i < axes.size(); ++i) {
+      targets[i].start = bounds[i];
+      targets[i].end = bounds[axes.size() + i];
+    }
   }
-  return resize(x, targets, options);
+  return resize_any_type(x, targets, options);
 }
 
 constexpr auto rows = std::to_array<Row>({

@@ -1,0 +1,211 @@
+#include "import/onnx/functions.h"
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "graph/verifier.h"
+#include "import/onnx/halves.h"
+#include "import/onnx/ordering.h"
+#include "import/onnx/subgraphs.h"
+#include "import/onnx/table.h"
+#include "import/onnx/tensor.h"
+
+namespace fuselet::onnx {
+namespace {
+
+/// Each call of a model's own function is imported anew, which can multiply a small file's nodes.
+constexpr size_t most_called_nodes = 500'000;
+
+/// Exporters may give a model the oldest opset that has its operators. These are still in their
+/// first version at `oldest_opset`.
+constexpr auto unrevised_operators =
+    std::to_array<std::string_view>({"ArgMax",        "ArgMin",        "Constant",
+                                     "Conv",          "ConvTranspose", "DepthToSpace",
+                                     "Flatten",       "Gather",        "GlobalAveragePool",
+                                     "GlobalMaxPool", "Hardmax",       "Identity",
+                                     "LRN",           "LogSoftmax",    "MatMul",
+                                     "MaxPool",       "Not",           "Shape",
+                                     "Size",          "Slice",         "Softmax",
+                                     "SpaceToDepth",  "Squeeze",       "Transpose",
+                                     "Unsqueeze"});
+
+using Opsets = std::vector<OpsetMessage>;
+
+int64_t opset_of(const NodeMessage& node, const Opsets& opsets) {
+  const auto opset = std::ranges::find(opsets, node.domain, &OpsetMessage::domain);
+  require(opset != opsets.end(), "the model imports no opset of the domain \"{}\"", node.domain);
+  const int64_t oldest =
+      std::ranges::count(unrevised_operators, node.op_type) > 0 ? 1 : oldest_opset;
+  require(!node.domain.empty() || (opset->version >= oldest && opset->version <= newest_opset),
+          "ONNX opset {} is not supported: only {} to {} are", opset->version, oldest_opset,
+          newest_opset);
+  return opset->version;
+}
+
+/// The tensors that something other than DequantizeLinear reads.
+std::set<std::string_view> read_as_stored(const GraphMessage& graph) {
+  std::set<std::string_view> names;
+  for (const ValueMessage& output : graph.outputs) names.insert(output.name);
+  for (const NodeMessage& node : graph.nodes) {
+    if (node.op_type != "DequantizeLinear") names.insert(node.inputs.begin(), node.inputs.end());
+    for (const std::string_view name : captures(node)) names.insert(name);
+  }
+  return names;
+}
+
+/// What all of a model's graphs share.
+struct Context {
+  std::shared_ptr<const Storage> storage;
+  /// By domain, name and overload.
+  std::map<std::array<std::string_view, 3>, const FunctionMessage*> definitions{};
+  std::vector<Function> functions{};
+  std::set<std::string> unsupported{};
+  size_t called_nodes = 0;
+};
+
+/// Turns the names of one graph into the symbols of a function.
+class FunctionBuilder {
+ public:
+  FunctionBuilder(Context& context, const Opsets& opsets, int depth)
+      : context_(context), opsets_(opsets), depth_(depth) {
+    require(depth < max_nesting, "functions call themselves, or nest past the limit of {}",
+            max_nesting);
+  }
+
+  /// Returns the index of a function that takes the graph's inputs, and then `captured`.
+  size_t build(const GraphMessage& graph, const Names& captured) && {
+    const std::set<std::string_view> exact = read_as_stored(graph);
+    for (const TensorMessage& tensor : graph.initializers) {
+      add_constant(read_tensor(tensor, *context_.storage, !exact.contains(name_of(tensor))));
+    }
+    for (const ValueMessage& input : graph.inputs) {
+      const SymbolId id = symbol(input.name);
+      // Files before IR version 4 must list their weights as inputs.
+      if (!function_.symbols[id].constant) function_.inputs.push_back(id);
+    }
+    for (const NodeMessage& node : graph.nodes) operands(node.outputs);
+    // One branch of an If may define a name that the other captures.
+    for (const std::string_view name : captured) {
+      function_.inputs.push_back(ids_.contains(name) ? add_symbol(name) : symbol(name));
+    }
+    for (const NodeMessage& node : graph.nodes) {
+      const bool by_output = node.name.empty() && !node.outputs.empty();
+      const std::string label =
+          text("{} ({})", by_output ? node.outputs[0] : node.name, node.op_type);
+      try {
+        add_node(node, label);
+      } catch (const Error& error) {
+        fail("{}: {}", label, error.what());
+      }
+    }
+    for (const ValueMessage& output : graph.outputs)
+      function_.outputs.push_back(symbol(output.name));
+    sort_statements(function_);
+    context_.functions.push_back(std::move(function_));
+    return context_.functions.size() - 1;
+  }
+
+ private:
+  SymbolId add_symbol(std::string_view name) {
+    function_.symbols.push_back({std::string(name)});
+    return static_cast<SymbolId>(function_.symbols.size() - 1);
+  }
+
+  SymbolId symbol(std::string_view name) {
+    const auto found = ids_.find(name);
+    return found != ids_.end() ? found->second : ids_.emplace(name, add_symbol(name)).first->second;
+  }
+
+  SymbolIds operands(const Names& names) {
+    SymbolIds ids;
+    ids.reserve(names.size());
+    for (const std::string_view name : names)
+      ids.push_back(name.empty() ? no_symbol : symbol(name));
+    return ids;
+  }
+
+  void add_constant(Symbol tensor) {
+    const SymbolId id = symbol(tensor.name);
+    require(!function_.symbols[id].constant, "there are two initializers named \"{}\"",
+            tensor.name);
+    function_.symbols[id] = std::move(tensor);
+  }
+
+  void add_node(const NodeMessage& node, const std::string& label) {
+    const auto defined = context_.definitions.find({node.domain, node.op_type, node.overload});
+    if (defined != context_.definitions.end()) return add_call(node, label, *defined->second);
+    const Row* row = find_row(node.domain, node.op_type);
+    if (row == nullptr) return add_unsupported(node);
+    require(node.inputs.size() <= row->most_inputs, "it has {} inputs, but takes at most {}",
+            node.inputs.size(), row->most_inputs);
+    const int64_t opset = opset_of(node, opsets_);
+    std::visit([&](auto lower) { add_row(node, label, opset, lower); }, row->lower);
+  }
+
+  template <class Result>
+  void add_row(const NodeMessage& node, const std::string& label, int64_t opset,
+               Result (*lower)(const Node&)) {
+    Lowering lowering = [storage = context_.storage, node, opset, lower](Graph& graph,
+                                                                         const Values& inputs) {
+      return lower_in_float32(node.op_type, inputs, [&](const Values& wide) {
+        return Values{lower(Node(node, opset, *storage, graph, wide))};
+      });
+    };
+    function_.statements.push_back(
+        {label, operands(node.inputs), operands(node.outputs), std::move(lowering)});
+  }
+
+  void add_row(const NodeMessage& node, const std::string& label, int64_t opset,
+               void (*expand)(const Expansion&)) {
+    const Names captured = captures(node);
+    const auto import = [&](const GraphMessage& graph) {
+      return FunctionBuilder(context_, opsets_, depth_ + 1).build(graph, captured);
+    };
+    Graph empty;
+    expand({Node(node, opset, *context_.storage, empty, {}), function_, context_.functions, label,
+            operands(node.inputs), operands(node.outputs), operands(captured), import});
+  }
+
+  void add_call(const NodeMessage& node, const std::string& label, const FunctionMessage& callee) {
+    context_.called_nodes += callee.body.nodes.size();
+    require(context_.called_nodes <= most_called_nodes,
+            "functions expand past the limit of {} nodes", most_called_nodes);
+    const Call call{
+        FunctionBuilder(context_, callee.opsets, depth_ + 1).build(instantiate(callee, node), {})};
+    SymbolIds inputs = operands(node.inputs);
+    std::erase(inputs, no_symbol);
+    function_.statements.push_back({label, std::move(inputs), operands(node.outputs), call});
+  }
+
+  void add_unsupported(const NodeMessage& node) {
+    context_.unsupported.insert(
+        text("{}{}{}", node.domain, node.domain.empty() ? "" : ".", node.op_type));
+    for (const AttributeMessage& attribute : node.attributes) {
+      if (attribute.graph)
+        FunctionBuilder(context_, opsets_, depth_ + 1).build(*attribute.graph, {});
+    }
+  }
+
+  Context& context_;
+  const Opsets& opsets_;
+  int depth_;
+  Function function_;
+  std::map<std::string, SymbolId, std::less<>> ids_;
+};
+
+}  // namespace
+
+std::vector<Function> import_functions(const ModelMessage& model,
+                                       const std::shared_ptr<const Storage>& storage) {
+  Context context{storage};
+  for (const FunctionMessage& function : model.functions) {
+    context.definitions[{function.domain, function.name, function.overload}] = &function;
+  }
+  FunctionBuilder(context, model.opsets, 0).build(model.graph, {});
+  require(context.unsupported.empty(), "the model uses ONNX operators that are not supported: {}",
+          join(std::vector(context.unsupported.begin(), context.unsupported.end())));
+  return std::move(context.functions);
+}
+
+}  // namespace fuselet::onnx

@@ -1,0 +1,19 @@
+// Float16 models are computed in float32. A result is rounded only where that shows: at an output,
+// at an explicit Cast, and where it passes from one plan to another.
+#pragma once
+
+#include "base/function_ref.h"
+#include "graph/graph.h"
+
+namespace fuselet::onnx {
+
+/// Float16 as float32, and all else as it is. It undoes `narrowed` without the rounding.
+Value widened(Value x);
+/// A cast that `widened` may undo.
+Value narrowed(Value x, DataType dtype);
+
+/// Calls `lower` with widened inputs, and narrows its results if the operator's type is float16.
+Values lower_in_float32(std::string_view op_type, const Values& inputs,
+                        FunctionRef<Values(const Values&)> lower);
+
+}  // namespace fuselet::onnx

@@ -1,0 +1,117 @@
+// What ONNX Runtime's optimiser leaves in the models that it saves, taken apart again.
+
+#include <array>
+
+#include "import/onnx/rows/common.h"
+#include "import/onnx/table.h"
+#include "ops/activations.h"
+#include "ops/elementwise.h"
+#include "ops/gather.h"
+#include "ops/positions.h"
+#include "ops/view.h"
+
+namespace fuselet::onnx {
+namespace {
+
+enum class Activation : uint8_t { none, relu, sigmoid, tanh, leaky_relu, clip, hard_sigmoid };
+
+Value plus(Value x, Value addend) { return addend ? x + addend : x; }
+
+Value activated(const Node& node, Value x, const std::vector<double>& parameters) {
+  const auto parameter = [&](size_t i) {
+    require(i < parameters.size(), "the activation lacks a parameter");
+    return parameters[i];
+  };
+  using enum Activation;
+  // clang-format off
+  switch (node.choice<Activation>("activation", {{"", none}, {"Relu", relu}, {"Sigmoid", sigmoid},
+                                                 {"Tanh", tanh}, {"LeakyRelu", leaky_relu},
+                                                 {"Clip", clip}, {"HardSigmoid", hard_sigmoid}})) {
+    case relu: return clamp(x, 0, infinity);
+    case sigmoid: return compute(ScalarOp::sigmoid, {x});
+    case tanh: return compute(ScalarOp::tanh, {x});
+    case leaky_relu: return fuselet::leaky_relu(x, scalar_like(x, parameter(0)));
+    case clip: return clamp(x, parameter(0), parameter(1));
+    case hard_sigmoid: return fuselet::hard_sigmoid(x, parameter(0), parameter(1));
+    default: return x;
+  }
+  // clang-format on
+}
+
+Value fused_conv(const Node& node) {
+  const Value x = channels_last(node[0]);
+  const Value weights = channels_last(node[1]);
+  const Value y = channels_first(conv(x, weights, node[2], conv_of(node, x, weights)));
+  return activated(
+      node, plus(y, node[3]),
+      node.has("activation_params") ? node.reals("activation_params") : std::vector<double>{});
+}
+
+Value fused_gemm(const Node& node) {
+  require(!node.has("activation") || node.string("activation") != "Clip",
+          "activation \"Clip\" is not supported");
+  const bool leaks = node.has("activation") && node.string("activation") == "LeakyRelu";
+  const Value y = gemm(node, node[0], node[1], node[2] ? node[2] * node.real("beta", 1) : Value{});
+  return activated(
+      node, y,
+      {node.real("activation_alpha", leaks ? 0.01 : 0.2), node.real("activation_beta", 0.5)});
+}
+
+Value fused_matmul(const Node& node) {
+  const auto operand = [&](Value x, std::string_view batch, std::string_view matrix) {
+    if (node.flag(batch)) x = move_axis(x, 0, -2);
+    return node.flag(matrix) && x.rank() > 1 ? move_axis(x, -1, -2) : x;
+  };
+  const Value y =
+      matmul(operand(node[0], "transBatchA", "transA"), operand(node[1], "transBatchB", "transB"));
+  const double alpha = node.real("alpha", 1);
+  return alpha == 1 ? y : y * alpha;
+}
+
+Value quick_gelu(const Node& node) {
+  return node[0] * compute(ScalarOp::sigmoid, {node[0] * node.real("alpha", 1.702)});
+}
+
+double epsilon(const Node& node) { return node.real("epsilon", 1e-12); }
+
+Values skip_layer_norm(const Node& node) {
+  const Value sum = plus(node[0] + node[1], node[4]);
+  const auto [scores, mean, inverse_deviation] = standardize(sum, {-1}, epsilon(node));
+  return {plus(scores * node[2], node[3]), mean, inverse_deviation, sum};
+}
+
+Values skip_root_mean_square(const Node& node) {
+  const Value sum = plus(node[0] + node[1], node[3]);
+  const Value inverse = inverse_root_mean_square(sum, {-1}, epsilon(node));
+  return {sum * inverse * node[2], {}, inverse, sum};
+}
+
+/// BERT's first layer. Its second output counts the tokens that the mask keeps.
+Values embed_and_normalize(const Node& node) {
+  const Value tokens = node[0];
+  const Value positions = node[8] ? node[8] : iota(node.graph(), tokens.extent(1));
+  Value sum = gather(node[2], tokens, 0) + gather(node[3], positions, 0);
+  if (node[1]) sum = sum + gather(node[4], node[1], 0);
+  const Value lengths = node[7] ? reduce(Reduction::sum, node[7], {1}, false)
+                                : broadcast_to(scalar_like(tokens, 0), {tokens.extent(0)});
+  return {standardize(sum, {-1}, epsilon(node)).scores * node[5] + node[6], lengths, sum};
+}
+
+constexpr auto rows = std::to_array<Row>({
+    {"BiasGelu", 2, [](const Node& n) { return gelu(n[0] + n[1], false); }, microsoft},
+    {"EmbedLayerNormalization", 9, embed_and_normalize, microsoft},
+    {"FastGelu", 2, [](const Node& n) { return gelu(plus(n[0], n[1]), true); }, microsoft},
+    {"FusedConv", 4, fused_conv, microsoft},
+    {"FusedGemm", 3, fused_gemm, microsoft},
+    {"FusedMatMul", 2, fused_matmul, microsoft},
+    {"Gelu", 1, [](const Node& n) { return gelu(n[0], false); }, microsoft},
+    {"QuickGelu", 1, quick_gelu, microsoft},
+    {"SkipLayerNormalization", 5, skip_layer_norm, microsoft},
+    {"SkipSimplifiedLayerNormalization", 4, skip_root_mean_square, microsoft},
+});
+
+}  // namespace
+
+Rows fused_rows() { return rows; }
+
+}  // namespace fuselet::onnx

@@ -1,0 +1,32 @@
+// The files in which a model's tensors lie: its own, and those beside it that it names.
+#pragma once
+
+#include <map>
+#include <mutex>
+
+#include "base/mapped_file.h"
+
+namespace fuselet::onnx {
+
+class Storage {
+ public:
+  /// `folder` holds the model, and is empty if that came from memory.
+  Storage(FilePtr model, const std::filesystem::path& folder);
+
+  [[nodiscard]] const FilePtr& model() const { return model_; }
+
+  /// Maps each file once. Throws unless it lies within the folder, with all links followed.
+  [[nodiscard]] FilePtr external(std::string_view location) const;
+
+  /// The model's file, and the external ones mapped so far.
+  [[nodiscard]] std::vector<FilePtr> files() const;
+
+ private:
+  FilePtr model_;
+  std::filesystem::path folder_;
+  // A node's attributes are read whenever it is planned, on any thread.
+  mutable std::mutex mutex_;
+  mutable std::map<std::string, FilePtr, std::less<>> external_;
+};
+
+}  // namespace fuselet::onnx
