@@ -58,7 +58,7 @@ struct Port {
 
 /// A backend's offer to run some nodes as one step, at the position of the last.
 struct Match {
-  /// In order. Nothing else reads the values between them.
+  /// The last is the latest. Nothing else reads the values between them.
   std::vector<const Node*> nodes{};
   std::string kernel{};
   std::vector<Port> inputs{};
@@ -78,7 +78,7 @@ class Backend {
 
   [[nodiscard]] virtual std::string_view name() const = 0;
 
-  /// Covers `node` and perhaps later ones, none of which `taken` marks by its index.
+  /// Covers `node` and perhaps its neighbours, none of which `taken` marks by its index.
   [[nodiscard]] virtual Offer match(const Node& node, const std::vector<bool>& taken) const = 0;
 };
 

@@ -28,6 +28,14 @@ template <class Kind, int height, int width>
       for (int v = 0; v < width; ++v)
         sums[r][v] = load<Sums>(static_cast<const Byte*>(gemm.finish.bias) + v * vector_bytes);
     }
+    if constexpr (Kind::is_integer) {
+      FUSELET_UNROLL
+      for (int r = 0; r < height; ++r) {
+        if (gemm.row_terms == nullptr) break;
+        FUSELET_UNROLL
+        for (Sums& sum : sums[r]) sum = bits<I32>(bits<U32>(sum) + gemm.row_terms[row + r]);
+      }
+    }
     const Byte* weights = gemm.panel;
     // With nothing left to fetch, the prefetches follow the panel itself and cost next to nothing.
     const Byte* ahead = fetched < gemm.upcoming_bytes ? gemm.upcoming + fetched : weights;
@@ -52,7 +60,13 @@ template <class Kind, int height, int width>
         at += 4;
       } while (at != end);
     } while (++tap != gemm.tap_count);
-    finish_tile(sums, gemm.finish, row, height, 0, gemm.channels, gemm.output, gemm.output_stride);
+    if constexpr (Kind::is_integer) {
+      finish_tile(sums, gemm.finish, Narrowing(gemm.finish.bytes), row, height, 0, gemm.channels,
+                  gemm.output, gemm.output_stride);
+    } else {
+      finish_tile(sums, gemm.finish, row, height, 0, gemm.channels, gemm.output,
+                  gemm.output_stride);
+    }
   }
 }
 

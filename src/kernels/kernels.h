@@ -32,6 +32,8 @@ struct Finish {
   /// Floats only: added first, unless null. The bounds come last.
   const Byte* residual = nullptr;
   Index residual_stride = 0;
+  /// The residual is 0 in the channels from this one on.
+  Index residual_channels = 0;
   float min = -__builtin_inff();
   float max = __builtin_inff();
   /// Integers only: rounds the scaled sums, which must stay within int32, to bytes.
@@ -53,6 +55,8 @@ struct Gemm {
   Index tap_count = 1;
   Index depth = 0;
   const Byte* panel = nullptr;
+  /// Integers only: a term for all sums of each row. May be null.
+  const std::uint32_t* row_terms = nullptr;
   /// Fetched into the cache meanwhile: the weights that come next.
   const Byte* upcoming = nullptr;
   Index upcoming_bytes = 0;
@@ -114,6 +118,8 @@ struct WordDepthwise {
   /// [tap_count][2]: the words that the first even and the first odd output read.
   const Byte* const* taps = nullptr;
   Index tap_count = 0;
+  /// Whether those two are the same for every tap.
+  bool shared = false;
   /// From one pair of outputs to the next. Words can be read for `word_tile` outputs at a time.
   Index pair_stride = 0;
   /// [vectors of channels][tap_count][2] vectors.
@@ -272,6 +278,16 @@ struct Blend {
   const float* weights = nullptr;
 };
 
+/// How one vector of each output row is put together from vectors of its input row. Vectors of
+/// bytes have 16 lanes on every tier.
+struct Shuffle {
+  Index to = 0;
+  int pieces = 0;
+  Index from[4] = {};
+  /// In the elements' own size: for each lane, its lane in that piece, or -1.
+  Byte indices[4][64] = {};
+};
+
 struct Kernels {
   const char* name = nullptr;
   /// Words in a vector.
@@ -300,6 +316,8 @@ struct Kernels {
   void (*copy)(const Rows&) = nullptr;
   /// The same, where output row i is input row `sources[i]`.
   void (*pick)(const Rows&, const std::int32_t* sources) = nullptr;
+  void (*shuffle_words)(const Rows&, const Shuffle&) = nullptr;
+  void (*shuffle_bytes)(const Rows&, const Shuffle&) = nullptr;
   /// Row i of the input becomes column i of the output.
   void (*transpose_words)(const Rows&) = nullptr;
   void (*transpose_bytes)(const Rows&) = nullptr;

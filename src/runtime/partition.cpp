@@ -76,7 +76,12 @@ Partition::Part assign(const Node& node, const std::vector<bool>& taken,
 Partition partition(GraphPtr graph, const PlanOptions& options) {
   Partition result{.graph = apply_passes(std::move(graph), options)};
   std::vector<bool> taken(result.graph->nodes().size());
-  for (const Node& node : result.graph->nodes()) {
+  // Products choose first, so that they can cover the nodes that feed them too.
+  std::vector<const Node*> order;
+  for (const Node& node : result.graph->nodes()) order.push_back(&node);
+  std::ranges::stable_partition(order, [](const Node* node) { return is_product(*node); });
+  for (const Node* next : order) {
+    const Node& node = *next;
     if (taken[node.index]) continue;
     try {
       result.parts.push_back(assign(node, taken, options));

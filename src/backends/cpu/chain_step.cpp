@@ -168,13 +168,16 @@ bool may_grow(const Layers& layers) {
 }
 
 bool may_join(const Layers& layers, const Layer& next) {
-  int64_t weight_bytes = next.weight_bytes;
+  // Every band reads all the weights. Those of Winograd are read for each block of tiles anyway.
+  const auto resident_bytes = [](const Layer& layer) {
+    return layer.row_granule > 0 ? 0 : layer.weight_bytes;
+  };
+  int64_t weight_bytes = resident_bytes(next);
   int windows = has_window(next) ? 1 : 0;
   for (const auto& layer : layers) {
-    weight_bytes += layer->weight_bytes;
+    weight_bytes += resident_bytes(*layer);
     windows += has_window(*layer) ? 1 : 0;
   }
-  // Every band reads all the weights.
   return works_in_bands(next) && windows <= most_windows &&
          weight_bytes <= next.target.cache_bytes / 3;
 }

@@ -1,8 +1,10 @@
 // Steps that move elements without looking at them.
 #include <cstring>
+#include <numeric>
 
 #include "backends/cpu/matchers.h"
 #include "backends/cpu/parallel.h"
+#include "backends/cpu/row_shuffle.h"
 #include "backends/cpu/strided_mover.h"
 #include "base/odometer.h"
 #include "ops/concat.h"
@@ -23,6 +25,56 @@ class StridedCopyStep final : public Step {
  private:
   StridedMover mover_;
   int64_t offset_;
+};
+
+/// A strided copy whose outermost loop steps through rows that are each shuffled in the same way.
+class ShuffleStep final : public Step {
+ public:
+  ShuffleStep(RowShuffle shuffle, int64_t offset, kernels::Rows rows)
+      : shuffle_(std::move(shuffle)), offset_(offset), rows_(rows) {}
+
+  /// Null where the rows are long, or a plain copy is as quick.
+  static std::unique_ptr<Step> make(const StridedCopy& op, int64_t size,
+                                    const kernels::Kernels& kernels) {
+    constexpr int64_t longest_row = 2048;
+    if (op.extents.empty() || std::ranges::min(op.strides) < 0 ||
+        (op.strides.back() == 1 && op.extents.back() >= 8))
+      return nullptr;
+    Shape extents = op.extents;
+    Ints strides = op.strides;
+    // One long loop is cut into rows too.
+    int64_t length = extents.size() == 1 ? std::gcd(extents[0], 192) : 1;
+    if (extents.size() == 1) {
+      extents = {extents[0] / length, length};
+      strides = {strides[0] * length, strides[0]};
+    }
+    length = product(extents, 1, extents.size());
+    if (length > longest_row || extents[0] < 8) return nullptr;
+    Ints sources;
+    const Ints inner(strides.begin() + 1, strides.end());
+    for_each_position({extents.begin() + 1, extents.end()},
+                      [&](const Ints& position) { sources.push_back(offset_of(position, inner)); });
+    std::optional<RowShuffle> shuffle = RowShuffle::plan(kernels, sources, size);
+    if (!shuffle) return nullptr;
+    return std::make_unique<ShuffleStep>(
+        std::move(*shuffle), op.offset * size,
+        kernels::Rows{
+            .from_stride = strides[0] * size, .to_stride = length * size, .rows = extents[0]});
+  }
+
+  void run(const StepContext& context) const override {
+    for_ranges(context, rows_.rows, 1, cycles_to_move(rows_.rows * rows_.to_stride),
+               [&](int64_t first, int64_t last, int /*thread*/) {
+                 shuffle_.run({context.inputs[0].data + offset_ + first * rows_.from_stride,
+                               rows_.from_stride, context.outputs[0].data + first * rows_.to_stride,
+                               rows_.to_stride, last - first});
+               });
+  }
+
+ private:
+  RowShuffle shuffle_;
+  int64_t offset_;
+  kernels::Rows rows_;
 };
 
 class GatherStep final : public Step {
@@ -143,6 +195,8 @@ class PadStep final : public Step {
 Offer match_strided_copy(const Request& request) {
   const StridedCopy& op = *request.node.op.as<StridedCopy>();
   const int64_t size = element_size(request.node.inputs[0]);
+  if (auto step = ShuffleStep::make(op, size, request.target.kernels))
+    return match_node(request, "shuffle", std::move(step));
   StridedMover mover(request.target.kernels, op.extents, op.strides, dense_strides(op.extents),
                      size);
   const std::string_view name = mover.transposes() ? "transpose" : "strided_copy";

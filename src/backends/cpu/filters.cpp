@@ -8,7 +8,7 @@
 
 namespace fuselet::cpu {
 
-Filters::Filters(const Request& request, Match& match)
+Filters::Filters(const Request& request, Match& match, bool takes_offset)
     : node_(&request.node),
       kernels_(request.target.kernels),
       product_kernels_(&kernels_.floats),
@@ -26,8 +26,11 @@ Filters::Filters(const Request& request, Match& match)
   // Less its zero point, a weight fits a signed byte only if that is the middle of its range.
   const int64_t middle = node_->inputs[1].dtype() == DataType::uint8 ? 128 : 0;
   const Ints zero_points = node_->inputs[4] ? node_->inputs[4].ints() : Ints{0};
+  const int64_t offset = middle - zero_points[0];
   const bool quads = kernels_.quads.stage != nullptr &&
-                     std::ranges::count(zero_points, middle) == std::ssize(zero_points);
+                     (offset == 0 || (takes_offset && offset < 128)) &&
+                     std::ranges::count(zero_points, zero_points[0]) == std::ssize(zero_points);
+  if (quads) offset_ = static_cast<int>(offset);
   product_kernels_ = quads ? &kernels_.quads : &kernels_.pairs;
   element_size_ = quads ? 1 : 2;
 }
@@ -61,7 +64,9 @@ const std::byte* Filters::Reader::stored(int64_t channel) const {
 
 void Filters::Reader::convert(int64_t channel, int64_t first, int64_t count, std::byte* to) {
   kernels::ByteFormat format = format_;
-  format.zero_point += static_cast<int>(zero_points_[zero_points_.size() > 1 ? channel : 0]);
+  format.zero_point +=
+      static_cast<int>(zero_points_[zero_points_.size() > 1 ? channel : 0]) + filters_.offset_;
+  sums_[channel] += static_cast<uint32_t>(filters_.offset_ * count);
   sums_[channel] += filters_.kernels().centre(stored(channel) + first, count, format, to);
 }
 

@@ -11,7 +11,9 @@ namespace fuselet::cpu {
 class Filters {
  public:
   /// Adds a port to `match` if the input's zero point is computed at run time.
-  Filters(const Request& request, Match& match);
+  /// With `takes_offset`, weights whose zero point keeps them from bytes may be packed with
+  /// another.
+  Filters(const Request& request, Match& match, bool takes_offset = false);
 
   [[nodiscard]] bool is_integer() const { return element_size_ < 4; }
   /// Bytes in one element of a word.
@@ -19,6 +21,9 @@ class Filters {
   [[nodiscard]] const kernels::ProductKernels& kernels() const { return *product_kernels_; }
   /// "f32", "u8s8" or "i16".
   [[nodiscard]] std::string_view kind() const;
+
+  /// What each packed weight lacks, which the layer must make up for.
+  [[nodiscard]] int offset() const { return offset_; }
 
   /// Reads the weights while they are being packed.
   class Reader {
@@ -62,6 +67,7 @@ class Filters {
   const kernels::Kernels& kernels_;
   const kernels::ProductKernels* product_kernels_;
   int64_t element_size_ = 4;
+  int offset_ = 0;
   int64_t channels_;
   int64_t padded_channels_;
   int64_t depth_;

@@ -13,7 +13,7 @@ class GemmLayer final : public Layer {
  public:
   GemmLayer(const Request& request, const Geometry& shape, int64_t groups, Match& match)
       : Layer(request, shape, Tail::Kind::both, match),
-        filters_(request, match),
+        filters_(request, match, shape.output_channels / groups > target.kernels.lanes),
         groups_(groups),
         group_inputs_(shape.input_channels / groups),
         group_outputs_(shape.output_channels / groups),
@@ -59,10 +59,13 @@ class GemmLayer final : public Layer {
 
   void prepare(WeightCache& weights, ScratchLayout& scratch) override {
     filters_.pack(weights, scratch,
-                  Digest().add("gemm").add({groups_, run_length_, std::ssize(panels_)}),
-                  weight_bytes, [&](Filters::Reader& reader, std::byte* to) { pack(reader, to); });
+                  Digest().add("gemm").add({groups_, run_length_, panels_[0].vectors}),
+                  weight_bytes + offset_panel_bytes(),
+                  [&](Filters::Reader& reader, std::byte* to) { pack(reader, to); });
     tail.prepare(std::ranges::max(panels_, {}, &Panel::channels).channels, scratch);
     if (staging_) staged_ = scratch.add(staging_->bytes());
+    if (filters_.offset() != 0)
+      row_terms_ = scratch.add(4 * (staging_ ? staging_->most_pixels() : 2 * block_pixels_));
   }
 
   void compute(const Work& work) const override {
@@ -80,6 +83,7 @@ class GemmLayer final : public Layer {
                       if (staging_)
                         staging_->stage(block, input, filters_, start.input, target.kernels,
                                         work.scratch + staged_);
+                      if (filters_.offset() != 0) sum_rows(work, block, input);
                       for (int64_t panel = first; panel < last; ++panel)
                         multiply(work, block, input, start, group, panels_[panel]);
                     });
@@ -108,6 +112,38 @@ class GemmLayer final : public Layer {
         to += depth_ * panel.row_bytes;
       }
     }
+    if (filters_.offset() == 0) return;
+    for (size_t run = 0; run < runs_.size(); ++run)
+      std::memset(&words[run * run_words_ * 4], filters_.offset(), run_length_);
+    Panel{.channels = 1, .vectors = 1, .row_bytes = target.kernels.lanes * 4}.pack(
+        target.kernels, words.data(), 0, depth_, to);
+  }
+
+  /// A last panel has one channel whose weights are all the offset.
+  [[nodiscard]] int64_t offset_panel_bytes() const {
+    return filters_.offset() != 0 ? depth_ * target.kernels.lanes * 4 : 0;
+  }
+
+  /// The input's side of a GEMM on some rows of a block.
+  [[nodiscard]] kernels::Gemm rows_of(const Work& work, const Staging::Block& block,
+                                      const Image& input, int64_t row, int64_t rows) const {
+    return {.input = staging_ ? work.scratch + staged_ : input.at(block.pixel + row),
+            .row_offsets = staging_ ? block.offsets + row : nullptr,
+            .row_stride = input.stride,
+            .rows = rows,
+            .taps = runs_.data(),
+            .tap_count = std::ssize(runs_),
+            .depth = run_words_};
+  }
+
+  void sum_rows(const Work& work, const Staging::Block& block, const Image& input) const {
+    kernels::Gemm gemm = rows_of(work, block, input, 0, block.pixels);
+    gemm.panel = filters_.packed() + weight_bytes;
+    gemm.channels = 1;
+    gemm.output = work.scratch + row_terms_;
+    gemm.output_stride = 4;
+    gemm.finish.bias = no_bias.data();
+    filters_.kernels().gemm[0](gemm);
   }
 
   void multiply(const Work& work, const Staging::Block& block, const Image& input,
@@ -122,29 +158,26 @@ class GemmLayer final : public Layer {
         geometry.taps_inside(Geometry::depth, block.row.z).count > 0) {
       deep = geometry.taps_inside(Geometry::depth, block.row.z);
     }
-    const int64_t skipped = deep.first * plane_runs_ * run_words_ * panel.row_bytes;
+    const int64_t plane_bytes = plane_runs_ * run_words_ * panel.row_bytes;
     tail.produce(
         work, block.pixel, block.pixels, channel, panel.channels,
-        [&](kernels::Finish finish, std::byte* output, int64_t stride, int64_t row, int64_t rows) {
-          finish.bias = start.bias + channel * 4;
-          panel.kernel(filters_.kernels())({
-              .input = staging_ ? work.scratch + staged_ : input.at(block.pixel + row),
-              .row_offsets = staging_ ? block.offsets + row : nullptr,
-              .row_stride = input.stride,
-              .rows = rows,
-              .taps = runs_.data() + deep.first * plane_runs_,
-              .tap_count = deep.count * plane_runs_,
-              .depth = run_words_,
-              .panel = filters_.packed() + offset + skipped,
-              .upcoming = filters_.packed() + offset + bytes + skipped,
-              .upcoming_bytes = row == 0 && rows > 4 ? std::min(bytes / planes * deep.count,
-                                                                weight_bytes - offset - bytes)
-                                                     : 0,
-              .channels = panel.channels,
-              .output = output,
-              .output_stride = stride,
-              .finish = finish,
-          });
+        [&](const kernels::Finish& finish, std::byte* output, int64_t stride, int64_t row,
+            int64_t rows) {
+          kernels::Gemm gemm = rows_of(work, block, input, row, rows);
+          gemm.taps += deep.first * plane_runs_;
+          gemm.tap_count = deep.count * plane_runs_;
+          gemm.panel = filters_.packed() + offset + deep.first * plane_bytes;
+          if (filters_.offset() != 0)
+            gemm.row_terms = reinterpret_cast<const uint32_t*>(work.scratch + row_terms_) + row;
+          gemm.upcoming = gemm.panel + bytes;
+          if (row == 0 && rows > 4)
+            gemm.upcoming_bytes = std::min(deep.count * plane_bytes, weight_bytes - offset - bytes);
+          gemm.channels = panel.channels;
+          gemm.output = output;
+          gemm.output_stride = stride;
+          gemm.finish = finish;
+          gemm.finish.bias = start.bias + channel * 4;
+          panel.kernel(filters_.kernels())(gemm);
         });
   }
 
@@ -157,7 +190,9 @@ class GemmLayer final : public Layer {
   int64_t block_pixels_ = 0;
   /// Absent where the kernel can read the input as it is.
   std::optional<Staging> staging_;
+  /// Offsets in the scratch.
   int64_t staged_ = 0;
+  int64_t row_terms_ = 0;
   std::vector<kernels::Index> runs_;
   int64_t plane_runs_ = 0;
   int64_t run_length_ = 0;

@@ -23,6 +23,7 @@ class IntegerDepthwiseLayer final : public DepthwiseLayer {
     }
     row_taps_ = std::max(std::ssize(words_[0]), std::ssize(words_[1]));
     for (Ints& words : words_) words.resize(row_taps_, words[0]);
+    shared_ = words_[0] == words_[1];
     weight_bytes = height_ * row_taps_ * 2 * padded_channels_ * 4;
 
     // The ring should stay in the first-level cache.
@@ -142,18 +143,19 @@ class IntegerDepthwiseLayer final : public DepthwiseLayer {
         for (const Ints& offsets : words_) *next_tap++ = words + offsets[i] * word_bytes;
       }
     }
-    tail.produce(
-        work, index * geometry.output[Geometry::width] + left, right - left, channel, channels,
-        [&](kernels::Finish finish, std::byte* output, int64_t stride, int64_t offset,
-            int64_t pixels) {
-          const int64_t pair_stride = geometry.window[Geometry::width].stride * word_bytes;
-          for (int64_t i = 0; offset > 0 && i < 2 * tap_count; ++i)
-            next_tap[i] = taps[i] + offset / 2 * pair_stride;
-          finish.bias = start.bias + channel * 4;
-          filters_.kernels().depthwise({offset > 0 ? next_tap : taps, tap_count, pair_stride,
-                                        filters_.packed() + channel * tap_count * 2 * 4, pixels,
-                                        channels, output, stride, finish});
-        });
+    tail.produce(work, index * geometry.output[Geometry::width] + left, right - left, channel,
+                 channels,
+                 [&](kernels::Finish finish, std::byte* output, int64_t stride, int64_t offset,
+                     int64_t pixels) {
+                   const int64_t pair_stride = geometry.window[Geometry::width].stride * word_bytes;
+                   for (int64_t i = 0; offset > 0 && i < 2 * tap_count; ++i)
+                     next_tap[i] = taps[i] + offset / 2 * pair_stride;
+                   finish.bias = start.bias + channel * 4;
+                   filters_.kernels().depthwise({offset > 0 ? next_tap : taps, tap_count, shared_,
+                                                 pair_stride,
+                                                 filters_.packed() + channel * tap_count * 2 * 4,
+                                                 pixels, channels, output, stride, finish});
+                 });
   }
 
   /// Columns in a word.
@@ -163,6 +165,7 @@ class IntegerDepthwiseLayer final : public DepthwiseLayer {
   /// packed weights of that row.
   std::array<Ints, 2> words_;
   std::array<Ints, 2> places_;
+  bool shared_ = false;
   int64_t row_taps_ = 0;
   /// Output columns at a time.
   int64_t columns_ = 0;

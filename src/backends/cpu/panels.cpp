@@ -16,14 +16,14 @@ std::vector<Panel> divide_into_panels(const kernels::Kernels& kernels, int64_t c
   // With few rows, only a wide panel has enough sums to hide the latency of each.
   const int64_t best = rows <= 2 ? kernels::widest_panel : kernels.best_panel;
   const int64_t vectors = ceil_div(channels, kernels.lanes);
-  const int64_t count = std::min(ceil_div(vectors, best), std::max<int64_t>(vectors / 2, 1));
   std::vector<Panel> panels;
-  for (int64_t i = 0; i < count; ++i) {
-    const int64_t first = vectors * i / count;
-    const int64_t last = vectors * (i + 1) / count;
+  for (int64_t first = 0; first < vectors; first += panels.back().vectors) {
+    // No panel is left with a single vector, which would load more than it multiplies.
+    const int64_t left = vectors - first;
+    const int64_t width = left == best + 1 ? 3 : std::min(left, best);
     panels.push_back({first * kernels.lanes,
-                      std::min(last * kernels.lanes, channels) - first * kernels.lanes,
-                      last - first, (last - first) * kernels.lanes * 4});
+                      std::min(width * kernels.lanes, channels - first * kernels.lanes), width,
+                      width * kernels.lanes * 4});
   }
   return panels;
 }

@@ -22,7 +22,7 @@ struct Panel {
             std::byte* to) const;
 };
 
-/// As even as they can be, for a GEMM of `rows` rows. Panel i starts at `4 * first_channel` bytes
+/// For a GEMM of `rows` rows. Panel i starts at `4 * first_channel` bytes
 /// for each word of depth.
 std::vector<Panel> divide_into_panels(const kernels::Kernels& kernels, int64_t channels,
                                       int64_t rows);

@@ -18,6 +18,7 @@ class Staging {
   [[nodiscard]] int64_t run_length() const { return run_length_; }
   [[nodiscard]] const std::vector<kernels::Index>& runs() const { return runs_; }
   [[nodiscard]] int64_t bytes() const;
+  [[nodiscard]] int64_t most_pixels() const { return rows_ * columns_; }
 
   /// Consecutive outputs within one plane.
   struct Block {

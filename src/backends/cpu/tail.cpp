@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/cpu/patterns.h"
+#include "ops/concat.h"
 #include "ops/elementwise.h"
 #include "ops/product.h"
 
@@ -32,6 +33,17 @@ const Node* next_in_tail(const Request& request, Value x) {
             operand.sole_user() == user && operand.shape() == x.shape());
   };
   return std::ranges::any_of(user->inputs, objects) ? nullptr : user;
+}
+
+/// Whether `value` is another tensor followed by channels of zeros, and exists for one node alone.
+bool only_adds_channels(const Request& request, Value value) {
+  const auto* pad = made_by<Pad>(value);
+  if (pad == nullptr || value.sole_user() == nullptr || request.taken[value.producer()->index])
+    return false;
+  const Value x = value.producer()->inputs[0];
+  const Value fill = value.producer()->inputs[1];
+  return fill.constant() && fill.real() == 0 && pad->before.back() == 0 && x.size() > 0 &&
+         x.size() / last_extent(x) == value.size() / last_extent(value);
 }
 
 /// The one instruction that reads `at`, or -1.
@@ -82,15 +94,16 @@ Tail::Tail(const Request& request, Kind kind, Match& match) : output_(request.no
     Match grown{
         .inputs = {match.inputs.begin(), match.inputs.begin() + static_cast<ptrdiff_t>(ports)}};
     longer.output_ = node->outputs[0];
-    if (!longer.adopt(program, values, kind, request.target.kernels, grown)) break;
+    if (!longer.adopt(program, values, kind, request, grown)) break;
     *this = std::move(longer);
     match.inputs = std::move(grown.inputs);
     match.nodes.push_back(node);
   }
+  if (padding_ != nullptr) match.nodes.insert(match.nodes.end() - 1, padding_);
 }
 
 bool Tail::adopt(const ScalarProgram& program, const Values& values, Kind kind,
-                 const kernels::Kernels& kernels, Match& match) {
+                 const Request& request, Match& match) {
   if (program[0].op != ScalarOp::input || program[0].integer != 0) return false;
   output_size_ = element_size(output_);
   description_ = text(", then {}", program);
@@ -105,7 +118,13 @@ bool Tail::adopt(const ScalarProgram& program, const Values& values, Kind kind,
     match.inputs.push_back({value, true});
     return match.inputs.size() - 1;
   };
-  if (residual) residual_ = add_port(residual);
+  if (residual) {
+    if (only_adds_channels(request, residual) && reached == program.last())
+      padding_ = residual.producer();
+    if (padding_ != nullptr) residual = padding_->inputs[0];
+    residual_ = add_port(residual);
+    finish_.residual_channels = last_extent(residual);
+  }
   if (reached == program.last() || kind == Kind::finish_only) return reached == program.last();
 
   ScalarProgram rest = program;
@@ -118,7 +137,7 @@ bool Tail::adopt(const ScalarProgram& program, const Values& values, Kind kind,
                        last_extent(value) > 1});
     instruction.integer = std::ssize(inputs_);
   }
-  auto compiled = compile(rest, inputs_.size() + 1, kernels);
+  auto compiled = compile(rest, inputs_.size() + 1, request.target.kernels);
   if (auto* ready = std::get_if<VectorProgram>(&compiled)) program_ = std::move(*ready);
   return program_.has_value();
 }

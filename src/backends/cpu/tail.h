@@ -23,7 +23,7 @@ class Tail {
   [[nodiscard]] const std::string& description() const { return description_; }
   /// The port of a residual that is read before the output is written, and never after.
   [[nodiscard]] std::optional<size_t> overwritable_port() const {
-    return program_ ? std::nullopt : residual_;
+    return program_ || padding_ != nullptr ? std::nullopt : residual_;
   }
   [[nodiscard]] int64_t cycles() const;
 
@@ -53,6 +53,7 @@ class Tail {
     kernels::Finish finish = finish_;
     if (!factors_.empty()) finish.factors = factors_.data() + channel;
     if (residual_) {
+      finish.residual_channels -= channel;
       finish.residual_stride = work.operands[*residual_].pitch * 4;
       finish.residual =
           work.operands[*residual_].data + pixel * finish.residual_stride + channel * 4;
@@ -70,8 +71,8 @@ class Tail {
   };
 
   /// The first value is the layer's result, and the others are the remaining inputs of `program`.
-  bool adopt(const ScalarProgram& program, const Values& values, Kind kind,
-             const kernels::Kernels& kernels, Match& match);
+  bool adopt(const ScalarProgram& program, const Values& values, Kind kind, const Request& request,
+             Match& match);
   int absorb_float_steps(const ScalarProgram& program, const Values& values, Value& residual);
   int absorb_integer_steps(const ScalarProgram& program, const Values& values);
   bool set_factors(const Instruction& factor, const Values& values);
@@ -89,6 +90,8 @@ class Tail {
   kernels::Finish finish_;
   std::vector<float> factors_;
   std::optional<size_t> residual_;
+  /// The node that adds channels of zeros to the residual, if the tail covers one.
+  const Node* padding_ = nullptr;
 
   std::optional<VectorProgram> program_;
   std::vector<Input> inputs_;
@@ -100,5 +103,6 @@ class Tail {
 
 /// The elements after an array per channel that kernels may read.
 inline constexpr int64_t channel_slack = 64;
+alignas(buffer_alignment) inline constexpr std::array<int32_t, channel_slack> no_bias{};
 
 }  // namespace fuselet::cpu

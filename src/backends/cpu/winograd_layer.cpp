@@ -83,8 +83,8 @@ class WinogradLayer final : public Layer {
 
   void prepare(WeightCache& weights, ScratchLayout& scratch) override {
     const int64_t widest = std::ranges::max(panels_, {}, &Panel::row_bytes).row_bytes;
-    filters_.pack(weights, scratch, Digest().add("winograd").add({tiling_.side, parts}),
-                  weight_bytes,
+    filters_.pack(weights, scratch,
+                  Digest().add("winograd").add({tiling_.side, panels_[0].vectors}), weight_bytes,
                   [&](Filters::Reader& reader, std::byte* to) { pack(reader, widest, to); });
     // The extra line keeps the points of a tile out of each other's cache sets.
     const auto odd_lines = [](int64_t bytes) {
@@ -188,7 +188,6 @@ class WinogradLayer final : public Layer {
 
   void multiply(const Work& work, const Panel& panel, const Geometry::Taps& deep,
                 int64_t tiles) const {
-    alignas(buffer_alignment) static constexpr std::array<float, channel_slack> no_bias{};
     if (deep.count == 0) {
       std::memset(work.scratch + outputs_, 0, tiling_.points * output_stride_);
       return;

@@ -5,67 +5,125 @@
 namespace fuselet::kernels::FUSELET_TIER {
 namespace {
 
+/// Alternates the elements of `a` and `b` from the low or high half of each 16 bytes.
+template <bool high, class T>
+FUSELET_INLINE T interleave(T a, T b) {
+  constexpr int count = vector_bytes / sizeof(a[0]);
+  constexpr int group = 16 / sizeof(a[0]);
+  return shuffle<count, [](int i) {
+    return i / group * group + (high ? group / 2 : 0) + i % group / 2 + i % 2 * count;
+  }>(a, b);
+}
+
+/// For `count` channels, which make `vectors` vectors of words.
+template <class Kind, int vectors>
+FUSELET_INLINE void make_words_of(const WordRow& row, Index channel, Index count) {
+  constexpr bool quads = sizeof(typename Kind::Weight) == 1;
+  const Index word_stride = (row.channels + lanes - 1) / lanes * vector_bytes;
+  const U8 flip = splat_byte(row.format.flip);
+  const U8 padding = splat_byte(row.format.zero_point);
+  Index column = row.first_column;
+  const Byte* input = row.input + column * row.pixel_stride + channel;
+  const auto next_pixel = [&]() FUSELET_LAMBDA {
+    U8 pixel = padding;
+    if (__builtin_expect(
+            static_cast<std::size_t>(column++) < static_cast<std::size_t>(row.input_width), 1)) {
+      // Interleaving works within 16 bytes, so the channels are first spread to come out in order.
+      const I32 words = bits<I32>(load_bytes(input, count) ^ flip);
+      pixel =
+          bits<U8>(shuffle<lanes, [](int i) { return i % 4 * (lanes / 4) + i / 4; }>(words, words));
+    }
+    input += row.pixel_stride;
+    return pixel;
+  };
+  struct Pair {
+    U8 halves[2];
+  };
+  const auto next_pair = [&]() FUSELET_LAMBDA {
+    const U8 even = next_pixel();
+    const U8 odd = next_pixel();
+    return Pair{interleave<false>(even, odd), interleave<true>(even, odd)};
+  };
+  Byte* output = row.output + channel * 4;
+  Pair pair = quads ? next_pair() : Pair{};
+  for (Index left = row.words; left > 0; --left, output += word_stride) {
+    const Pair following = next_pair();
+    repeat<vectors>([&](auto v) FUSELET_LAMBDA {
+      if constexpr (quads) {
+        store(output + v * vector_bytes,
+              interleave<v % 2>(bits<U16>(pair.halves[v / 2]), bits<U16>(following.halves[v / 2])));
+      } else {
+        store(output + v * vector_bytes, interleave<v % 2>(following.halves[v / 2], U8{}));
+      }
+    });
+    pair = following;
+  }
+}
+
 template <class Kind>
 void make_words(const WordRow& args) {
-  constexpr bool quads = sizeof(typename Kind::Weight) == 1;
-  constexpr int shift = quads ? 8 : 16;
   const WordRow row = args;
-  const Index word_stride = (row.channels + lanes - 1) / lanes * vector_bytes;
-  const I32 padding = splat(row.format.zero_point ^ row.format.flip);
-  const U32 flip = bits<U32>(splat(row.format.flip)) * (quads ? 0x01010101U : 0x00010001U);
+  Index channel = 0;
+  for (; channel + vector_bytes <= row.channels; channel += vector_bytes)
+    make_words_of<Kind, 4>(row, channel, vector_bytes);
+  const Index rest = row.channels - channel;
+  repeat<4>([&](auto whole) FUSELET_LAMBDA {
+    if (rest > 0 && (rest - 1) / lanes == whole) make_words_of<Kind, whole + 1>(row, channel, rest);
+  });
+}
+
+/// With `shared`, even and odd outputs read the same words. `known_taps` is 0 for any number.
+template <class Kind, bool shared, int known_taps>
+[[gnu::noinline]] void depthwise_row(const WordDepthwise& args) {
+  const WordDepthwise row = args;
+  const Index tap_count = known_taps > 0 ? known_taps : row.tap_count;
+  const Byte* weights = row.weights;
+  const Narrowing narrowing(row.finish.bytes);
   for_vectors(row.channels, [&](Index channel, Index count) FUSELET_LAMBDA {
-    Index column = row.first_column;
-    const Byte* input = row.input + column * row.pixel_stride + channel;
-    const auto next_pixel = [&]() FUSELET_LAMBDA {
-      const bool inside =
-          static_cast<std::size_t>(column++) < static_cast<std::size_t>(row.input_width);
-      const I32 pixel = __builtin_expect(inside, 1) ? load_widened(input, count, 0) : padding;
-      input += row.pixel_stride;
-      return bits<U32>(pixel);
-    };
-    const auto next_pair = [&]() FUSELET_LAMBDA {
-      const U32 even = next_pixel();
-      return even | next_pixel() << shift;
-    };
-    Byte* output = row.output + channel * 4;
-    U32 pair = quads ? next_pair() : U32{};
-    for (Index word = 0; word < row.words; ++word, output += word_stride) {
-      const U32 following = next_pair();
-      store(output, (quads ? pair | following << 16 : following) ^ flip);
-      pair = following;
+    const I32 bias = load<I32>(static_cast<const std::int32_t*>(row.finish.bias) + channel);
+    Index offset = channel * 4;
+    for (Index first = 0; first < row.pixels;
+         first += word_tile, offset += word_tile / 2 * row.pair_stride) {
+      I32 sums[word_tile][1];
+      FUSELET_UNROLL
+      for (auto& sum : sums) sum[0] = bias;
+      const auto add_tap = [&](Index tap) FUSELET_LAMBDA {
+        const I32 even_weights = load<I32>(weights + 2 * tap * vector_bytes);
+        const I32 odd_weights = load<I32>(weights + (2 * tap + 1) * vector_bytes);
+        const Byte* even = opaque(row.taps[2 * tap] + offset);
+        const Byte* odd = shared ? even : opaque(row.taps[2 * tap + 1] + offset);
+        FUSELET_UNROLL
+        for (int pair = 0; pair < word_tile / 2; ++pair) {
+          I32 words = load<I32>(even + pair * row.pair_stride);
+          if (shared) V::keep_in_register(words);
+          sums[2 * pair][0] = Kind::add(sums[2 * pair][0], words, even_weights);
+          if (!shared) words = load<I32>(odd + pair * row.pair_stride);
+          sums[2 * pair + 1][0] = Kind::add(sums[2 * pair + 1][0], words, odd_weights);
+        }
+      };
+      if constexpr (known_taps > 0) {
+        repeat<known_taps>(add_tap);
+      } else {
+        Index tap = 0;
+        do {
+          add_tap(tap);
+        } while (++tap != tap_count);
+      }
+      finish_tile(sums, row.finish, narrowing, first, row.pixels - first, channel, count,
+                  row.output, row.output_stride);
     }
+    weights += tap_count * 2 * vector_bytes;
   });
 }
 
 template <class Kind>
-void depthwise(const WordDepthwise& args) {
-  const WordDepthwise row = args;
-  const Byte* weights = row.weights;
-  for_vectors(row.channels, [&](Index channel, Index count) FUSELET_LAMBDA {
-    const I32 bias = load<I32>(static_cast<const std::int32_t*>(row.finish.bias) + channel);
-    for (Index first = 0; first < row.pixels; first += word_tile) {
-      I32 sums[word_tile][1];
-      FUSELET_UNROLL
-      for (auto& sum : sums) sum[0] = bias;
-      const Index offset = first / 2 * row.pair_stride + channel * 4;
-      Index tap = 0;
-      do {
-        FUSELET_UNROLL
-        for (int odd = 0; odd < 2; ++odd) {
-          const I32 weight = load<I32>(weights + (2 * tap + odd) * vector_bytes);
-          const Byte* words = row.taps[2 * tap + odd] + offset;
-          FUSELET_UNROLL
-          for (int pair = 0; pair < word_tile / 2; ++pair) {
-            I32& sum = sums[2 * pair + odd][0];
-            sum = Kind::add(sum, load<I32>(words + pair * row.pair_stride), weight);
-          }
-        }
-      } while (++tap != row.tap_count);
-      finish_tile(sums, row.finish, first, row.pixels - first, channel, count, row.output,
-                  row.output_stride);
-    }
-    weights += row.tap_count * 2 * vector_bytes;
-  });
+void depthwise(const WordDepthwise& row) {
+  constexpr int taps_of_3_by_3 = sizeof(typename Kind::Weight) == 1 ? 3 : 6;
+  if (row.tap_count == taps_of_3_by_3) {
+    return row.shared ? depthwise_row<Kind, true, taps_of_3_by_3>(row)
+                      : depthwise_row<Kind, false, taps_of_3_by_3>(row);
+  }
+  row.shared ? depthwise_row<Kind, true, 0>(row) : depthwise_row<Kind, false, 0>(row);
 }
 
 }  // namespace

@@ -25,7 +25,7 @@ FUSELET_INLINE void add_row(F32 (&sums)[pixels][1], const Byte* input, Index pix
         sums[start / stride][0] = V::fma(loaded, taps[tap], sums[start / stride][0]);
       }
     }
-    input += pixel_stride;
+    input = opaque(input + pixel_stride);
   }
 }
 

@@ -74,7 +74,9 @@ void affine(const Map& map) {
 
 FUSELET_INLINE F32 dequantized(const Byte* from, Index count, const ByteFormat& format,
                                float scale) {
-  return to_float(load_widened(from, count, format.flip) - format.zero_point) * scale;
+  // Within the significand of 2^23, a byte is a float already.
+  const F32 shifted = bits<F32>(load_widened(from, count, format.flip | 0x4b000000));
+  return (shifted - (0x1p23F + static_cast<float>(format.zero_point))) * scale;
 }
 
 /// Rounds any float, with 0 for NaN, to an integer that is beyond 16 bits only if the float was.

@@ -40,6 +40,32 @@ void pick(const Rows& args, const std::int32_t* sources) {
   copy_rows<vector_bytes>(block, [&](Index row) { return sources[row]; });
 }
 
+template <class T>
+void shuffle_rows(const Rows& args, const Shuffle& shuffle) {
+  const Rows block = args;
+  repeat<4>([&](auto last) FUSELET_LAMBDA {
+    constexpr int pieces = last + 1;
+    if (shuffle.pieces != pieces) return;
+    T indices[pieces];
+    Index offsets[pieces];
+    FUSELET_UNROLL
+    for (int piece = 0; piece < pieces; ++piece) {
+      indices[piece] = load<T>(shuffle.indices[piece]);
+      offsets[piece] = shuffle.from[piece];
+    }
+    Byte* to = block.to + shuffle.to;
+    for (Index row = 0; row < block.rows; ++row) {
+      T result{};
+      FUSELET_UNROLL
+      for (int piece = 0; piece < pieces; ++piece) {
+        result |= V::permute(load<T>(block.from + row * block.from_stride + offsets[piece]),
+                             indices[piece]);
+      }
+      store(to + row * block.to_stride, result);
+    }
+  });
+}
+
 /// Transposes a square of vectors: as many perfect shuffles as the side has bits.
 template <class Row, int side>
 FUSELET_INLINE void transpose_square(const Byte* from, Index from_stride, Byte* to,
@@ -142,6 +168,8 @@ void blend(const Blend& args) {
 void add_movement(Kernels& table) {
   table.copy = copy;
   table.pick = pick;
+  table.shuffle_words = shuffle_rows<I32>;
+  table.shuffle_bytes = shuffle_rows<Vector<std::int8_t, 16>>;
   // Below AVX-512 a shuffle of two whole vectors takes several instructions.
   table.transpose_words = transpose < std::int32_t, lanes == 16 ? 16 : 4 > ;
   table.transpose_bytes = transpose<std::uint8_t, 16>;

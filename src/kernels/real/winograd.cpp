@@ -99,7 +99,7 @@ FUSELET_INLINE void store_points(Byte*& to, Index stride, const F32 (&values)[po
   FUSELET_UNROLL
   for (const F32 value : values) {
     store(to, value);
-    to += stride;
+    to = opaque(to + stride);
   }
 }
 

@@ -23,16 +23,19 @@ struct Narrowing {
 struct Portable {
   /// Registers that `dot_pairs` needs beside its operands.
   static constexpr int pair_temporaries = 1;
+  /// Whether the loads and stores of a few elements take a whole vector too, and are as quick.
+  static constexpr bool has_masks = false;
 
   /// Stops the compiler from loading `value` again for each use.
   template <class T>
   FUSELET_INLINE static void keep_in_register(T& /*value*/) {}
 
   /// Fewer bytes than a vector has.
+  template <Index width = vector_bytes>
   FUSELET_INLINE static void copy_few(void* to, const void* from, Index count) {
     Index done = 0;
     FUSELET_UNROLL
-    for (Index piece = vector_bytes / 2; piece > 0; piece /= 2) {
+    for (Index piece = width / 2; piece > 0; piece /= 2) {
       if ((count & piece) == 0) continue;
       __builtin_memcpy(static_cast<Byte*>(to) + done, static_cast<const Byte*>(from) + done, piece);
       done += piece;
@@ -45,8 +48,9 @@ struct Portable {
     copy_few(&value, from, count);
     return value;
   }
-  FUSELET_INLINE static void store_few_bytes(void* to, U8 value, Index count) {
-    copy_few(to, &value, count);
+  template <class Narrow>
+  FUSELET_INLINE static void store_few_bytes(void* to, Narrow value, Index count) {
+    copy_few<sizeof(Narrow)>(to, &value, count);
   }
   FUSELET_INLINE static F32 load_few_words(const void* from, Index count) {
     return bits<F32>(load_few_bytes(from, count * 4));
@@ -113,6 +117,15 @@ struct Portable {
     };
     const U8 bytes = shuffle<vector_bytes, [](int i) { return 2 * i; }>(halves(a, b), halves(c, d));
     return lesser(greater(bytes, to.min), to.max) ^ to.flip;
+  }
+
+  /// Lane i is lane `indices[i]` of `from`, or 0 where that index is -1.
+  template <class T>
+  FUSELET_INLINE static T permute(T from, T indices) {
+    T result{};
+    for (std::size_t i = 0; i < sizeof(T) / sizeof(from[0]); ++i)
+      result[i] = indices[i] < 0 ? 0 : from[indices[i]];
+    return result;
   }
 
   /// `table` has 256 entries.

@@ -16,14 +16,19 @@ namespace fuselet::kernels::FUSELET_TIER {
 
 using V = Native;
 
-// These take any count up to that of a whole vector. Loads fill the rest with zeros.
+/// Whether to move `count` elements as a whole vector. With masks, a branch is not worth it.
+FUSELET_INLINE bool is_whole(Index count, Index width) {
+  return (!V::has_masks || __builtin_constant_p(count >= width)) && count >= width;
+}
+
+// These take any count that is not negative, and move at most one vector. Loads fill it with zeros.
 
 FUSELET_INLINE F32 load_words(const void* from, Index count) {
-  return count >= lanes ? load<F32>(from) : V::load_few_words(from, count);
+  return is_whole(count, lanes) ? load<F32>(from) : V::load_few_words(from, count);
 }
 
 FUSELET_INLINE void store_words(void* to, F32 value, Index count) {
-  count >= lanes ? store(to, value) : V::store_few_words(to, value, count);
+  is_whole(count, lanes) ? store(to, value) : V::store_few_words(to, value, count);
 }
 
 template <int width = vector_bytes>
@@ -35,10 +40,8 @@ FUSELET_INLINE Vector<std::uint8_t, width> load_bytes(const void* from, Index co
 /// Stores up to `width` bytes of `value`, from its byte `first`.
 template <int first = 0, int width = vector_bytes>
 FUSELET_INLINE void store_bytes(void* to, U8 value, Index count) {
-  if (count >= width) return store(to, part_of<first / 4, width / 4>(bits<I32>(value)));
-  const I32 moved = shuffle<lanes, [](int i) { return (first / 4 + i) % lanes; }>(bits<I32>(value),
-                                                                                  bits<I32>(value));
-  V::store_few_bytes(to, bits<U8>(moved), count);
+  const auto part = part_of<first / 4, width / 4>(bits<I32>(value));
+  is_whole(count, width) ? store(to, part) : V::store_few_bytes(to, part, count);
 }
 
 /// Up to `lanes` bytes, flipped, each in a word.

@@ -60,6 +60,14 @@ FUSELET_INLINE void store(void* to, T value) {
   __builtin_memcpy(to, &value, sizeof(T));
 }
 
+/// Hides where a pointer came from. The compiler would otherwise work out every address of a tile
+/// in advance, and spill them all.
+template <class T>
+FUSELET_INLINE T* opaque(T* pointer) {
+  asm("" : "+r"(pointer));
+  return pointer;
+}
+
 // Subtracting zero keeps the sign of a negative zero, and so compiles to nothing.
 FUSELET_INLINE F32 splat(float value) { return value - F32{}; }
 FUSELET_INLINE I32 splat(std::int32_t value) { return value - I32{}; }

@@ -74,6 +74,12 @@ struct Native : Portable {
 #if FUSELET_VECTOR_BYTES >= 32
   FUSELET_INLINE static F32 fma(F32 a, F32 b, F32 c) { return FUSELET_MM(fmadd_ps)(a, b, c); }
 
+  FUSELET_INLINE static Vector<std::int8_t, 16> permute(Vector<std::int8_t, 16> from,
+                                                        Vector<std::int8_t, 16> indices) {
+    return bits<Vector<std::int8_t, 16>>(
+        _mm_shuffle_epi8(bits<__m128i>(from), bits<__m128i>(indices)));
+  }
+
   FUSELET_INLINE static U16 widen(Vector<std::uint8_t, lanes * 2> bytes) {
     return bits<U16>(FUSELET_MM(cvtepu8_epi16)(
         bits<Vector<long long, lanes * 2>>(bytes)));  // NOLINT(google-runtime-int)
@@ -88,6 +94,15 @@ struct Native : Portable {
   FUSELET_INLINE static F32 load_few_words(const void* from, Index count) {
     const I32 mask = lane_numbers() < static_cast<std::int32_t>(count);
     return _mm256_maskload_ps(static_cast<const float*>(from), raw(mask));
+  }
+
+  FUSELET_INLINE static U8 load_few_bytes(const void* from, Index count) {
+    return count % 4 == 0 ? bits<U8>(load_few_words(from, count / 4))
+                          : Portable::load_few_bytes(from, count);
+  }
+
+  FUSELET_INLINE static I32 permute(I32 from, I32 indices) {
+    return bits<I32>(_mm256_permutevar8x32_epi32(raw(from), raw(indices))) & (indices >= 0);
   }
 
   FUSELET_INLINE static F32 round(F32 x) {
@@ -114,15 +129,29 @@ struct Native : Portable {
     return bits<I32>(_mm512_cvtepu8_epi32(bits<__m128i>(bytes)));
   }
 
+  static constexpr bool has_masks = true;
+
   FUSELET_INLINE static std::uint64_t first_bits(Index count) {
-    return (std::uint64_t{1} << count) - 1;
+    return _bzhi_u64(~std::uint64_t{0}, lesser(count, vector_bytes));
+  }
+
+  FUSELET_INLINE static I32 permute(I32 from, I32 indices) {
+    return bits<I32>(_mm512_maskz_permutexvar_epi32(_mm512_cmpge_epi32_mask(raw(indices), Raw{}),
+                                                    raw(indices), raw(from)));
   }
 
   FUSELET_INLINE static U8 load_few_bytes(const void* from, Index count) {
     return bits<U8>(_mm512_maskz_loadu_epi8(first_bits(count), from));
   }
-  FUSELET_INLINE static void store_few_bytes(void* to, U8 value, Index count) {
-    _mm512_mask_storeu_epi8(to, first_bits(count), raw(value));
+  template <class Narrow>
+  FUSELET_INLINE static void store_few_bytes(void* to, Narrow value, Index count) {
+    if constexpr (sizeof(Narrow) == 16) {
+      _mm_mask_storeu_epi8(to, static_cast<__mmask16>(first_bits(count)), bits<__m128i>(value));
+    } else if constexpr (sizeof(Narrow) == 32) {
+      _mm256_mask_storeu_epi8(to, static_cast<__mmask32>(first_bits(count)), bits<__m256i>(value));
+    } else {
+      _mm512_mask_storeu_epi8(to, first_bits(count), raw(value));
+    }
   }
   FUSELET_INLINE static F32 load_few_words(const void* from, Index count) {
     return _mm512_maskz_loadu_ps(static_cast<__mmask16>(first_bits(count)), from);
