@@ -17,10 +17,43 @@ struct Target {
   Value zero_point;
 };
 
+bool is_view(const Node& node) {
+  return node.op.as<Transpose>() != nullptr || node.op.as<Slice>() != nullptr ||
+         (node.op.as<Reshape>() != nullptr && node.outputs[0].dtype() == node.inputs[0].dtype());
+}
+
+/// Whether both are `Quantize` nodes with one and the same constant scale and zero point.
+bool quantize_alike(const Node* a, const Node* b) {
+  return a != nullptr && b != nullptr && same_scalar(a->inputs[1], b->inputs[1]) &&
+         same_scalar(a->inputs[2], b->inputs[2]) && a->inputs[2].dtype() == b->inputs[2].dtype() &&
+         a->inputs[1].real() > 0;
+}
+
+/// For each value whose every use comes down, through views, to one quantisation: a node that does
+/// it.
+std::vector<const Node*> find_sole_quantizers(const Graph& graph) {
+  std::vector<const Node*> quantizers(graph.value_count());
+  const auto reached_by = [&](const Node* user) {
+    if (user->op.as<Quantize>() != nullptr) return user;
+    return is_view(*user) ? quantizers[user->outputs[0].index()] : nullptr;
+  };
+  for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend(); ++node) {
+    const Value y = node->outputs[0];
+    if (y.is_output() || y.users().empty()) continue;
+    const Node* first = reached_by(y.users()[0]);
+    const auto agrees = [&](const Node* user) { return quantize_alike(first, reached_by(user)); };
+    if (std::ranges::all_of(y.users(), agrees)) quantizers[y.index()] = first;
+  }
+  return quantizers;
+}
+
 class QuantizationLowering {
  public:
   explicit QuantizationLowering(const Graph& old)
-      : now_(old), scaled_(old.value_count()), origins_(old.value_count()) {
+      : now_(old),
+        scaled_(old.value_count()),
+        origins_(old.value_count()),
+        quantizers_(find_sole_quantizers(old)) {
     now_.for_each_node([&](const Node& node) { return lower(node); });
     for (const Value output : old.outputs()) {
       now_.graph().origin.clear();
@@ -46,6 +79,16 @@ class QuantizationLowering {
     if (node.op.as<Quantize>() != nullptr) {
       const Target target{operand(node.inputs[1]).real(), operand(node.inputs[2]).real()};
       return {quantized(node.inputs[0], target, 0)};
+    }
+    // A join that is only rearranged before it is quantised, as in a channel shuffle, moves
+    // integers.
+    const Value y = node.outputs[0];
+    if (const Node* quantizer = quantizers_[y.index()];
+        quantizer != nullptr && node.op.as<Concat>() != nullptr && is_view(*y.users()[0])) {
+      const Target to{reshape(now_(quantizer->inputs[1]), {}),
+                      reshape(now_(quantizer->inputs[2]), {})};
+      scaled_[y.index()] = Scaled{quantized(y, to, 0), to.scale, to.zero_point};
+      return {Value{}};
     }
     std::vector<RealOrScaled> inputs;
     inputs.reserve(node.inputs.size());
@@ -123,6 +166,7 @@ class QuantizationLowering {
   std::vector<std::optional<Scaled>> scaled_;
   /// Of the `Dequantize` nodes, for their users to be credited with.
   std::vector<Origin> origins_;
+  std::vector<const Node*> quantizers_;
 };
 
 }  // namespace

@@ -1,10 +1,15 @@
 """QuantizeLinear and DequantizeLinear, alone and around floats, and the operators on integers."""
 
+import re
+
 import numpy as np
+import pytest
 from onnx import TensorProto, helper
 
+import fuselet
 from onnx_import.builder import Builder, Const, single
 from onnx_import.harness import check, each, onnx_runtime, repeat
+from oracle import data
 
 
 def parameters(cases, dtype, scale, shape=()):
@@ -162,3 +167,32 @@ def test_qgemm(cases, requantizes):
     output = parameters(cases, "uint8", 0.03) if requantizes else ()
     operands = *quantized(cases, [3, 9], "uint8"), *b, bias, *output
     check(single("com.microsoft.QGemm", *operands, transB=1, alpha=0.5), steps=1)
+
+
+@each("second_scale", 0.07, 0.09)
+def test_a_channel_shuffle_moves_bytes_if_its_parts_are_quantized_alike(cases, second_scale):
+    model = Builder()
+    parts = [model.add("DequantizeLinear", *quantized(cases, [1, 4, 5], "uint8")) for _ in range(2)]
+    pairs = model.add("Reshape", model.add("Concat", *parts, axis=1), [1, 2, 4, 5])
+    shuffled = model.add("Reshape", model.add("Transpose", pairs, perm=[0, 2, 1, 3]), [1, 8, 5])
+    halves = model.add("Split", shuffled, axis=1, num_outputs=2, outputs=2)
+    for half, scale in zip(halves, (0.07, second_scale), strict=True):
+        y = model.add("QuantizeLinear", half, Const(scale, "float32"), Const(120, "uint8"))
+        model.graph.output.add(name=y)
+    check(model, steps=1)
+    kernels = [step.kernel for step in fuselet.load(model.bytes()).plan()]
+    assert any("quantize(div" in kernel for kernel in kernels) == (second_scale != 0.07)
+
+
+@pytest.mark.shared_data
+@each(
+    "name",
+    "micro_kws_qdq_int8",
+    "shufflenet_v2_qoperator_int8",
+    "minifasnet_antispoof_dynamic_uint8",
+)
+def test_every_product_of_a_quantized_model_is_an_integer_step(name):
+    steps = fuselet.load(data.FOLDER / f"models/{name}.onnx", strict=True).plan()
+    products = [step.kernel for step in steps if re.search("gemm|depthwise|winograd", step.kernel)]
+    assert products
+    assert [kernel for kernel in products if "f32" in kernel] == []
