@@ -15,6 +15,8 @@ inline constexpr int64_t newest_opset = 25;
 
 /// The domain of ONNX Runtime's own operators.
 inline constexpr std::string_view microsoft = "com.microsoft";
+/// The domain of classical machine learning.
+inline constexpr std::string_view machine_learning = "ai.onnx.ml";
 
 inline constexpr size_t any_number = std::numeric_limits<size_t>::max();
 

@@ -94,7 +94,8 @@ def test_loops_nest_and_shapes_follow_the_iteration(cases):
             end = Unsqueeze(i, first)
             head = Slice(x, first, end)
             start = ReduceSum<keepdims = 0>(head)
-            total = Loop(i, "", start) <body = inner (int64 j, bool d, float v) => (bool e, float w) {
+            total = Loop(i, "", start) <body = inner (int64 j, bool d, float v)
+                                               => (bool e, float w) {
                 e = Identity(d)
                 element = Gather(x, j)
                 w = Max(v, element)
@@ -137,7 +138,8 @@ def test_a_scan_of_opset_8_has_a_batch_axis(cases):
 
 def test_scanned_inputs_must_agree_in_length(cases):
     source = """g (float[3] a, float[4] b) => (float[3] y) {
-        y = Scan(a, b) <num_scan_inputs = 2, body = s (float p, float q) => (float r) { r = Add(p, q) }>
+        y = Scan(a, b) <num_scan_inputs = 2,
+                        body = s (float p, float q) => (float r) { r = Add(p, q) }>
     }"""
     check_refused(Text(source, a=cases.array([3]), b=cases.array([4])), "differ in length")
 
@@ -157,8 +159,9 @@ def test_a_function_takes_attributes_defaults_and_optional_inputs():
     }}
     {FUNCTION} Outer <gain> (v) => (r) {{
         yes = Constant<value = bool {{1}}>()
-        r = If(yes) <then_branch = t () => (float[3] s) {{ s = local.Leaky<slope: float = @gain>(v) }},
-                     else_branch = e () => (float[3] s) {{ s = Identity(v) }}>
+        r = If(yes) <
+            then_branch = t () => (float[3] s) {{ s = local.Leaky<slope: float = @gain>(v) }},
+            else_branch = e () => (float[3] s) {{ s = Identity(v) }}>
     }}"""
     expected = np.float32([[-2, 1, 3], [-1, 1, 8], [-8, 1, 8]])
     check(Text(source, x=np.float32([-4, 1, 8]), top=np.float32(3)), list(expected))

@@ -89,6 +89,24 @@ def test_multi_head_attention(cases, mask):
     check(microsoft("MultiHeadAttention", *operands, num_heads=2))
 
 
+@repeat(16)
+def test_group_query_attention(cases):
+    tokens, past = cases.choice([(4, 0), (1, 5), (3, 2)])
+    lengths = [past + tokens - 1] + [past - 2] * (tokens == 1)
+    batch = len(lengths)
+    operands = [small(cases, batch, tokens, 16 * heads) for heads in (4, 2, 2)]
+    if cases.coin():
+        operands = [np.concatenate(operands, axis=2), None, None]
+    operands += [small(cases, batch, 2, past, 16) for _ in range(2)]
+    operands += [np.int32(lengths), np.int32(past + tokens)]
+    attributes = {"softcap": cases.choice([0.0, 0.5]), "local_window_size": cases.choice([-1, 2])}
+    if cases.coin():
+        operands += [Const(small(cases, 8, 8)) for _ in range(2)]
+        attributes |= {"do_rotary": 1, "rotary_interleaved": cases.coin()}
+    attributes |= {"num_heads": 4, "kv_num_heads": 2, "outputs": 3}
+    check(microsoft("GroupQueryAttention", *operands, **attributes))
+
+
 def test_quantised_attention(cases):
     x, weights = cases.bytes_of([2, 4, 6], "uint8"), Const(cases.bytes_of([6, 24], "uint8"))
     scales = [Const(0.01, "float32"), Const(0.005, "float32")]

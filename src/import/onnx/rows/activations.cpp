@@ -71,6 +71,11 @@ Value thresholded_relu(const Node& node) {
   return select(less(scalar_like(x, node.real("alpha", 1)), x), x, scalar_like(x, 0));
 }
 
+Value binarize(const Node& node) {
+  const Value x = is_float(node[0].dtype()) ? node[0] : cast(node[0], DataType::float64);
+  return cast(less(scalar_like(x, node.real("threshold", 0)), x), node[0].dtype());
+}
+
 Values dropout(const Node& node) {
   require(!node[2] || node[2].integer() == 0 || (node[1] && node[1].real() == 0),
           "training_mode is not supported");
@@ -115,6 +120,7 @@ constexpr auto rows = std::to_array<Row>({
     {"Softsign", 1, [](const Node& n) { return n[0] / (compute(ScalarOp::abs, {n[0]}) + 1); }},
     {"Swish", 1, swish},
     {"ThresholdedRelu", 1, thresholded_relu},
+    {"Binarizer", 1, binarize, machine_learning},
 });
 
 }  // namespace

@@ -185,33 +185,36 @@ Values multi_head_attention(const Node& node) {
   return {attend(node, queries, keys, values, node[4], node[5]), keys, values};
 }
 
-/// Turns pairs among the first features of [batch, heads, sequence, size] by angles of [batch,
-/// sequence, pairs].
-Value rotated(const Node& node, Value x, Value cosines, Value sines) {
-  const int64_t given = node.integer("rotary_embedding_dim", 0);
-  const int64_t width = given != 0 ? given : x.extent(3);
+/// Turns pairs among the first `width` features of [batch, heads, sequence, size] by angles of
+/// [batch, sequence, pairs].
+Value rotated(Value x, Value cosines, Value sines, int64_t width, bool interleaved) {
   require(width % 2 == 0 && cosines.rank() == 3 && cosines.shape() == sines.shape() &&
               cosines.extent(2) >= width / 2,
           "the angles {} and {} do not fit {} features", cosines, sines, width);
   const int64_t pairs = width / 2;
   const Value cosine = unsqueeze(slice(cosines, 2, 0, pairs), {1});
   const Value sine = unsqueeze(slice(sines, 2, 0, pairs), {1});
-  const bool interleaved = node.flag("interleaved");
   const Value a = slice(x, 3, 0, pairs, interleaved ? 2 : 1);
   const Value b = interleaved ? slice(x, 3, 1, pairs, 2) : slice(x, 3, pairs, pairs);
   const int axis = interleaved ? 4 : 3;
   const Value turned = concat(
       {unsqueeze(a * cosine - b * sine, {axis}), unsqueeze(a * sine + b * cosine, {axis})}, axis);
-  const Value y = concat({reshape(turned, {x.extent(0), x.extent(1), x.extent(2), width}),
-                          slice(x, 3, width, x.extent(3) - width)},
-                         3);
+  return concat({reshape(turned, {x.extent(0), x.extent(1), x.extent(2), width}),
+                 slice(x, 3, width, x.extent(3) - width)},
+                3);
+}
+
+Value embedded(const Node& node, Value x, Value cosines, Value sines) {
+  const int64_t width = node.integer("rotary_embedding_dim", 0);
+  const Value y =
+      rotated(x, cosines, sines, width != 0 ? width : x.extent(3), node.flag("interleaved"));
   return node[0].rank() == 3 ? join_heads(y) : y;
 }
 
 Value rotary_embedding(const Node& node) {
   const auto angles = [&](Value cache) { return node[3] ? gather(cache, node[3], 0) : cache; };
-  return rotated(node, split_heads(node[0], node.integer("num_heads", 0)), angles(node[1]),
-                 angles(node[2]));
+  return embedded(node, split_heads(node[0], node.integer("num_heads", 0)), angles(node[1]),
+                  angles(node[2]));
 }
 
 Value microsoft_rotary_embedding(const Node& node) {
@@ -222,13 +225,65 @@ Value microsoft_rotary_embedding(const Node& node) {
   // A single position is that of the first token.
   const Value positions =
       node[1].size() == 1 ? reshape(node[1], {1, 1}) + iota(node.graph(), x.extent(2)) : node[1];
-  return rotated(node, x, gather(node[2], positions, 0), gather(node[3], positions, 0));
+  return embedded(node, x, gather(node[2], positions, 0), gather(node[3], positions, 0));
+}
+
+/// A cache of `length` tokens: each batch has its first `starts` of `past`, then `x`, then zeros.
+Value appended(Value past, Value x, Value starts, int64_t length) {
+  Graph& graph = x.graph();
+  const Value all = pad(after(past, x), Ints(4), {0, 0, 1, 0});
+  const auto zero_token = static_cast<double>(all.extent(2) - 1);
+  const Value places = iota(graph, length);
+  const Value fresh = places - starts + (zero_token - static_cast<double>(x.extent(2)));
+  const Value sources = select(less(places, starts), places, clamp(fresh, 0, zero_token));
+  const int64_t heads = x.extent(0) * x.extent(1);
+  const Value firsts =
+      reshape(iota(graph, heads), {x.extent(0), x.extent(1), 1}) * (zero_token + 1);
+  return gather(reshape(all, {heads * all.extent(2), x.extent(3)}),
+                firsts + unsqueeze(sources, {1}), 0);
+}
+
+Values group_query_attention(const Node& node) {
+  require(node.integer("smooth_softmax", 0) <= 0, "smooth_softmax is not supported");
+  const int64_t heads = node.integer("num_heads");
+  const int64_t shared = node.integer("kv_num_heads");
+  Values parts = node[1] ? Values{split_heads(node[0], heads), split_heads(node[1], shared),
+                                  split_heads(node[2], shared)}
+                         : split(split_heads(node[0], checked_add(heads, checked_mul(2, shared))),
+                                 1, {heads, shared, shared});
+  const int64_t tokens = parts[0].extent(2);
+  const int64_t total = node[6].integer();
+  const Value ends = cast(reshape(node[5], {parts[0].extent(0), 1}), DataType::int64) + 1;
+  // A first prompt may be padded on the right, and so be longer than its batch's end.
+  const Value starts = total == tokens ? ends * 0 : ends - static_cast<double>(tokens);
+  const Value positions = starts + iota(node.graph(), tokens);
+  if (node.flag("do_rotary")) {
+    const Value cosines = gather(node[7], node[9] ? node[9] : positions, 0);
+    const Value sines = gather(node[8], node[9] ? node[9] : positions, 0);
+    for (Value& part : std::span(parts).first(2)) {
+      part = rotated(part, cosines, sines, 2 * cosines.extent(-1), node.flag("rotary_interleaved"));
+    }
+  }
+  const int64_t length = std::max(total, node[3] ? node[3].extent(2) : 0);
+  const Value keys = appended(node[3], parts[1], starts, length);
+  const Value values = appended(node[4], parts[2], starts, length);
+  Value scores = capped(node, scores_of(node, parts[0], slice(keys, 2, 0, total)));
+  if (node[10]) scores = plus(scores, node[10]);
+  const Value ages = cast(unsqueeze(positions, {1, 3}), scores.dtype()) -
+                     cast(iota(node.graph(), total), scores.dtype());
+  scores = masked(scores, less(scalar_like(ages, -1), ages));
+  if (const int64_t window = node.integer("local_window_size", -1); window >= 0) {
+    scores = masked(scores, less(ages, scalar_like(ages, static_cast<double>(window))));
+  }
+  return {join_heads(per_group(softmax(scores, -1), slice(values, 2, 0, total), false)), keys,
+          values};
 }
 
 constexpr auto rows = std::to_array<Row>({
     {"Attention", 7, attention},
     {"RotaryEmbedding", 4, rotary_embedding},
     {"Attention", 6, projecting_attention, microsoft},
+    {"GroupQueryAttention", 11, group_query_attention, microsoft},
     {"MultiHeadAttention", 8, multi_head_attention, microsoft},
     {"QAttention", 9, quantized_attention, microsoft},
     {"RotaryEmbedding", 4, microsoft_rotary_embedding, microsoft},

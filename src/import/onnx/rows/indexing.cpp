@@ -104,6 +104,11 @@ Value triangle(const Node& node) {
   return select(dropped, scalar_like(x, 0), x);
 }
 
+Value extract_features(const Node& node) {
+  const Value x = node[0];
+  return gather(x.rank() == 1 ? unsqueeze(x, {0}) : x, reshape(node[1], {node[1].size()}), -1);
+}
+
 constexpr auto rows = std::to_array<Row>({
     {"CenterCropPad", 2, center_crop_pad},
     {"Gather", 2, [](const Node& n) { return gather(n[0], n[1], n.integer("axis", 0)); }},
@@ -111,6 +116,7 @@ constexpr auto rows = std::to_array<Row>({
     {"Pad", 4, pad_row},
     {"Slice", 5, slice_row},
     {"Trilu", 2, triangle},
+    {"ArrayFeatureExtractor", 2, extract_features, machine_learning},
 });
 
 }  // namespace

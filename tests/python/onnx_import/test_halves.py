@@ -1,0 +1,33 @@
+"""Float16 models, which are computed in float32."""
+
+import numpy as np
+from onnx import TensorProto
+
+import fuselet
+from onnx_import.builder import Builder, Const
+from onnx_import.harness import check
+
+
+def test_an_inner_tensor_is_not_rounded():
+    model = Builder()
+    x = model.operand(np.float16([300, 1 + 2**-10]))
+    model.add("Div", model.add("Mul", x, x), x)
+    check(model, [np.float16([300, 1 + 2**-10])])
+
+
+def test_an_explicit_cast_rounds():
+    model = Builder()
+    half = model.add("Cast", np.float32([2049, 1e5, 1 + 2**-12]), to=TensorProto.FLOAT16)
+    model.add("Sub", model.add("Cast", half, to=TensorProto.FLOAT), Const([2048, 0, 1], "float32"))
+    check(model, [np.float32([0, np.inf, 0])])
+
+
+def test_the_layers_of_a_network_run_on_the_float32_kernels(cases):
+    model = Builder()
+    y = cases.array([1, 4, 8, 8], "float16")
+    for _ in range(3):
+        weights = Const(cases.array([4, 4, 3, 3], "float16", -0.3, 0.3))
+        y = model.add("Relu", model.add("Conv", y, weights, pads=[1] * 4))
+    check(model)
+    steps = fuselet.load(model.bytes()).plan()
+    assert sum(step.backend == "cpu" and "_f32" in step.kernel for step in steps) == 3
