@@ -2,12 +2,15 @@
 #
 #   make demo   [MODEL=file [INPUT=file] [LABELS=file] [ARGS="--mean 0 --std 255"]]
 #   make test   [ARGS="pytest's arguments"]
+#   make test-large [MODELS=folder] [ARGS="pytest's arguments"]
 #   make bench  [ARGS="model.onnx --threads 1 2 --rounds 5"]
 #   make lint   [ARGS="--since origin/main", or files]
 
 JOBS ?= $(shell nproc)
 VENV ?= build/venv
 CMAKE_FLAGS ?=
+MODELS ?= build/models
+FUSELET_TEST_DATA ?= ../shared
 
 BUILD := build/release
 PYTHON := $(abspath $(VENV))/bin/python
@@ -26,7 +29,13 @@ endif
 quoted = "$(if $(filter ~/%,$(firstword $1)),$(HOME)$(patsubst ~%,%,$1),$1)"
 DEMO_ARGS := $(call quoted,$(MODEL)) $(if $(INPUT),-i $(call quoted,$(INPUT))) $(ARGS)
 
-.PHONY: demo test bench lint command everything python-packages clean
+GENERATED_tflite := $(foreach network,mobilenet_v1 mobilenet_v2 mobilenet_v3_small efficientnet_b0 \
+                      resnet50,$(network)_f32.tflite $(network)_int8.tflite)
+GENERATED_onnx := $(addsuffix _f32.onnx,mobilenet_v2 efficientnet_b0 resnet50 convnext_tiny r3d18 \
+                    minilm_l6)
+lacks_models = $(filter-out $(notdir $(wildcard $(MODELS)/*)),$(GENERATED_$1))
+
+.PHONY: demo test test-large bench lint command everything python-packages clean
 .NOTPARALLEL:
 
 demo: command
@@ -36,6 +45,19 @@ demo: command
 test: everything
 	ctest --preset release --parallel $(JOBS)
 	"$(PYTHON)" -m pytest $(ARGS)
+
+test-large: everything $(VENV)/large.installed \
+            $(foreach format,tflite onnx,$(if $(call lacks_models,$(format)),generate-$(format)))
+	FUSELET_LARGE_MODELS="$(MODELS)" "$(PYTHON)" -m pytest tests/large $(ARGS)
+
+# The generator writes all networks of a format, of which only the missing ones are kept. Its
+# frameworks stay out of the tests' environment.
+generate-%: python-packages
+	python3 -m venv build/$@
+	build/$@/bin/pip install --quiet --requirement scripts/requirements/generate_$*.txt
+	build/$@/bin/python "$(FUSELET_TEST_DATA)/tools/make_benchmark_models.py" $* build/$@/models
+	mkdir -p "$(MODELS)"
+	mv $(addprefix build/$@/models/,$(call lacks_models,$*)) "$(MODELS)"
 
 bench: everything $(VENV)/bench.installed
 	PYTHONPATH=$(BUILD)/python "$(PYTHON)" bench/peers.py $(or $(ARGS),--update docs/performance.md)
