@@ -3,6 +3,8 @@
 #include "graph/rewriter.h"
 #include "ops/concat.h"
 #include "ops/elementwise.h"
+#include "ops/gather.h"
+#include "ops/product.h"
 #include "ops/quantize.h"
 #include "ops/view.h"
 #include "passes/passes.h"
@@ -45,6 +47,19 @@ std::vector<const Node*> find_sole_quantizers(const Graph& graph) {
     if (std::ranges::all_of(y.users(), agrees)) quantizers[y.index()] = first;
   }
   return quantizers;
+}
+
+/// Whether `value` is the result of a product, moved by a few nodes and read by no others.
+bool is_moved_product(Value value) {
+  constexpr int most_moves = 12;
+  for (int moves = 0; moves <= most_moves; ++moves) {
+    const Node* node = value.producer();
+    if (node == nullptr || value.sole_user() == nullptr) return false;
+    if (is_product(*node)) return moves > 0;
+    if (!is_view(*node) && node->op.as<Gather>() == nullptr) return false;
+    value = node->inputs[0];
+  }
+  return false;
 }
 
 class QuantizationLowering {
@@ -114,6 +129,15 @@ class QuantizationLowering {
     const bool per_tensor = to.scale.constant() && to.scale.size() == 1 && to.scale.real() > 0 &&
                             to.zero_point.size() == 1;
     const Node* node = old.producer();
+    if (per_tensor && to.scale.rank() + to.zero_point.rank() == 0 && is_moved_product(old)) {
+      // The product then stores small integers itself, and those are what moves.
+      const Value moved = quantized(node->inputs[0], to, depth);
+      now_.absorb(*node);
+      if (node->op.as<Reshape>() != nullptr) return reshape(moved, old.shape());
+      Values inputs{moved};
+      if (node->inputs.size() > 1) inputs.push_back(operand(node->inputs[1]).real());
+      return emit(node->op, std::move(inputs));
+    }
     if (scaled_[old.index()] && per_tensor) return requantized(*operand(old).scaled, to);
     if (node != nullptr && per_tensor && depth < 4) {
       if (const auto* bounds = node->op.as<Clamp>()) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "ops/concat.h"
 #include "ops/elementwise.h"
@@ -35,7 +36,36 @@ bool varies_only_along(Value parameter, Value x, int axis) {
   return parameter.size() == (own_axis < 0 ? 1 : parameter.extent(own_axis));
 }
 
-/// A parameter of `from`, made to fit the same elements in the shape `to`. Null if it cannot be.
+/// Whether it is a constant whose elements are all equal.
+bool is_uniform(Value parameter) {
+  if (!parameter.constant() || parameter.size() == 0) return false;
+  const std::vector<double> elements = parameter.reals();
+  return std::ranges::adjacent_find(elements, std::not_equal_to()) == elements.end();
+}
+
+/// A parameter of `from` with an element for each index of the fewest axes of `to` that it needs.
+Value spread_parameter(Value parameter, Value from, const Shape& to) {
+  parameter = with_rank(parameter, from.rank());
+  int first = 0;
+  int last = from.rank();
+  while (parameter.extent(first) == 1) ++first;
+  while (parameter.extent(last - 1) == 1) --last;
+  Shape varying = parameter.shape();
+  std::copy(from.shape().begin() + first, from.shape().begin() + last, varying.begin() + first);
+  Shape loops{product(from.shape(), 0, first), element_count(varying),
+              product(from.shape(), last, from.rank())};
+  Shape shape = to;
+  for (size_t axis = 0; loops[0] % shape[axis] == 0; ++axis) {
+    loops[0] /= std::exchange(shape[axis], 1);
+  }
+  for (size_t axis = to.size() - 1; loops[2] % shape[axis] == 0; --axis) {
+    loops[2] /= std::exchange(shape[axis], 1);
+  }
+  return reshape(broadcast_to(reshape(broadcast_to(parameter, varying), {-1, 1}), loops), shape);
+}
+
+/// A parameter of `from`, made to fit the same elements in the shape `to`. Null if it would have to
+/// grow for a tensor that is not constant.
 Value reshape_parameter(Value parameter, Value from, const Shape& to) {
   if (parameter.size() == 1) return reshape(parameter, {});
   for (int axis = 0; axis < from.rank(); ++axis) {
@@ -48,7 +78,7 @@ Value reshape_parameter(Value parameter, Value from, const Shape& to) {
       return reshape(parameter, shape);
     }
   }
-  return {};
+  return from.constant() && from.size() > 0 ? spread_parameter(parameter, from, to) : Value{};
 }
 
 Result product_on_integers(const Node& node, const std::vector<RealOrScaled>& inputs) {
@@ -103,6 +133,17 @@ Result sum_on_integers(const Operator& sum, const Scaled& x, const Ints& cells,
                 cast(reshape(x.zero_point, {}), sums.dtype()) * per_pixel(sums.dtype(), cells));
 }
 
+/// Padding with real zeros, along axes on which the parameters do not depend.
+Result pad_on_integers(const Pad& op, const Scaled& x) {
+  const Value scale = with_rank(x.scale, x.stored.rank());
+  for (int axis = 0; axis < scale.rank(); ++axis) {
+    if (op.before[axis] + op.after[axis] > 0 && scale.extent(axis) != 1) return {};
+  }
+  if (x.zero_point.size() != 1 && !is_uniform(x.zero_point)) return {};
+  const Value zero_point = reshape(slice(reshape(x.zero_point, {-1}), 0, 0, 1), {});
+  return scaled(emit(op, {x.stored, cast(zero_point, x.stored.dtype())}), x.scale, zero_point);
+}
+
 /// For the operators that work with parameters per channel too.
 Result rearrange(const Node& node, const Scaled& x) {
   const Value y = node.outputs[0];
@@ -142,6 +183,10 @@ std::optional<RealOrScaled> on_integers(const Node& node, const std::vector<Real
   const Scaled& x = *inputs[0].scaled;
   if (is_product(node)) return product_on_integers(node, inputs);
   if (Result result = rearrange(node, x)) return result;
+  if (const auto* op = node.op.as<Pad>()) {
+    return same_scalar(inputs[1].real(), scalar_like(x.scale, 0)) ? pad_on_integers(*op, x)
+                                                                  : Result{};
+  }
   if (!x.is_per_tensor()) return {};
 
   const auto same_parameters = [&](const Values& operands) {
@@ -150,9 +195,6 @@ std::optional<RealOrScaled> on_integers(const Node& node, const std::vector<Real
   if (node.op.as<Gather>() != nullptr) return same_parameters({x.stored, inputs[1].real()});
   if (const auto* op = node.op.as<Resize>(); op != nullptr && op->is_nearest()) {
     return same_parameters({x.stored});
-  }
-  if (node.op.as<Pad>() != nullptr && same_scalar(inputs[1].real(), scalar_like(x.scale, 0))) {
-    return same_parameters({x.stored, cast(x.zero_point, x.stored.dtype())});
   }
   if (const auto* op = node.op.as<Softmax>()) {
     if (!is_positive(x.scale) || !(op->beta > 0) || size_of(x.stored.dtype()) > 2) return {};
