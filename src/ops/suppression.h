@@ -1,0 +1,58 @@
+// Non-maximum suppression: of boxes that overlap, only the one with the best score stays.
+#pragma once
+
+#include <limits>
+
+#include "base/function_ref.h"
+#include "graph/graph.h"
+
+namespace fuselet {
+
+struct Box {
+  float top = 0;
+  float left = 0;
+  float bottom = 0;
+  float right = 0;
+};
+
+/// The area of the intersection over that of the union, or 0 if either box is empty.
+float overlap(const Box& a, const Box& b);
+
+struct Suppression {
+  /// The most boxes that stay.
+  int64_t limit = 0;
+  /// A score that equals `min_score`, and an overlap that equals `max_overlap`, still pass.
+  float min_score = -std::numeric_limits<float>::infinity();
+  float max_overlap = 0;
+  /// If positive, an overlap that passes multiplies the score by exp(-overlap^2 / (2 * sigma)).
+  float sigma = 0;
+};
+
+struct Candidate {
+  float score = 0;
+  int32_t index = 0;
+};
+
+/// The boxes that stay, best first. Of equal scores, the earlier wins. Only the boxes that are
+/// looked at are asked for.
+std::vector<Candidate> suppress(std::span<const float> scores, FunctionRef<Box(int32_t)> box_of,
+                                const Suppression& rule);
+
+/// Float32 boxes [batch, count, 4], each any two opposite corners, and scores [batch, classes,
+/// count]. Suppresses within each image and class. The outputs are how many boxes stay in all
+/// (int64), their image, class and index (int64 [room, 3]), and their scores [room]. The room that
+/// they leave holds zeros.
+struct NonMaxSuppression {
+  static constexpr std::string_view name = "NonMaxSuppression";
+  static constexpr size_t output_count = 3;
+  Suppression rule{};
+
+  [[nodiscard]] Types infer(const Values& inputs) const;
+  void reference(Inputs inputs, Outputs outputs) const;
+};
+
+/// The next float32 in a direction, which turns a strict bound into one of `Suppression`.
+float just_above(double bound);
+float just_below(double bound);
+
+}  // namespace fuselet
