@@ -140,24 +140,31 @@ class FunctionBuilder {
     require(node.inputs.size() <= row->most_inputs, "it has {} inputs, but takes at most {}",
             node.inputs.size(), row->most_inputs);
     const int64_t opset = opset_of(node, opsets_);
-    std::visit([&](auto lower) { add_row(node, label, opset, lower); }, row->lower);
+    std::visit([&](auto lower) { add_row(node, label, opset, lower, row->prelude); }, row->lower);
   }
 
   template <class Result>
-  void add_row(const NodeMessage& node, const std::string& label, int64_t opset,
-               Result (*lower)(const Node&)) {
-    Lowering lowering = [storage = context_.storage, node, opset, lower](Graph& graph,
-                                                                         const Values& inputs) {
+  Lowering lowering(const NodeMessage& node, int64_t opset, Result (*lower)(const Node&)) const {
+    return [storage = context_.storage, node, opset, lower](Graph& graph, const Values& inputs) {
       return lower_in_float32(node.op_type, inputs, [&](const Values& wide) {
         return Values{lower(Node(node, opset, *storage, graph, wide))};
       });
     };
-    function_.statements.push_back(
-        {label, operands(node.inputs), operands(node.outputs), std::move(lowering)});
+  }
+
+  template <class Result>
+  void add_row(const NodeMessage& node, const std::string& label, int64_t opset,
+               Result (*lower)(const Node&), const Prelude<Node>& prelude) {
+    Statement statement{label, operands(node.inputs), operands(node.outputs),
+                        lowering(node, opset, lower)};
+    if (prelude.lower != nullptr) {
+      add_prelude(function_, statement, prelude.results, lowering(node, opset, prelude.lower));
+    }
+    function_.statements.push_back(std::move(statement));
   }
 
   void add_row(const NodeMessage& node, const std::string& label, int64_t opset,
-               void (*expand)(const Expansion&)) {
+               void (*expand)(const Expansion&), const Prelude<Node>& /*prelude*/) {
     const Names captured = captures(node);
     const auto import = [&](const GraphMessage& graph) {
       return FunctionBuilder(context_, opsets_, depth_ + 1).build(graph, captured);

@@ -23,7 +23,7 @@ std::string_view read_domain(Reader& reader) {
 AttributeType attribute_type(uint64_t number) {
   constexpr uint64_t sparse_tensor = 11;
   if (number == sparse_tensor) return AttributeType::tensor;
-  const bool known = number <= static_cast<uint64_t>(AttributeType::integers);
+  const bool known = number <= static_cast<uint64_t>(AttributeType::strings);
   return known ? static_cast<AttributeType>(number) : AttributeType::other;
 }
 
@@ -49,6 +49,7 @@ AttributeMessage read_attribute(Reader reader, int depth) {
       case delimited(8):
         for_each_integer(reader, [&](int64_t element) { attribute.integers.push_back(element); });
         break;
+      case delimited(9): attribute.strings.push_back(view(reader)); break;
       case varint(20): attribute.type = attribute_type(reader.get_uint64()); break;
       case delimited(21): attribute.reference = view(reader); break;
       case delimited(22): attribute.tensor = {view(reader), true}; break;

@@ -24,6 +24,7 @@ enum class AttributeType : uint8_t {
   graph = 5,
   reals = 6,
   integers = 7,
+  strings = 8,
 };
 
 /// For `read_tensor`.
@@ -45,6 +46,7 @@ struct AttributeMessage {
   std::shared_ptr<const GraphMessage> graph{};
   std::vector<double> reals{};
   Ints integers{};
+  Names strings{};
 };
 
 struct NodeMessage {

@@ -13,8 +13,9 @@ const AttributeMessage* Node::find(std::string_view name) const {
 }
 
 const AttributeMessage& Node::attribute(std::string_view name, AttributeType type) const {
-  constexpr std::array kinds{"",         "a float", "an integer",       "a string",
-                             "a tensor", "a graph", "a list of floats", "a list of integers"};
+  constexpr std::array kinds{
+      "",        "a float",          "an integer",         "a string",         "a tensor",
+      "a graph", "a list of floats", "a list of integers", "a list of strings"};
   const AttributeMessage* found = find(name);
   if (found == nullptr) fail("the attribute {} is missing", name);
   require(found->type == type, "the attribute {} must be {}", name,
@@ -50,6 +51,10 @@ Ints Node::ints(std::string_view name, const Ints& fallback) const {
 
 const std::vector<double>& Node::reals(std::string_view name) const {
   return attribute(name, AttributeType::reals).reals;
+}
+
+const Names& Node::strings(std::string_view name) const {
+  return attribute(name, AttributeType::strings).strings;
 }
 
 Value Node::tensor(std::string_view name) const {

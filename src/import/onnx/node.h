@@ -39,6 +39,7 @@ class Node {
   [[nodiscard]] const Ints& ints(std::string_view name) const;
   [[nodiscard]] Ints ints(std::string_view name, const Ints& fallback) const;
   [[nodiscard]] const std::vector<double>& reals(std::string_view name) const;
+  [[nodiscard]] const Names& strings(std::string_view name) const;
   [[nodiscard]] Value tensor(std::string_view name) const;
   [[nodiscard]] const GraphMessage& subgraph(std::string_view name) const;
   [[nodiscard]] std::string_view string(std::string_view name) const;

@@ -13,10 +13,11 @@ Rows all_rows() {
   static const std::vector<Row> sorted = [] {
     std::vector<Row> rows;
     for (const Rows family :
-         {activation_rows(), arithmetic_rows(), attention_rows(), constant_rows(),
-          control_flow_rows(), fused_rows(), indexing_rows(), normalization_rows(), pooling_rows(),
-          product_rows(), quantization_rows(), reduction_rows(), resize_rows(), sampling_rows(),
-          shape_rows()}) {
+         {activation_rows(),   arithmetic_rows(), attention_rows(),    constant_rows(),
+          control_flow_rows(), fused_rows(),      indexing_rows(),     normalization_rows(),
+          pooling_rows(),      product_rows(),    quantization_rows(), recurrent_rows(),
+          reduction_rows(),    resize_rows(),     sampling_rows(),     scattering_rows(),
+          searching_rows(),    shape_rows(),      signal_rows(),       transposed_conv_rows()}) {
       rows.insert(rows.end(), family.begin(), family.end());
     }
     std::ranges::sort(rows, {}, key_of);

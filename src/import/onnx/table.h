@@ -5,6 +5,7 @@
 #include <limits>
 #include <variant>
 
+#include "graph/prelude.h"
 #include "import/onnx/expansion.h"
 
 namespace fuselet::onnx {
@@ -28,6 +29,8 @@ struct Row {
   std::variant<Value (*)(const Node&), Values (*)(const Node&), void (*)(const Expansion&)> lower;
   /// Empty for the standard operators.
   std::string_view domain{};
+  /// Where the shapes of the outputs depend on the data.
+  Prelude<Node> prelude{};
 };
 
 using Rows = std::span<const Row>;
@@ -43,10 +46,15 @@ Rows normalization_rows();
 Rows pooling_rows();
 Rows product_rows();
 Rows quantization_rows();
+Rows recurrent_rows();
 Rows reduction_rows();
 Rows resize_rows();
 Rows sampling_rows();
+Rows scattering_rows();
+Rows searching_rows();
 Rows shape_rows();
+Rows signal_rows();
+Rows transposed_conv_rows();
 
 /// Sorted by domain, and then by name.
 Rows all_rows();

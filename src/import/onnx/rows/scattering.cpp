@@ -1,0 +1,81 @@
+// Gathers and scatters whose indices run along several axes.
+
+#include <array>
+
+#include "import/onnx/table.h"
+#include "ops/elementwise.h"
+#include "ops/indexing.h"
+#include "ops/positions.h"
+#include "ops/view.h"
+
+namespace fuselet::onnx {
+namespace {
+
+Merge merge_of(const Node& node) {
+  return node.choice<Merge>("reduction", {{"none", std::nullopt},
+                                          {"add", Reduction::sum},
+                                          {"mul", Reduction::product},
+                                          {"max", Reduction::max},
+                                          {"min", Reduction::min}});
+}
+
+Selection elements(const Node& node) {
+  require(node[1].rank() == node[0].rank(), "the indices {} must have the rank of {}", node[1],
+          node[0]);
+  return select_along(node[0], node[1], node.integer("axis", 0), NegativeIndex::counts_from_end);
+}
+
+Selection tuples(const Node& node) {
+  return select_tuples(node[0], node[1], node.integer("batch_dims", 0),
+                       NegativeIndex::counts_from_end);
+}
+
+template <Selection (*selection)(const Node&)>
+Value gather_row(const Node& node) {
+  return gather(node[0], selection(node));
+}
+
+template <Selection (*selection)(const Node&)>
+Value scatter_row(const Node& node) {
+  return scatter(node[0], selection(node), node[2], merge_of(node));
+}
+
+/// Writes into a cache along its sequence axis, from a start for each entry of the batch.
+Value tensor_scatter(const Node& node) {
+  const Value cache = node[0];
+  const Value update = node[1];
+  const int axis = cache.axis(node.integer("axis", -2));
+  Shape shape = cache.shape();
+  shape[axis] = update.extent(axis);
+  require(axis > 0 && update.shape() == shape && shape[axis] <= cache.extent(axis),
+          "the update {} does not fit along axis {} of {}", update, axis, cache);
+  Value places = iota(node.graph(), shape[axis]);
+  if (node[2]) {
+    Shape column(axis + 1, 1);
+    column[0] = shape[0];
+    places = places + reshape(node[2], std::move(column));
+  }
+  if (node.choice<bool>("mode", {{"linear", false}, {"circular", true}})) {
+    places = compute(ScalarOp::remainder,
+                     {places, scalar_like(places, static_cast<double>(cache.extent(axis)))});
+  }
+  shape.resize(axis + 1);
+  return scatter(cache,
+                 select_along(cache, broadcast_to(places, shape), axis, NegativeIndex::is_error),
+                 update);
+}
+
+constexpr auto rows = std::to_array<Row>({
+    {"GatherElements", 2, gather_row<elements>},
+    {"GatherND", 2, gather_row<tuples>},
+    {"Scatter", 3, scatter_row<elements>},
+    {"ScatterElements", 3, scatter_row<elements>},
+    {"ScatterND", 3, scatter_row<tuples>},
+    {"TensorScatter", 3, tensor_scatter},
+});
+
+}  // namespace
+
+Rows scattering_rows() { return rows; }
+
+}  // namespace fuselet::onnx
