@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from onnx_import.builder import Const, single
+from onnx_import.builder import Builder, Const, single
 from onnx_import.harness import check, check_refused, each, onnx_runtime, repeat, specification
 
 
@@ -103,6 +103,22 @@ def test_max_pool_gives_the_index_of_the_first_maximum(cases):
     x = cases.array([2, 3, *image]).round()
     flags = {"storage_order": cases.coin(), "ceil_mode": cases.coin()}
     check(single("MaxPool", x, outputs=2, **attributes, **flags))
+
+
+@repeat(8)
+def test_max_unpool_puts_the_maxima_back(cases):
+    model = Builder()
+    x = cases.array([2, 3, cases.randint(4, 7), cases.randint(4, 7)])
+    window = {"kernel_shape": [2, 3], "strides": [2, cases.randint(1, 3)]}
+    maxima, indices = model.add("MaxPool", x, outputs=2, **window)
+    model.add("MaxUnpool", maxima, indices, list(x.shape), **window)
+    check(model)
+
+
+@each("index", -1, 4)
+def test_max_unpool_refuses_an_index_outside_its_output(index):
+    operands = np.ones([1, 1, 1, 1], "f"), np.full([1, 1, 1, 1], index)
+    check_refused(single("MaxUnpool", *operands, kernel_shape=[2, 2]), "outside")
 
 
 @repeat(10)

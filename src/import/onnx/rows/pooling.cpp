@@ -8,6 +8,7 @@
 #include "ops/elementwise.h"
 #include "ops/gather.h"
 #include "ops/positions.h"
+#include "ops/scatter.h"
 #include "ops/view.h"
 
 namespace fuselet::onnx {
@@ -78,6 +79,30 @@ Values max_pool(const Node& node) {
   return {channels_first(maxima), channels_first(positions_of_maxima(node, x, maxima))};
 }
 
+/// The smallest input that the node's windows would pool to the shape of `x`.
+Shape unpooled_shape(const Node& node, Value x) {
+  const Window window = window_of(node, channels_last(x), node.ints("kernel_shape"));
+  Shape shape = x.shape();
+  for (size_t axis = 0; axis < window.size(); ++axis) {
+    const WindowAxis& along = window[axis];
+    const int64_t overhang = along.span() - along.pad_before - along.pad_after;
+    shape[axis + 2] = checked_add(checked_mul(shape[axis + 2] - 1, along.stride), overhang);
+  }
+  return shape;
+}
+
+Value max_unpool(const Node& node) {
+  const Value x = node[0];
+  require(node[1].shape() == x.shape(), "the indices {} must have the shape of {}", node[1], x);
+  Shape shape = node[2] ? node.list(2, "output_shape") : unpooled_shape(node, x);
+  const int64_t size = element_count(shape);
+  // A scatter skips a negative index, which must be an error here as one past the end is.
+  const Value past_the_end = scalar_like(node[1], static_cast<double>(size));
+  const Value indices = select(less(node[1], scalar_like(node[1], 0)), past_the_end, node[1]);
+  const Value zeros = broadcast_to(scalar_like(x, 0), {size});
+  return reshape(emit(Scatter{}, {zeros, indices, x}), std::move(shape));
+}
+
 constexpr auto rows = std::to_array<Row>({
     {"AveragePool", 1, [](const Node& n) { return windowed<Reduction::mean>(n, n[0]); }},
     {"GlobalAveragePool", 1, [](const Node& n) { return global<Reduction::mean>(n, n[0]); }},
@@ -85,6 +110,7 @@ constexpr auto rows = std::to_array<Row>({
     {"GlobalMaxPool", 1, [](const Node& n) { return global<Reduction::max>(n, n[0]); }},
     {"LpPool", 1, norm<windowed<Reduction::sum>>},
     {"MaxPool", 1, max_pool},
+    {"MaxUnpool", 3, max_unpool},
 });
 
 }  // namespace
