@@ -3,7 +3,10 @@
 #include <algorithm>
 
 #include "ops/concat.h"
+#include "ops/elementwise.h"
 #include "ops/gather.h"
+#include "ops/indexing.h"
+#include "ops/positions.h"
 #include "ops/view.h"
 
 namespace fuselet {
@@ -72,6 +75,30 @@ Value tile(Value x, const Ints& repeats) {
     x = reshape(slice(unsqueeze(x, {axis}), axis, 0, repeats[axis], 0), std::move(shape));
   }
   return x;
+}
+
+Value diagonal_matrix(Value diagonal, Value rest) {
+  const int64_t rows = rest.rank() == 0 ? diagonal.extent(-1) : rest.extent(-2);
+  const int64_t columns = rest.rank() == 0 ? rows : rest.extent(-1);
+  require(diagonal.extent(-1) == std::min(rows, columns), "{} is no diagonal of {}", diagonal,
+          rest);
+  Graph& graph = diagonal.graph();
+  return select(equal(iota(graph, rows, 1), iota(graph, columns)),
+                unsqueeze(diagonal, {rows <= columns ? -1 : -2}), rest);
+}
+
+Value reverse_sequences(Value x, Value lengths, int64_t batch_axis, int64_t sequence_axis) {
+  Ints order{x.axis(batch_axis), x.axis(sequence_axis)};
+  require(order[0] != order[1] && lengths.shape() == Shape{x.extent(batch_axis)},
+          "{} must have a length for each sequence along axis {} of {}", lengths, sequence_axis, x);
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (axis != order[0] && axis != order[1]) order.push_back(axis);
+  }
+  const Value steps = iota(x.graph(), x.extent(sequence_axis));
+  const Value ends = unsqueeze(cast(lengths, DataType::int64), {1});
+  const Value sources = select(less(steps, ends), ends - 1 - steps, steps);
+  x = transpose(x, order);
+  return transpose(gather(x, select_along(x, sources, 1, NegativeIndex::is_error)), inverse(order));
 }
 
 Value pad_with_border(Value x, const Ints& before, const Ints& after, Border border) {

@@ -14,6 +14,13 @@ Value space_to_depth(Value x, int64_t block);
 /// Repeats the whole of `x` along each axis.
 Value tile(Value x, const Ints& repeats);
 
+/// Matrices with the last axis of `diagonal` on their diagonal, and `rest` elsewhere. They are
+/// square if `rest` is a scalar.
+Value diagonal_matrix(Value diagonal, Value rest);
+
+/// Reverses the first `lengths[i]` elements along `sequence_axis`, for each i along `batch_axis`.
+Value reverse_sequences(Value x, Value lengths, int64_t batch_axis, int64_t sequence_axis);
+
 /// What lies beyond the ends of a b c.
 enum class Border : uint8_t {
   edge,       ///< a a | a b c | c c

@@ -5,7 +5,6 @@
 #include "ops/concat.h"
 #include "ops/gather.h"
 #include "ops/positions.h"
-#include "ops/product.h"
 #include "ops/view.h"
 
 namespace fuselet {
@@ -18,8 +17,9 @@ Value zeros(Value like, const Shape& shape) { return broadcast_to(scalar_like(li
 /// Gates that share their two products.
 class GateStack {
  public:
-  GateStack(Value sequence, const std::vector<const Gate*>& gates)
-      : units_(gates[0]->hidden_weights.extent(0)), count_(gates.size()) {
+  GateStack(Value sequence, const std::vector<const Gate*>& gates,
+            DynamicRange range = DynamicRange::none)
+      : units_(gates[0]->hidden_weights.extent(0)), count_(gates.size()), range_(range) {
     require(sequence.rank() == 3 && is_float(sequence.dtype()),
             "the sequence {} must be floats with 3 axes", sequence);
     Values input_weights;
@@ -38,19 +38,23 @@ class GateStack {
       hidden_weights.push_back(gate->hidden_weights);
       biases.push_back(gate->bias && !gate->norm_scale ? gate->bias : zeros(sequence, {units_}));
     }
-    projected_ = fully_connected(sequence, concat(input_weights, 0), concat(biases, 0));
+    projected_ = times(sequence, concat(input_weights, 0), concat(biases, 0));
     hidden_weights_ = concat(hidden_weights, 0);
   }
 
   [[nodiscard]] int64_t units() const { return units_; }
   [[nodiscard]] int64_t width() const { return hidden_weights_.extent(1); }
 
+  [[nodiscard]] Value times(Value x, Value weights, Value bias) const {
+    return matmul(x, weights, bias, {.transposed_weights = true}, range_);
+  }
+
   /// The input's share of the sums, with the biases.
   [[nodiscard]] Value from_input(int64_t step) const {
     return squeeze(slice(projected_, 0, step, 1), {0});
   }
   [[nodiscard]] Value from_hidden(Value hidden, Value bias = {}) const {
-    return fully_connected(hidden, hidden_weights_, bias);
+    return times(hidden, hidden_weights_, bias);
   }
   /// One for each gate.
   [[nodiscard]] Values sums(int64_t step, Value hidden) const {
@@ -61,6 +65,7 @@ class GateStack {
  private:
   int64_t units_;
   size_t count_;
+  DynamicRange range_;
   Value projected_;
   Value hidden_weights_;
 };
@@ -131,7 +136,7 @@ Value finish_sum(const Gate& gate, Value sum, Value cell) {
 }  // namespace
 
 Recurrence recur(const RnnCell& cell, const Recurrence& input, Direction direction) {
-  const GateStack stack(input.sequence, {&cell.gate});
+  const GateStack stack(input.sequence, {&cell.gate}, cell.range);
   const State first{initial_state(input.hidden, input.sequence, stack.width())};
   return unroll(input, direction, first, [&](int64_t step, const State& state) {
     return State{cell.activation(stack.sums(step, state.hidden)[0])};
@@ -161,7 +166,7 @@ Recurrence recur(const LstmCell& cell, const Recurrence& input, Direction direct
     if (gate->input_weights) gates.push_back(gate);
   }
   require(gates.size() > 2, "an LSTM needs an input gate or a forget gate");
-  const GateStack stack(input.sequence, gates);
+  const GateStack stack(input.sequence, gates, cell.range);
   const State first{initial_state(input.hidden, input.sequence, stack.width()),
                     initial_state(input.cell, input.sequence, stack.units())};
   return unroll(input, direction, first, [&](int64_t step, const State& state) {
@@ -178,7 +183,7 @@ Recurrence recur(const LstmCell& cell, const Recurrence& input, Direction direct
     const Value shown = open(1, memory);
     Value hidden = shown * cell.cell_activation(memory);
     if (cell.projection) {
-      hidden = clamp(fully_connected(hidden, cell.projection, cell.projection_bias),
+      hidden = clamp(stack.times(hidden, cell.projection, cell.projection_bias),
                      -cell.projection_clip, cell.projection_clip);
     }
     return State{hidden, memory};

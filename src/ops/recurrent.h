@@ -4,6 +4,7 @@
 
 #include <functional>
 
+#include "ops/dynamic_range.h"
 #include "ops/elementwise.h"
 
 namespace fuselet {
@@ -46,6 +47,8 @@ enum class Direction : uint8_t { forward, backward };
 struct RnnCell {
   Gate gate{};
   Activation activation = hyperbolic_tangent;
+  /// For weights that are dequantised bytes.
+  DynamicRange range = DynamicRange::none;
 };
 
 struct GruCell {
@@ -76,6 +79,7 @@ struct LstmCell {
   Value projection_bias{};
   /// Bounds the magnitude of the hidden state, if there is a projection.
   double projection_clip = infinity;
+  DynamicRange range = DynamicRange::none;
 };
 
 /// The hidden state after each step, in the input's order, and the states after the last one run.

@@ -168,6 +168,28 @@ Result rearrange(const Node& node, const Scaled& x) {
   return {};
 }
 
+/// Joins constant weights, such as the gates of a recurrent cell, with a scale for each channel.
+Result join_constants(const Concat& op, const std::vector<RealOrScaled>& inputs) {
+  Values stored;
+  Values scales;
+  Values zero_points;
+  for (const RealOrScaled& input : inputs) {
+    if (!input.scaled) return {};
+    const auto& [part, scale, zero_point] = *input.scaled;
+    if (!part.constant() || part.dtype() != inputs[0].scaled->stored.dtype() ||
+        zero_point.dtype() != part.dtype() || !varies_only_along(scale, part, op.axis) ||
+        !varies_only_along(zero_point, part, op.axis)) {
+      return {};
+    }
+    Shape channels(part.rank(), 1);
+    channels[op.axis] = part.extent(op.axis);
+    stored.push_back(part);
+    scales.push_back(broadcast_to(scale, channels));
+    zero_points.push_back(broadcast_to(zero_point, channels));
+  }
+  return scaled(emit(op, stored), emit(op, scales), emit(op, zero_points));
+}
+
 }  // namespace
 
 Value Scaled::real(Value with_scale) const {
@@ -182,6 +204,7 @@ std::optional<RealOrScaled> on_integers(const Node& node, const std::vector<Real
   if (!inputs[0].scaled) return {};
   const Scaled& x = *inputs[0].scaled;
   if (is_product(node)) return product_on_integers(node, inputs);
+  if (const auto* op = node.op.as<Concat>()) return join_constants(*op, inputs);
   if (Result result = rearrange(node, x)) return result;
   if (const auto* op = node.op.as<Pad>()) {
     return same_scalar(inputs[1].real(), scalar_like(x.scale, 0)) ? pad_on_integers(*op, x)
