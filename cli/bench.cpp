@@ -62,11 +62,12 @@ Measurement measure(const ModelOptions& model_options, const BenchOptions& optio
   Session session = model.session();
   result.load_ms = loading.milliseconds();
 
-  const auto inputs = read_inputs(model, model_options.inputs, Missing::generate);
+  const std::string& signature = model_options.signature;
+  const auto inputs = read_inputs(model.inputs(signature), model_options.inputs, Missing::generate);
   const auto views = views_of(inputs);
   const auto time_run = [&] {
     const Stopwatch running;
-    session.run(views);
+    session.run(views, {}, signature);
     return running.milliseconds();
   };
   result.first_run_ms = time_run();

@@ -14,6 +14,8 @@ namespace fuselet::cli {
 struct ModelOptions {
   std::string path{};
   LoadOptions load{};
+  /// Empty for the main graph.
+  std::string signature{};
   InputOptions inputs{};
   bool print_plan = false;
 };

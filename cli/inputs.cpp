@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <charconv>
 #include <filesystem>
 #include <optional>
 #include <random>
@@ -88,10 +89,46 @@ Tensor generate_input(const TensorInfo& input) {
   return from_real_values(values, input.dtype, shape, steps);
 }
 
+/// "1x3x320x320", or nothing for a scalar.
+Shape parse_shape(const std::string& extents) {
+  Shape shape;
+  for (std::size_t start = 0, end = 0; end < extents.size(); start = end + 1) {
+    end = std::min(extents.find('x', start), extents.size());
+    const auto [stop, error] =
+        std::from_chars(&extents[start], &extents[end], shape.emplace_back());
+    if (error != std::errc() || stop != &extents[end] || shape.back() < 0) {
+      throw Error(fmt::format("--shape takes extents such as 1x3x320x320, not \"{}\"", extents));
+    }
+  }
+  return shape;
+}
+
+/// Leaves nothing open in the inputs that `arguments` name, and returns which those are.
+std::vector<bool> fix_shapes(std::vector<TensorInfo>& inputs,
+                             const std::vector<std::string>& arguments) {
+  std::vector<bool> fixed(inputs.size());
+  for (const std::string& argument : arguments) {
+    const std::size_t equals = argument.rfind('=');
+    const auto input =
+        equals == std::string::npos && inputs.size() == 1
+            ? inputs.begin()
+            : std::ranges::find(inputs, argument.substr(0, equals), &TensorInfo::name);
+    if (input == inputs.end() || (equals == std::string::npos && inputs.size() > 1)) {
+      throw Error(
+          fmt::format("--shape {} names no input; the model takes {}", argument, list_of(inputs)));
+    }
+    input->shape = parse_shape(argument.substr(equals + 1));
+    input->dynamic_axes.clear();
+    fixed[input - inputs.begin()] = true;
+  }
+  return fixed;
+}
+
 }  // namespace
 
-std::vector<Tensor> read_inputs(const Model& model, const InputOptions& options, Missing missing) {
-  const auto& inputs = model.inputs();
+std::vector<Tensor> read_inputs(std::vector<TensorInfo> inputs, const InputOptions& options,
+                                Missing missing) {
+  const std::vector<bool> fixed = fix_shapes(inputs, options.shapes);
   const auto paths = assign_files(inputs, options.files);
   std::vector<Tensor> tensors;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
@@ -101,6 +138,11 @@ std::vector<Tensor> read_inputs(const Model& model, const InputOptions& options,
     }
     tensors.push_back(paths[i] ? read_input(*paths[i], inputs[i], options.normalization)
                                : generate_input(inputs[i]));
+    if (const Tensor& read = tensors.back(); fixed[i] && read.shape != inputs[i].shape) {
+      throw Error(fmt::format("the file for input \"{}\" is {}, but --shape says {}",
+                              inputs[i].name, describe(read.dtype, read.shape),
+                              describe(read.dtype, inputs[i].shape)));
+    }
   }
   return tensors;
 }

@@ -14,14 +14,17 @@ namespace fuselet::cli {
 struct InputOptions {
   /// Each is FILE or NAME=FILE. Those without a name take the remaining inputs in order.
   std::vector<std::string> files{};
+  /// Each is NAME=1x3x320x320, or only the extents for a model with one input.
+  std::vector<std::string> shapes{};
   Normalization normalization{};
 };
 
 /// What to do about an input that has no file.
 enum class Missing : bool { refuse, generate };
 
-/// A tensor for each of the model's inputs, in order.
-std::vector<Tensor> read_inputs(const Model& model, const InputOptions& options, Missing missing);
+/// A tensor for each of the inputs, in order.
+std::vector<Tensor> read_inputs(std::vector<TensorInfo> inputs, const InputOptions& options,
+                                Missing missing);
 
 std::vector<TensorView> views_of(const std::vector<Tensor>& tensors);
 

@@ -21,6 +21,13 @@ void add_model_options(CLI::App& command, ModelOptions& options) {
                   "An .npy, PNG, JPEG or BMP file; repeat it for each input")
       ->option_text("[NAME=]FILE")
       ->allow_extra_args(false);
+  command
+      .add_option("--shape", options.inputs.shapes,
+                  "The shape of an input that has open extents; repeat it for each")
+      ->option_text("[NAME=]1x3x320x320")
+      ->allow_extra_args(false);
+  command.add_option("--signature", options.signature, "Run this signature of a TFLite file")
+      ->option_text("NAME");
   Normalization& normalization = options.inputs.normalization;
   command
       .add_option("--mean", normalization.mean,

@@ -22,16 +22,17 @@ std::size_t class_count(const Shape& shape) {
 
 void run(const ModelOptions& model_options, const RunOptions& options) {
   const Model model = load(model_options.path, model_options.load);
-  const auto inputs = read_inputs(model, model_options.inputs, Missing::refuse);
+  const std::string& signature = model_options.signature;
+  const auto inputs = read_inputs(model.inputs(signature), model_options.inputs, Missing::refuse);
   const auto labels = options.labels ? read_labels(*options.labels) : std::vector<std::string>();
 
   Session session = model.session();
-  const auto outputs = session.run(views_of(inputs));
+  const auto outputs = session.run(views_of(inputs), {}, signature);
   if (options.output_folder) save_outputs(*options.output_folder, outputs);
 
   bool labelled = false;
   for (std::size_t i = 0; i < outputs.size(); ++i) {
-    const Quantization& quantization = model.outputs()[i].quantization;
+    const Quantization& quantization = model.outputs(signature)[i].quantization;
     const auto fitted = fit_labels(labels, class_count(outputs[i].shape));
     if (fitted.empty()) {
       print_summary(outputs[i], quantization);

@@ -18,14 +18,31 @@ namespace {
 
 using namespace nb::literals;
 
+struct Signature {
+  std::vector<TensorInfo> inputs;
+  std::vector<TensorInfo> outputs;
+};
+
 /// A model with the session that `run` uses. That starts threads, so it is made on first use.
 struct LoadedModel {
   Model model;
   std::unique_ptr<LockedSession> default_session{};
 
-  nb::dict run(nb::handle inputs) {
+  nb::dict run(nb::handle inputs, const std::optional<std::string>& signature) {
     if (!default_session) default_session = std::make_unique<LockedSession>(model);
-    return default_session->run(inputs);
+    return default_session->run(inputs, signature);
+  }
+
+  void reset() const {
+    if (default_session) default_session->reset();
+  }
+
+  [[nodiscard]] nb::dict signatures() const {
+    nb::dict all;
+    for (const std::string& name : model.signatures()) {
+      all[to_str(name)] = Signature{model.inputs(name), model.outputs(name)};
+    }
+    return all;
   }
 
   [[nodiscard]] std::vector<PlanStep> plan() const {
@@ -117,6 +134,11 @@ void bind_descriptions(nb::module_& module) {
       .def_ro("has_rank", &TensorInfo::has_rank)
       .def("__repr__", repr_of("name", "shape", "dtype", "quantization"));
 
+  nb::class_<Signature>(module, "Signature", "A named way into a model.")
+      .def_ro("inputs", &Signature::inputs)
+      .def_ro("outputs", &Signature::outputs)
+      .def("__repr__", repr_of("inputs", "outputs"));
+
   nb::class_<PlanStep>(module, "PlanStep", "One pass over memory in a run.")
       .def_prop_ro("nodes",
                    [](const PlanStep& self) {
@@ -142,7 +164,7 @@ void bind_model(nb::module_& module) {
       "Runs on a dict of arrays by name, and returns one of new arrays.";
 
   nb::class_<LockedSession>(module, "Session", "One caller's memory, threads and variables.")
-      .def("run", &LockedSession::run, "inputs"_a, run_doc)
+      .def("run", &LockedSession::run, "inputs"_a, "signature"_a = nb::none(), run_doc)
       .def("plan", &LockedSession::plan, "The steps of the latest run. Empty before the first.")
       .def("set_profiling", &LockedSession::set_profiling, "on"_a,
            "Whether later runs time each step, for plan() to report.")
@@ -151,7 +173,9 @@ void bind_model(nb::module_& module) {
   nb::class_<LoadedModel>(module, "Model", "A loaded model, which threads may share.")
       .def_prop_ro("inputs", [](const LoadedModel& self) { return self.model.inputs(); })
       .def_prop_ro("outputs", [](const LoadedModel& self) { return self.model.outputs(); })
-      .def("run", &LoadedModel::run, "inputs"_a, run_doc)
+      .def_prop_ro("signatures", &LoadedModel::signatures)
+      .def("run", &LoadedModel::run, "inputs"_a, "signature"_a = nb::none(), run_doc)
+      .def("reset", &LoadedModel::reset, "Returns run()'s variables to their initial values.")
       .def("plan", &LoadedModel::plan, "The steps of the latest run, or for the declared shapes.")
       .def(
           "session", [](const LoadedModel& self) { return new LockedSession(self.model); },

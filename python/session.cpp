@@ -32,37 +32,42 @@ struct ClearOnExit {
 
 }  // namespace
 
-LockedSession::LockedSession(const Model& model)
-    : model_(model),
-      session_(model.session()),
-      input_names_(names_of(model.inputs())),
-      output_names_(names_of(model.outputs())),
-      views_(input_names_.size()) {}
+LockedSession::LockedSession(const Model& model) : model_(model), session_(model.session()) {}
 
-nb::dict LockedSession::run(nb::handle inputs) {
+LockedSession::Binding& LockedSession::binding(const std::string& signature) {
+  if (const auto found = bindings_.find(signature); found != bindings_.end()) return found->second;
+  const std::vector<TensorInfo>& inputs = model_.inputs(signature);
+  return bindings_[signature] = {names_of(inputs), names_of(model_.outputs(signature)),
+                                 std::vector<TensorView>(inputs.size())};
+}
+
+nb::dict LockedSession::run(nb::handle inputs, const std::optional<std::string>& signature) {
   const nb::dict given = as_dict(inputs);
-  if (given.size() != views_.size()) check_names(given);
-
+  const std::string chosen = signature.value_or("");
   const auto held = lock();
+  Binding& bound = binding(chosen);
+  if (given.size() != bound.views.size()) bound.check_names(given);
+
   const ClearOnExit clear{viewed_arrays_};
-  for (std::size_t i = 0; i < views_.size(); ++i) {
-    const std::string& name = model_.inputs()[i].name;
-    const nb::object value = nb::borrow(PyDict_GetItem(given.ptr(), input_names_[i].ptr()));
+  for (std::size_t i = 0; i < bound.views.size(); ++i) {
+    const std::string& name = model_.inputs(chosen)[i].name;
+    const nb::object value = nb::borrow(PyDict_GetItem(given.ptr(), bound.input_names[i].ptr()));
     if (!value.is_valid()) {
-      check_names(given);
+      bound.check_names(given);
       throw Error("input \"" + name + "\" is missing");
     }
-    viewed_arrays_.push_back(view_array(value, name, views_[i]));
+    viewed_arrays_.push_back(view_array(value, name, bound.views[i]));
   }
 
   std::span<const TensorView> outputs;
   {
     const nb::gil_scoped_release released;
-    outputs = session_.run(views_);
+    outputs = session_.run(bound.views, {}, chosen);
   }
   // Copied, since their shapes are only known now.
   nb::dict result;
-  for (std::size_t i = 0; i < outputs.size(); ++i) result[output_names_[i]] = to_array(outputs[i]);
+  for (std::size_t i = 0; i < outputs.size(); ++i)
+    result[bound.output_names[i]] = to_array(outputs[i]);
   return result;
 }
 
@@ -91,9 +96,9 @@ std::unique_lock<std::mutex> LockedSession::lock() {
   return held;
 }
 
-void LockedSession::check_names(const nb::dict& inputs) const {
+void LockedSession::Binding::check_names(const nb::dict& inputs) const {
   nb::list names;
-  for (const nb::str& name : input_names_) names.append(name);
+  for (const nb::str& name : input_names) names.append(name);
   for (const nb::handle key : inputs.keys()) {
     if (PySequence_Contains(names.ptr(), key.ptr()) != 1) {
       throw Error(nb::str("the model has no input {!r}; it takes {}").format(key, names).c_str());

@@ -3,7 +3,10 @@
 
 #include <fuselet/fuselet.h>
 
+#include <map>
 #include <mutex>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "conversions.h"
@@ -15,22 +18,28 @@ class LockedSession {
  public:
   explicit LockedSession(const Model& model);
 
-  nb::dict run(nb::handle inputs);
+  nb::dict run(nb::handle inputs, const std::optional<std::string>& signature);
   std::vector<PlanStep> plan();
   void set_profiling(bool on);
   void reset();
 
  private:
+  /// What the runs of one signature keep, so that each allocates only what it returns.
+  struct Binding {
+    std::vector<nb::str> input_names;
+    std::vector<nb::str> output_names;
+    std::vector<TensorView> views;
+
+    void check_names(const nb::dict& inputs) const;
+  };
+
   std::unique_lock<std::mutex> lock();
-  void check_names(const nb::dict& inputs) const;
+  Binding& binding(const std::string& signature);
 
   Model model_;
   Session session_;
   std::mutex mutex_;
-  // Kept between runs, so that a run allocates only what it returns.
-  std::vector<nb::str> input_names_;
-  std::vector<nb::str> output_names_;
-  std::vector<TensorView> views_;
+  std::map<std::string, Binding> bindings_;
   std::vector<nb::object> viewed_arrays_;
 };
 

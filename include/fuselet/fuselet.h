@@ -49,8 +49,10 @@ class FUSELET_API Session {
 
   /// Runs the model, and returns every output in the file's order with its actual shape.
   /// An output without a buffer lies in the session's memory, and is valid until the next run.
+  /// With a `signature`, it runs that one, with its own names for the tensors.
   std::span<const TensorView> run(std::span<const TensorView> inputs,
-                                  std::span<const OutputBuffer> outputs = {});
+                                  std::span<const OutputBuffer> outputs = {},
+                                  std::string_view signature = {});
 
   /// The steps of the latest run. Empty before the first.
   [[nodiscard]] std::vector<PlanStep> plan() const;
@@ -71,12 +73,17 @@ class FUSELET_API Model {
   struct State;
   explicit Model(std::shared_ptr<const State> state);
 
-  [[nodiscard]] const std::vector<TensorInfo>& inputs() const;
-  [[nodiscard]] const std::vector<TensorInfo>& outputs() const;
+  /// The names of a TFLite file's signatures: ways into the model that share its variables.
+  [[nodiscard]] std::vector<std::string> signatures() const;
+
+  /// Those of a signature, or by default those of the file's main graph.
+  [[nodiscard]] const std::vector<TensorInfo>& inputs(std::string_view signature = {}) const;
+  [[nodiscard]] const std::vector<TensorInfo>& outputs(std::string_view signature = {}) const;
 
   /// The steps that a run takes for these input shapes. An input that is left out has its declared
   /// shape, with 1 for each open extent.
-  [[nodiscard]] std::vector<PlanStep> plan(const std::map<std::string, Shape>& shapes = {}) const;
+  [[nodiscard]] std::vector<PlanStep> plan(const std::map<std::string, Shape>& shapes = {},
+                                           std::string_view signature = {}) const;
 
   [[nodiscard]] Session session() const;
 

@@ -5,6 +5,17 @@
 namespace fuselet {
 namespace {
 
+template <class Named>
+size_t find_named(std::string_view name, std::span<const Named> all, std::string_view kind) {
+  const auto found = std::ranges::find(all, name, &Named::name);
+  if (found != all.end()) return found - all.begin();
+  std::vector<std::string> names;
+  names.reserve(all.size());
+  for (const Named& each : all) names.push_back(text("\"{}\"", each.name));
+  fail("the model has no {} named \"{}\"; it has {}", kind, name,
+       names.empty() ? "none" : join(names));
+}
+
 Program::Outline outline(const Model::State& model, const EntryPoint& entry,
                          const std::map<std::string, Shape>& shapes) {
   Types types;
@@ -50,15 +61,14 @@ Model::State::State(Module module, PlanOptions options, int thread_count)
   }
 }
 
+const EntryPoint& Model::State::entry_point(std::string_view signature) const {
+  if (signature.empty()) return entry_points[0];
+  return entry_points[1 + find_named(signature, std::span(entry_points).subspan(1), "signature")];
+}
+
 size_t position_of(const std::string& name, const std::vector<TensorInfo>& tensors,
                    std::string_view kind) {
-  const auto found = std::ranges::find(tensors, name, &TensorInfo::name);
-  if (found != tensors.end()) return found - tensors.begin();
-  std::vector<std::string> names;
-  names.reserve(tensors.size());
-  for (const TensorInfo& tensor : tensors) names.push_back(text("\"{}\"", tensor.name));
-  fail("the model has no {} named \"{}\"; it has {}", kind, name,
-       names.empty() ? "none" : join(names));
+  return find_named(name, std::span(tensors), kind);
 }
 
 void check_shape(const TensorInfo& input, const Shape& shape) {
@@ -81,11 +91,24 @@ void check_shape(const TensorInfo& input, const Shape& shape) {
 
 Model::Model(std::shared_ptr<const State> state) : state_(std::move(state)) {}
 
-const std::vector<TensorInfo>& Model::inputs() const { return state_->entry_points[0].inputs; }
-const std::vector<TensorInfo>& Model::outputs() const { return state_->entry_points[0].outputs; }
+std::vector<std::string> Model::signatures() const {
+  std::vector<std::string> names;
+  for (const EntryPoint& entry : std::span(state_->entry_points).subspan(1))
+    names.push_back(entry.name);
+  return names;
+}
 
-std::vector<PlanStep> Model::plan(const std::map<std::string, Shape>& shapes) const {
-  return outline(*state_, state_->entry_points[0], shapes).steps;
+const std::vector<TensorInfo>& Model::inputs(std::string_view signature) const {
+  return state_->entry_point(signature).inputs;
+}
+
+const std::vector<TensorInfo>& Model::outputs(std::string_view signature) const {
+  return state_->entry_point(signature).outputs;
+}
+
+std::vector<PlanStep> Model::plan(const std::map<std::string, Shape>& shapes,
+                                  std::string_view signature) const {
+  return outline(*state_, state_->entry_point(signature), shapes).steps;
 }
 
 Session Model::session() const {

@@ -91,8 +91,9 @@ Session& Session::operator=(Session&&) noexcept = default;
 Session::~Session() = default;
 
 std::span<const TensorView> Session::run(std::span<const TensorView> inputs,
-                                         std::span<const OutputBuffer> outputs) try {
-  const EntryPoint& entry = state_->model->entry_points[0];
+                                         std::span<const OutputBuffer> outputs,
+                                         std::string_view signature) try {
+  const EntryPoint& entry = state_->model->entry_point(signature);
   bind_inputs(*state_, entry, inputs);
   bind_outputs(*state_, entry, outputs);
   deliver(*state_, entry, state_->executor.run(entry.function, state_->arguments, state_->targets));

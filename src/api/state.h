@@ -10,6 +10,9 @@ namespace fuselet {
 struct Model::State {
   State(Module module, PlanOptions options, int thread_count);
 
+  /// Throws if there is no such signature. The main graph has the empty name.
+  [[nodiscard]] const EntryPoint& entry_point(std::string_view signature) const;
+
   Program program;
   int threads;
   /// The module's, with the outputs' shapes filled in where they are certain.
