@@ -1,4 +1,7 @@
 // Arithmetic, comparisons, activations and changes of type.
+#include <algorithm>
+#include <cmath>
+
 #include "import/tflite/rows.h"
 #include "ops/activations.h"
 #include "ops/division.h"
@@ -61,6 +64,20 @@ Value as_float(const Operation& op) {
                                  : dequantize(op[0], op.declared().input(0).quantization);
 }
 
+/// Rounds to a grid over the range, which is moved so that 0 lies on the grid.
+Value fake_quant(const Operation& op) {
+  const auto& options = op.options<schema::FakeQuantOptions>();
+  require(options.bits() >= 2 && options.bits() <= 16 && options.min() < options.max(),
+          "{} bits cannot span the range from {} to {}", options.bits(), options.min(),
+          options.max());
+  const auto steps = static_cast<float>((1 << options.bits()) - (options.narrow_range() ? 2 : 1));
+  const float scale = (options.max() - options.min()) / steps;
+  const float zero = std::round(std::clamp(-options.min() / scale, 0.0F, steps));
+  const float lowest = -zero * scale;
+  const Value above = clamp(op[0], lowest, (steps - zero) * scale) - lowest;
+  return compute(ScalarOp::floor, {above * (1 / scale) + 0.5}) * scale + lowest;
+}
+
 constexpr Row rows[] = {
     {"ABS", unary<ScalarOp::abs>},
     {"ADD", activated<ScalarOp::add, schema::AddOptions>},
@@ -70,11 +87,14 @@ constexpr Row rows[] = {
     {"CAST", [](const Operation& op) { return cast(op[0], op.declared().output().dtype); }},
     {"CEIL", unary<ScalarOp::ceil>},
     {"COS", unary<ScalarOp::cos>},
+    // A sparse constant is dense by the time that an operator sees it.
+    {"DENSIFY", [](const Operation& op) { return op[0]; }},
     {"DEQUANTIZE", as_float},
     {"DIV", activated<ScalarOp::div, schema::DivOptions>},
     {"ELU", [](const Operation& op) { return elu(op.real(0)); }},
     {"EQUAL", binary<ScalarOp::equal>},
     {"EXP", unary<ScalarOp::exp>},
+    {"FAKE_QUANT", fake_quant},
     {"FLOOR", unary<ScalarOp::floor>},
     {"FLOOR_DIV", [](const Operation& op) { return floor_divide(op.real(0), op.real(1)); }},
     {"FLOOR_MOD", [](const Operation& op) { return floor_modulo(op.real(0), op.real(1)); }},
@@ -116,6 +136,12 @@ constexpr Row rows[] = {
     {"SQRT", unary<ScalarOp::sqrt>},
     {"SQUARE", [](const Operation& op) { return square(op.real(0)); }},
     {"SQUARED_DIFFERENCE", [](const Operation& op) { return square(binary<ScalarOp::sub>(op)); }},
+    {"STABLEHLO_ADD", binary<ScalarOp::add>},
+    {"STABLEHLO_AND", binary<ScalarOp::bit_and>},
+    {"STABLEHLO_MAXIMUM", binary<ScalarOp::max>},
+    {"STABLEHLO_MINIMUM", binary<ScalarOp::min>},
+    {"STABLEHLO_MULTIPLY", binary<ScalarOp::mul>},
+    {"STABLEHLO_SHIFT_LEFT", binary<ScalarOp::shift_left>},
     {"SUB", activated<ScalarOp::sub, schema::SubOptions>},
     {"TANH", unary<ScalarOp::tanh>},
 };

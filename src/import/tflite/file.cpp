@@ -17,11 +17,18 @@ std::optional<DataType> data_type(schema::ElementType type) {
       {uint64, DataType::uint64},       {float16, DataType::float16},
       {float32, DataType::float32},     {float64, DataType::float64},
       {complex64, DataType::complex64}, {complex128, DataType::complex128},
+      {int4, DataType::int8},           {uint4, DataType::uint8},
+      {int2, DataType::int8},           {bfloat16, DataType::float32},
   };
   for (const auto& [theirs, ours] : types) {
     if (theirs == type) return ours;
   }
   return std::nullopt;
+}
+
+std::string type_name(schema::ElementType type) {
+  const std::string name = schema::EnumNameElementType(type);
+  return name.empty() ? text("type {}", static_cast<int>(type)) : name;
 }
 
 Quantization read_quantization(const schema::Quantization& stored, int rank) {
@@ -83,41 +90,57 @@ std::string operator_name(const schema::Model& model, const schema::Operator& op
   return name.empty() ? text("builtin operator {}", static_cast<int>(code)) : name;
 }
 
-std::string unsupported_kind(const schema::Tensor& tensor) {
-  if (!data_type(tensor.type())) {
-    const std::string name = schema::EnumNameElementType(tensor.type());
-    return name.empty() ? text("type {}", static_cast<int>(tensor.type())) : name;
-  }
-  if (tensor.sparsity() != nullptr) return "sparse";
-  if (tensor.is_variable()) return "variable";
+std::string tensor_name(const schema::Subgraph& subgraph, int64_t index) {
+  const std::string name =
+      flatbuffers::GetString(entry(subgraph.tensors(), index, "tensor").name());
+  return name.empty() ? text("tensor_{}", index) : name;
+}
+
+int packed_bits(schema::ElementType type) {
+  using enum schema::ElementType;
+  if (type == int4 || type == uint4) return 4;
+  if (type == int2) return 2;
+  return type == bfloat16 ? 16 : 0;
+}
+
+const schema::Blocks* blocks_of(const schema::Tensor& tensor) {
+  return tensor.quantization() != nullptr ? tensor.quantization()->scheme_as_Blocks() : nullptr;
+}
+
+std::span<const std::byte> stored_bytes(const FilePtr& file, const schema::Tensor& tensor) {
+  if (tensor.buffer() == 0) return {};
+  const schema::Model& model = *schema::GetModel(file->bytes().data());
+  return buffer_bytes(file->bytes(), entry(model.buffers(), tensor.buffer(), "buffer"));
+}
+
+std::string unsupported_kind(const FilePtr& file, const schema::Tensor& tensor) {
+  if (!data_type(tensor.type())) return type_name(tensor.type());
   if (tensor.external_buffer() != 0) return "externally stored";
-  if (tensor.quantization() != nullptr &&
+  const bool in_blocks = blocks_of(tensor) != nullptr;
+  if (!in_blocks && tensor.quantization() != nullptr &&
       tensor.quantization()->scheme_type() != schema::Scheme::NONE) {
-    return "block-wise or custom quantised";
+    return "custom or multi-axis quantised";
+  }
+  if ((in_blocks || packed_bits(tensor.type()) > 0) && stored_bytes(file, tensor).empty()) {
+    return "computed " + (in_blocks ? "block-wise" : type_name(tensor.type()));
   }
   return {};
 }
 
-TensorType declared_type(const schema::Tensor& tensor) {
+TensorType stored_type(const schema::Tensor& tensor) {
   const std::optional<DataType> dtype = data_type(tensor.type());
-  if (!dtype) fail("{} tensors are not supported", unsupported_kind(tensor));
+  if (!dtype) fail("{} tensors are not supported", type_name(tensor.type()));
   TensorType type{*dtype, numbers(tensor.shape())};
-  if (is_integer(type.dtype) && tensor.quantization() != nullptr) {
+  if (is_integer(type.dtype) && tensor.quantization() != nullptr && blocks_of(tensor) == nullptr) {
     type.quantization = read_quantization(*tensor.quantization(), type.rank());
   }
   type.validate();
   return type;
 }
 
-ConstantPtr stored_elements(const FilePtr& file, const schema::Model& model,
-                            const schema::Tensor& tensor, const TensorType& type) {
-  if (type.size() == 0) return Constant::copy_of({});
-  if (tensor.buffer() == 0) return nullptr;
-  const auto bytes = buffer_bytes(file->bytes(), entry(model.buffers(), tensor.buffer(), "buffer"));
-  if (bytes.empty()) return nullptr;
-  require(std::ssize(bytes) >= type.bytes(), "{} needs {} bytes, but its buffer has {}", type,
-          type.bytes(), bytes.size());
-  return Constant::in_file(file, bytes.first(type.bytes()), size_of(type.dtype));
+TensorType declared_type(const schema::Tensor& tensor) {
+  const TensorType type = stored_type(tensor);
+  return blocks_of(tensor) != nullptr ? TensorType{DataType::float32, type.shape} : type;
 }
 
 }  // namespace fuselet::tflite

@@ -38,14 +38,28 @@ const T& entry(const flatbuffers::Vector<flatbuffers::Offset<T>>* list, int64_t 
 /// "CONV_2D" for a builtin operator, and "CUSTOM:" and its own name for another.
 std::string operator_name(const schema::Model& model, const schema::Operator& op);
 
-/// The kind of tensor that this is, such as "sparse", if we cannot read those. Otherwise empty.
-std::string unsupported_kind(const schema::Tensor& tensor);
+/// Its name in the file, or else "tensor_" and its position.
+std::string tensor_name(const schema::Subgraph& subgraph, int64_t index);
 
-/// The validated type of a tensor that is of no unsupported kind.
+inline bool is_handle(const schema::Tensor& tensor) {
+  return tensor.type() == schema::ElementType::resource;
+}
+
+/// The bits of a type that only constants may have, and that is widened when they are read. Or 0.
+int packed_bits(schema::ElementType type);
+
+/// Null unless the tensor is quantised in blocks.
+const schema::Blocks* blocks_of(const schema::Tensor& tensor);
+
+/// The tensor's buffer, which is empty if the file stores no elements.
+std::span<const std::byte> stored_bytes(const FilePtr& file, const schema::Tensor& tensor);
+
+/// The kind of tensor that this is, such as "string", if we cannot read those. Otherwise empty.
+std::string unsupported_kind(const FilePtr& file, const schema::Tensor& tensor);
+
+/// The validated type of a tensor that is of no unsupported kind, with packed elements widened.
+TensorType stored_type(const schema::Tensor& tensor);
+/// The same as operators see it: weights that are quantised in blocks become float32.
 TensorType declared_type(const schema::Tensor& tensor);
-
-/// The elements of a tensor of `type`, in place. Null if the file stores none.
-ConstantPtr stored_elements(const FilePtr& file, const schema::Model& model,
-                            const schema::Tensor& tensor, const TensorType& type);
 
 }  // namespace fuselet::tflite

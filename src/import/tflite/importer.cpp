@@ -1,127 +1,26 @@
 #include "import/tflite/importer.h"
 
-#include <set>
+#include <algorithm>
 
-#include "import/tflite/rows.h"
+#include "import/tflite/subgraph.h"
 
 namespace fuselet {
 namespace tflite {
 namespace {
 
-/// Turns one subgraph into a function whose symbols are its tensors.
-class SubgraphImporter {
- public:
-  /// Adds what the subgraph needs, and we cannot do, to `lacking`.
-  SubgraphImporter(const FilePtr& file, const schema::Model& model, int64_t index,
-                   std::set<std::string>& lacking)
-      : file_(file),
-        model_(model),
-        subgraph_(entry(model.subgraphs(), index, "subgraph")),
-        lacking_(lacking),
-        function_{.symbols = std::vector<Symbol>(length(subgraph_.tensors()))},
-        declared_(function_.symbols.size()) {}
-
-  /// The function is whole only if nothing is lacking.
-  Function read() && {
-    function_.inputs = numbers<SymbolId>(subgraph_.inputs());
-    function_.outputs = numbers<SymbolId>(subgraph_.outputs());
-    if (is_supported(function_.inputs, "inputs that are")) {
-      for (const SymbolId id : function_.inputs) declare(id, false);
-    }
-    for (int64_t index = 0; index < length(subgraph_.operators()); ++index) {
-      add_statement(entry(subgraph_.operators(), index, "operator"));
-    }
-    if (is_supported(function_.outputs, "outputs that are")) {
-      for (const SymbolId id : function_.outputs) declare(id, true);
-    }
-    return std::move(function_);
-  }
-
- private:
-  [[nodiscard]] const schema::Tensor& tensor(SymbolId id) const {
-    return entry(subgraph_.tensors(), id, "tensor");
-  }
-
-  bool is_supported(const std::vector<SymbolId>& ids, std::string_view user) {
-    bool supported = true;
-    for (const SymbolId id : ids) {
-      const std::string kind = id == no_symbol ? "" : unsupported_kind(tensor(id));
-      if (kind.empty()) continue;
-      lacking_.insert(text("{} {} tensors", user, kind));
-      supported = false;
-    }
-    return supported;
-  }
-
-  /// Fills in a symbol when it is first met. Only one that is first read can be a constant.
-  const Symbol& declare(SymbolId id, bool is_read) {
-    const schema::Tensor& stored = tensor(id);
-    Symbol& symbol = function_.symbols[id];
-    if (declared_[id]) return symbol;
-    declared_[id] = true;
-    symbol.name = flatbuffers::GetString(stored.name());
-    if (symbol.name.empty()) symbol.name = text("tensor_{}", id);
-    try {
-      symbol.type = declared_type(stored);
-      if (is_read) symbol.constant = stored_elements(file_, model_, stored, symbol.type);
-    } catch (const Error& error) {
-      fail("tensor \"{}\": {}", symbol.name, error.what());
-    }
-    return symbol;
-  }
-
-  void add_statement(const schema::Operator& op) {
-    const std::string name = operator_name(model_, op);
-    const auto found = all_rows().find(name);
-    if (found == all_rows().end()) {
-      lacking_.insert(name);
-      return;
-    }
-    Statement statement{.inputs = numbers<SymbolId>(op.inputs()),
-                        .outputs = numbers<SymbolId>(op.outputs())};
-    require(!statement.inputs.empty() && !statement.outputs.empty(),
-            "a {} operator has no inputs or no outputs", name);
-    if (!is_supported(statement.inputs, name + " with") ||
-        !is_supported(statement.outputs, name + " with")) {
-      return;
-    }
-
-    Declaration declared{.table = &op};
-    for (const SymbolId id : statement.inputs) {
-      declared.inputs.push_back(id == no_symbol ? TensorType{} : declare(id, true).type);
-    }
-    for (const SymbolId id : statement.outputs) declared.outputs.push_back(declare(id, false).type);
-    // Operators have no names of their own.
-    statement.label = text("{} ({})", function_.symbols[statement.outputs[0]].name, name);
-
-    const Row* row = found->second;
-    if (const auto lack = row->lacks != nullptr ? row->lacks(declared) : ""; !lack.empty()) {
-      lacking_.insert(text("{} with {}", name, lack));
-    }
-    statement.action = [row, declared = std::move(declared)](Graph& graph, const Values& inputs) {
-      return lower(*row, Operation(declared, graph, inputs));
-    };
-    function_.statements.push_back(std::move(statement));
-  }
-
-  const FilePtr& file_;
-  const schema::Model& model_;
-  const schema::Subgraph& subgraph_;
-  std::set<std::string>& lacking_;
-  Function function_;
-  std::vector<bool> declared_;
-};
-
 /// Callers go by name, so a name that repeats gets its position appended.
-std::vector<TensorInfo> describe(const schema::Subgraph& subgraph, const Function& function,
-                                 const std::vector<SymbolId>& ids) {
+std::vector<TensorInfo> describe(const schema::Subgraph& subgraph, const Symbols& ids,
+                                 const std::vector<std::string>& names) {
   std::vector<TensorInfo> infos;
-  std::set<std::string> names;
+  std::set<std::string> taken;
   for (const SymbolId id : ids) {
-    const auto& [name, constant, type] = function.symbols[id];
+    const schema::Tensor& tensor = entry(subgraph.tensors(), id, "tensor");
+    const std::string name = names.empty() ? tensor_name(subgraph, id) : names[infos.size()];
+    require(!is_handle(tensor), "the model's input or output \"{}\" is a resource", name);
+    const TensorType type = declared_type(tensor);
     TensorInfo info{name, type.shape, type.dtype, type.quantization};
-    while (!names.insert(info.name).second) info.name += text("_{}", infos.size());
-    const Ints signature = numbers(entry(subgraph.tensors(), id, "tensor").shape_signature());
+    while (!taken.insert(info.name).second) info.name += text("_{}", infos.size());
+    const Ints signature = numbers(tensor.shape_signature());
     for (int axis = 0; axis < type.rank() && axis < std::ssize(signature); ++axis) {
       if (signature[axis] < 0) info.dynamic_axes.push_back(axis);
     }
@@ -130,24 +29,79 @@ std::vector<TensorInfo> describe(const schema::Subgraph& subgraph, const Functio
   return infos;
 }
 
+/// A way into the model. Without names of its own, its tensors keep theirs.
+struct Entrance {
+  std::string name{};
+  SubgraphUse use{};
+  std::vector<std::string> input_names{};
+  std::vector<std::string> output_names{};
+};
+
+/// Replaces `ids` by a signature's tensors, and returns their names. They keep the order of `ids`,
+/// so that the signature and its subgraph can share one function and its plans.
+std::vector<std::string> rename(
+    const flatbuffers::Vector<flatbuffers::Offset<schema::NamedTensor>>* list, Symbols& ids) {
+  std::map<int64_t, size_t> positions;
+  for (const SymbolId id : ids) positions.emplace(id, positions.size());
+  std::multimap<size_t, const schema::NamedTensor*> ordered;
+  for (int64_t i = 0; i < length(list); ++i) {
+    const schema::NamedTensor& named = entry(list, i, "tensor");
+    ordered.emplace(positions.emplace(named.tensor(), positions.size()).first->second, &named);
+  }
+  ids.clear();
+  std::vector<std::string> names;
+  for (const auto& [position, named] : ordered) {
+    ids.push_back(static_cast<SymbolId>(named->tensor()));
+    names.push_back(flatbuffers::GetString(named->name()));
+  }
+  return names;
+}
+
+/// The main subgraph, and then the signatures.
+std::vector<Entrance> entrances(const Import& import) {
+  std::vector<Entrance> all{{.use = import.whole(0)}};
+  for (int64_t index = 0; index < length(import.model.signatures()); ++index) {
+    const schema::Signature& signature = entry(import.model.signatures(), index, "signature");
+    Entrance entrance{flatbuffers::GetString(signature.name()), import.whole(signature.subgraph())};
+    entrance.input_names = rename(signature.inputs(), entrance.use.inputs);
+    entrance.output_names = rename(signature.outputs(), entrance.use.outputs);
+    if (!entrance.name.empty()) all.push_back(std::move(entrance));
+  }
+  return all;
+}
+
+/// Gives the variables their initial values, and runs the subgraphs of CALL_ONCE on them.
+size_t add_initializer(Import& import) {
+  FunctionBuilder builder(import.module, 0, 0);
+  for (size_t i = 0; i < import.variables.size(); ++i) {
+    builder.variables.push_back(builder.add(import.variables.initial(i)));
+  }
+  for (const int64_t index : import.setups) {
+    builder.call("CALL_ONCE", {import.function(import.whole(index))}, {});
+  }
+  return std::move(builder).finish({}, {});
+}
+
 Module import_module(const FilePtr& file) {
-  const schema::Model& model = verified_model(file->bytes());
-  std::set<std::string> lacking;
-  Function function = SubgraphImporter(file, model, 0, lacking).read();
-  if (!lacking.empty()) {
+  Import import(file);
+  const std::vector<Entrance> all = entrances(import);
+  for (const Entrance& entrance : all) import.function(entrance.use);
+  if (!import.lacking.empty()) {
     // Only now do the other subgraphs matter: an operator that we lack may be what calls them.
-    for (int64_t index = 1; index < length(model.subgraphs()); ++index) {
-      SubgraphImporter(file, model, index, lacking).read();
+    for (int64_t index = 0; index < length(import.model.subgraphs()); ++index) {
+      if (!import.imported.contains(index)) import.function(import.whole(index));
     }
     fail("the model needs TFLite operators that are not supported: {}",
-         join(std::vector(lacking.begin(), lacking.end())));
+         join(std::vector(import.lacking.begin(), import.lacking.end())));
   }
-  const schema::Subgraph& subgraph = entry(model.subgraphs(), 0, "subgraph");
-  Module module{.files = {file}};
-  module.entry_points.push_back({.inputs = describe(subgraph, function, function.inputs),
-                                 .outputs = describe(subgraph, function, function.outputs)});
-  module.functions.push_back(std::move(function));
-  return module;
+  for (const auto& [name, use, input_names, output_names] : all) {
+    const schema::Subgraph& subgraph = import.subgraph(use.index);
+    import.module.entry_points.push_back({name, import.function(use),
+                                          describe(subgraph, use.inputs, input_names),
+                                          describe(subgraph, use.outputs, output_names)});
+  }
+  if (import.variables.size() > 0) import.module.initializer = add_initializer(import);
+  return std::move(import.module);
 }
 
 }  // namespace
@@ -159,5 +113,20 @@ bool looks_like_tflite(std::span<const std::byte> bytes) {
 }
 
 Module import_tflite(const FilePtr& file) { return tflite::import_module(file); }
+
+TfliteOperators tflite_operators() {
+  using enum tflite::schema::Builtin;
+  TfliteOperators operators;
+  for (const auto& [name, row] : tflite::all_rows()) operators.accepted.emplace_back(name);
+  for (const auto& row : tflite::control_rows()) operators.accepted.emplace_back(row.name);
+  for (const auto code : tflite::schema::EnumValuesBuiltin()) {
+    const std::string name = tflite::schema::EnumNameBuiltin(code);
+    const bool is_operator = code != CUSTOM && code != PLACEHOLDER_FOR_GREATER_OP_CODES;
+    if (is_operator && std::ranges::count(operators.accepted, name) == 0) {
+      operators.refused.push_back(name);
+    }
+  }
+  return operators;
+}
 
 }  // namespace fuselet

@@ -13,4 +13,11 @@ bool looks_like_tflite(std::span<const std::byte> bytes);
 /// Throws `Error` if the file is damaged, or with a list of all that it needs and we lack.
 Module import_tflite(const FilePtr& file);
 
+/// The operators that have a row, and the builtin ones that have none.
+struct TfliteOperators {
+  std::vector<std::string> accepted{};
+  std::vector<std::string> refused{};
+};
+TfliteOperators tflite_operators();
+
 }  // namespace fuselet

@@ -2,6 +2,7 @@
 
 #include "ops/elementwise.h"
 #include "ops/quantize.h"
+#include "ops/view.h"
 
 namespace fuselet::tflite {
 
@@ -24,6 +25,12 @@ const void* Declaration::empty_table() {
 Value Operation::operator[](size_t which) const {
   require(has(which), "input {} is missing", which);
   return inputs_[which];
+}
+
+void Operation::update(size_t which, Value elements) const {
+  const Value old = (*this)[which];
+  require(elements.dtype() == old.dtype(), "the state {} cannot hold {}", old, elements);
+  inputs_[which] = reshape(elements, old.shape());
 }
 
 Value Operation::real(size_t which, Value moved) const {

@@ -9,17 +9,23 @@ namespace fuselet::tflite {
 /// What the file says of an operator. It is known at load.
 struct Declaration {
   const schema::Operator* table = nullptr;
+  const schema::Model* model = nullptr;
   /// With the file's quantisation. The shapes may differ from those of a run.
   Types inputs{};
   Types outputs{};
+  Types intermediates{};
 
   /// All defaults if the file has no options of this type.
   template <class Options>
   [[nodiscard]] const Options& options() const {
-    const auto* stored = static_cast<const Options*>(table->options());
-    const bool present =
-        stored != nullptr && table->options_type() == schema::OptionsTraits<Options>::enum_value;
-    return present ? *stored : *static_cast<const Options*>(empty_table());
+    const void* stored = nullptr;
+    if constexpr (constexpr auto tag = schema::OptionsTraits<Options>::enum_value;
+                  tag != schema::Options::NONE) {
+      if (table->options_type() == tag) stored = table->options();
+    } else if (table->more_options_type() == schema::MoreOptionsTraits<Options>::enum_value) {
+      stored = table->more_options();
+    }
+    return *static_cast<const Options*>(stored != nullptr ? stored : empty_table());
   }
 
   /// These throw if there is no such operand.
@@ -33,7 +39,7 @@ struct Declaration {
 /// A declaration with the values of its inputs.
 class Operation {
  public:
-  Operation(const Declaration& declared, Graph& graph, const Values& inputs)
+  Operation(const Declaration& declared, Graph& graph, Values& inputs)
       : declared_(declared), graph_(graph), inputs_(inputs) {}
 
   [[nodiscard]] const Declaration& declared() const { return declared_; }
@@ -48,6 +54,9 @@ class Operation {
 
   /// An input's stored elements. Throws if it is left out.
   [[nodiscard]] Value operator[](size_t which) const;
+
+  /// Gives a variable tensor among the inputs its next elements, in any shape.
+  void update(size_t which, Value elements) const;
 
   /// The numbers that an input stands for: dequantised, if it is quantised.
   [[nodiscard]] Value real(size_t which) const { return real(which, (*this)[which]); }
@@ -72,7 +81,7 @@ class Operation {
  private:
   const Declaration& declared_;
   Graph& graph_;
-  const Values& inputs_;
+  Values& inputs_;
 };
 
 /// Wider integers are counts and indices, whatever scale the file gives them.

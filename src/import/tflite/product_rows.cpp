@@ -1,54 +1,40 @@
 // Convolutions and matrix products.
+#include <algorithm>
+
 #include "import/tflite/rows.h"
+#include "import/tflite/weights.h"
 #include "import/tflite/windows.h"
-#include "ops/product.h"
-#include "ops/quantize.h"
 #include "ops/view.h"
 
 namespace fuselet::tflite {
 namespace {
 
-/// The real weights with their axes in `order`. They are moved while they are still integers.
-Value weights_in(const Operation& op, const Ints& order) {
-  const Value moved = transpose(op[1], order);
-  const TensorType& type = op.declared().input(1);
-  if (!is_quantized(type)) return moved;
-  Quantization quantization = type.quantization;
-  quantization.axis = static_cast<int>(inverse(order)[op[1].axis(quantization.axis)]);
-  return dequantize(moved, quantization);
-}
+Value bias_of(const Operation& op) { return real_bias(op, 2, product_units(op, 0, 1)); }
 
-/// An integer bias is in units of the products, whatever scale the file gives it.
-Value real_bias(const Operation& op) {
-  if (!op.has(2)) return {};
-  const Value bias = reshape(op[2], {op[2].size()});
-  const TensorType& x = op.declared().input(0);
-  const TensorType& weights = op.declared().input(1);
-  if (is_float(bias.dtype()) || !is_quantized(x) || !is_quantized(weights)) return bias;
-  require(x.quantization.scales.size() == 1, "the input {} must have one scale", op[0]);
-  Quantization units{.scales = weights.quantization.scales};
-  for (float& scale : units.scales) scale *= x.quantization.scales[0];
-  units.zero_points.resize(units.scales.size());
-  return dequantize(bias, units);
-}
-
-/// `window` has the strides and dilations.
+/// `window` has the strides and dilations, and `order` takes the weights' axes to ours.
 template <class Options>
-Value convolve(const Operation& op, const Options& options, Value weights, Window window) {
+Value convolve(const Operation& op, const Options& options, const Ints& order, Window window) {
   const Value x = op.real(0);
+  const Weights stored = Weights::of(op, 1).transposed(order);
+  const Value weights = stored.real(x.dtype());
   int64_t axis = 0;
   for (WindowAxis& along : window) along.size = weights.extent(++axis);
   // Conv reports channels that do not fit.
   const int64_t groups =
       std::max<int64_t>(x.extent(-1) / std::max<int64_t>(weights.extent(-1), 1), 1);
   const Conv attributes{padded(std::move(window), options.padding(), x), groups};
-  return op.activate(conv(x, weights, real_bias(op), attributes), options.activation());
+  // No option says whether floats get a zero point. This is what LiteRT does.
+  const std::vector<float>& scales = stored.quantization.scales;
+  const bool asymmetric = std::is_same_v<Options, schema::DepthwiseOptions> ||
+                          std::ranges::adjacent_find(scales, std::not_equal_to()) != scales.end();
+  return op.activate(conv(x, weights, bias_of(op), attributes, dynamic_range(op, 1, asymmetric)),
+                     options.activation());
 }
 
 template <class Options>
 Value convolve_2d(const Operation& op, const Ints& weight_order) {
   const auto& options = op.options<Options>();
-  return convolve(op, options, weights_in(op, weight_order),
+  return convolve(op, options, weight_order,
                   {{.stride = options.stride_h(), .dilation = options.dilation_h()},
                    {.stride = options.stride_w(), .dilation = options.dilation_w()}});
 }
@@ -63,38 +49,54 @@ Value depthwise(const Operation& op) {
 
 Value conv_3d(const Operation& op) {
   const auto& options = op.options<schema::Conv3DOptions>();
-  return convolve(op, options, weights_in(op, {4, 0, 1, 2, 3}),
+  return convolve(op, options, {4, 0, 1, 2, 3},
                   {{.stride = options.stride_d(), .dilation = options.dilation_d()},
                    {.stride = options.stride_h(), .dilation = options.dilation_h()},
                    {.stride = options.stride_w(), .dilation = options.dilation_w()}});
 }
 
-Value dense(const Operation& op) {
+/// Shuffled weights lie in tiles of 4 by 16, as signed bytes though their type is uint8.
+Weights unshuffled(const Operation& op) {
+  const Value stored = op[1];
+  require(stored.rank() == 2 && stored.extent(0) % 4 == 0 && stored.extent(1) % 16 == 0,
+          "the shuffled weights {} do not fill tiles of 4 by 16", stored);
+  const Value tiles =
+      reinterpret(stored, {DataType::int8, {stored.extent(0) / 4, stored.extent(1) / 16, 4, 16}});
+  Weights weights{reshape(move_axis(tiles, 2, 1), stored.shape()),
+                  op.declared().input(1).quantization};
+  for (int32_t& zero_point : weights.quantization.zero_points) zero_point -= 128;
+  return weights;
+}
+
+Value dense_layer(const Operation& op) {
   const auto& options = op.options<schema::FullyConnectedOptions>();
-  const Value rows = options.keep_axes() ? op[0] : reshape(op[0], {-1, op[1].extent(-1)});
-  const Value x = op.real(0, rows);
-  const Value weights = op.real(1);
-  return op.activate(fully_connected(x, weights, real_bias(op)), options.activation());
+  require(options.weights_format() == 0 || options.weights_format() == 1,
+          "there is no format of weights {}", static_cast<int>(options.weights_format()));
+  const Value x = op.real(0, options.keep_axes() ? op[0] : reshape(op[0], {-1, op[1].extent(-1)}));
+  const Weights weights = options.weights_format() == 0 ? Weights::of(op, 1) : unshuffled(op);
+  return op.activate(matmul(x, weights.real(x.dtype()), bias_of(op), {.transposed_weights = true},
+                            dynamic_range(op, 1, options.asymmetric())),
+                     options.activation());
+}
+
+/// With shuffled weights, a second output is a workspace of the input's size.
+Values dense(const Operation& op) {
+  Values outputs{dense_layer(op)};
+  if (op.declared().outputs.size() > 1) outputs.push_back(op[0]);
+  return outputs;
 }
 
 Value batch_matmul(const Operation& op) {
   const auto& options = op.options<schema::BatchMatMulOptions>();
   const Value x = op.real(0, options.transpose_x() ? move_axis(op[0], -1, -2) : op[0]);
-  return emit(MatMul{.transposed_weights = options.transpose_y()}, {x, op.real(1), {}, {}, {}});
-}
-
-std::string_view product_lacks(const Declaration& op) {
-  if (op.inputs.size() > 1 && is_float(op.inputs[0].dtype) && is_integer(op.inputs[1].dtype)) {
-    return "dynamic-range weights";
-  }
-  const bool shuffled = op.options<schema::FullyConnectedOptions>().weights_format() != 0;
-  return shuffled ? "shuffled weights" : "";
+  return matmul(x, Weights::of(op, 1).real(x.dtype()), {},
+                {.transposed_weights = options.transpose_y()},
+                dynamic_range(op, 1, options.asymmetric()));
 }
 
 constexpr Row rows[] = {
-    {"BATCH_MATMUL", batch_matmul, product_lacks}, {"CONV_2D", conv_2d, product_lacks},
-    {"CONV_3D", conv_3d, product_lacks},           {"DEPTHWISE_CONV_2D", depthwise, product_lacks},
-    {"FULLY_CONNECTED", dense, product_lacks},
+    {"BATCH_MATMUL", batch_matmul},   {"CONV_2D", conv_2d},       {"CONV_3D", conv_3d},
+    {"DEPTHWISE_CONV_2D", depthwise}, {"FULLY_CONNECTED", dense},
 };
 
 }  // namespace

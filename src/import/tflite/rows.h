@@ -17,12 +17,16 @@ struct Row {
   std::string_view (*lacks)(const Declaration&) = nullptr;
 };
 
+std::span<const Row> argmax_pool_rows();
 std::span<const Row> elementwise_rows();
+std::span<const Row> lookup_rows();
 std::span<const Row> product_rows();
+std::span<const Row> recurrent_rows();
 std::span<const Row> reduction_rows();
 std::span<const Row> shape_rows();
 std::span<const Row> slice_rows();
 std::span<const Row> spatial_rows();
+std::span<const Row> stablehlo_rows();
 
 /// The rows of all tables, by name.
 const std::map<std::string_view, const Row*>& all_rows();

@@ -129,8 +129,9 @@ std::string_view gather_lacks(const Declaration& op) {
   return op.options<schema::GatherOptions>().batch_axes() != 0 ? "batch_dims" : "";
 }
 
-std::string_view lookup_lacks(const Declaration& op) {
-  return op.inputs.back().dtype != op.output().dtype ? "dynamic-range weights" : "";
+Value reversed_sequences(const Operation& op) {
+  const auto& options = op.options<schema::ReverseSequenceOptions>();
+  return reverse_sequences(op[0], op[1], options.batch_axis(), options.sequence_axis());
 }
 
 Value mirror_pad(const Operation& op) {
@@ -144,16 +145,18 @@ Value mirror_pad(const Operation& op) {
 
 constexpr Row rows[] = {
     {"CONCATENATION", concatenation},
-    {"EMBEDDING_LOOKUP", [](const Operation& op) { return gather(op[1], op[0], 0); }, lookup_lacks},
     {"GATHER",
      [](const Operation& op) {
        return gather(op[0], op[1], op.options<schema::GatherOptions>().axis());
      },
      gather_lacks},
+    {"MATRIX_DIAG", [](const Operation& op) { return diagonal_matrix(op[0], op.zero()); }},
+    {"MATRIX_SET_DIAG", [](const Operation& op) { return diagonal_matrix(op[1], op[0]); }},
     {"MIRROR_PAD", mirror_pad},
     {"PACK", pack},
     {"PAD", constant_pad},
     {"PADV2", constant_pad},
+    {"REVERSE_SEQUENCE", reversed_sequences},
     {"REVERSE_V2", reversed},
     {"SLICE", box},
     {"SPLIT", [](const Operation& op) { return split_evenly(op, op[1], op[0].integer()); }},

@@ -86,34 +86,61 @@ class Draw:
         return pair
 
 
-def run_litert(model, kernels=OpResolverType.BUILTIN_REF):
+def litert(model, kernels=OpResolverType.BUILTIN_REF):
     """Its reference kernels are the nearest that the format has to a specification."""
     interpreter = Interpreter(model_content=model.bytes(), experimental_op_resolver_type=kernels)
     interpreter.allocate_tensors()
+    return interpreter
+
+
+def invoke(interpreter, model):
     for details, tensor in zip(interpreter.get_input_details(), model.inputs, strict=True):
         interpreter.set_tensor(details["index"], tensor.data)
     interpreter.invoke()
     return [interpreter.get_tensor(each["index"]) for each in interpreter.get_output_details()]
 
 
-def check(model, steps=1, expected=None):
-    """Every backend agrees with LiteRT, or with `expected`: floats to 1e-5 of the largest,
-    quantised integers to `steps`, and all else exactly. Integers are the same on all backends."""
-    expected = run_litert(model) if expected is None else expected
-    content = model.bytes()
-    runs = [fuselet.load(content, backend=name).run(model.feeds()) for name in BACKENDS]
+def run_litert(model, kernels=OpResolverType.BUILTIN_REF):
+    return invoke(litert(model, kernels), model)
+
+
+def compare(model, runs, expected, steps, tolerance):
     for tensor, want in zip(model.outputs, expected, strict=True):
         results = [outputs[model.name(tensor)] for outputs in runs]
         for backend, got in zip(BACKENDS, results, strict=True):
             assert (got.dtype, got.shape) == (want.dtype, want.shape), backend
             if want.dtype.kind == "f":
-                bound = 1e-5 * np.abs(want).max(initial=0.1, where=np.isfinite(want))
+                bound = tolerance * np.abs(want).max(initial=0.1, where=np.isfinite(want))
             else:
                 bound = 0 if tensor.scale is None else steps
                 np.testing.assert_array_equal(got, results[0], err_msg=backend)
             np.testing.assert_allclose(
                 got.astype(float), want.astype(float), rtol=0, atol=bound, err_msg=backend
             )
+
+
+def check(model, steps=1, expected=None, tolerance=1e-5):
+    """Every backend agrees with LiteRT, or with `expected`: floats to `tolerance` of the largest,
+    quantised integers to `steps`, and all else exactly. Integers are the same on all backends."""
+    expected = run_litert(model) if expected is None else expected
+    content = model.bytes()
+    runs = [fuselet.load(content, backend=name).run(model.feeds()) for name in BACKENDS]
+    compare(model, runs, expected, steps, tolerance)
+
+
+def check_stateful(model, draw, steps=1, tolerance=1e-5, twin=None):
+    """The same over runs on shuffled inputs, and again after a reset. LiteRT runs the `twin`."""
+    twin = twin or model
+    ours = [fuselet.load(model.bytes(), backend=name) for name in BACKENDS]
+    for _ in range(2):
+        interpreter = litert(twin)
+        for _ in range(4):
+            for tensor in model.inputs:
+                tensor.data = draw.rng.permuted(tensor.data) if tensor.data.ndim else tensor.data
+            runs = [each.run(model.feeds()) for each in ours]
+            compare(model, runs, invoke(interpreter, twin), steps, tolerance)
+        for each in ours:
+            each.reset()
 
 
 def check_exact(model):

@@ -112,14 +112,12 @@ def test_one_error_lists_all_that_is_lacking_in_every_subgraph():
 @pytest.mark.parametrize(
     ("path", "value", "what"),
     [
-        ("tensors.1.type", schema.TensorType.INT4, "int4 tensors"),
+        ("tensors.0.type", schema.TensorType.INT4, "computed int4 tensors"),
+        ("tensors.1.type", schema.TensorType.RESOURCE, "resource tensors"),
+        ("tensors.1.type", schema.TensorType.FLOAT8_E5M2, "float8_e5m2 tensors"),
         ("tensors.1.type", schema.TensorType.STRING, "string tensors"),
         ("tensors.1.type", 99, "type 99 tensors"),
-        ("tensors.1.type", schema.TensorType.INT8, "dynamic-range weights"),
-        ("tensors.1.sparsity", schema.SparsityParametersT(), "sparse tensors"),
-        ("tensors.1.isVariable", True, "variable tensors"),
         ("tensors.1.externalBuffer", 1, "externally stored tensors"),
-        ("operators.0.builtinOptions.weightsFormat", 1, "shuffled weights"),
     ],
 )
 def test_what_an_operator_cannot_take_is_refused_by_name_at_load(path, value, what):

@@ -1,0 +1,208 @@
+#include "import/tflite/subgraph.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "graph/verifier.h"
+#include "import/tflite/constants.h"
+
+namespace fuselet::tflite {
+namespace {
+
+/// Each call repeats the variables, and each set of handles a whole subgraph.
+constexpr size_t most_symbols = 4'000'000;
+
+}  // namespace
+
+SubgraphUse Import::whole(int64_t index) const {
+  return {index, numbers<SymbolId>(subgraph(index).inputs()),
+          numbers<SymbolId>(subgraph(index).outputs())};
+}
+
+size_t Import::function(const SubgraphUse& use) {
+  if (const auto found = functions_.find(use); found != functions_.end()) return found->second;
+  require(++depth_ < max_nesting, "subgraphs call themselves, or nest past the limit of {}",
+          max_nesting);
+  count_symbols(length(subgraph(use.index).tensors()) + variables.size());
+  imported.insert(use.index);
+  const size_t index = SubgraphImporter(*this, use).read();
+  --depth_;
+  return functions_[use] = index;
+}
+
+void Import::count_symbols(size_t more) {
+  symbol_count_ += more;
+  require(symbol_count_ <= most_symbols, "subgraphs expand past the limit of {} tensors",
+          most_symbols);
+}
+
+SubgraphImporter::SubgraphImporter(Import& shared, const SubgraphUse& use)
+    : import(shared),
+      builder(import.module, length(import.subgraph(use.index).tensors()), import.variables.size()),
+      use_(use),
+      subgraph_(import.subgraph(use.index)),
+      declared_(length(subgraph_.tensors())),
+      symbols_(declared_.size()) {
+  std::iota(symbols_.begin(), symbols_.end(), 0);
+}
+
+size_t SubgraphImporter::read() && {
+  if (is_supported(use_.inputs, "inputs that are", true)) {
+    for (const SymbolId id : use_.inputs) declare(id, false);
+  }
+  for (const auto& [position, variable] : use_.handles) handles_[use_.inputs[position]] = variable;
+  for (int64_t index = 0; index < length(subgraph_.operators()); ++index) {
+    add_operator(entry(subgraph_.operators(), index, "operator"));
+  }
+  Symbols outputs = use_.outputs;
+  if (is_supported(outputs, "outputs that are", true)) outputs = read_tensors(outputs);
+  return std::move(builder).finish(use_.inputs, std::move(outputs));
+}
+
+const schema::Tensor& SubgraphImporter::tensor(SymbolId id) const {
+  return entry(subgraph_.tensors(), id, "tensor");
+}
+
+bool SubgraphImporter::is_supported(const Symbols& ids, std::string_view user, bool takes_handles) {
+  bool supported = true;
+  for (const SymbolId id : ids) {
+    if (id == no_symbol || (takes_handles && is_handle(tensor(id)))) continue;
+    const std::string kind = unsupported_kind(import.file, tensor(id));
+    if (kind.empty()) continue;
+    import.lacking.insert(text("{} {} tensors", user, kind));
+    supported = false;
+  }
+  return supported;
+}
+
+/// Fills in a symbol when it is first met. Only one that is first read can be a constant.
+const Symbol& SubgraphImporter::declare(SymbolId id, bool is_read) {
+  const schema::Tensor& stored = tensor(id);
+  Symbol& symbol = builder[id];
+  if (declared_[id]) return symbol;
+  declared_[id] = true;
+  symbol.name = tensor_name(subgraph_, id);
+  if (is_handle(stored)) return symbol;
+  try {
+    symbol.type = declared_type(stored);
+    if (is_read) symbol.constant = stored_elements(import.file, subgraph_, stored);
+  } catch (const Error& error) {
+    fail("tensor \"{}\": {}", symbol.name, error.what());
+  }
+  if (const auto variable = import.variables.of_tensor(stored)) {
+    import.variables.note_read(*variable, symbol);
+  }
+  return symbol;
+}
+
+SymbolId& SubgraphImporter::present(SymbolId id) {
+  const std::optional<size_t> variable = import.variables.of_tensor(tensor(id));
+  return variable ? builder.variables[*variable] : symbols_[id];
+}
+
+Symbols SubgraphImporter::read_tensors(const Symbols& ids) {
+  Symbols symbols;
+  for (const SymbolId id : ids) {
+    if (id != no_symbol) declare(id, true);
+    symbols.push_back(id == no_symbol ? no_symbol : present(id));
+  }
+  return symbols;
+}
+
+void SubgraphImporter::add_operator(const schema::Operator& op) {
+  const std::string name = operator_name(import.model, op);
+  const auto row = all_rows().find(name);
+  const auto control = std::ranges::find(control_rows(), name, &ControlRow::name);
+  const bool controls = control != control_rows().end();
+  if (row == all_rows().end() && !controls) {
+    import.lacking.insert(name);
+    return;
+  }
+  const Symbols inputs = numbers<SymbolId>(op.inputs());
+  const Symbols outputs = numbers<SymbolId>(op.outputs());
+  if (!is_supported(inputs, name + " with", controls) ||
+      !is_supported(outputs, name + " with", controls)) {
+    return;
+  }
+  Step step{op, name, name, read_tensors(inputs), outputs};
+  for (const SymbolId id : outputs) declare(id, false);
+  // Operators have no names of their own.
+  if (!outputs.empty()) step.label = text("{} ({})", builder[outputs[0]].name, name);
+  if (controls) {
+    control->add(*this, step);
+  } else {
+    add_row(*row->second, step);
+  }
+}
+
+void SubgraphImporter::add_row(const Row& row, const Step& step) {
+  require(!step.inputs.empty() && !step.outputs.empty(),
+          "a {} operator has no inputs or no outputs", step.name);
+  Declaration declared{.table = &step.table, .model = &import.model};
+  Statement statement{step.label, step.inputs, step.outputs};
+  for (const SymbolId id : step.outputs) {
+    declared.outputs.push_back(builder[id].type);
+    if (tensor(id).is_variable()) {
+      present(id) = statement.outputs[declared.outputs.size() - 1] = builder.add();
+    }
+  }
+  // The statement also gives the new value of each variable tensor that it reads.
+  std::vector<size_t> states;
+  for (const SymbolId id : numbers<SymbolId>(step.table.inputs())) {
+    if (id != no_symbol && tensor(id).is_variable() && std::ranges::count(step.outputs, id) == 0) {
+      states.push_back(declared.inputs.size());
+      statement.outputs.push_back(present(id) = builder.add());
+    }
+    declared.inputs.push_back(id == no_symbol ? TensorType{} : builder[id].type);
+  }
+  for (const int64_t id : numbers(step.table.intermediates())) {
+    declared.intermediates.push_back(declared_type(entry(subgraph_.tensors(), id, "tensor")));
+  }
+  if (const auto lack = row.lacks != nullptr ? row.lacks(declared) : ""; !lack.empty()) {
+    import.lacking.insert(text("{} with {}", step.name, lack));
+  }
+  statement.action = [&row, declared = std::move(declared), states](Graph& graph, Values inputs) {
+    Values outputs = lower(row, Operation(declared, graph, inputs));
+    for (const size_t which : states) outputs.push_back(inputs[which]);
+    return outputs;
+  };
+  builder.add(std::move(statement));
+}
+
+size_t SubgraphImporter::callee(const Step& step, int64_t index, const Symbols& arguments,
+                                size_t results) {
+  SubgraphUse use = import.whole(index);
+  require(use.inputs.size() == arguments.size() && use.outputs.size() == results,
+          "{}: subgraph {} has {} inputs and {} outputs, but is called with {} and {}", step.label,
+          index, use.inputs.size(), use.outputs.size(), arguments.size(), results);
+  import.count_symbols(2 * (arguments.size() + import.variables.size()));
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    if (handles_.contains(arguments[i])) use.handles[i] = handles_[arguments[i]];
+  }
+  return import.function(use);
+}
+
+void SubgraphImporter::define(const Step& step, const Symbols& symbols) {
+  require(symbols.size() == step.outputs.size(), "{}: it has {} outputs, but must have {}",
+          step.label, step.outputs.size(), symbols.size());
+  for (size_t i = 0; i < symbols.size(); ++i) {
+    require(symbols[i] != no_symbol, "{}: an input is missing", step.label);
+    present(step.outputs[i]) = symbols[i];
+    if (builder[symbols[i]].name.empty()) builder[symbols[i]].name = builder[step.outputs[i]].name;
+  }
+}
+
+SymbolId SubgraphImporter::add_handle(size_t variable) {
+  const SymbolId id = builder.add({.constant = Constant::copy_of({}), .type = {.shape = {0}}});
+  handles_[id] = variable;
+  return id;
+}
+
+std::optional<size_t> SubgraphImporter::variable_of(const Step& step) {
+  require(!step.inputs.empty(), "{}: input 0 is missing", step.label);
+  if (handles_.contains(step.inputs[0])) return handles_[step.inputs[0]];
+  import.lacking.insert(step.name + " with a handle that a run chooses");
+  return std::nullopt;
+}
+
+}  // namespace fuselet::tflite

@@ -1,0 +1,113 @@
+// From the subgraphs of a TFLite file to the functions of a module.
+#pragma once
+
+#include <set>
+
+#include "import/tflite/function_builder.h"
+#include "import/tflite/rows.h"
+#include "import/tflite/variables.h"
+
+namespace fuselet::tflite {
+
+/// One use of a subgraph. Each becomes a function.
+struct SubgraphUse {
+  int64_t index = 0;
+  /// Positions in its tensors.
+  Symbols inputs{};
+  Symbols outputs{};
+  /// The variables that inputs are handles of, by position.
+  std::map<size_t, size_t> handles{};
+
+  auto operator<=>(const SubgraphUse&) const = default;
+};
+
+/// What the subgraphs of one file share while they are imported.
+struct Import {
+  explicit Import(const FilePtr& mapped)
+      : file(mapped),
+        model(verified_model(file->bytes())),
+        variables(model),
+        module{.files = {file}} {}
+
+  [[nodiscard]] const schema::Subgraph& subgraph(int64_t index) const {
+    return entry(model.subgraphs(), index, "subgraph");
+  }
+  /// A subgraph with its own inputs and outputs.
+  [[nodiscard]] SubgraphUse whole(int64_t index) const;
+
+  /// Imports a use when it is first met. Its function is whole only if nothing is `lacking`.
+  size_t function(const SubgraphUse& use);
+
+  /// Throws once the functions have more symbols than any real model's.
+  void count_symbols(size_t more);
+
+  FilePtr file;
+  const schema::Model& model;
+  Variables variables;
+  Module module;
+  /// What the subgraphs need, and we cannot do.
+  std::set<std::string> lacking;
+  /// The subgraphs that are to run once, before all else.
+  Ints setups;
+  std::set<int64_t> imported;
+
+ private:
+  std::map<SubgraphUse, size_t> functions_;
+  int depth_ = 0;
+  size_t symbol_count_ = 0;
+};
+
+/// Turns one use of a subgraph into a function whose first symbols are its tensors.
+class SubgraphImporter {
+ public:
+  SubgraphImporter(Import& import, const SubgraphUse& use);
+  size_t read() &&;
+
+  /// An operator as the rows of control flow and variables see it.
+  struct Step {
+    const schema::Operator& table;
+    std::string name;
+    std::string label;
+    /// The symbols of its inputs, and the positions of its outputs among the tensors.
+    Symbols inputs;
+    Symbols outputs;
+  };
+
+  /// The function of a subgraph that takes `arguments` and gives `results` values.
+  size_t callee(const Step& step, int64_t index, const Symbols& arguments, size_t results);
+  /// Makes `symbols` the step's outputs.
+  void define(const Step& step, const Symbols& symbols);
+
+  SymbolId add_handle(size_t variable);
+  /// The variable that the step's first input is a handle of. If none, that is noted as lacking.
+  std::optional<size_t> variable_of(const Step& step);
+
+  Import& import;
+  FunctionBuilder builder;
+
+ private:
+  [[nodiscard]] const schema::Tensor& tensor(SymbolId id) const;
+  bool is_supported(const Symbols& ids, std::string_view user, bool takes_handles);
+  const Symbol& declare(SymbolId id, bool is_read);
+  SymbolId& present(SymbolId id);
+  Symbols read_tensors(const Symbols& ids);
+  void add_operator(const schema::Operator& op);
+  void add_row(const Row& row, const Step& step);
+
+  const SubgraphUse& use_;
+  const schema::Subgraph& subgraph_;
+  std::vector<bool> declared_;
+  /// By tensor, the symbol that holds it at present.
+  Symbols symbols_;
+  std::map<SymbolId, size_t> handles_;
+};
+
+/// A row for an operator that is no function of its inputs' elements alone.
+struct ControlRow {
+  std::string_view name;
+  void (*add)(SubgraphImporter&, const SubgraphImporter::Step&);
+};
+
+std::span<const ControlRow> control_rows();
+
+}  // namespace fuselet::tflite
