@@ -1,7 +1,7 @@
 // Builds one function of a module, and threads the module's variables through what it calls.
 #pragma once
 
-#include "graph/module.h"
+#include "graph/prelude.h"
 
 namespace fuselet::tflite {
 
@@ -19,6 +19,9 @@ class FunctionBuilder {
   SymbolId add(Symbol symbol = {});
   Symbols add(size_t count);
   void add(Statement statement) { function_.statements.push_back(std::move(statement)); }
+  void add_prelude(Statement& rest, size_t results, Lowering lowering) {
+    fuselet::add_prelude(function_, rest, results, std::move(lowering));
+  }
 
   /// Calls one function, or with a `condition` the first of two if that holds and else the second.
   Symbols call(const std::string& label, const std::vector<size_t>& callees, Symbols arguments,

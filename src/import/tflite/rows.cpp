@@ -6,8 +6,9 @@ const std::map<std::string_view, const Row*>& all_rows() {
   static const auto rows = [] {
     std::map<std::string_view, const Row*> by_name;
     for (const auto table :
-         {argmax_pool_rows(), elementwise_rows(), lookup_rows(), recurrent_rows(), stablehlo_rows(),
-          product_rows(), reduction_rows(), shape_rows(), slice_rows(), spatial_rows()}) {
+         {argmax_pool_rows(), detection_rows(), elementwise_rows(), lookup_rows(), recurrent_rows(),
+          stablehlo_rows(), product_rows(), reduction_rows(), scatter_rows(), search_rows(),
+          shape_rows(), signal_rows(), slice_rows(), spatial_rows(), transposed_conv_rows()}) {
       for (const Row& row : table) by_name[row.name] = &row;
     }
     return by_name;

@@ -5,6 +5,7 @@
 #include "ops/concat.h"
 #include "ops/elementwise.h"
 #include "ops/gather.h"
+#include "ops/indexing.h"
 #include "ops/rearrange.h"
 #include "ops/view.h"
 
@@ -125,8 +126,10 @@ Value constant_pad(const Operation& op) {
   return pad(x, std::move(before), std::move(after), op.has(2) ? op.like_output(2) : op.zero());
 }
 
-std::string_view gather_lacks(const Declaration& op) {
-  return op.options<schema::GatherOptions>().batch_axes() != 0 ? "batch_dims" : "";
+Value gather_row(const Operation& op) {
+  const auto& options = op.options<schema::GatherOptions>();
+  return gather_batched(op[0], op[1], options.axis(), options.batch_axes(),
+                        NegativeIndex::is_error);
 }
 
 Value reversed_sequences(const Operation& op) {
@@ -145,11 +148,7 @@ Value mirror_pad(const Operation& op) {
 
 constexpr Row rows[] = {
     {"CONCATENATION", concatenation},
-    {"GATHER",
-     [](const Operation& op) {
-       return gather(op[0], op[1], op.options<schema::GatherOptions>().axis());
-     },
-     gather_lacks},
+    {"GATHER", gather_row},
     {"MATRIX_DIAG", [](const Operation& op) { return diagonal_matrix(op[0], op.zero()); }},
     {"MATRIX_SET_DIAG", [](const Operation& op) { return diagonal_matrix(op[1], op[0]); }},
     {"MIRROR_PAD", mirror_pad},

@@ -161,6 +161,12 @@ void SubgraphImporter::add_row(const Row& row, const Step& step) {
   if (const auto lack = row.lacks != nullptr ? row.lacks(declared) : ""; !lack.empty()) {
     import.lacking.insert(text("{} with {}", step.name, lack));
   }
+  if (row.prelude.lower != nullptr) {
+    builder.add_prelude(statement, row.prelude.results,
+                        [&row, declared](Graph& graph, Values inputs) {
+                          return row.prelude.lower(Operation(declared, graph, inputs));
+                        });
+  }
   statement.action = [&row, declared = std::move(declared), states](Graph& graph, Values inputs) {
     Values outputs = lower(row, Operation(declared, graph, inputs));
     for (const size_t which : states) outputs.push_back(inputs[which]);

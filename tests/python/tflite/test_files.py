@@ -124,11 +124,6 @@ def test_what_an_operator_cannot_take_is_refused_by_name_at_load(path, value, wh
     assert f"FULLY_CONNECTED with {what}" in failure(changed(dense(), path, value))
 
 
-def test_gather_with_batch_axes_is_refused_by_name():
-    model = single("GATHER", [Tensor(X), ints([[0]])], result(), options("Gather", batchDims=1))
-    assert "GATHER with batch_dims" in failure(model.bytes())
-
-
 @pytest.mark.parametrize(
     ("path", "value", "cause"),
     [

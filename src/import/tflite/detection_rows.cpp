@@ -1,0 +1,103 @@
+// The last stages of object detectors.
+
+// With this on, the FlexBuffer reader needs a symbol of the compiled library to parse text.
+#define FLATBUFFERS_LOCALE_INDEPENDENT 0
+#include <flatbuffers/flexbuffers.h>
+
+#include "import/tflite/rows.h"
+#include "ops/concat.h"
+#include "ops/detection.h"
+#include "ops/elementwise.h"
+#include "ops/view.h"
+
+namespace fuselet::tflite {
+namespace {
+
+/// The numbers of a custom operator's options, which are a FlexBuffer map.
+class NamedOptions {
+ public:
+  // The copy is aligned, and its last byte ends any key: the verifier does not see to that.
+  explicit NamedOptions(const Operation& op)
+      : bytes_(numbers<uint8_t>(op.declared().table->custom_options())), size_(bytes_.size()) {
+    bytes_.push_back(0);
+    require(flexbuffers::VerifyBuffer(bytes_.data(), size_) && root().IsMap(),
+            "its options are damaged");
+  }
+
+  [[nodiscard]] float real(const char* name) const { return number(name).AsFloat(); }
+  [[nodiscard]] int64_t integer(const char* name) const { return number(name).AsInt32(); }
+  [[nodiscard]] int64_t integer(const char* name, int64_t fallback) const {
+    return root().AsMap()[name].IsNull() ? fallback : integer(name);
+  }
+
+ private:
+  [[nodiscard]] flexbuffers::Reference root() const {
+    return flexbuffers::GetRoot(bytes_.data(), size_);
+  }
+
+  [[nodiscard]] flexbuffers::Reference number(const char* name) const {
+    const flexbuffers::Reference found = root().AsMap()[name];
+    require(found.IsNumeric() || found.IsBool(), "its options lack the number {}", name);
+    return found;
+  }
+
+  std::vector<uint8_t> bytes_;
+  size_t size_;
+};
+
+float checked_overlap(double threshold) {
+  require(threshold >= 0 && threshold <= 1, "the overlap threshold {} must be from 0 to 1",
+          threshold);
+  return static_cast<float>(threshold);
+}
+
+Values post_process(const Operation& op) {
+  const NamedOptions options(op);
+  Detect detect{.scores = {options.integer("num_classes")},
+                .divisors = {options.real("y_scale"), options.real("x_scale"),
+                             options.real("h_scale"), options.real("w_scale")},
+                .rule = {options.integer("max_detections"), options.real("nms_score_threshold"),
+                         checked_overlap(options.real("nms_iou_threshold"))},
+                .classes_per_box = options.integer("max_classes_per_detection")};
+  if (options.integer("use_regular_nms", 0) != 0) {
+    detect.boxes_per_class = options.integer("detections_per_class", 100);
+    require(detect.boxes_per_class > 0, "detections_per_class must be positive");
+  }
+  const TensorType& stored = op.declared().input(1);
+  const bool reads_bytes = is_8_bit(stored.dtype) && stored.quantization.scales.size() == 1;
+  if (reads_bytes) {
+    detect.scores.scale = stored.quantization.scales[0];
+    detect.scores.zero_point = static_cast<float>(stored.quantization.zero_points[0]);
+  }
+  return op.graph().add(detect, {op.real(0), op.real(2), reads_bytes ? op[1] : op.real(1)});
+}
+
+/// Takes boxes, scores, the most to keep and two thresholds, and a sigma if `soft`. Gives indices,
+/// if `soft` their scores, and how many of those count.
+template <bool soft>
+Values suppression(const Operation& op) {
+  const Suppression rule{op[2].integer(), just_above(op[4].real()),
+                         just_below(checked_overlap(op[3].real())),
+                         soft ? static_cast<float>(op[5].real()) : 0};
+  require(rule.limit >= 0 && rule.sigma >= 0,
+          "the most boxes, {}, and sigma, {}, cannot be negative", rule.limit, rule.sigma);
+  const Values kept = op.graph().add(NonMaxSuppression{rule},
+                                     {unsqueeze(op.real(0), {0}), unsqueeze(op.real(1), {0, 1})});
+  const auto filled = [&](Value list) { return pad(list, {0}, {rule.limit - list.size()}); };
+  Values outputs{filled(cast(squeeze(slice(kept[1], 1, 2, 1), {1}), DataType::int32))};
+  if (soft) outputs.push_back(filled(kept[2]));
+  outputs.push_back(cast(kept[0], DataType::int32));
+  return outputs;
+}
+
+constexpr Row rows[] = {
+    {"CUSTOM:TFLite_Detection_PostProcess", post_process},
+    {"NON_MAX_SUPPRESSION_V4", suppression<false>},
+    {"NON_MAX_SUPPRESSION_V5", suppression<true>},
+};
+
+}  // namespace
+
+std::span<const Row> detection_rows() { return rows; }
+
+}  // namespace fuselet::tflite
