@@ -104,6 +104,11 @@ Value triangle(const Node& node) {
   return select(dropped, scalar_like(x, 0), x);
 }
 
+Value reverse_sequence(const Node& node) {
+  return reverse_sequences(node[0], node[1], node.integer("batch_axis", 1),
+                           node.integer("time_axis", 0));
+}
+
 Value extract_features(const Node& node) {
   const Value x = node[0];
   return gather(x.rank() == 1 ? unsqueeze(x, {0}) : x, reshape(node[1], {node[1].size()}), -1);
@@ -114,6 +119,7 @@ constexpr auto rows = std::to_array<Row>({
     {"Gather", 2, [](const Node& n) { return gather(n[0], n[1], n.integer("axis", 0)); }},
     {"OneHot", 3, one_hot},
     {"Pad", 4, pad_row},
+    {"ReverseSequence", 2, reverse_sequence},
     {"Slice", 5, slice_row},
     {"Trilu", 2, triangle},
     {"ArrayFeatureExtractor", 2, extract_features, machine_learning},
