@@ -47,6 +47,7 @@ Executor::Frame& Executor::frame_of(size_t function) {
 std::span<const Slot> Executor::run(size_t function, std::span<const Slot> arguments,
                                     std::span<const std::span<std::byte>> targets) {
   history_.clear();
+  loop_depth_ = 0;
   if (workspace_.profile) workspace_.profile->clear();
   Frame& frame = frame_of(function);
   const std::vector<SymbolId>& outputs = program_.module().functions[function].outputs;
@@ -98,7 +99,7 @@ std::span<const Slot> Executor::call(size_t index, std::span<const Slot> argumen
   for (size_t position = 0; position < function.statements.size();) {
     std::shared_ptr<const Segment>& segment = frame.segments[position];
     if (!segment || !segment->fits(frame.slots))
-      segment = program_.segment(index, position, frame.slots);
+      segment = program_.segment(index, position, frame.slots, loop_depth_ > 0);
     if (segment->end > position) {
       if (history_.size() < longest_history &&
           std::ranges::find(history_, segment) == history_.end()) {
@@ -186,6 +187,7 @@ void Executor::run_loop(const Statement& statement, const Loop& loop, Frame& fra
     return frame.carried[2 * loop.carried + i].type;
   };
 
+  ++loop_depth_;
   for (; iteration < trips && goes_on; ++iteration) {
     const std::span<const Slot> results = call(loop.body, arguments);
     for (size_t i = 0; i < stacked; ++i) {
@@ -205,6 +207,7 @@ void Executor::run_loop(const Statement& statement, const Loop& loop, Frame& fra
     }
     goes_on = holds(results[0]);
   }
+  --loop_depth_;
 
   for (size_t i = 0; i < loop.carried; ++i) assign(frame, statement.outputs[i], arguments[2 + i]);
   for (size_t i = 0; i < stacked; ++i) {

@@ -66,6 +66,7 @@ class Executor {
   const Program& program_;
   Workspace workspace_;
   std::vector<Frame> frames_;
+  int loop_depth_ = 0;
   std::vector<std::shared_ptr<const Segment>> history_;
   std::vector<const std::byte*> inputs_;
   std::vector<std::byte*> outputs_;

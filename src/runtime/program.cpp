@@ -8,6 +8,16 @@ namespace fuselet {
 namespace {
 
 constexpr size_t most_plans_per_segment = 32;
+/// A loop that slices by its counter needs a plan for each iteration, and meets them in the worst
+/// order for a cache that is too small. So there, short functions keep more.
+constexpr size_t most_planned_statements_in_a_loop = 32'768;
+constexpr size_t most_plans_in_a_loop = 2048;
+
+size_t most_plans(const Function& function, bool in_loop) {
+  if (!in_loop) return most_plans_per_segment;
+  return std::clamp(most_planned_statements_in_a_loop / function.statements.size(),
+                    most_plans_per_segment, most_plans_in_a_loop);
+}
 
 std::vector<size_t> find_last_uses(const Function& function) {
   std::vector<size_t> last_uses(function.symbols.size());
@@ -31,7 +41,7 @@ Program::Program(Module module, PlanOptions options)
 }
 
 std::shared_ptr<const Segment> Program::segment(size_t function, size_t begin,
-                                                std::span<const Slot> slots) const {
+                                                std::span<const Slot> slots, bool in_loop) const {
   const std::lock_guard lock(mutex_);
   auto& cached = segments_[{function, begin}];
   const auto found =
@@ -51,7 +61,7 @@ std::shared_ptr<const Segment> Program::segment(size_t function, size_t begin,
   if (begin == 0 && cached.empty()) {
     for (const FilePtr& file : module_.files) file->release(file->bytes());
   }
-  if (cached.size() == most_plans_per_segment) cached.pop_back();
+  if (cached.size() >= most_plans(module_.functions[function], in_loop)) cached.pop_back();
   return *cached.insert(cached.begin(), std::move(segment));
 }
 

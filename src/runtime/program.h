@@ -17,7 +17,8 @@ class Program {
 
   /// The segment from statement `begin` that fits `slots`, planned now if the cache has none.
   [[nodiscard]] std::shared_ptr<const Segment> segment(size_t function, size_t begin,
-                                                       std::span<const Slot> slots) const;
+                                                       std::span<const Slot> slots,
+                                                       bool in_loop = false) const;
 
   /// The slots of a function before it has its inputs: only the constants are set.
   [[nodiscard]] std::vector<Slot> initial_slots(size_t function) const;

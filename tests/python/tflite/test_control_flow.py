@@ -135,6 +135,16 @@ def test_loops_nest_and_hold_branches():
     check(Model([loop(integer(4), [floats(1)], outer)]))
 
 
+def test_a_loop_may_slice_by_its_counter():
+    def body(at, total, rows):
+        row = Op("SLICE", [rows, at, ints([1])], [floats(0)])
+        (add,), (longer,) = apply("ADD", total, row.outputs[0])
+        (step,), (following,) = apply("ADD", at, ints([1]))
+        return [row, add, step], [following, longer, rows]
+
+    check(Model([loop(integer(50), [integer(), floats(0), floats(*range(50))], body)]))
+
+
 def test_weights_that_pass_through_a_loop_stay_constant(draw):
     def body(x, weights):
         ops, (y,) = apply("FULLY_CONNECTED", x, weights, None, table=options("FullyConnected"))
