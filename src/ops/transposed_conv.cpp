@@ -6,7 +6,6 @@
 
 #include "ops/concat.h"
 #include "ops/gather.h"
-#include "ops/product.h"
 #include "ops/view.h"
 
 namespace fuselet {
@@ -125,7 +124,7 @@ Value interleave(Value results, const std::vector<Phases>& axes, int64_t groups,
 }  // namespace
 
 Value transposed_conv(Value x, Value weights, Value bias, const std::vector<TransposedAxis>& axes,
-                      int64_t groups) {
+                      int64_t groups, DynamicRange range) {
   require(x.rank() == std::ssize(axes) + 2 && weights.rank() == x.rank(),
           "the input {} and the weights {} must have {} axes", x, weights, axes.size() + 2);
   const int64_t channels = weights.extent(0);
@@ -144,8 +143,8 @@ Value transposed_conv(Value x, Value weights, Value bias, const std::vector<Tran
     bias = slice(reshape(bias, {groups, 1, channels / groups}), 1, 0, copies, 0);
     bias = reshape(bias, {bias.size()});
   }
-  return interleave(conv(x, weights_by_phase(weights, phases, groups), bias, op), phases, groups,
-                    channels);
+  return interleave(conv(x, weights_by_phase(weights, phases, groups), bias, op, range), phases,
+                    groups, channels);
 }
 
 }  // namespace fuselet

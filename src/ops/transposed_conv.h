@@ -1,7 +1,7 @@
 // Transposed convolution, written as an ordinary one that gives several output pixels at a time.
 #pragma once
 
-#include "graph/graph.h"
+#include "ops/dynamic_range.h"
 
 namespace fuselet {
 
@@ -17,6 +17,6 @@ struct TransposedAxis {
 /// The operands are laid out as those of `Conv`, and the bias may be left out. Dequantised
 /// operands stay integers.
 Value transposed_conv(Value x, Value weights, Value bias, const std::vector<TransposedAxis>& axes,
-                      int64_t groups = 1);
+                      int64_t groups = 1, DynamicRange range = DynamicRange::none);
 
 }  // namespace fuselet

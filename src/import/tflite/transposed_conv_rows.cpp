@@ -26,7 +26,9 @@ Value to_given_shape(const Operation& op, Value weights, Window window, schema::
        padded(std::move(window), padding, broadcast_to(x.graph().scalar(x.dtype(), 0), shape))) {
     axes.push_back({along.stride, along.dilation, along.pad_before, shape[axes.size() + 1]});
   }
-  return transposed_conv(x, weights, real_bias(op, 3, product_units(op, 2, 1)), axes);
+  const bool hybrid = is_float(op[2].dtype()) && is_quantized(op.declared().input(1));
+  const DynamicRange range = hybrid ? DynamicRange::asymmetric : DynamicRange::none;
+  return transposed_conv(x, weights, real_bias(op, 3, product_units(op, 2, 1)), axes, 1, range);
 }
 
 Value transpose_conv(const Operation& op) {

@@ -71,6 +71,17 @@ def test_dynamic_range_depthwise_conv_2d(draw):
     check_hybrid(single("DEPTHWISE_CONV_2D", inputs, result(), table))
 
 
+@each_granularity
+@seeds(4)
+def test_dynamic_range_transpose_conv(draw, per_channel):
+    x, stride = uneven(draw, [2, *draw.shape(3)]), draw.integer(1, 3)
+    batch, height, width, depth = x.data.shape
+    weights, bias = hybrid_operands(draw, [5, *draw.shape(2, 4), depth], 0, per_channel)
+    inputs = [ints([batch, height * stride, width * stride, 5]), weights, x, bias]
+    table = options("TransposeConv", strideW=stride, strideH=stride)
+    check_hybrid(single("TRANSPOSE_CONV", inputs, result(), table))
+
+
 @seeds(6)
 def test_dynamic_range_batch_matmul(draw):
     (batch, rows, depth, columns), flip = draw.shape(4, 9), draw.flag()
