@@ -1,5 +1,6 @@
 """Whether outputs agree with those of the format's own engine."""
 
+import contextlib
 import math
 from pathlib import Path
 from typing import Any
@@ -32,18 +33,36 @@ def relative_error(actual: NDArray[Any], expected: NDArray[Any]) -> float:
 
 
 class Oracle:
-    """The own engine's first answer to `inputs`, from its plain and its optimised kernels."""
+    """The own engine's latest answer, from its plain and its optimised kernels. The first is that
+    to `inputs`."""
 
     def __init__(self, model: Path, inputs: Arrays, quantized_bound: float = QUANTIZED_BOUND):
         engine = own_engine(model)(model)
-        self.optimized = engine(inputs)
-        try:
-            self.plain = own_engine(model)(model, plain=True)(inputs)
-        except RuntimeError:  # LiteRT has some custom operators among its optimised kernels only.
-            self.plain = self.optimized
+        self.engines = [engine]
+        self.answers = [engine(inputs)]
+        # LiteRT has some custom operators among its optimised kernels only.
+        with contextlib.suppress(RuntimeError):
+            plain = own_engine(model)(model, plain=True)
+            self.answers.append(plain(inputs))
+            self.engines.append(plain)
         half = any(array.dtype == np.float16 for array in [*inputs.values(), *self.plain.values()])
         float_bound = HALF_BOUND if half else FLOAT_BOUND
         self.model_bound = quantized_bound if engine.is_quantized() else float_bound
+
+    @property
+    def optimized(self) -> Arrays:
+        return self.answers[0]
+
+    @property
+    def plain(self) -> Arrays:
+        return self.answers[-1]
+
+    def advance(self, inputs: Arrays, feedback: dict[str, str]) -> None:
+        """Runs again. `feedback` names the output whose latest value replaces an input."""
+        self.answers = [
+            engine(inputs | {name: latest[source] for name, source in feedback.items()})
+            for engine, latest in zip(self.engines, self.answers, strict=True)
+        ]
 
     def bound(self, name: str) -> float:
         spread = relative_error(self.optimized[name], self.plain[name])

@@ -40,6 +40,7 @@ class LiteRt:
         )
         self.interpreter.allocate_tensors()
         self.input_indices = {t["name"]: t["index"] for t in self.interpreter.get_input_details()}
+        self.shapes = {tensor.name: tensor.shape for tensor in self.inputs()}
         self.output_indices = {t["name"]: t["index"] for t in self.interpreter.get_output_details()}
 
     def inputs(self) -> list[Input]:
@@ -63,6 +64,11 @@ class LiteRt:
 
     def __call__(self, inputs: Arrays) -> Arrays:
         interpreter = self.interpreter
+        if any(array.shape != self.shapes[name] for name, array in inputs.items()):
+            for name, array in inputs.items():
+                interpreter.resize_tensor_input(self.input_indices[name], array.shape, strict=True)
+                self.shapes[name] = array.shape
+            interpreter.allocate_tensors()
         for name, array in inputs.items():
             interpreter.set_tensor(self.input_indices[name], array)
         interpreter.invoke()

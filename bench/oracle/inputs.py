@@ -1,5 +1,6 @@
 """Lifelike inputs for any model, from photographs and speech. Zeros would hide most faults."""
 
+import functools
 import wave
 from pathlib import Path
 from typing import Any
@@ -26,7 +27,10 @@ def photograph(shape: tuple[int, ...], sample: int) -> NDArray[np.float64] | Non
     height, width, channels = shape[-3:]
     if channels not in (1, 3):
         return None
-    image = Image.open(data.PHOTOGRAPHS[sample]).convert("RGB" if channels == 3 else "L")
+    if shape[0] > 1:
+        batch = [photograph((1, *shape[1:]), sample + i) for i in range(shape[0])]
+        return np.array(batch).reshape(shape)
+    image = Image.open(data.PHOTOGRAPHS[sample % SAMPLES]).convert("RGB" if channels == 3 else "L")
     image = image.resize((width, height), Image.Resampling.BILINEAR)
     return np.broadcast_to(np.asarray(image).reshape(shape[-3:]) / 255, shape)
 
@@ -57,11 +61,18 @@ def make_input(tensor: Input, shape: tuple[int, ...], sample: int) -> NDArray[An
     return np.random.default_rng(sample).integers(1, 100, shape)
 
 
-def make_inputs(model: Path, sample: int = 0) -> Arrays:
-    """An array for each input. Each `sample` below `SAMPLES` gives another picture or sound."""
-    listed = data.listed_shapes(model)
+@functools.cache
+def declared_inputs(model: Path) -> list[Input]:
+    return own_engine(model)(model).inputs()
+
+
+def make_inputs(
+    model: Path, sample: int = 0, shapes: dict[str, tuple[int, ...]] | None = None
+) -> Arrays:
+    """An array for each input. Each `sample` gives another sound, or one of `SAMPLES` pictures."""
+    listed = data.listed_shapes(model) | (shapes or {})
     inputs = {}
-    for tensor in own_engine(model)(model).inputs():
+    for tensor in declared_inputs(model):
         filled = [
             n if n >= 0 else OPEN_EXTENT if axis else 1 for axis, n in enumerate(tensor.shape)
         ]

@@ -30,6 +30,13 @@ def test_a_generated_network_agrees_with_its_own_engine(path):
         assert Oracle(path, inputs, GENERATED_QUANTIZED_BOUND).faults(model.run(inputs)) == []
 
 
+@pytest.mark.shared_data
+def test_a_model_of_volumes_agrees_with_its_own_engine():
+    inputs = make_inputs(data.LARGE_MODEL)
+    outputs = fuselet.load(data.LARGE_MODEL).run(inputs)
+    assert Oracle(data.LARGE_MODEL, inputs).faults(outputs) == []
+
+
 def sentences(batch, length):
     """Random words between BERT's first and last token. Each row is shorter, and padded."""
     tokens = np.random.default_rng(length).integers(2000, 29000, (batch, length))
