@@ -5,6 +5,7 @@
 #   make test-large [MODELS=folder] [ARGS="pytest's arguments"]
 #   make bench  [ARGS="model.onnx --threads 1 2 --rounds 5"]
 #   make lint   [ARGS="--since origin/main", or files]
+#   make docs   writes docs/operators.md from the importers' tables
 
 JOBS ?= $(shell nproc)
 VENV ?= build/venv
@@ -35,7 +36,7 @@ GENERATED_onnx := $(addsuffix _f32.onnx,mobilenet_v2 efficientnet_b0 resnet50 co
                     minilm_l6)
 lacks_models = $(filter-out $(notdir $(wildcard $(MODELS)/*)),$(GENERATED_$1))
 
-.PHONY: demo test test-large bench lint command everything python-packages clean
+.PHONY: demo test test-large bench lint docs command everything python-packages clean
 .NOTPARALLEL:
 
 demo: command
@@ -66,6 +67,9 @@ bench: everything $(VENV)/bench.installed
 lint: everything $(VENV)/lint.installed
 	@scripts/install_packages.sh $(LINT_PACKAGES)
 	"$(PYTHON)" scripts/lint.py --jobs $(JOBS) $(ARGS)
+
+docs: everything
+	$(BUILD)/tests/operators_page docs/operators.md
 
 command:
 	@scripts/install_packages.sh $(BUILD_PACKAGES)

@@ -32,3 +32,9 @@ endforeach()
 
 add_test(NAME operators COMMAND fuselet_tests --gtest_brief=1 --gtest_filter=*OperatorCase*)
 add_test(NAME units COMMAND fuselet_tests --gtest_brief=1 --gtest_filter=-*OperatorCase*)
+
+add_executable(operators_page operators_page.cpp)
+target_link_libraries(operators_page PRIVATE fuselet_objects)
+add_test(NAME operators_page_is_current
+         COMMAND sh -c "\"$0\" operators.md && diff -u \"$1\" operators.md" $<TARGET_FILE:operators_page>
+                 ${PROJECT_SOURCE_DIR}/docs/operators.md)
