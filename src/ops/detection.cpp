@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <queue>
 #include <unordered_map>
 
@@ -31,7 +32,9 @@ T greatest(const T* row, int64_t length) {
   std::array<T, block> lanes{};
   lanes.fill(best);
   for (int64_t first = 0; first < length; first += block) {
-    const T* from = row + std::min(first, length - block);
+    // Read in place, the bytes might be the lanes themselves for all that a compiler knows.
+    std::array<T, block> from{};
+    std::memcpy(from.data(), row + std::min(first, length - block), sizeof from);
     for (int64_t i = 0; i < block; ++i) lanes[i] = lanes[i] < from[i] ? from[i] : lanes[i];
   }
   for (const T lane : lanes) best = best < lane ? lane : best;
