@@ -23,7 +23,7 @@ def operands(cases, op, steps, directions=1):
         "w": weights(rows, features),
         "r": weights(rows, units),
         "b": weights(2 * rows),
-        "lengths": cases.fed_or_stored(cases.array([batch], "int32", 1, steps + 1)),
+        "lengths": cases.fed_or_stored(cases.array([batch], "int32", 0, steps + 1)),
         "h": weights(batch, units).value,
     }
     if op == "LSTM":

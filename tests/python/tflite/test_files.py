@@ -7,7 +7,7 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 
 import fuselet
-from tflite.builder import Model, Op, Tensor, constant, ints, options, result, serialize, single
+from tflite.builder import Model, Op, Tensor, constant, options, serialize, single
 from tflite.harness import BACKENDS
 
 X = np.float32([[1, -2, 3]])

@@ -114,6 +114,15 @@ LstmCell lstm_cell(const Pass& pass) {
           .cell_activation = pass.activations[2]};
 }
 
+/// With an axis for its direction. That of a sequence of length 0 is 0, as in ONNX Runtime.
+Value final_state(const Node& node, Value state) {
+  if (node[4]) {
+    const Value lengths = unsqueeze(cast(node[4], state.dtype()), {1});
+    state = select(equal(lengths, scalar_like(state, 0)), scalar_like(state, 0), state);
+  }
+  return unsqueeze(state, {0});
+}
+
 template <class Cell>
 Values layer(const Node& node, Cell (*cell_of)(const Pass&), int64_t gates, const Names& defaults) {
   using enum Direction;
@@ -154,8 +163,8 @@ Values layer(const Node& node, Cell (*cell_of)(const Pass&), int64_t gates, cons
     const Recurrence result =
         recur(cell_of(pass), {x, state(node[5]), state(node[6]), node[4]}, directions[i]);
     parts[0].push_back(unsqueeze(result.sequence, {1}));
-    parts[1].push_back(unsqueeze(result.hidden, {0}));
-    if (result.cell) parts[2].push_back(unsqueeze(result.cell, {0}));
+    parts[1].push_back(final_state(node, result.hidden));
+    if (result.cell) parts[2].push_back(final_state(node, result.cell));
   }
   Values outputs{move_axis(concat(parts[0], 1), 2, 2 * batch_axis)};
   for (const Values& states : {parts[1], parts[2]}) {
