@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "commands.h"
+#include "profile.h"
 #include "report.h"
 
 namespace fuselet::cli {
@@ -35,6 +36,7 @@ struct Measurement {
   std::vector<double> latencies_ms{};
   std::int64_t peak_memory_bytes = 0;
   std::vector<PlanStep> plan{};
+  std::optional<Profile> profile{};
 
   /// By nearest rank.
   [[nodiscard]] double percentile(std::size_t percent) const {
@@ -82,7 +84,32 @@ Measurement measure(const ModelOptions& model_options, const BenchOptions& optio
   std::ranges::sort(result.latencies_ms);
   result.peak_memory_bytes = peak_resident_bytes();
   result.plan = session.plan();
+  if (options.profile) {
+    constexpr std::size_t most_profiled_runs = 1000;
+    const std::size_t count = std::min(result.latencies_ms.size(), most_profiled_runs);
+    result.profile = take_profile(session, time_run, static_cast<int>(count));
+  }
   return result;
+}
+
+Json to_json(const PlanStep& step) {
+  return {{"nodes", step.nodes},
+          {"backend", step.backend},
+          {"kernel", step.kernel},
+          {"reason", step.reason.empty() ? Json() : Json(step.reason)}};
+}
+
+Json to_json(const Profile& profile) {
+  Json steps = Json::array();
+  for (const PlanStep& step : profile.steps) {
+    steps.push_back(to_json(step));
+    steps.back().update({{"ms", step.seconds * 1e3},
+                         {"share", profile.share(step)},
+                         {"multiply_adds", step.multiply_adds},
+                         {"gmac_per_second", gmac_per_second(step)},
+                         {"bytes", step.bytes}});
+  }
+  return {{"runs", profile.runs}, {"steps", steps}};
 }
 
 Json to_json(const ModelOptions& options, const Measurement& result) {
@@ -91,6 +118,7 @@ Json to_json(const ModelOptions& options, const Measurement& result) {
       {"backend", options.load.backend},
       {"cpu_tier", cpu_tier()},
       {"threads", options.load.threads == 0 ? Json() : Json(options.load.threads)},
+      {"fast_math", options.load.fast_math},
       {"load_ms", result.load_ms},
       {"first_run_ms", result.first_run_ms},
       {"runs", result.latencies_ms.size()},
@@ -103,14 +131,10 @@ Json to_json(const ModelOptions& options, const Measurement& result) {
         {"mean", result.mean()}}},
       {"peak_memory_bytes", result.peak_memory_bytes},
   };
+  if (result.profile) json["profile"] = to_json(*result.profile);
   if (!options.print_plan) return json;
   Json& plan = json["plan"] = Json::array();
-  for (const PlanStep& step : result.plan) {
-    plan.push_back({{"nodes", step.nodes},
-                    {"backend", step.backend},
-                    {"kernel", step.kernel},
-                    {"reason", step.reason.empty() ? Json() : Json(step.reason)}});
-  }
+  for (const PlanStep& step : result.plan) plan.push_back(to_json(step));
   return json;
 }
 
@@ -120,6 +144,7 @@ void print_text(const ModelOptions& options, const Measurement& result) {
   fmt::print("backend      {}{}\n", load.backend,
              load.backend == "cpu" ? fmt::format(" ({})", cpu_tier()) : "");
   fmt::print("threads      {}\n", load.threads == 0 ? "all cores" : std::to_string(load.threads));
+  if (load.fast_math) fmt::print("fast math    allowed\n");
   fmt::print("load         {:.3f} ms\n", result.load_ms);
   fmt::print("first run    {:.3f} ms\n", result.first_run_ms);
   fmt::print(
@@ -128,6 +153,7 @@ void print_text(const ModelOptions& options, const Measurement& result) {
       result.percentile(100), result.latencies_ms.size());
   fmt::print("peak memory  {:.1f} MiB\n", result.peak_memory_bytes / 1048576.0);
   if (options.print_plan) print_plan(result.plan);
+  if (result.profile) print_profile(*result.profile);
 }
 
 }  // namespace

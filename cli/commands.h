@@ -30,6 +30,7 @@ struct BenchOptions {
   std::optional<int> runs{};
   double seconds = 1;
   bool json = false;
+  bool profile = false;
 };
 
 void run(const ModelOptions& model_options, const RunOptions& options);

@@ -46,6 +46,8 @@ void add_model_options(CLI::App& command, ModelOptions& options) {
       ->option_text("N")
       ->check(CLI::Range(1, 1 << 16));
   command.add_flag("--strict", options.load.strict, "Fail if a step falls back to another backend");
+  command.add_flag("--fast-math", options.load.fast_math,
+                   "Allow products in fp16 or bf16, where there are kernels for that");
   command.add_flag("--plan", options.print_plan, "Also print the fused steps, and where each ran");
 }
 
@@ -69,6 +71,7 @@ CLI::App* add_bench(CLI::App& app, ModelOptions& model, BenchOptions& options) {
       ->option_text("S")
       ->check(CLI::Range(0.0, 86400.0))
       ->excludes(runs);
+  command->add_flag("--profile", options.profile, "Then time each step");
   command->add_flag("--json", options.json, "Print JSON");
   return command->footer(
       "An input without a file gets seeded random values.\n\n"
