@@ -5,6 +5,7 @@ project(fuselet VERSION 0.1.0 LANGUAGES CXX
 option(BUILD_TESTING "Build the tests" ON)
 option(FUSELET_CLI "Build the fuselet command" ON)
 option(FUSELET_PYTHON "Build the Python package, which needs nanobind and NumPy" OFF)
+option(FUSELET_KERNEL_BENCH "Build the benchmark of the kernels" OFF)
 option(FUSELET_WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -40,6 +41,9 @@ include(cmake/install.cmake)
 
 if(FUSELET_CLI)
   add_subdirectory(cli)
+endif()
+if(FUSELET_KERNEL_BENCH)
+  add_subdirectory(bench/kernels)
 endif()
 if(FUSELET_PYTHON)
   add_subdirectory(python)
