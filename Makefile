@@ -3,7 +3,8 @@
 #   make demo   [MODEL=file [INPUT=file] [LABELS=file] [ARGS="--mean 0 --std 255"]]
 #   make test   [ARGS="pytest's arguments"]
 #   make test-large [MODELS=folder] [ARGS="pytest's arguments"]
-#   make bench  [ARGS="model.onnx --threads 1 2 --rounds 5"]
+#   make bench  [MODELS=folder] [ARGS="suite --rounds 5", or "model.onnx"]
+#   make bench-kernels
 #   make lint   [ARGS="--since origin/main", or files]
 #   make docs   writes docs/operators.md from the importers' tables
 
@@ -36,7 +37,8 @@ GENERATED_onnx := $(addsuffix _f32.onnx,mobilenet_v2 efficientnet_b0 resnet50 co
                     minilm_l6)
 lacks_models = $(filter-out $(notdir $(wildcard $(MODELS)/*)),$(GENERATED_$1))
 
-.PHONY: demo test test-large bench lint docs command everything python-packages clean
+.PHONY: demo test test-large bench bench-kernels lint docs command everything generated-models \
+        python-packages clean
 .NOTPARALLEL:
 
 demo: command
@@ -47,9 +49,10 @@ test: everything
 	ctest --preset release --parallel $(JOBS)
 	"$(PYTHON)" -m pytest $(ARGS)
 
-test-large: everything $(VENV)/large.installed \
-            $(foreach format,tflite onnx,$(if $(call lacks_models,$(format)),generate-$(format)))
+test-large: everything $(VENV)/large.installed generated-models
 	FUSELET_LARGE_MODELS="$(MODELS)" "$(PYTHON)" -m pytest tests/large $(ARGS)
+
+generated-models: $(foreach format,tflite onnx,$(if $(call lacks_models,$(format)),generate-$(format)))
 
 # The generator writes all networks of a format, of which only the missing ones are kept. Its
 # frameworks stay out of the tests' environment.
@@ -60,8 +63,16 @@ generate-%: python-packages
 	mkdir -p "$(MODELS)"
 	mv $(addprefix build/$@/models/,$(call lacks_models,$*)) "$(MODELS)"
 
-bench: everything $(VENV)/bench.installed
-	PYTHONPATH=$(BUILD)/python "$(PYTHON)" bench/peers.py $(or $(ARGS),--update docs/performance.md)
+# Only the parts suite and start need the generated networks, and with no part named all run.
+BENCH_WORDS := $(filter suite others start scaling %.onnx %.tflite,$(ARGS))
+bench: everything $(VENV)/bench.installed $(if $(filter suite start,$(or $(BENCH_WORDS),suite)),generated-models)
+	PYTHONPATH=$(BUILD)/python "$(PYTHON)" bench/peers.py $(ARGS) --generated "$(MODELS)"
+
+bench-kernels:
+	@scripts/install_packages.sh $(BUILD_PACKAGES)
+	cmake --preset release --log-level=WARNING -DFUSELET_KERNEL_BENCH=ON $(CMAKE_FLAGS)
+	cmake --build --preset release --parallel $(JOBS) --target fuselet_kernel_bench
+	$(BUILD)/bin/fuselet_kernel_bench
 
 # clang-tidy needs the compile commands and the generated headers.
 lint: everything $(VENV)/lint.installed
@@ -78,7 +89,7 @@ command:
 
 everything: $(VENV)/test.installed
 	cmake --preset release --log-level=WARNING -DBUILD_TESTING=ON -DFUSELET_PYTHON=ON \
-	  -DPython_EXECUTABLE="$(PYTHON)" $(CMAKE_FLAGS)
+	  -DFUSELET_KERNEL_BENCH=ON -DPython_EXECUTABLE="$(PYTHON)" $(CMAKE_FLAGS)
 	cmake --build --preset release --parallel $(JOBS)
 
 python-packages:

@@ -1,89 +1,104 @@
-"""Times Fuselet beside LiteRT, ONNX Runtime and OpenVINO. docs/performance.md gives the method."""
+"""Measures Fuselet beside LiteRT, ONNX Runtime and OpenVINO. See docs/performance.md."""
 
 import argparse
 import os
 import sys
-import time
-from contextlib import ExitStack
 from pathlib import Path
 
+import pages
 import table
+import workloads
+from measures import Method, note
 from oracle import data
-from oracle.agreement import QUANTIZED_BOUND, Oracle
-from oracle.engines import is_tflite
-from oracle.inputs import make_inputs
-from worker import LITERT, ONNX_RUNTIME, OPENVINO, OURS, EngineError, Worker
+from oracle.agreement import QUANTIZED_BOUND
+from results import Record
+from workloads import Workload
 
-# Long enough for the last engine's idle threads to stop spinning.
-PAUSE_SECONDS = 0.06
+PARTS = ["suite", "others", "start", "scaling"]
 
 
-def measure(model: Path, cores: list[int], rounds: int, quantized_bound: float) -> table.Result:
-    result = table.Result(model.stem, LITERT if is_tflite(model) else ONNX_RUNTIME)
-    inputs = make_inputs(model)
-    oracle = Oracle(model, inputs, quantized_bound)
-    with ExitStack() as stack:
-        workers = {}
-        for engine in (OURS, result.own_engine, OPENVINO):
-            try:
-                workers[engine] = Worker(engine, model, cores, inputs)
-            except EngineError as error:
-                print(f"  {engine} cannot run it: {error}", file=sys.stderr)
-                continue
-            stack.callback(workers[engine].close)
-            for fault in oracle.faults(workers[engine].outputs):
-                print(f"  {engine}: {fault}", file=sys.stderr)
-                result.wrong.add(engine)
-
-        for _ in range(rounds):
-            for engine, worker in workers.items():
-                time.sleep(PAUSE_SECONDS)
-                result.rounds.setdefault(engine, []).append(worker.time_round())
-    return result
-
-
-def parse_arguments() -> argparse.Namespace:
+def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", type=Path, default=data.CORE_MODELS)
-    parser.add_argument("--threads", nargs="+", type=int, default=[1], help="a table for each")
-    parser.add_argument("--rounds", type=int, default=20)
-    parser.add_argument("--quantized-bound", type=float, default=QUANTIZED_BOUND, metavar="ERROR")
-    parser.add_argument("--update", type=Path, metavar="PAGE", help="put the tables in this page")
-    options = parser.parse_args()
+    add = parser.add_argument
+    add("words", nargs="*", metavar="PART|MODEL", help=f"of {', '.join(PARTS)}; files or names")
+    add("--threads", nargs="+", type=int, help="the suite takes all, and the rest the first")
+    add("--rounds", type=int, default=20)
+    add("--fast-math", action="store_true", help="for Fuselet only")
+    add("--tier", default=os.environ.get("FUSELET_ISA"), help="caps Fuselet, but not the peers")
+    add("--no-peers", action="store_true")
+    add("--no-update", action="store_true", help="leave the documentation alone")
+    add("--saved", action="store_true", help="report the saved results instead of measuring")
+    add("--quantized-bound", type=float, default=QUANTIZED_BOUND, help="for models given as files")
+    add("--generated", type=Path, default=data.ROOT / "build/models", metavar="FOLDER")
+    add("--results", type=Path, default=data.ROOT / "build/bench", metavar="FOLDER")
+    return parser
+
+
+def choose_workloads(options: argparse.Namespace, named: list[str]) -> dict[str, list[Workload]]:
+    suite = workloads.suite(options.generated)
+    public = workloads.public()
+    parts = [part for part in PARTS if part in options.words]
+    if named:
+        known = {workload.model.stem: workload for workload in public + suite}
+        chosen = [known.get(word, Workload(Path(word), options.quantized_bound)) for word in named]
+        return dict.fromkeys(parts or ["others"], chosen)
+    others = [workload for workload in public if workload not in suite]
+    usual = {"suite": suite, "others": others, "start": suite, "scaling": public}
+    return {part: usual[part] for part in parts or PARTS}
+
+
+def main() -> int:
+    parser = make_parser()
+    options = parser.parse_intermixed_args()
     cores = len(os.sched_getaffinity(0))
-    if not all(1 <= threads <= cores for threads in options.threads):
+    threads = options.threads or [1, 2][:cores]
+    if not all(1 <= count <= cores for count in threads):
         parser.error(f"--threads must be from 1 to {cores}, the cores that this process may use")
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
     if not data.FOLDER.is_dir():
         parser.error(f"{data.FOLDER} is missing: set FUSELET_TEST_DATA to the data's folder")
-    for model in options.models:
-        if not model.is_file():
-            parser.error(f"{model} is missing")
-    return options
+    if options.tier:
+        os.environ["FUSELET_ISA"] = options.tier
+    import fuselet
 
+    if options.tier and options.tier != fuselet.cpu_tier():
+        parser.error(f"this CPU has no tier {options.tier}")
 
-def main() -> int:
-    options = parse_arguments()
-    sections = [table.conditions(options.rounds)]
-    correct = True
-    for threads in options.threads:
-        # The last cores, since the first takes most interrupts.
-        cores = sorted(os.sched_getaffinity(0))[-threads:]
-        results = []
-        for model in options.models:
-            print(f"{model.name} on cores {cores}", file=sys.stderr)
-            results.append(measure(model, cores, options.rounds, options.quantized_bound))
-        sections.append(table.table(results, threads))
-        correct &= all(OURS in result.rounds and OURS not in result.wrong for result in results)
+    named = [word for word in options.words if word not in PARTS]
+    chosen = choose_workloads(options, named)
+    settings = {
+        options.tier: options.tier,
+        "fast_math": options.fast_math,
+        "alone": options.no_peers,
+    }
+    variant = [name for name, is_set in settings.items() if is_set]
+    files = {
+        part: options.results / f"{'-'.join([part, *variant, *['named'] * bool(named)])}.json"
+        for part in chosen
+    }
+    models = [workload.model for each in chosen.values() for workload in each]
+    for path in files.values() if options.saved else models:
+        if not path.is_file():
+            parser.error(f"{path} is missing")
 
-    text = "\n\n".join(sections)
-    print(text)
-    if not correct:
-        print("Fuselet failed on a model, or gave a wrong answer.", file=sys.stderr)
-    elif options.update:
-        table.update(options.update, text)
-    return 0 if correct else 1
+    records = {}
+    for part, each in chosen.items():
+        if not options.saved:
+            counts = threads if part == "suite" or (named and options.threads) else threads[:1]
+            method = Method(counts, options.rounds, options.fast_math, not options.no_peers)
+            Record(method.conditions(), method.tables(part, each)).save(files[part])
+        record = records[part] = Record.load(files[part])
+        print(table.section(part, record, with_targets=not variant), end="\n\n", flush=True)
+        if not named and not options.no_update:
+            pages.publish(data.ROOT, part, variant, record)
+    if len(records) > 1:
+        print(table.summary(records, with_targets=not variant))
+
+    failed = any(record.failed() for record in records.values())
+    if failed:
+        note("Fuselet failed on a model, or gave a wrong answer.")
+    return int(failed)
 
 
 if __name__ == "__main__":

@@ -1,87 +1,85 @@
 """The benchmark's results as Markdown."""
 
-import re
 import statistics
-from dataclasses import dataclass, field
-from importlib import metadata
-from pathlib import Path
+from collections.abc import Callable
 
-from worker import LITERT, ONNX_RUNTIME, OPENVINO, OURS
+from results import GROWN, OURS, PEERS, Record, Result, mean
+from targets import measures
 
-PEER_PACKAGES = {LITERT: "ai-edge-litert", ONNX_RUNTIME: "onnxruntime", OPENVINO: "openvino"}
-ENGINES = [OURS, *PEER_PACKAGES]
-BEGIN, END = "<!-- make bench: begin -->", "<!-- make bench: end -->"
+Ratios = dict[str, Callable[[Result], float | None]]
+
+OWN: Ratios = {"Against own engine": Result.against_own}
+SPEED: Ratios = OWN | {
+    "Against fastest": Result.against_fastest,
+    "Against fastest right": Result.against_fastest_right,
+}
 
 
-@dataclass
-class Result:
-    model: str
-    own_engine: str
-    # The median of each round in seconds, for each engine that ran the model.
-    rounds: dict[str, list[float]] = field(default_factory=dict)
-    # The engines whose answer is out of bounds.
-    wrong: set[str] = field(default_factory=set)
-
-    def speedup(self, peer: str) -> float | None:
-        if OURS not in self.rounds or peer not in self.rounds:
-            return None
-        pairs = zip(self.rounds[peer], self.rounds[OURS], strict=True)
-        return statistics.median(theirs / ours for theirs, ours in pairs)
-
-    def speedups(self) -> tuple[float | None, float | None]:
-        """Against the format's own engine, and against the fastest peer."""
-        each = filter(None, map(self.speedup, PEER_PACKAGES))
-        return self.speedup(self.own_engine), min(each, default=None)
-
-    def time_cell(self, engine: str) -> str:
-        if engine not in self.rounds:
-            return "-"
-        milliseconds = statistics.median(self.rounds[engine]) * 1e3
-        digits = f"{milliseconds:#.3g}" if milliseconds < 99.95 else f"{milliseconds:.0f}"
-        return digits + ("\\*" if engine in self.wrong else "")
+def markdown(header: list[str], rows: list[list[str]]) -> str:
+    rule = ["---", *["---:"] * (len(header) - 1)]
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *rows])
 
 
 def ratio_cell(ratio: float | None) -> str:
     return "-" if ratio is None else f"{ratio:.2f}x"
 
 
-def table(results: list[Result], threads: int) -> str:
+def cost_cell(result: Result, engine: str, unit: float) -> str:
+    if engine not in result.rounds:
+        return "-"
+    cost = statistics.median(result.rounds[engine]) / unit
+    digits = f"{cost:#.3g}" if cost < 99.95 else f"{cost:.0f}"
+    return digits + ("\\*" if engine in result.wrong else "")
+
+
+def table(results: list[Result], ratios: Ratios, unit: float = 1e-3) -> str:
+    """Leaves out the columns that would be empty."""
+    engines = [e for e in [OURS, GROWN, *PEERS] if any(e in result.rounds for result in results)]
+    ratios = {name: ratio for name, ratio in ratios.items() if any(map(ratio, results))}
     rows = [
-        ["Model", *ENGINES, "Against own engine", "Against fastest"],
-        ["---", *["---:"] * (len(ENGINES) + 2)],
-    ]
-    rows += [
-        [result.model, *map(result.time_cell, ENGINES), *map(ratio_cell, result.speedups())]
+        [
+            result.model.replace("|", "\\|"),
+            *(cost_cell(result, engine, unit) for engine in engines),
+            *(ratio_cell(ratio(result)) for ratio in ratios.values()),
+        ]
         for result in results
     ]
-    # A mean over some of the models would pass for one over all of them.
-    columns = zip(*(result.speedups() for result in results), strict=True)
-    means = [statistics.geometric_mean(column) if all(column) else None for column in columns]
-    rows.append(["**Geometric mean**", *[""] * len(ENGINES), *map(ratio_cell, means)])
-
-    lines = [f"Milliseconds on {threads} thread{'s' * (threads > 1)}:", ""]
-    lines += [f"| {' | '.join(row)} |" for row in rows]
+    if ratios:
+        means = [ratio_cell(mean(map(ratio, results))) for ratio in ratios.values()]
+        rows.append(["**Geometric mean**", *[""] * len(engines), *means])
+    text = markdown(["Model", *engines, *ratios], rows)
     if any(result.wrong for result in results):
-        lines += ["", "\\* The answer is outside the bound."]
-    return "\n".join(lines)
+        text += "\n\n\\* The answer is outside the bound."
+    return text
 
 
-def conditions(rounds: int) -> str:
-    import fuselet
+def summary(records: dict[str, Record], with_targets: bool) -> str:
+    """A part in which Fuselet failed on any model meets no target."""
+    rows = [
+        [
+            measure.name + (f" ({measure.model})" if measure.model else ""),
+            ratio_cell(measure.value),
+            f"{measure.comparison} {measure.target}x",
+            "no: Fuselet failed" if record.failed() else "yes" if measure.is_met() else "no",
+        ]
+        for part, record in records.items()
+        for measure in measures(part, record)
+    ]
+    if with_targets:
+        return markdown(["Measure", "Result", "Target", "Met"], rows)
+    rows = [row[:2] for row in rows if row[1] != ratio_cell(None)]
+    return markdown(["Measure", "Result"], rows) if rows else ""
 
-    cpu = re.search(r"^(?:model name|CPU part)\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.M)
-    installed = {package.name: package.version for package in metadata.distributions()}
-    peers = ", ".join(f"{peer} {installed.get(name, '-')}" for peer, name in PEER_PACKAGES.items())
-    return (
-        f"CPU: {cpu[1] if cpu else 'unknown'}, on the `{fuselet.cpu_tier()}` tier. "
-        f"Rounds: {rounds}.\nFuselet {fuselet.__version__}, {peers}."
-    )
 
-
-def update(page: Path, text: str) -> None:
-    """Replaces what stands between the page's two markers."""
-    before, _, rest = page.read_text().partition(BEGIN)
-    _, found, after = rest.partition(END)
-    if not found:
-        raise SystemExit(f"{page} lacks the lines {BEGIN} and {END}")
-    page.write_text(f"{before}{BEGIN}\n{text}\n{END}{after}")
+def section(part: str, record: Record, with_targets: bool) -> str:
+    blocks = [record.conditions, summary({part: record}, with_targets)]
+    for name, results in record.tables.items():
+        kind, _, threads = name.rpartition(", ")
+        if kind == "memory":
+            blocks += [f"MiB added, on {threads}:", table(results, OWN, 2**20)]
+        elif kind == "time":
+            blocks += [f"Milliseconds to the first output, on {threads}:", table(results, OWN)]
+        else:
+            ratios: Ratios = {"Growth": Result.growth} if part == "scaling" else SPEED
+            blocks += [f"Milliseconds on {threads}:", table(results, ratios)]
+    return "\n\n".join(filter(None, blocks))

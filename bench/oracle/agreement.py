@@ -13,6 +13,8 @@ from .engines import Arrays, own_engine
 FLOAT_BOUND = 1e-4
 HALF_BOUND = 1e-2
 QUANTIZED_BOUND = 0.05
+# The generated networks damp errors, so they are held to less than trained ones.
+GENERATED_QUANTIZED_BOUND = 0.012
 # Some models amplify rounding, which shows as distance between the engine's two sets of kernels.
 SPREAD_FACTOR = 1.5
 

@@ -9,13 +9,11 @@ from huggingface_hub import hf_hub_download
 
 import fuselet
 from oracle import data
-from oracle.agreement import Oracle
+from oracle.agreement import GENERATED_QUANTIZED_BOUND, Oracle
 from oracle.inputs import SAMPLES, make_inputs
 
 FOLDER = Path(os.environ.get("FUSELET_LARGE_MODELS", data.ROOT / "build/models"))
 GENERATED = sorted([*FOLDER.glob("*.tflite"), *FOLDER.glob("*.onnx")])
-# The generated networks damp errors, so they are held to less than trained ones.
-GENERATED_QUANTIZED_BOUND = 0.012
 
 
 def test_the_networks_have_been_generated():

@@ -4,14 +4,19 @@ import math
 import os
 import subprocess
 import sys
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 
+import fuselet
+import pages
 import table
+import targets
 from oracle import data
 from oracle.agreement import Oracle, relative_error
-from worker import LITERT, OPENVINO, OURS
+from results import GROWN, LITERT, OPENVINO, OURS, Record, Result
+from workloads import Workload
 
 
 @pytest.mark.parametrize(
@@ -39,25 +44,91 @@ def test_the_oracle_holds_a_float_model_to_its_bound(identity):
     assert oracle.faults({}) == ["y is missing"]
 
 
-def test_the_table_takes_the_median_of_the_rounds_ratios():
-    rounds = {OURS: [0.001, 0.002, 0.004], LITERT: [0.004, 0.002, 0.016], OPENVINO: [0.002] * 3}
+@pytest.fixture
+def record():
+    rounds = {OURS: [0.001, 0.002, 0.004], LITERT: [0.004, 0.002, 0.016], OPENVINO: [0.001] * 3}
     results = [
-        table.Result("a", LITERT, rounds, wrong={OPENVINO}),
-        table.Result("b", LITERT, {OURS: [0.1], LITERT: [0.1]}),
+        Result("a<", LITERT, rounds, wrong=[OPENVINO]),
+        Result("b", LITERT, {OURS: [0.1], LITERT: [0.8]}),
     ]
-    assert table.table(results, 1).splitlines()[4:7] == [
-        r"| a | 2.00 | 4.00 | - | 2.00\* | 4.00x | 1.00x |",
-        "| b | 100 | 100 | - | - | 1.00x | 1.00x |",
-        "| **Geometric mean** |  |  |  |  | 2.00x | 1.00x |",
+    return Record("Conditions.", {"1 thread": results})
+
+
+def test_the_table_takes_the_median_of_the_rounds_ratios(record):
+    assert table.table(record.tables["1 thread"], table.SPEED).splitlines()[2:5] == [
+        r"| a< | 2.00 | 4.00 | 1.00\* | 4.00x | 0.50x | 4.00x |",
+        "| b | 100 | 800 | - | 8.00x | 8.00x | 8.00x |",
+        "| **Geometric mean** |  |  |  | 5.66x | 2.00x | 5.66x |",
     ]
+
+
+def test_a_wrong_peer_counts_in_the_suites_mean_but_not_for_its_worst_model(record):
+    mean, worst = targets.measures("suite", record)
+    assert (mean.value, mean.is_met()) == (pytest.approx(2), True)
+    assert (worst.value, worst.model, worst.is_met()) == (4, "a<", True)
+    _, worst = targets.measures("others", record)
+    assert (worst.value, worst.is_met()) == (0.5, False)
+
+
+def test_the_worst_growth_is_the_largest():
+    results = [Result(str(time), LITERT, {OURS: [1], GROWN: [time]}) for time in (9, 12)]
+    (worst,) = targets.measures("scaling", Record("", {"1 thread": results}))
+    assert (worst.value, worst.is_met()) == (12, False)
+
+
+@pytest.mark.parametrize("failure", [{"wrong": [OURS]}, {"rounds": {LITERT: [1]}}])
+def test_no_target_is_met_once_fuselet_fails_on_a_model(record, failure):
+    assert table.summary({"suite": record}, True).count("| yes |") == 2
+    vars(record.tables["1 thread"][1]).update(failure)
+    assert table.summary({"suite": record}, True).count("| no: Fuselet failed |") == 2
+
+
+def test_each_part_and_setting_rewrites_only_its_own_section(record, tmp_path):
+    (tmp_path / "docs").mkdir()
+    page, readme = tmp_path / pages.PAGE, tmp_path / "README.md"
+    for name in (pages.PAGE, "README.md"):
+        (tmp_path / name).write_text((data.ROOT / name).read_text())
+
+    def outside(name):
+        begin, end = pages.markers(name)
+        return page.read_text().partition(begin)[0], page.read_text().partition(end)[2]
+
+    before = outside("suite")
+    pages.publish(tmp_path, "suite", [], record)
+    assert outside("suite") == before
+    assert table.section("suite", record, True) in page.read_text()
+    assert "over 2 models is 2.00x on 1 thread" in readme.read_text()
+    assert {"a<", "0.50", "8.00", "2.00"} <= set(
+        ElementTree.parse(tmp_path / pages.CHART).getroot().itertext()
+    )
+
+    for conditions in ("Stale.", "Fresh."):
+        pages.publish(tmp_path, "suite", ["some_tier"], Record(conditions, record.tables))
+    assert [page.read_text().count(word) for word in ("Conditions.", "Stale.", "Fresh.")] == [
+        1,
+        0,
+        1,
+    ]
+    assert "Fresh." not in readme.read_text()
 
 
 @pytest.mark.shared_data
-def test_the_benchmark_writes_its_table_into_a_page(build, demo, tmp_path):
-    page = tmp_path / "page.md"
-    page.write_text(f"before\n{table.BEGIN}\nstale\n{table.END}\nafter\n")
-    command = [sys.executable, data.ROOT / "bench/peers.py", demo / "shapes.onnx", "--rounds", "1"]
+def test_open_extents_grow_tenfold(identity):
+    def grown_shapes(shape):
+        model = identity(shape)
+        grown = Workload(model).grown_inputs(fuselet.load(model).inputs)
+        return {what: inputs["x"].shape for what, inputs in grown.items()}
+
+    shapes = grown_shapes(["batch", 3, "height", "width"])
+    assert shapes == {"batch": (10, 3, 128, 128), "pixels": (1, 3, 256, 640)}
+    assert grown_shapes([1, 4]) == {}
+
+
+@pytest.mark.shared_data
+def test_the_benchmark_reports_and_saves_each_part(build, arithmetic, tmp_path):
+    command = [sys.executable, data.ROOT / "bench/peers.py", "others", "start", "scaling"]
+    command += [arithmetic, "--rounds", "1", "--results", tmp_path]
     environment = os.environ | {"PYTHONPATH": str(build / "python")}
-    printed = subprocess.check_output([*command, "--update", page], env=environment, text=True)
-    assert "| shapes |" in printed
-    assert page.read_text() == f"before\n{table.BEGIN}\n{printed}{table.END}\nafter\n"
+    printed = subprocess.check_output(command, env=environment, text=True)
+    assert (printed.count("| model |"), printed.count("| model, batch |")) == (3, 1)
+    assert subprocess.check_output([*command, "--saved"], env=environment, text=True) == printed

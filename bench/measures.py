@@ -1,0 +1,152 @@
+"""Takes the measurements. docs/performance.md gives the method."""
+
+import os
+import re
+import sys
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+
+from oracle.engines import Arrays, is_tflite
+from results import GROWN, LITERT, ONNX_RUNTIME, OPENVINO, OURS, Result
+from worker import EngineError, Job, Worker
+from workloads import Workload
+
+PEER_PACKAGES = {LITERT: "ai-edge-litert", ONNX_RUNTIME: "onnxruntime", OPENVINO: "openvino"}
+# Long enough for the last engine's idle threads to stop spinning.
+PAUSE_SECONDS = 0.06
+MOST_STARTS = 3
+
+Tables = dict[str, list[Result]]
+# The faults in a job's outputs.
+Judge = Callable[[Job, Arrays], list[str]]
+
+
+def note(text: str) -> None:
+    print(text, file=sys.stderr)
+
+
+def on_threads(count: int) -> str:
+    return f"{count} thread{'s' * (count > 1)}"
+
+
+def empty_result(model: Path, suffix: str = "") -> Result:
+    return Result(model.stem + suffix, LITERT if is_tflite(model) else ONNX_RUNTIME)
+
+
+def take_turns(result: Result, jobs: dict[str, Job], judge: Judge, rounds: int) -> None:
+    with ExitStack() as stack:
+        workers = {}
+        for name, job in jobs.items():
+            try:
+                workers[name] = stack.enter_context(closing(Worker(job)))
+            except EngineError as error:
+                note(f"  {name}: cannot run it: {error}")
+                continue
+            if faults := judge(job, workers[name].start.outputs):
+                note(f"  {name}: {faults[0]}")
+                result.wrong.append(name)
+
+        for _ in range(rounds):
+            for name, worker in workers.items():
+                if len(jobs[name].cores) > 1:
+                    time.sleep(PAUSE_SECONDS)
+                result.rounds.setdefault(name, []).append(worker.time_round())
+
+
+@dataclass(frozen=True)
+class Method:
+    threads: list[int]
+    rounds: int
+    fast_math: bool = False
+    peers: bool = True
+
+    def conditions(self) -> str:
+        import fuselet
+
+        processors = Path("/proc/cpuinfo").read_text()
+        cpu = re.search(r"^(?:model name|CPU part)\s*: (.*)", processors, re.M)
+        installed = {package.name: package.version for package in metadata.distributions()}
+        versions = [f"Fuselet {fuselet.__version__}"]
+        if self.peers:
+            versions += [
+                f"{peer} {installed.get(PEER_PACKAGES[peer], '-')}" for peer in PEER_PACKAGES
+            ]
+        return (
+            f"CPU: {cpu[1] if cpu else 'unknown'}, Fuselet on the `{fuselet.cpu_tier()}` tier. "
+            f"Rounds: {self.rounds}.\n{', '.join(versions)}."
+        )
+
+    def job(self, engine: str, model: Path, inputs: Arrays, threads: int) -> Job:
+        # The last cores, since the first takes most interrupts.
+        cores = sorted(os.sched_getaffinity(0))[-threads:]
+        return Job(engine, model, inputs, cores, self.fast_math)
+
+    def speed(self, workload: Workload) -> dict[str, Result]:
+        """Every engine's time for a run, on each number of threads."""
+        model, inputs = workload.model, workload.inputs
+        oracle = workload.oracle(inputs, self.fast_math)
+        results = {}
+        for threads in self.threads:
+            result = results[on_threads(threads)] = empty_result(model)
+            engines = [OURS, result.own_engine, OPENVINO] if self.peers else [OURS]
+            jobs = {engine: self.job(engine, model, inputs, threads) for engine in engines}
+            take_turns(result, jobs, lambda _, outputs: oracle.faults(outputs), self.rounds)
+        return results
+
+    def start(self, workload: Workload) -> dict[str, Result]:
+        """The time to the first output and the memory added, in fresh processes."""
+        model, inputs = workload.model, workload.inputs
+        seconds, memory = empty_result(model), empty_result(model)
+        model.read_bytes()  # Into the page cache.
+        engines = [OURS, seconds.own_engine] if self.peers else [OURS]
+        for engine in engines * min(self.rounds, MOST_STARTS):
+            try:
+                with closing(Worker(self.job(engine, model, inputs, self.threads[0]))) as worker:
+                    seconds.rounds.setdefault(engine, []).append(worker.start.seconds)
+                    memory.rounds.setdefault(engine, []).append(worker.start.added_bytes)
+            except EngineError as error:
+                note(f"  {engine}: cannot run it: {error}")
+        threads = on_threads(self.threads[0])
+        return {f"time, {threads}": seconds, f"memory, {threads}": memory}
+
+    def growth(self, workload: Workload) -> list[Result]:
+        """Fuselet's time for the usual inputs, beside that for each kind of larger ones."""
+        import fuselet
+
+        try:
+            larger = workload.grown_inputs(fuselet.load(workload.model).inputs)
+        except fuselet.Error as error:
+            note(f"  {OURS}: cannot run it: {error}")
+            return [empty_result(workload.model)]
+
+        def judge(job: Job, outputs: Arrays) -> list[str]:
+            return workload.oracle(job.inputs, self.fast_math).faults(outputs)
+
+        results = []
+        for what, grown in larger.items():
+            result = empty_result(workload.model, f", {what}")
+            jobs = {
+                name: self.job(OURS, workload.model, inputs, self.threads[0])
+                for name, inputs in [(OURS, workload.inputs), (GROWN, grown)]
+            }
+            take_turns(result, jobs, judge, self.rounds)
+            if GROWN not in result.rounds:
+                result.wrong.append(GROWN)
+            results.append(result)
+        return results
+
+    def tables(self, part: str, workloads: list[Workload]) -> Tables:
+        tables: Tables = {}
+        for workload in workloads:
+            note(f"{part}: {workload.model.name}")
+            if part == "scaling":
+                rows = [(on_threads(self.threads[0]), row) for row in self.growth(workload)]
+            else:
+                rows = list((self.start if part == "start" else self.speed)(workload).items())
+            for name, result in rows:
+                tables.setdefault(name, []).append(result)
+        return tables
