@@ -40,7 +40,6 @@ class LiteRt:
         )
         self.interpreter.allocate_tensors()
         self.input_indices = {t["name"]: t["index"] for t in self.interpreter.get_input_details()}
-        self.shapes = {tensor.name: tensor.shape for tensor in self.inputs()}
         self.output_indices = {t["name"]: t["index"] for t in self.interpreter.get_output_details()}
 
     def inputs(self) -> list[Input]:
@@ -62,15 +61,19 @@ class LiteRt:
             for t in tensors
         )
 
+    def set_inputs(self, inputs: Arrays) -> None:
+        for name, array in inputs.items():
+            self.interpreter.set_tensor(self.input_indices[name], array)
+
     def __call__(self, inputs: Arrays) -> Arrays:
         interpreter = self.interpreter
-        if any(array.shape != self.shapes[name] for name, array in inputs.items()):
+        try:
+            self.set_inputs(inputs)
+        except ValueError:  # Comparing shapes beforehand would count in the benchmark's times.
             for name, array in inputs.items():
                 interpreter.resize_tensor_input(self.input_indices[name], array.shape, strict=True)
-                self.shapes[name] = array.shape
             interpreter.allocate_tensors()
-        for name, array in inputs.items():
-            interpreter.set_tensor(self.input_indices[name], array)
+            self.set_inputs(inputs)
         interpreter.invoke()
         return {name: interpreter.get_tensor(index) for name, index in self.output_indices.items()}
 

@@ -218,3 +218,11 @@ def test_the_stubs_declare_exactly_the_public_names():
         if isinstance(node, ast.ClassDef):
             members = {member for member in vars(getattr(fuselet, name)) if member[0] != "_"}
             assert set(declared(node)) == members
+
+
+def test_steps_are_timed_only_while_profiling_is_on(demo):
+    session = fuselet.load(demo / "shapes.onnx").session()
+    for on in (False, True, False):
+        session.set_profiling(on)
+        session.run({"image": np.ones((1, 1, 32, 32), np.float32)})
+        assert any(step.seconds > 0 for step in session.plan()) == on
