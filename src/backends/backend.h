@@ -78,7 +78,8 @@ class Backend {
 
   [[nodiscard]] virtual std::string_view name() const = 0;
 
-  /// Covers `node` and perhaps its neighbours, none of which `taken` marks by its index.
+  /// Covers `node` and perhaps its neighbours, none of which `taken` marks by its index. An empty
+  /// `taken` asks about the node alone.
   [[nodiscard]] virtual Offer match(const Node& node, const std::vector<bool>& taken) const = 0;
 };
 

@@ -10,6 +10,9 @@ namespace fuselet {
 /// Of every buffer, and of every tensor in an arena: a cache line, and the widest vector.
 inline constexpr int64_t buffer_alignment = 64;
 
+/// Buffers of this size and more ask for huge pages.
+inline constexpr int64_t huge_page_bytes = 2 << 20;
+
 /// Read-only bytes that stay valid for as long as the pointer lives.
 using SharedBytes = std::shared_ptr<const std::byte>;
 
@@ -38,6 +41,7 @@ class Buffer {
  private:
   struct Free {
     void operator()(std::byte* data) const;
+    int64_t size;
   };
   std::unique_ptr<std::byte, Free> data_;
   int64_t size_ = 0;

@@ -37,6 +37,16 @@ const Description& describe(DataType dtype) {
   return descriptions[index];
 }
 
+/// Without branches, so that a loop over it becomes vectors.
+float widened(uint16_t half) {
+  const int32_t body = half & 0x7fff;
+  const int32_t rebiased = (body << 13) + (body >= 0x7c00 ? 255 - 31 : 127 - 15) * (1 << 23);
+  const int32_t subnormal = -static_cast<int32_t>(body < 0x400);
+  const auto small = std::bit_cast<int32_t>(static_cast<float>(body) * 0x1p-24F);
+  return std::bit_cast<float>((small & subnormal) | (rebiased & ~subnormal) |
+                              (half & 0x8000) << 16);
+}
+
 template <class... Types, class Visitor>
 bool visit_among(DataType dtype, const Visitor& visitor) {
   return ((dtype == dtype_of<Types>() && (visitor(Types{}), true)) || ...);
@@ -111,14 +121,14 @@ Half::Half(double value) : bits(std::signbit(value) ? 0x8000 : 0) {
   }
 }
 
-Half::operator double() const {
-  // Placed in a double, the bits need only their exponent's bias corrected. That product would be
-  // slow on a subnormal number, so those take their own path.
-  const uint64_t body = bits & 0x7fffU;
-  double magnitude = std::bit_cast<double>((body << 42) + (uint64_t{1023 - 15} << 52));
-  if (body < 0x400) magnitude = static_cast<int>(body) * 0x1p-24;
-  if (body >= 0x7c00) magnitude = body == 0x7c00 ? HUGE_VAL : std::nan("");
-  return std::bit_cast<double>(std::bit_cast<uint64_t>(magnitude) | uint64_t{bits} >> 15 << 63);
+Half::operator double() const { return widened(bits); }
+
+void widen_halves(const std::byte* from, std::span<float> to) {
+  for (size_t i = 0; i < to.size(); ++i) {
+    uint16_t bits = 0;
+    std::memcpy(&bits, from + 2 * i, 2);
+    to[i] = widened(bits);
+  }
 }
 
 int64_t highest_integer(DataType dtype) {

@@ -45,6 +45,9 @@ constexpr DataType dtype_of() {
 void read_elements(DataType dtype, const std::byte* data, int64_t stride, std::span<double> to);
 void read_elements(DataType dtype, const std::byte* data, int64_t stride, std::span<int64_t> to);
 
+/// The conversion that half-precision weights need, quicker than by way of double.
+void widen_halves(const std::byte* from, std::span<float> to);
+
 /// Narrows to dense elements of any real type. Floats round to floats and saturate to integers;
 /// integers wrap.
 void write_elements(std::span<const double> from, DataType dtype, std::byte* data);

@@ -21,12 +21,13 @@ Buffer copy(std::span<const std::byte> bytes) {
 ConstantPtr Constant::in_file(FilePtr file, std::span<const std::byte> bytes, size_t alignment) {
   const auto address = reinterpret_cast<uintptr_t>(bytes.data());
   const uint64_t identity = Digest().add("file").add(address).add(bytes.size()).value();
-  return computed(identity, 0, [file = std::move(file), bytes, aligned = address % alignment == 0] {
-    const SharedBytes mapped(bytes.data(), [file, bytes](const std::byte*) {
+  auto constant = std::make_shared<Constant>(identity, 0, [file = std::move(file), bytes] {
+    return SharedBytes(bytes.data(), [file, bytes](const std::byte*) {
       if (bytes.size() >= release_threshold) file->release(bytes);
     });
-    return aligned ? mapped : copy(bytes).share();
   });
+  if (address % alignment != 0) constant->misaligned_bytes_ = bytes.size();
+  return constant;
 }
 
 ConstantPtr Constant::owning(Buffer bytes) {
@@ -36,14 +37,20 @@ ConstantPtr Constant::owning(Buffer bytes) {
 
 ConstantPtr Constant::copy_of(std::span<const std::byte> bytes) { return owning(copy(bytes)); }
 
-ConstantPtr Constant::computed(uint64_t identity, int work, std::function<SharedBytes()> compute) {
-  return std::make_shared<const Constant>(identity, work, std::move(compute));
+ConstantPtr Constant::computed(uint64_t identity, int work, std::function<SharedBytes()> compute,
+                               std::shared_ptr<const Evaluation> evaluation) {
+  auto constant = std::make_shared<Constant>(identity, work, std::move(compute));
+  constant->evaluation_ = std::move(evaluation);
+  return constant;
 }
 
 SharedBytes Constant::read() const {
   const std::lock_guard lock(mutex_);
   SharedBytes bytes = shared_.lock();
-  if (!bytes) shared_ = bytes = source_();
+  if (bytes) return bytes;
+  bytes = source_();
+  if (misaligned_bytes_ > 0) bytes = copy({bytes.get(), misaligned_bytes_}).share();
+  shared_ = bytes;
   return bytes;
 }
 

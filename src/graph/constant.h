@@ -10,6 +10,7 @@ namespace fuselet {
 
 class Constant;
 using ConstantPtr = std::shared_ptr<const Constant>;
+struct Evaluation;
 
 class Constant {
  public:
@@ -21,7 +22,8 @@ class Constant {
 
   /// Holds no memory between reads, so that weights exist only packed. `identity` digests the
   /// sources and the transform; `work` counts the transforms behind one read.
-  static ConstantPtr computed(uint64_t identity, int work, std::function<SharedBytes()> compute);
+  static ConstantPtr computed(uint64_t identity, int work, std::function<SharedBytes()> compute,
+                              std::shared_ptr<const Evaluation> evaluation = {});
 
   Constant(uint64_t identity, int work, std::function<SharedBytes()> source)
       : identity_(identity), work_(work), source_(std::move(source)) {}
@@ -32,11 +34,19 @@ class Constant {
 
   /// Readers at the same time share one copy.
   [[nodiscard]] SharedBytes read() const;
+  /// For readers that take any alignment, and so never need a copy of a file's bytes.
+  [[nodiscard]] SharedBytes read_unaligned() const { return source_(); }
+
+  /// How it is computed from other constants, or null. A reader may do that better in passing.
+  [[nodiscard]] const Evaluation* evaluation() const { return evaluation_.get(); }
 
  private:
   uint64_t identity_;
   int work_;
   std::function<SharedBytes()> source_;
+  std::shared_ptr<const Evaluation> evaluation_;
+  /// The bytes to copy on a read, if the source is not aligned.
+  size_t misaligned_bytes_ = 0;
   mutable std::mutex mutex_;
   mutable std::weak_ptr<const std::byte> shared_;
 };

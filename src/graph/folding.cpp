@@ -7,33 +7,25 @@ constexpr int64_t largest_eager_bytes = 256;
 /// Bounds both the recursion and the repeated work behind one read.
 constexpr int most_deferred_work = 16;
 
-/// A node with all that it needs to outlive its graph.
-struct Evaluation {
-  Operator op;
-  Types input_types{};
-  std::vector<ConstantPtr> inputs{};
-  Types output_types{};
-
-  [[nodiscard]] Buffer run(size_t which) const {
-    std::vector<SharedBytes> held(inputs.size());
-    std::vector<Array> from(inputs.size());
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      if (!inputs[i]) continue;
-      held[i] = inputs[i]->read();
-      from[i] = {&input_types[i], held[i].get()};
-    }
-    std::vector<Buffer> buffers;
-    std::vector<MutableArray> to;
-    to.reserve(output_types.size());
-    for (const TensorType& type : output_types) {
-      to.push_back({&type, buffers.emplace_back(type.bytes()).data()});
-    }
-    op->reference(from, to);
-    return std::move(buffers[which]);
-  }
-};
-
 }  // namespace
+
+Buffer Evaluation::run(size_t which) const {
+  std::vector<SharedBytes> held(inputs.size());
+  std::vector<Array> from(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!inputs[i]) continue;
+    held[i] = inputs[i]->read();
+    from[i] = {&input_types[i], held[i].get()};
+  }
+  std::vector<Buffer> buffers;
+  std::vector<MutableArray> to;
+  to.reserve(output_types.size());
+  for (const TensorType& type : output_types) {
+    to.push_back({&type, buffers.emplace_back(type.bytes()).data()});
+  }
+  op->reference(from, to);
+  return std::move(buffers[which]);
+}
 
 ConstantPtr fold(const Operator& op, const Values& inputs, const Values& outputs, size_t which) {
   Evaluation evaluation{op};
@@ -52,9 +44,9 @@ ConstantPtr fold(const Operator& op, const Values& inputs, const Values& outputs
   if (outputs[which].type().bytes() <= largest_eager_bytes || work > most_deferred_work) {
     return Constant::owning(evaluation.run(which));
   }
-  return Constant::computed(digest.add(which).value(), work, [held = std::move(evaluation), which] {
-    return held.run(which).share();
-  });
+  const auto held = std::make_shared<const Evaluation>(std::move(evaluation));
+  return Constant::computed(
+      digest.add(which).value(), work, [held, which] { return held->run(which).share(); }, held);
 }
 
 }  // namespace fuselet

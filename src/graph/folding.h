@@ -5,6 +5,16 @@
 
 namespace fuselet {
 
+/// A node with all that it needs to outlive its graph.
+struct Evaluation {
+  Operator op;
+  Types input_types{};
+  std::vector<ConstantPtr> inputs{};
+  Types output_types{};
+
+  [[nodiscard]] Buffer run(size_t which) const;
+};
+
 /// The bytes of `outputs[which]`, where all of `inputs` are constant. Small results are computed
 /// at once, and large ones each time they are read.
 ConstantPtr fold(const Operator& op, const Values& inputs, const Values& outputs, size_t which);

@@ -310,6 +310,7 @@ struct Kernels {
   void (*fold_rows[static_cast<int>(Fold::count)])(const Rows&, float scale) = {};
   /// The output must be dense.
   void (*softmax)(const Rows&, float beta) = nullptr;
+  void (*standardize)(const Rows&, float epsilon) = nullptr;
   void (*blend)(const Blend&) = nullptr;
 
   /// Counts bytes.

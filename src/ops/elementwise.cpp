@@ -51,6 +51,11 @@ Types Elementwise::infer(const Values& inputs) const {
 }
 
 void Elementwise::reference(Inputs inputs, Outputs outputs) const {
+  if (program.code.size() == 2 && program[1].op == ScalarOp::cast &&
+      program[0].type == DataType::float16 && program[1].type == DataType::float32 &&
+      inputs.size() == 1) {
+    return widen_halves(inputs[0].data, std::span(outputs[0].as<float>(), outputs[0].size()));
+  }
   Shape shape = outputs[0].shape();
   std::vector<Ints> strides;
   for (const Array& input : inputs) strides.push_back(broadcast_strides(input.shape(), shape));

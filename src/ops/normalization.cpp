@@ -50,6 +50,14 @@ std::vector<int32_t> QuantizedSoftmax::table(DataType dtype) const {
   return powers;
 }
 
+Types Standardize::infer(const Values& inputs) { return {inputs[0].type()}; }
+
+Values Standardize::decompose(const Values& inputs) const {
+  const Value centred = inputs[0] - reduce(Reduction::mean, inputs[0], {-1}, true);
+  const Value variance = reduce(Reduction::mean, centred * centred, {-1}, true);
+  return {centred / compute(ScalarOp::sqrt, {variance + epsilon})};
+}
+
 Value softmax(Value x, int64_t axis, double beta) {
   return move_axis(emit(Softmax{beta}, {move_axis(x, axis, -1)}), -1, axis);
 }

@@ -28,6 +28,15 @@ struct QuantizedSoftmax {
   [[nodiscard]] std::vector<int32_t> table(DataType dtype) const;
 };
 
+/// (x - mean) / sqrt(variance + epsilon) along the last axis: the core of layer normalisation.
+struct Standardize {
+  static constexpr std::string_view name = "Standardize";
+  double epsilon = 0;
+
+  [[nodiscard]] static Types infer(const Values& inputs);
+  [[nodiscard]] Values decompose(const Values& inputs) const;
+};
+
 Value softmax(Value x, int64_t axis, double beta = 1);
 
 /// Normalises with fixed statistics. The four parameters have an element per index of `axis`.

@@ -11,6 +11,9 @@ namespace fuselet {
 /// recipe of every quantised operator, so it is not optional.
 GraphPtr lower_quantization(GraphPtr graph);
 
+/// Names the layer normalisations that a file spells out in arithmetic.
+GraphPtr find_normalizations(GraphPtr graph);
+
 /// Replaces the composite operators that `wanted` picks, until none is left.
 GraphPtr decompose(GraphPtr graph, FunctionRef<bool(const Node&)> wanted);
 

@@ -37,7 +37,8 @@ std::optional<Operator> reordered(const Node& node, Ints& order) {
     std::ranges::sort(turned.axes, {}, &AxisTaps::axis);
     return turned;
   }
-  if (node.op.as<Softmax>() != nullptr || node.op.as<QuantizedSoftmax>() != nullptr) {
+  if (node.op.as<Softmax>() != nullptr || node.op.as<QuantizedSoftmax>() != nullptr ||
+      node.op.as<Standardize>() != nullptr) {
     std::rotate(order.begin() + moved.back(), order.begin() + moved.back() + 1, order.end());
     return node.op;
   }

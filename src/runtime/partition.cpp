@@ -16,6 +16,7 @@ GraphPtr apply_passes(GraphPtr graph, const PlanOptions& options) {
   };
   graph = lower_quantization(std::move(graph));
   if (options.optimize) {
+    graph = find_normalizations(std::move(graph));
     graph = decompose(std::move(graph), [&](const Node& node) {
       return node.op.as<Transpose>() == nullptr && node.op.as<Slice>() == nullptr && refused(node);
     });

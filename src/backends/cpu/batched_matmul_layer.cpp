@@ -85,9 +85,7 @@ class BatchedMatMulLayer final : public Layer {
     std::byte* to = work.scratch + packed_;
     if (transposed_)
       return panel.pack(target.kernels, from + panel.first_channel * stride, stride, depth, to);
-    if (panel.channels * 4 < panel.row_bytes) std::memset(to, 0, depth * panel.row_bytes);
-    target.kernels.copy(
-        {from + panel.first_channel * 4, stride, to, panel.row_bytes, depth, panel.channels * 4});
+    panel.pack_rows(target.kernels, from + panel.first_channel * 4, stride, depth, to);
   }
 
   bool transposed_;

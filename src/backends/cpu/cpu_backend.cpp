@@ -29,7 +29,8 @@ constexpr auto rows = std::to_array<Row>({
     {Reduce::name, match_row_reduction},
     {Reduce::name, match_layers},
     {Elementwise::name, match_elementwise},
-    {Softmax::name, match_softmax},
+    {Softmax::name, match_layers},
+    {Standardize::name, match_layers},
     {QuantizedSoftmax::name, match_quantized_softmax},
     {Resize::name, match_resize},
     {StridedCopy::name, match_strided_copy},
@@ -45,7 +46,7 @@ class CpuBackend final : public Backend {
   [[nodiscard]] std::string_view name() const override { return "cpu"; }
 
   [[nodiscard]] Offer match(const Node& node, const std::vector<bool>& taken) const override {
-    if (std::ranges::any_of(node.inputs, [](Value input) { return input && input.size() == 0; })) {
+    if (reads_nothing(node)) {
       return Refusal{"an input is empty"};
     }
     Offer offer = Refusal{text("there is no kernel for {}", node.op->name())};
@@ -61,6 +62,10 @@ class CpuBackend final : public Backend {
 };
 
 }  // namespace
+
+bool reads_nothing(const Node& node) {
+  return std::ranges::any_of(node.inputs, [](Value input) { return input && input.size() == 0; });
+}
 
 Match match_node(const Request& request, std::string_view kernel, std::unique_ptr<Step> step,
                  bool inputs_take_pitch, bool output_takes_pitch) {

@@ -4,7 +4,9 @@
 #include <cstring>
 
 #include "backends/cpu/tail.h"
+#include "graph/folding.h"
 #include "ops/product.h"
+#include "ops/view.h"
 
 namespace fuselet::cpu {
 
@@ -42,24 +44,64 @@ std::string_view Filters::kind() const {
 
 Filters::Reader::Reader(const Filters& filters)
     : filters_(filters),
-      bytes_(filters.node_->inputs[1].constant()->read()),
+      size_(cpu::element_size(filters.node_->inputs[1])),
       sums_(filters.channels_) {
   const Node& node = *filters.node_;
   const Value weights = node.inputs[1];
   if (filters.is_integer()) format_ = byte_format(weights.dtype());
   zero_points_ = node.inputs[4] ? node.inputs[4].ints() : Ints{0};
-  if (output_channel_axis(node) != weights.rank() - 1) return;
-  const int64_t size = cpu::element_size(weights);
-  Buffer turned(weights.type().bytes());
-  const auto transpose =
-      size == 1 ? filters.kernels_.transpose_bytes : filters.kernels_.transpose_words;
-  transpose({bytes_.get(), filters.channels_ * size, turned.data(), filters.depth_ * size,
-             filters.depth_, filters.channels_});
-  bytes_ = std::move(turned).share();
+  channels_last_ = output_channel_axis(node) == weights.rank() - 1;
+
+  // The usual transpositions of a file's weights happen here, a few channels at a time.
+  const Constant* source = weights.constant().get();
+  const Evaluation* evaluation = source->evaluation();
+  const auto* copy = evaluation != nullptr ? evaluation->op.as<StridedCopy>() : nullptr;
+  if (copy != nullptr && copy->offset == 0 && evaluation->input_types[0].dtype == weights.dtype()) {
+    const int64_t channels = filters.channels_;
+    const int64_t depth = filters.depth_;
+    const int64_t taps = copy->strides.empty() ? 1 : copy->strides.back();
+    const Shape matrix = channels_last_ ? Shape{depth, channels} : Shape{channels, depth};
+    if (copy->extents == matrix && copy->strides == Ints{1, matrix[0]}) {
+      channels_last_ = !channels_last_;
+      source = evaluation->inputs[0].get();
+    } else if (!channels_last_ && taps > 0 &&
+               copy->extents == Shape{channels, taps, depth / taps} &&
+               copy->strides == Ints{depth, 1, taps}) {
+      taps_last_ = taps;
+      source = evaluation->inputs[0].get();
+    }
+  }
+  bytes_ = source->read_unaligned();
 }
 
-const std::byte* Filters::Reader::stored(int64_t channel) const {
-  return bytes_.get() + channel * filters_.depth_ * (filters_.is_integer() ? 1 : 4);
+const std::byte* Filters::Reader::stored(int64_t channel, int64_t count) {
+  const int64_t depth = filters_.depth_;
+  if (!channels_last_ && taps_last_ == 0) return bytes_.get() + channel * depth * size_;
+  if (channel < first_turned_ || channel + count > last_turned_) {
+    first_turned_ = channel;
+    last_turned_ = std::min(channel + std::max<int64_t>(count, 64), filters_.channels_);
+    const int64_t held = last_turned_ - channel;
+    turned_.reserve(held * depth * size_);
+    const auto transpose =
+        size_ == 1 ? filters_.kernels_.transpose_bytes : filters_.kernels_.transpose_words;
+    if (channels_last_)
+      transpose({bytes_.get() + channel * size_, filters_.channels_ * size_, turned_.data(),
+                 depth * size_, depth, held});
+    for (int64_t i = 0; taps_last_ > 0 && i < held; ++i) {
+      transpose({bytes_.get() + (channel + i) * depth * size_, taps_last_ * size_,
+                 turned_.data() + i * depth * size_, depth / taps_last_ * size_, depth / taps_last_,
+                 taps_last_});
+    }
+  }
+  return turned_.data() + (channel - first_turned_) * depth * size_;
+}
+
+void Filters::Reader::pack(int64_t channel, const Panel& panel, std::byte* to) {
+  const int64_t depth = filters_.depth_;
+  if (channels_last_)
+    return panel.pack_rows(filters_.kernels_, bytes_.get() + channel * 4, filters_.channels_ * 4,
+                           depth, to);
+  panel.pack(filters_.kernels_, stored(channel, panel.channels), depth * 4, depth, to);
 }
 
 void Filters::Reader::convert(int64_t channel, int64_t first, int64_t count, std::byte* to) {
@@ -67,13 +109,13 @@ void Filters::Reader::convert(int64_t channel, int64_t first, int64_t count, std
   format.zero_point +=
       static_cast<int>(zero_points_[zero_points_.size() > 1 ? channel : 0]) + filters_.offset_;
   sums_[channel] += static_cast<uint32_t>(filters_.offset_ * count);
-  sums_[channel] += filters_.kernels().centre(stored(channel) + first, count, format, to);
+  sums_[channel] += filters_.kernels().centre(stored(channel, 1) + first, count, format, to);
 }
 
 void Filters::Reader::write_header(std::byte* to) const {
   std::memset(to, 0, filters_.header_bytes());
   if (const Value bias = filters_.node_->inputs[2])
-    std::memcpy(to, bias.constant()->read().get(), bias.type().bytes());
+    std::memcpy(to, bias.constant()->read_unaligned().get(), bias.type().bytes());
   if (!filters_.is_integer()) return;
   // The kernels multiply the input as it is, so its zero point comes off the bias. All of this
   // wraps, and the final sum is right whenever it fits.
@@ -91,12 +133,10 @@ void Filters::pack(WeightCache& cache, ScratchLayout& scratch, Digest layout, in
   }
   layout.add(node_->inputs[1].shape()).add(name_of(node_->inputs[1].dtype())).add(kernels_.name);
   layout.add({output_channel_axis(*node_), element_size_, input_.zero_point, bytes});
-  packed_ = cache.get(layout, [&] {
-    Buffer buffer(header_bytes() + bytes);
+  packed_ = cache.get(layout, header_bytes() + bytes, [&](std::byte* to) {
     Reader reader(*this);
-    fill(reader, buffer.data() + header_bytes());
-    reader.write_header(buffer.data());
-    return std::move(buffer).share();
+    fill(reader, to + header_bytes());
+    reader.write_header(to);
   });
   node_ = nullptr;
   if (zero_point_port_) bias_scratch_ = scratch.add(padded_channels_ * 4);

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "backends/cpu/matchers.h"
+#include "backends/cpu/panels.h"
 #include "backends/cpu/work.h"
 
 namespace fuselet::cpu {
@@ -30,8 +31,11 @@ class Filters {
    public:
     explicit Reader(const Filters& filters);
 
-    /// One output channel's weights as they are stored, followed by those of the next.
-    [[nodiscard]] const std::byte* stored(int64_t channel) const;
+    /// The weights of `count` output channels, each in the order of its taps. Valid until the next
+    /// call.
+    const std::byte* stored(int64_t channel, int64_t count);
+    /// Packs the float weights of a panel that starts at `channel`.
+    void pack(int64_t channel, const Panel& panel, std::byte* to);
     /// Converts `count` integer weights from index `first` to elements of words.
     void convert(int64_t channel, int64_t first, int64_t count, std::byte* to);
     /// Writes the header. All integer weights must have been converted once.
@@ -39,7 +43,15 @@ class Filters {
 
    private:
     const Filters& filters_;
+    int64_t size_;
     SharedBytes bytes_;
+    /// The source may have the output channels last, or each one's taps last.
+    bool channels_last_ = false;
+    int64_t taps_last_ = 0;
+    Buffer turned_;
+    /// The output channels that `turned_` holds.
+    int64_t first_turned_ = 0;
+    int64_t last_turned_ = 0;
     Ints zero_points_;
     kernels::ByteFormat format_;
     std::vector<uint32_t> sums_;

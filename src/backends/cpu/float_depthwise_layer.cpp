@@ -16,13 +16,12 @@ class FloatDepthwiseLayer final : public DepthwiseLayer {
   }
 
   void prepare(WeightCache& weights, ScratchLayout& scratch) override {
-    filters_.pack(weights, scratch, Digest().add("depthwise"), weight_bytes,
-                  [&](Filters::Reader& reader, std::byte* to) {
-                    std::memset(to, 0, weight_bytes);
-                    target.kernels.transpose_words({reader.stored(0), geometry.taps() * 4, to,
-                                                    padded_channels_ * 4, geometry.output_channels,
-                                                    geometry.taps()});
-                  });
+    filters_.pack(
+        weights, scratch, Digest().add("depthwise"), weight_bytes,
+        [&](Filters::Reader& reader, std::byte* to) {
+          reader.pack(0, {.channels = geometry.output_channels, .row_bytes = padded_channels_ * 4},
+                      to);
+        });
     tail.prepare(part_channels_, scratch);
     repeated_ = scratch.add(geometry.window[Geometry::height].size * repeated_row_bytes());
   }

@@ -107,8 +107,8 @@ class GemmLayer final : public Layer {
                            &words[(channel * depth_ + piece * run_words_) * 4]);
           }
         }
-        panel.pack(target.kernels, filters_.is_integer() ? words.data() : reader.stored(first),
-                   depth_ * 4, depth_, to);
+        filters_.is_integer() ? panel.pack(target.kernels, words.data(), depth_ * 4, depth_, to)
+                              : reader.pack(first, panel, to);
         to += depth_ * panel.row_bytes;
       }
     }

@@ -1,6 +1,8 @@
 #include "backends/cpu/layer.h"
 
+#include "ops/normalization.h"
 #include "ops/product.h"
+#include "ops/reduce.h"
 
 namespace fuselet::cpu {
 namespace {
@@ -39,7 +41,11 @@ Layer::Layer(const Request& request, const Geometry& shape, Tail::Kind kind, Mat
 
 LayerOffer make_layer(const Request& request, Match& match) {
   const Node& node = request.node;
-  if (!is_product(node)) return make_pool_layer(request, match);
+  if (node.op.as<Pool>() != nullptr || node.op.as<Reduce>() != nullptr)
+    return make_pool_layer(request, match);
+  if (node.op.as<Softmax>() != nullptr || node.op.as<Standardize>() != nullptr)
+    return make_row_layer(request, match);
+  if (!is_product(node)) return Refusal{"it is no layer"};
   const Value x = node.inputs[0];
   const Value y = node.outputs[0];
   const auto* conv = node.op.as<Conv>();

@@ -43,6 +43,8 @@ class Layer {
   bool repeats_work_per_part = false;
   /// Whether it reads each element of a residual once, just before it writes that output.
   bool overwrites_residual = false;
+  /// The same of its input.
+  bool overwrites_input = false;
 };
 
 using LayerOffer = std::variant<std::unique_ptr<Layer>, Refusal>;
@@ -58,6 +60,8 @@ LayerOffer make_integer_depthwise_layer(const Request& request, const Geometry& 
                                         Match& match);
 LayerOffer make_batched_matmul_layer(const Request& request, Match& match);
 LayerOffer make_pool_layer(const Request& request, Match& match);
+
+LayerOffer make_row_layer(const Request& request, Match& match);
 
 /// The best of those for the request's node. A refusal leaves `match` as it was.
 LayerOffer make_layer(const Request& request, Match& match);

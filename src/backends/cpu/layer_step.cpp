@@ -1,7 +1,5 @@
 #include "backends/cpu/chain_step.h"
 #include "backends/cpu/parallel.h"
-#include "ops/product.h"
-#include "ops/reduce.h"
 
 namespace fuselet::cpu {
 namespace {
@@ -56,9 +54,9 @@ class LayerStep final : public Step {
 bool grow(const Request& request, Layers& layers, Match& match) {
   const Value x = layers.back()->tail.output();
   const Node* user = x.sole_user();
-  if (user == nullptr || request.taken[user->index] || !may_grow(layers) || user->inputs[0] != x ||
-      !(is_product(*user) || user->op.as<Pool>() != nullptr) ||
-      std::ranges::count(user->inputs, x) > 1) {
+  if (user == nullptr || is_taken(request, *user) || !may_grow(layers) || user->inputs[0] != x ||
+
+      std::ranges::count(user->inputs, x) > 1 || reads_nothing(*user)) {
     return false;
   }
   Match longer{.nodes = match.nodes, .inputs = match.inputs};
@@ -86,6 +84,7 @@ Offer match_layers(const Request& request) {
   match.kernel = (layers.size() > 1 ? "in bands: " : "") + join(names, " | ");
   const Layer& last = *layers.back();
   match.inputs[0].takes_pitch = layers[0]->takes_pitch;
+  match.inputs[0].in_place = layers.size() == 1 && last.overwrites_input;
   match.outputs = {{last.tail.output(), last.takes_pitch}};
   if (const auto port = last.tail.overwritable_port())
     match.inputs[*port].in_place = last.overwrites_residual;

@@ -12,10 +12,14 @@ struct Request {
   const CpuTarget& target;
 };
 
+inline bool is_taken(const Request& request, const Node& node) {
+  return request.taken.empty() || request.taken[node.index];
+}
+
 Offer match_layers(const Request& request);
 Offer match_elementwise(const Request& request);
 Offer match_row_reduction(const Request& request);
-Offer match_softmax(const Request& request);
+
 Offer match_quantized_softmax(const Request& request);
 Offer match_resize(const Request& request);
 Offer match_strided_copy(const Request& request);
@@ -26,6 +30,9 @@ Offer match_pad(const Request& request);
 /// A step for one node, which reads all of that node's inputs.
 Match match_node(const Request& request, std::string_view kernel, std::unique_ptr<Step> step,
                  bool inputs_take_pitch = false, bool output_takes_pitch = false);
+
+/// Whether one of its inputs is empty, which no kernel expects.
+bool reads_nothing(const Node& node);
 
 inline Refusal refuse_type(Value value) {
   return {text("there is no kernel for {} elements", value.dtype())};

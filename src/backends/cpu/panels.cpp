@@ -11,6 +11,12 @@ void Panel::pack(const kernels::Kernels& kernels, const std::byte* from, int64_t
   kernels.transpose_words({from, stride, to, row_bytes, channels, depth});
 }
 
+void Panel::pack_rows(const kernels::Kernels& kernels, const std::byte* from, int64_t stride,
+                      int64_t depth, std::byte* to) const {
+  if (channels * 4 < row_bytes) std::memset(to, 0, depth * row_bytes);
+  kernels.copy({from, stride, to, row_bytes, depth, channels * 4});
+}
+
 std::vector<Panel> divide_into_panels(const kernels::Kernels& kernels, int64_t channels,
                                       int64_t rows) {
   // With few rows, only a wide panel has enough sums to hide the latency of each.

@@ -20,6 +20,9 @@ struct Panel {
   /// Packs `depth` words of each channel, which lie `stride` bytes apart.
   void pack(const kernels::Kernels& kernels, const std::byte* from, int64_t stride, int64_t depth,
             std::byte* to) const;
+  /// The same from `depth` rows that each have a word for each channel.
+  void pack_rows(const kernels::Kernels& kernels, const std::byte* from, int64_t stride,
+                 int64_t depth, std::byte* to) const;
 };
 
 /// For a GEMM of `rows` rows. Panel i starts at `4 * first_channel` bytes

@@ -78,19 +78,6 @@ Offer match_row_reduction(const Request& request) {
                      scale](const kernels::Rows& block) { fold(block, scale); });
 }
 
-Offer match_softmax(const Request& request) {
-  const Value x = request.node.inputs[0];
-  const auto beta = static_cast<float>(request.node.op.as<Softmax>()->beta);
-  if (x.dtype() != DataType::float32) return refuse_type(x);
-  if (!(beta > 0)) return Refusal{"its beta is not positive"};
-  Match match = match_rows(request, text("softmax_f32_{}", request.target.kernels.name),
-                           x.extent(-1), 20 + x.extent(-1),
-                           [softmax = request.target.kernels.softmax,
-                            beta](const kernels::Rows& block) { softmax(block, beta); });
-  match.inputs[0].in_place = true;
-  return match;
-}
-
 Offer match_quantized_softmax(const Request& request) {
   const Value x = request.node.inputs[0];
   if (x.dtype() == DataType::int8) return match_softmax_by_table<int8_t>(request);

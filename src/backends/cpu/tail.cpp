@@ -21,7 +21,7 @@ bool fits_rows(Value operand, Value y) {
 /// The element-wise node that can run as part of the step that makes `x`.
 const Node* next_in_tail(const Request& request, Value x) {
   const Node* user = x.sole_user();
-  if (user == nullptr || user->op.as<Elementwise>() == nullptr || request.taken[user->index] ||
+  if (user == nullptr || user->op.as<Elementwise>() == nullptr || is_taken(request, *user) ||
       user->outputs[0].shape() != x.shape()) {
     return nullptr;
   }
@@ -38,7 +38,7 @@ const Node* next_in_tail(const Request& request, Value x) {
 /// Whether `value` is another tensor followed by channels of zeros, and exists for one node alone.
 bool only_adds_channels(const Request& request, Value value) {
   const auto* pad = made_by<Pad>(value);
-  if (pad == nullptr || value.sole_user() == nullptr || request.taken[value.producer()->index])
+  if (pad == nullptr || value.sole_user() == nullptr || is_taken(request, *value.producer()))
     return false;
   const Value x = value.producer()->inputs[0];
   const Value fill = value.producer()->inputs[1];
@@ -207,11 +207,12 @@ int64_t Tail::cycles() const {
   return elements_ * (1 + (program_ ? std::ssize(program_->operations) : 0)) / 6;
 }
 
-void Tail::prepare(int64_t widest, ScratchLayout& scratch) {
+void Tail::prepare(int64_t widest, ScratchLayout& scratch, int64_t granule) {
   if (!program_) return;
   constexpr int64_t tile_bytes = 12 << 10;
-  chunk_ = std::max<int64_t>(tile_bytes / (widest * raw_size_) / 24, 1) * 24;
-  tile_ = scratch.add(chunk_ * 3 / 2 * widest * raw_size_);
+  chunk_ = std::max<int64_t>(tile_bytes / (widest * raw_size_) / granule, 1) * granule;
+  tile_ =
+      scratch.add(std::min(chunk_ * 3 / 2, elements_ / last_extent(output_)) * widest * raw_size_);
   registers_ = scratch.add(program_->scratch_bytes());
 }
 

@@ -28,10 +28,10 @@ class Tail {
   [[nodiscard]] int64_t cycles() const;
 
   /// `widest` is the most channels that one call of `produce` covers.
-  void prepare(int64_t widest, ScratchLayout& scratch);
+  void prepare(int64_t widest, ScratchLayout& scratch, int64_t granule = 24);
 
   /// Makes a block of the output. `kernel(finish, output, stride, offset, count)` must compute
-  /// `count` pixels from `pixel + offset`, and set the bias. Offsets are multiples of 24.
+  /// `count` pixels from `pixel + offset`, and set the bias. Offsets are multiples of the granule.
   template <class Kernel>
   void produce(const Work& work, int64_t pixel, int64_t pixels, int64_t channel, int64_t channels,
                const Kernel& kernel) const {

@@ -141,12 +141,11 @@ class WinogradLayer final : public Layer {
     }
   }
 
-  void pack(const Filters::Reader& reader, int64_t widest, std::byte* to) const {
+  void pack(Filters::Reader& reader, int64_t widest, std::byte* to) const {
     const int64_t depth = geometry.taps() * geometry.input_channels;
     const Buffer direct(depth * widest);
     for (const Panel& panel : panels_) {
-      panel.pack(target.kernels, reader.stored(panel.first_channel), depth * 4, depth,
-                 direct.data());
+      reader.pack(panel.first_channel, panel, direct.data());
       const int64_t tap_bytes = geometry.input_channels * panel.row_bytes;
       for (int64_t tap = 0; tap < tiling_.deep; ++tap) {
         tiling_.form.weights({direct.data() + tap * 9 * tap_bytes, tap_bytes, to + tap * tap_bytes,

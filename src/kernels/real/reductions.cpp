@@ -188,6 +188,39 @@ void softmax(const Rows& args, float beta) {
   }
 }
 
+/// The variance comes from the centred values, so a large mean costs no precision.
+void standardize(const Rows& args, float epsilon) {
+  const Rows block = args;
+  const float share = 1 / static_cast<float>(block.count);
+  // Each row waits for two sums across lanes and a root, so several take each stage together.
+  constexpr Index together = 4;
+  for (Index first = 0; first < block.rows; first += together) {
+    const Index rows = lesser(together, block.rows - first);
+    const Byte* from = block.from + first * block.from_stride;
+    float means[together];
+    float scales[together];
+    for (Index r = 0; r < rows; ++r)
+      means[r] = fold_row<Fold::sum>(from + r * block.from_stride, block.count) * share;
+    for (Index r = 0; r < rows; ++r) {
+      F32 squares{};
+      for_vectors(block.count, [&](Index at, Index some) FUSELET_LAMBDA {
+        F32 centred = load_words(from + r * block.from_stride + at * 4, some) - means[r];
+        if (some < lanes) centred = lane_numbers() < static_cast<int>(some) ? centred : F32{};
+        squares = V::fma(centred, centred, squares);
+      });
+      scales[r] =
+          1 / __builtin_sqrtf(fold_lanes(squares, FloatFold<Fold::sum>::combine) * share + epsilon);
+    }
+    for (Index r = 0; r < rows; ++r) {
+      for_vectors(block.count, [&](Index at, Index some) FUSELET_LAMBDA {
+        const F32 x = load_words(from + r * block.from_stride + at * 4, some);
+        store_words(block.to + (first + r) * block.to_stride + at * 4, (x - means[r]) * scales[r],
+                    some);
+      });
+    }
+  }
+}
+
 template <Fold fold, class ByteFolder>
 void add_fold(Kernels& table) {
   table.pool_floats[static_cast<int>(fold)] = pool<FloatFold<fold>>;
@@ -202,6 +235,7 @@ void add_reductions(Kernels& table) {
   add_fold<Fold::max, ByteExtreme<Fold::max>>(table);
   add_fold<Fold::min, ByteExtreme<Fold::min>>(table);
   table.softmax = softmax;
+  table.standardize = standardize;
 }
 
 }  // namespace fuselet::kernels::FUSELET_TIER

@@ -1,0 +1,58 @@
+// Softmax and layer normalisation: each row of the last axis from itself alone.
+#include "backends/cpu/layer.h"
+#include "ops/normalization.h"
+
+namespace fuselet::cpu {
+namespace {
+
+class RowLayer final : public Layer {
+ public:
+  using Kernel = void (*)(const kernels::Rows&, float);
+
+  RowLayer(const Request& request, Value x, std::string_view what, Kernel kernel, double parameter,
+           Match& match)
+      : Layer(request, Geometry::of_rows(x.size() / x.extent(-1), x.extent(-1), x.extent(-1)),
+              Tail::Kind::program_only, match),
+        kernel_(kernel),
+        parameter_(static_cast<float>(parameter)) {
+    name = text("{}_f32_{}", what, target.kernels.name);
+    cycles += geometry.output_pixels() * (20 + x.extent(-1) / 2);
+    takes_pitch = false;
+    overwrites_input = true;
+  }
+
+  void prepare(WeightCache& /*weights*/, ScratchLayout& scratch) override {
+    tail.prepare(geometry.output_channels, scratch, 1);
+  }
+
+  void compute(const Work& work) const override {
+    tail.produce(work, work.first, work.last - work.first, 0, geometry.output_channels,
+                 [&](const kernels::Finish&, std::byte* output, int64_t stride, int64_t offset,
+                     int64_t rows) {
+                   kernel_({work.input.at(work.first + offset), work.input.stride, output, stride,
+                            rows, geometry.output_channels},
+                           parameter_);
+                 });
+  }
+
+ private:
+  Kernel kernel_;
+  float parameter_;
+};
+
+}  // namespace
+
+LayerOffer make_row_layer(const Request& request, Match& match) {
+  const Value x = request.node.inputs[0];
+  const kernels::Kernels& kernels = request.target.kernels;
+  if (x.dtype() != DataType::float32) return refuse_type(x);
+  if (const auto* op = request.node.op.as<Standardize>()) {
+    return std::make_unique<RowLayer>(request, x, "standardize", kernels.standardize, op->epsilon,
+                                      match);
+  }
+  const double beta = request.node.op.as<Softmax>()->beta;
+  if (!(beta > 0)) return Refusal{"its beta is not positive"};
+  return std::make_unique<RowLayer>(request, x, "softmax", kernels.softmax, beta, match);
+}
+
+}  // namespace fuselet::cpu
