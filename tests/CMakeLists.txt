@@ -17,7 +17,7 @@ target_compile_options(fuselet_tests PRIVATE -O0)
 target_link_libraries(fuselet_tests PRIVATE fuselet_objects googletest)
 
 # The wider tiers' kernels on portable operations, so that their tiles run on any processor.
-foreach(tier avx2 avx512 avx512_vnni)
+foreach(tier avx2 avx512 avx512_vnni avx512_bf16)
   fuselet_tier_sources(${tier} tier_sources)
   fuselet_add_tier(fuselet_emulated_${tier} ${tier} emulated_${tier} SOURCES ${tier_sources}
                    OPTIONS -DFUSELET_EMULATED -O1)

@@ -21,8 +21,8 @@ int thread_count(const LoadOptions& options) {
 PlanOptions plan_options(const LoadOptions& options) {
   PlanOptions plan{.strict = options.strict};
   if (options.backend == "cpu") {
-    plan.backends.push_back(
-        make_cpu_backend({kernels::kernels_for(chosen_tier()), level2_cache_bytes()}));
+    plan.backends.push_back(make_cpu_backend(
+        {kernels::kernels_for(chosen_tier()), level2_cache_bytes(), options.fast_math}));
   } else {
     require(options.backend == "reference", "there is no backend \"{}\"; choose cpu or reference",
             options.backend);

@@ -8,6 +8,7 @@ FUSELET_DECLARE_TIER(portable)
 FUSELET_DECLARE_TIER(avx2)
 FUSELET_DECLARE_TIER(avx512)
 FUSELET_DECLARE_TIER(avx512_vnni)
+FUSELET_DECLARE_TIER(avx512_bf16)
 
 Kernels kernels_for(Tier tier) {
   Kernels table{.name = to_text(tier).data()};
@@ -24,6 +25,7 @@ Kernels kernels_for(Tier tier) {
     case Tier::avx512_vnni:
       avx512::add_real_kernels(table);
       avx512_vnni::add_integer_kernels(table);
+      if (__builtin_cpu_supports("avx512bf16")) avx512_bf16::add_bfloat_kernels(table);
       break;
 #endif
     default:

@@ -1,5 +1,5 @@
-// The functions by which the files in real/ and integer/ enter their kernels into a table. Each
-// exists once per tier, in that tier's namespace. integer/ holds what dot-product instructions
+// The functions by which the files in real/, integer/ and bfloat/ enter their kernels into a table.
+// Each exists once per tier, in that tier's namespace. integer/ holds what dot-product instructions
 // change, so a tier that adds only those shares the rest with the one below it.
 #pragma once
 
@@ -9,6 +9,7 @@
   namespace tier {                    \
   void add_real_kernels(Kernels&);    \
   void add_integer_kernels(Kernels&); \
+  void add_bfloat_kernels(Kernels&);  \
   }
 
 #ifdef FUSELET_TIER

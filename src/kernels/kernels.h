@@ -138,11 +138,13 @@ inline constexpr int widest_panel = 4;
 struct ProductKernels {
   /// By the vectors in the panel, less one.
   void (*gemm[widest_panel])(const Gemm&) = {};
-  /// Integers only. Copies bytes into the words' element type.
+  /// Copies bytes, or floats, into the words' element type. Null for words of one float.
   void (*stage)(const Rows&, int flip) = nullptr;
-  /// Integers only. Converts `count` weights likewise, less their zero point, and sums them.
-  std::int32_t (*centre)(const Byte* from, Index count, const ByteFormat&, Byte* to) = nullptr;
+  /// Converts `count` weights likewise. Integers lose their zero point, and their sum is returned.
+  std::int32_t (*convert)(const Byte* from, Index count, const ByteFormat&, Byte* to) = nullptr;
+  /// Integers only.
   void (*make_words)(const WordRow&) = nullptr;
+  void (*make_words_of_int16)(const WordRow&) = nullptr;
   void (*depthwise)(const WordDepthwise&) = nullptr;
 };
 
@@ -244,6 +246,9 @@ enum class MapOp : std::uint8_t {
   from_int32,  ///< (x - y) * z, with x and y int32.
   to_bytes,    ///< x rounded to the result's format.
   to_int16,
+  from_int64,
+  from_half,
+  to_half,
   rescale_bytes,  ///< from_bytes, then to_bytes. In these three, results must stay within int32.
   add_bytes,      ///< to_bytes of (x - zero point) * a + (y - zero point) * b.
   mul_bytes,      ///< The same with a product.
@@ -300,6 +305,8 @@ struct Kernels {
   ProductKernels pairs{};
   /// Unsigned inputs and signed weights. Absent where the processor has no such instruction.
   ProductKernels quads{};
+  /// Two bf16 in a word. Absent likewise.
+  ProductKernels bfloats{};
   void (*depthwise)(const Depthwise&) = nullptr;
   WinogradKernels winograd[2] = {};
 

@@ -3,7 +3,8 @@
 // channel, x one zero point, and the weights one in all or one per output channel.
 //
 // Floats give their own type. Integers give exact sums of (x - zero) * (weight - zero), with the
-// bias in the same type: int64 where x has 16 or 64 bits, and int32 otherwise.
+// bias in the same type: int32 if the bias is that, or else int64 where x has 16 or 64 bits, and
+// int32 otherwise.
 #pragma once
 
 #include "graph/graph.h"

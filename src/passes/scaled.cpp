@@ -81,6 +81,25 @@ Value reshape_parameter(Value parameter, Value from, const Shape& to) {
   return from.constant() && from.size() > 0 ? spread_parameter(parameter, from, to) : Value{};
 }
 
+/// Whether no 16-bit input can take a sum past int32, which backends are far quicker at.
+bool sums_fit_int32(const Scaled& weights, int axis, const Scaled& x, Value bias) {
+  if (!weights.stored.constant() || weights.stored.size() == 0 || !is_zero(weights.zero_point) ||
+      !is_zero(x.zero_point) || x.stored.dtype() != DataType::int16 || (bias && !bias.constant())) {
+    return false;
+  }
+  const Shape& shape = weights.stored.shape();
+  std::vector<double> bounds = bias ? bias.reals() : std::vector<double>(shape[axis]);
+  for (double& bound : bounds) bound = std::fabs(bound);
+  const Ints elements = weights.stored.ints();
+  const int64_t period = product(shape, axis + 1, shape.size());
+  for (int64_t run = 0; run * period < std::ssize(elements); ++run) {
+    for (const int64_t weight : std::span(elements).subspan(run * period, period)) {
+      bounds[run % shape[axis]] += 32768.0 * static_cast<double>(std::abs(weight));
+    }
+  }
+  return std::ranges::max(bounds) <= INT32_MAX;
+}
+
 Result product_on_integers(const Node& node, const std::vector<RealOrScaled>& inputs) {
   if (!inputs[1].scaled) return {};
   const Scaled& x = *inputs[0].scaled;
@@ -106,9 +125,14 @@ Result product_on_integers(const Node& node, const std::vector<RealOrScaled>& in
   const auto unless_zero = [](Value zero_point) {
     return is_zero(zero_point) ? Value{} : zero_point;
   };
-  const Value sums =
-      emit(node.op, {x.stored, weights.stored, joins ? cast(bias->stored, sum_type) : Value{},
-                     unless_zero(x.zero_point), unless_zero(weights.zero_point)});
+  Value start = joins ? cast(bias->stored, sum_type) : Value{};
+  if (sum_type == DataType::int64 && sums_fit_int32(weights, axis, x, start)) {
+    start = start ? cast(start, DataType::int32)
+                  : broadcast_to(x.stored.graph().scalar(DataType::int32, 0),
+                                 {weights.stored.extent(axis)});
+  }
+  const Value sums = emit(node.op, {x.stored, weights.stored, start, unless_zero(x.zero_point),
+                                    unless_zero(weights.zero_point)});
   Result result = scaled(sums, scale, scalar_like(sums, 0));
   if (joins || !node.inputs[2]) return result;
   return RealOrScaled{result->real() + reshape(inputs[2].real(), {-1})};

@@ -63,6 +63,7 @@ class OperatorCase : public testing::TestWithParam<Case> {
       kernels += text(" [{}]", step.kernel);
       reason += step.reason;
     }
+    kernels_used_ += kernels;
     if (options.backends.size() > 1 && reason.empty() == GetParam().falls_back) {
       return reason.empty() ? "nothing fell back" : "it fell back: " + reason;
     }
@@ -75,6 +76,7 @@ class OperatorCase : public testing::TestWithParam<Case> {
     return error.what();
   }
 
+  std::string kernels_used_;
   Workspace one_thread_{1};
   Workspace three_threads_{3};
 };
@@ -98,6 +100,7 @@ TEST_P(OperatorCase, AgreesWithTheReference) {
       }
     }
   }
+  EXPECT_NE(kernels_used_.find(GetParam().kernel), std::string::npos);
 }
 
 std::string case_name(const testing::TestParamInfo<Case>& info) { return info.param.name; }

@@ -31,6 +31,19 @@ void compare(const SimdOperands& operands, SimdReport report) {
   check("dot_quads", [&](auto v) { return v.dot_quads(words(0), words(1), words(2)); });
   check("widen to words", [&](auto v) { return v.widen(part_of<0, lanes>(bytes)); });
   check("widen to halves", [&](auto v) { return v.widen(part_of<0, lanes * 2>(bytes)); });
+  check("to_bfloats", [&](auto v) { return v.to_bfloats(tame(0), tame(1)); });
+  check("dot_bfloats", [&](auto v) {
+    const auto pair = [&](int which) { return bits<F32>(v.to_bfloats(tame(which), tame(2))); };
+    return v.dot_bfloats(tame(2), pair(0), pair(1));
+  });
+  check("permute words",
+        [&](auto v) { return v.permute(words(0), (words(1) & (lanes - 1)) | (words(2) < 0)); });
+  check("permute bytes", [&](auto v) {
+    const auto some = [&](int which) {
+      return bits<Vector<std::int8_t, 16>>(part_of<0, 4>(words(which)));
+    };
+    return v.permute(some(0), (some(1) & 15) | (some(2) < 0));
+  });
   check("lookup", [&](auto v) { return v.lookup(operands.table, bytes); });
   check("narrow", [&](auto v) {
     return v.narrow(words(0), words(1), words(2), words(3), Narrowing(operands.format));

@@ -35,6 +35,7 @@ namespace portable { SimdProbe simd_probe(); }
 namespace avx2 { SimdProbe simd_probe(); }
 namespace avx512 { SimdProbe simd_probe(); }
 namespace avx512_vnni { SimdProbe simd_probe(); }
+namespace avx512_bf16 { SimdProbe simd_probe(); }
 // clang-format on
 
 }  // namespace fuselet::kernels

@@ -24,7 +24,10 @@ class Simd : public testing::TestWithParam<Tier> {
 #if defined(__x86_64__)
     if (GetParam() == Tier::avx2) return avx2::simd_probe();
     if (GetParam() == Tier::avx512) return avx512::simd_probe();
-    if (GetParam() == Tier::avx512_vnni) return avx512_vnni::simd_probe();
+    if (GetParam() == Tier::avx512_vnni) {
+      return __builtin_cpu_supports("avx512bf16") ? avx512_bf16::simd_probe()
+                                                  : avx512_vnni::simd_probe();
+    }
 #endif
     return portable::simd_probe();
   }

@@ -11,6 +11,7 @@ struct CpuTarget {
   kernels::Kernels kernels{};
   /// One core's level-2 cache.
   int64_t cache_bytes = 0;
+  bool fast_math = false;
 };
 
 std::unique_ptr<Backend> make_cpu_backend(const CpuTarget& target);

@@ -12,7 +12,7 @@ class DepthwiseLayer : public Layer {
  protected:
   DepthwiseLayer(const Request& request, const Geometry& shape, Match& match)
       : Layer(request, shape, Tail::Kind::both, match),
-        filters_(request, match),
+        filters_(request, match, {}),
         multiplier_(shape.output_channels / shape.input_channels),
         padded_channels_(round_up(shape.output_channels, target.kernels.lanes)) {
     name = text("depthwise_{}_{}", filters_.kind(), target.kernels.name);

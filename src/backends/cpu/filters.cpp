@@ -10,7 +10,7 @@
 
 namespace fuselet::cpu {
 
-Filters::Filters(const Request& request, Match& match, bool takes_offset)
+Filters::Filters(const Request& request, Match& match, Allowed allowed)
     : node_(&request.node),
       kernels_(request.target.kernels),
       product_kernels_(&kernels_.floats),
@@ -18,9 +18,19 @@ Filters::Filters(const Request& request, Match& match, bool takes_offset)
       padded_channels_(round_up(channels_, 16) + channel_slack),
       depth_(node_->inputs[1].size() / channels_) {
   const Value x = node_->inputs[0];
-  if (is_float(x.dtype())) return;
+  if (is_float(x.dtype())) {
+    converts_input_ =
+        allowed.bfloats && request.target.fast_math && kernels_.bfloats.stage != nullptr;
+    if (converts_input_) product_kernels_ = &kernels_.bfloats;
+    if (converts_input_) element_size_ = 2;
+    return;
+  }
+  is_integer_ = true;
   const Value x_zero = node_->inputs[3];
-  input_ = byte_format(x.dtype(), x_zero && x_zero.constant() ? x_zero.integer() : 0);
+  const int64_t zero_point = x_zero && x_zero.constant() ? x_zero.integer() : 0;
+  const bool bytes = is_8_bit(x.dtype());
+  input_ = bytes ? byte_format(x.dtype(), zero_point)
+                 : kernels::ByteFormat{.zero_point = static_cast<int>(zero_point)};
   if (x_zero && !x_zero.constant()) {
     zero_point_port_ = match.inputs.size();
     match.inputs.push_back({x_zero});
@@ -29,16 +39,17 @@ Filters::Filters(const Request& request, Match& match, bool takes_offset)
   const int64_t middle = node_->inputs[1].dtype() == DataType::uint8 ? 128 : 0;
   const Ints zero_points = node_->inputs[4] ? node_->inputs[4].ints() : Ints{0};
   const int64_t offset = middle - zero_points[0];
-  const bool quads = kernels_.quads.stage != nullptr &&
-                     (offset == 0 || (takes_offset && offset < 128)) &&
+  const bool quads = bytes && kernels_.quads.stage != nullptr &&
+                     (offset == 0 || (allowed.offset && offset < 128)) &&
                      std::ranges::count(zero_points, zero_points[0]) == std::ssize(zero_points);
   if (quads) offset_ = static_cast<int>(offset);
   product_kernels_ = quads ? &kernels_.quads : &kernels_.pairs;
   element_size_ = quads ? 1 : 2;
+  converts_input_ = input_.flip != 0 || element_size_ != cpu::element_size(x);
 }
 
 std::string_view Filters::kind() const {
-  if (!is_integer()) return "f32";
+  if (!is_integer()) return converts_weights() ? "bf16" : "f32";
   return element_size_ == 1 ? "u8s8" : "i16";
 }
 
@@ -109,7 +120,8 @@ void Filters::Reader::convert(int64_t channel, int64_t first, int64_t count, std
   format.zero_point +=
       static_cast<int>(zero_points_[zero_points_.size() > 1 ? channel : 0]) + filters_.offset_;
   sums_[channel] += static_cast<uint32_t>(filters_.offset_ * count);
-  sums_[channel] += filters_.kernels().centre(stored(channel, 1) + first, count, format, to);
+  sums_[channel] +=
+      filters_.kernels().convert(stored(channel, 1) + first * size_, count, format, to);
 }
 
 void Filters::Reader::write_header(std::byte* to) const {

@@ -11,16 +11,23 @@ namespace fuselet::cpu {
 
 class Filters {
  public:
-  /// Adds a port to `match` if the input's zero point is computed at run time.
-  /// With `takes_offset`, weights whose zero point keeps them from bytes may be packed with
-  /// another.
-  Filters(const Request& request, Match& match, bool takes_offset = false);
+  /// What a layer can take beside the plain forms.
+  struct Allowed {
+    /// Weights whose zero point keeps them from bytes, packed with another.
+    bool offset = false;
+    bool bfloats = false;
+  };
 
-  [[nodiscard]] bool is_integer() const { return element_size_ < 4; }
+  /// Adds a port to `match` if the input's zero point is computed at run time.
+  Filters(const Request& request, Match& match, Allowed allowed);
+
+  [[nodiscard]] bool is_integer() const { return is_integer_; }
+  [[nodiscard]] bool converts_weights() const { return element_size_ < 4; }
+  [[nodiscard]] bool converts_input() const { return converts_input_; }
   /// Bytes in one element of a word.
   [[nodiscard]] int64_t element_size() const { return element_size_; }
   [[nodiscard]] const kernels::ProductKernels& kernels() const { return *product_kernels_; }
-  /// "f32", "u8s8" or "i16".
+  /// "f32", "bf16", "u8s8" or "i16".
   [[nodiscard]] std::string_view kind() const;
 
   /// What each packed weight lacks, which the layer must make up for.
@@ -36,7 +43,7 @@ class Filters {
     const std::byte* stored(int64_t channel, int64_t count);
     /// Packs the float weights of a panel that starts at `channel`.
     void pack(int64_t channel, const Panel& panel, std::byte* to);
-    /// Converts `count` integer weights from index `first` to elements of words.
+    /// Converts `count` weights from index `first` to elements of words.
     void convert(int64_t channel, int64_t first, int64_t count, std::byte* to);
     /// Writes the header. All integer weights must have been converted once.
     void write_header(std::byte* to) const;
@@ -79,6 +86,8 @@ class Filters {
   const kernels::Kernels& kernels_;
   const kernels::ProductKernels* product_kernels_;
   int64_t element_size_ = 4;
+  bool is_integer_ = false;
+  bool converts_input_ = false;
   int offset_ = 0;
   int64_t channels_;
   int64_t padded_channels_;

@@ -13,7 +13,10 @@ class GemmLayer final : public Layer {
  public:
   GemmLayer(const Request& request, const Geometry& shape, int64_t groups, Match& match)
       : Layer(request, shape, Tail::Kind::both, match),
-        filters_(request, match, shape.output_channels / groups > target.kernels.lanes),
+        // A word must not reach past its run, where stale floats could be NaN.
+        filters_(request, match,
+                 {.offset = shape.output_channels / groups > target.kernels.lanes,
+                  .bfloats = shape.input_channels / groups % 2 == 0}),
         groups_(groups),
         group_inputs_(shape.input_channels / groups),
         group_outputs_(shape.output_channels / groups),
@@ -28,9 +31,7 @@ class GemmLayer final : public Layer {
     if (!streams && panels_.size() == 1)
       block_pixels_ = std::max<int64_t>(96, (16 << 10) / (group_inputs_ * size));
 
-    const bool readable =
-        !filters_.is_integer() ||
-        (request.node.inputs[0].dtype() == DataType::uint8 && size == 1 && group_inputs_ % 4 == 0);
+    const bool readable = !filters_.converts_input() && group_inputs_ * size % 4 == 0;
     if (!shape.is_pointwise()) {
       staging_.emplace(shape, group_inputs_, size, block_pixels_, budget);
     } else if (!readable) {
@@ -93,22 +94,25 @@ class GemmLayer final : public Layer {
 
  private:
   void pack(Filters::Reader& reader, std::byte* to) const {
-    std::vector<std::byte> words(
-        filters_.is_integer() ? depth_ * 4 * kernels::widest_panel * target.kernels.lanes : 0);
+    std::vector<std::byte> words(filters_.converts_weights()
+                                     ? depth_ * 4 * kernels::widest_panel * target.kernels.lanes
+                                     : 0);
     const bool padded = run_words_ * 4 != run_length_ * filters_.element_size();
     const int64_t pieces = padded ? std::ssize(runs_) : 1;
     const int64_t length = run_length_ * std::ssize(runs_) / pieces;
     for (int64_t group = 0; group < groups_; ++group) {
       for (const Panel& panel : panels_) {
         const int64_t first = group * group_outputs_ + panel.first_channel;
-        for (int64_t channel = 0; filters_.is_integer() && channel < panel.channels; ++channel) {
+        for (int64_t channel = 0; filters_.converts_weights() && channel < panel.channels;
+             ++channel) {
           for (int64_t piece = 0; piece < pieces; ++piece) {
             reader.convert(first + channel, piece * length, length,
                            &words[(channel * depth_ + piece * run_words_) * 4]);
           }
         }
-        filters_.is_integer() ? panel.pack(target.kernels, words.data(), depth_ * 4, depth_, to)
-                              : reader.pack(first, panel, to);
+        filters_.converts_weights()
+            ? panel.pack(target.kernels, words.data(), depth_ * 4, depth_, to)
+            : reader.pack(first, panel, to);
         to += depth_ * panel.row_bytes;
       }
     }

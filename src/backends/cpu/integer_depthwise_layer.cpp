@@ -132,12 +132,15 @@ class IntegerDepthwiseLayer final : public DepthwiseLayer {
       const int64_t slot = inside ? turn : height_;
       std::byte* words = work.scratch + slots_ + slot * slot_bytes_;
       if (std::exchange(held[slot], pixel) != pixel) {
+        const auto read = input_size == 1 ? &IntegerDepthwiseLayer::input_row<uint8_t>
+                                          : &IntegerDepthwiseLayer::input_row<int16_t>;
         const Image input =
-            inside ? input_row<uint8_t>(work, pixel, left, right, channel, work.scratch + repeated_)
+            inside ? (this->*read)(work, pixel, left, right, channel, work.scratch + repeated_)
                    : Image{words};
-        filters_.kernels().make_words(
-            {input.data, input.stride, inside ? geometry.input[Geometry::width] : 0,
-             wide.source(left, 0), words_for(right - left), channels, start.input, words});
+        const auto make_words = input_size == 1 ? filters_.kernels().make_words
+                                                : filters_.kernels().make_words_of_int16;
+        make_words({input.data, input.stride, inside ? geometry.input[Geometry::width] : 0,
+                    wide.source(left, 0), words_for(right - left), channels, start.input, words});
       }
       for (int64_t i = 0; i < row_taps_; ++i) {
         for (const Ints& offsets : words_) *next_tap++ = words + offsets[i] * word_bytes;

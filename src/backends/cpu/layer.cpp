@@ -15,8 +15,12 @@ const Request& enlisted(const Request& request, Match& match) {
 std::optional<Refusal> check_constant_product(const Node& node) {
   const Value x = node.inputs[0];
   const Value weights = node.inputs[1];
-  if (x.dtype() != DataType::float32 && !is_8_bit(x.dtype())) return refuse_type(x);
-  if (is_8_bit(x.dtype()) && !is_8_bit(weights.dtype())) return refuse_type(weights);
+  const bool halves = x.dtype() == DataType::int16;
+  if (x.dtype() != DataType::float32 && !is_8_bit(x.dtype()) && !halves) return refuse_type(x);
+  if (is_integer(x.dtype()) && !is_8_bit(weights.dtype())) return refuse_type(weights);
+  if (node.outputs[0].dtype() == DataType::int64) return Refusal{"its sums may need 64 bits"};
+  if (halves && node.inputs[3] && !node.inputs[3].constant())
+    return Refusal{"its 16-bit zero point is computed at run time"};
   for (const Value operand : {weights, node.inputs[2], node.inputs[4]}) {
     if (operand && !operand.constant())
       return Refusal{"its weights or bias are computed at run time"};

@@ -113,7 +113,7 @@ void Staging::stage(const Block& block, const Image& input, const Filters& filte
         pixel_bytes_,
         count,
         channels_};
-    if (filters.is_integer()) return filters.kernels().stage(rows, format.flip);
+    if (filters.converts_input()) return filters.kernels().stage(rows, format.flip);
     rows.count = pixel_bytes_;
     kernels.copy(rows);
   };

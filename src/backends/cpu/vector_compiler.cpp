@@ -187,6 +187,8 @@ class Compiler {
     const int from = program_[at].args[0];
     if (program_[at].type != DataType::float32 && program_[from].type != DataType::boolean)
       return refuse(at);
+    if (program_[from].type == DataType::float16) return emit(MapOp::from_half, {stored(from)});
+    if (program_[from].type == DataType::int64) return emit(MapOp::from_int64, {stored(from)});
     if (program_[from].type != DataType::int32) return real(from);
     return emit(MapOp::from_int32, {stored(from), literal(0), literal(1)});
   }
@@ -235,7 +237,10 @@ class Compiler {
     const auto size = static_cast<int>(size_of(instruction.type));
     if (instruction.op == ScalarOp::input)
       return {Source::Kind::input, static_cast<int>(instruction.integer), size};
-    if (instruction.op == ScalarOp::constant) {
+    if (instruction.op == ScalarOp::cast && instruction.type == DataType::float16) {
+      return emit(MapOp::to_half, {real(instruction.args[0])}, {}, 2);
+    }
+    if (instruction.op == ScalarOp::constant && size <= 4 && !is_float(instruction.type)) {
       return {.kind = Source::Kind::constant,
               .size = size,
               .word = static_cast<uint32_t>(instruction.integer)};

@@ -73,7 +73,8 @@ void VectorProgram::run(std::span<const Lane> inputs, std::byte* output, int64_t
   const int64_t width = std::min(columns, tile_size);
   const int64_t height = tile_size / width;
   const auto repeats = [&](size_t i) {
-    return inputs[i].stride == 0 && inputs[i].dense && columns < short_row && rows > 4 * height;
+    return input_sizes[i] <= 4 && inputs[i].stride == 0 && inputs[i].dense && columns < short_row &&
+           rows > 4 * height;
   };
   const auto repeated = [&](size_t i) { return scratch + (registers + i) * register_bytes; };
   for (size_t i = 0; i < inputs.size(); ++i) {

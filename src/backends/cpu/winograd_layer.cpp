@@ -66,7 +66,7 @@ class WinogradLayer final : public Layer {
  public:
   WinogradLayer(const Request& request, const Geometry& shape, const Tiling& tiling, Match& match)
       : Layer(request, shape, Tail::Kind::finish_only, match),
-        filters_(request, match),
+        filters_(request, match, {}),
         tiling_(tiling),
         panels_(divide_into_panels(target.kernels, shape.output_channels, tiling.block)) {
     name =

@@ -72,6 +72,22 @@ void make_words(const WordRow& args) {
   });
 }
 
+void make_words_of_int16(const WordRow& row) {
+  const Index word_stride = (row.channels + lanes - 1) / lanes * vector_bytes;
+  for_vectors(row.channels, [&](Index channel, Index count) FUSELET_LAMBDA {
+    const auto pixel = [&](Index column) FUSELET_LAMBDA {
+      if (column < 0 || column >= row.input_width)
+        return bits<U32>(splat(row.format.zero_point & 0xffff));
+      const auto halves =
+          load_bytes<lanes * 2>(row.input + column * row.pixel_stride + channel * 2, count * 2);
+      return __builtin_convertvector(bits<Vector<std::uint16_t, lanes * 2>>(halves), U32);
+    };
+    for (Index word = 0, column = row.first_column; word < row.words; ++word, column += 2) {
+      store(row.output + word * word_stride + channel * 4, pixel(column) | pixel(column + 1) << 16);
+    }
+  });
+}
+
 /// With `shared`, even and odd outputs read the same words. `known_taps` is 0 for any number.
 template <class Kind, bool shared, int known_taps>
 [[gnu::noinline]] void depthwise_row(const WordDepthwise& args) {
@@ -130,6 +146,7 @@ void depthwise(const WordDepthwise& row) {
 
 void add_integer_depthwise(Kernels& table) {
   table.pairs.make_words = make_words<Pairs>;
+  table.pairs.make_words_of_int16 = make_words_of_int16;
   table.pairs.depthwise = depthwise<Pairs>;
 #if FUSELET_QUADS
   table.quads.make_words = make_words<Quads>;

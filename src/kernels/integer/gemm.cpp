@@ -26,8 +26,8 @@ void stage(const Rows& block, int flip) {
 }
 
 template <class Kind>
-std::int32_t centre(const Byte* __restrict from, Index count, const ByteFormat& format,
-                    Byte* __restrict to) {
+std::int32_t convert(const Byte* __restrict from, Index count, const ByteFormat& format,
+                     Byte* __restrict to) {
   using Weight = typename Kind::Weight;
   const int flip = format.flip;
   const int zero_point = format.zero_point;
@@ -44,7 +44,7 @@ template <class Kind>
 void add_kind(ProductKernels& table) {
   add_gemms<Kind>(table);
   table.stage = stage<Kind>;
-  table.centre = centre<Kind>;
+  table.convert = convert<Kind>;
 }
 
 }  // namespace

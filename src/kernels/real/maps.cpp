@@ -132,27 +132,58 @@ void from_bytes(const Map& map) {
 
 using Halves = Vector<std::uint16_t, lanes * 2>;
 
+FUSELET_INLINE I32 load_16_bits(const Byte* from, Index count) {
+  return __builtin_convertvector(bits<Halves>(load_bytes<lanes * 2>(from, count * 2)), I32);
+}
+
+FUSELET_INLINE void store_16_bits(Byte* to, I32 words, Index count) {
+  const U16 packed =
+      shuffle<lanes * 2, [](int i) { return 2 * i; }>(bits<U16>(words), bits<U16>(words));
+  store_bytes<0, lanes * 2>(to, bits<U8>(packed), count * 2);
+}
+
 void from_int16(const Map& map) {
   const MapParameters with = *map.parameters;
   for_pieces<lanes, 4, 2>(
       map, [&](Byte* output, Index count, const Byte* x, const Byte*, const Byte*) FUSELET_LAMBDA {
-        const I32 stored =
-            __builtin_convertvector(bits<Halves>(load_bytes<lanes * 2>(x, count * 2)), I32);
-        store_words(output, to_float((stored ^ with.x.flip) - with.x.zero_point) * with.a, count);
+        store_words(output,
+                    to_float((load_16_bits(x, count) ^ with.x.flip) - with.x.zero_point) * with.a,
+                    count);
       });
 }
 
 void to_int16(const Map& map) {
   const ByteFormat to = map.parameters->result;
-  for_pieces<lanes, 2, 4>(
-      map, [&](Byte* output, Index count, const Byte* x, const Byte*, const Byte*) FUSELET_LAMBDA {
-        const U16 stored =
-            bits<U16>(lesser(greater(rounded(load_words(x, count)) + to.zero_point, splat(to.min)),
-                             splat(to.max)) ^
-                      to.flip);
-        const U16 packed = shuffle<lanes * 2, [](int i) { return 2 * i; }>(stored, stored);
-        store_bytes<0, lanes * 2>(output, bits<U8>(packed), count * 2);
+  for_pieces<lanes, 2, 4>(map, [&](Byte* output, Index count, const Byte* x, const Byte*,
+                                   const Byte*) FUSELET_LAMBDA {
+    const I32 steps = rounded(load_words(x, count)) + to.zero_point;
+    store_16_bits(output, lesser(greater(steps, splat(to.min)), splat(to.max)) ^ to.flip, count);
+  });
+}
+
+void from_half(const Map& map) {
+  for_pieces<lanes, 4, 2>(
+      map, [](Byte* output, Index count, const Byte* x, const Byte*, const Byte*) FUSELET_LAMBDA {
+        store_words(output, V::from_halves(load_16_bits(x, count)), count);
       });
+}
+
+void to_half(const Map& map) {
+  for_pieces<lanes, 2, 4>(
+      map, [](Byte* output, Index count, const Byte* x, const Byte*, const Byte*) FUSELET_LAMBDA {
+        store_16_bits(output, V::to_halves(load_words(x, count)), count);
+      });
+}
+
+void from_int64(const Map& map) {
+  const Lane x = map.inputs[0];
+  for (Index row = 0; row < map.rows; ++row) {
+    for (Index i = 0; i < map.columns; ++i) {
+      const auto whole = load<std::int64_t>(x.data + row * x.stride + (x.dense ? i * 8 : 0));
+      store(map.output + row * map.output_stride + i * 4,
+            static_cast<float>(static_cast<double>(whole)));
+    }
+  }
 }
 
 void lookup_bytes(const Map& map) {
@@ -214,6 +245,9 @@ void add_maps(Kernels& table) {
   add(MapOp::from_int32, ternary<from_int32>);
   add(MapOp::to_bytes, to_bytes);
   add(MapOp::to_int16, to_int16);
+  add(MapOp::from_int64, from_int64);
+  add(MapOp::from_half, from_half);
+  add(MapOp::to_half, to_half);
   add(MapOp::rescale_bytes, rescale_bytes);
   add(MapOp::add_bytes, combine_bytes<sum>);
   add(MapOp::mul_bytes, combine_bytes<product>);

@@ -105,6 +105,43 @@ struct Portable {
     return sums;
   }
 
+  /// The same for two bf16 in each word. The processor may take subnormal numbers as 0.
+  FUSELET_INLINE static F32 dot_bfloats(F32 sums, F32 a, F32 b) {
+    const auto high = [](F32 word) { return bits<F32>(bits<U32>(word) & 0xffff0000U); };
+    const auto low = [](F32 word) { return bits<F32>(bits<U32>(word) << 16); };
+    return (sums + high(a) * high(b)) + low(a) * low(b);
+  }
+
+  /// The lanes of two vectors in order, rounded half to even.
+  FUSELET_INLINE static U16 to_bfloats(F32 a, F32 b) {
+    const auto rounded = [](F32 x) {
+      const U32 word = bits<U32>(x);
+      return bits<U16>((word & 0x7fffffffU) > 0x7f800000U ? word | 0x400000U
+                                                          : word + 0x7fffU + (word >> 16 & 1U));
+    };
+    return shuffle<lanes * 2, [](int i) { return 2 * i + 1; }>(rounded(a), rounded(b));
+  }
+
+  /// Each word holds a float16 in its low bits.
+  FUSELET_INLINE static F32 from_halves(I32 halves) {
+    const I32 body = halves & 0x7fff;
+    const I32 rebiased =
+        (body << 13) + ((body >= 0x7c00 ? splat(255 - 31) : splat(127 - 15)) << 23);
+    return bits<F32>((body < 0x400 ? bits<I32>(to_float(body) * 0x1p-24F) : rebiased) |
+                     (halves & 0x8000) << 16);
+  }
+
+  /// The other way, rounding half to even.
+  FUSELET_INLINE static I32 to_halves(F32 x) {
+    const I32 body = bits<I32>(x) & 0x7fffffff;
+    const I32 finite = lesser(body, splat(0x47800000));
+    const I32 normal = (finite - ((127 - 15) << 23) + 0xfff + (finite >> 13 & 1)) >> 13;
+    // Next to one half, floats are as far apart as subnormal halves are.
+    const I32 subnormal = bits<I32>(bits<F32>(finite) + 0.5F) - bits<I32>(splat(0.5F));
+    return (body > 0x7f800000 ? splat(0x7e00) : (body < 0x38800000 ? subnormal : normal)) |
+           (bits<I32>(x) >> 16 & 0x8000);
+  }
+
   /// The lanes of four vectors in order, each plus the zero point, within the bounds, and flipped.
   FUSELET_INLINE static U8 narrow(I32 a, I32 b, I32 c, I32 d, const Narrowing& to) {
     const auto halves = [&](I32 low, I32 high) {

@@ -57,6 +57,15 @@ struct Native : Portable {
   }
 #endif
 
+#ifdef __AVX512BF16__
+  FUSELET_INLINE static F32 dot_bfloats(F32 sums, F32 a, F32 b) {
+    return _mm512_dpbf16_ps(sums, bits<__m512bh>(a), bits<__m512bh>(b));
+  }
+  FUSELET_INLINE static U16 to_bfloats(F32 a, F32 b) {
+    return bits<U16>(_mm512_cvtne2ps_pbh(b, a));
+  }
+#endif
+
   FUSELET_INLINE static U8 narrow(I32 a, I32 b, I32 c, I32 d, const Narrowing& to) {
     const auto halves = [&](I32 low, I32 high) FUSELET_LAMBDA {
       return FUSELET_MM(adds_epi16)(FUSELET_MM(packs_epi32)(raw(low), raw(high)),

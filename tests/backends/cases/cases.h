@@ -19,6 +19,8 @@ struct Case {
   Agreement agreement = Agreement::overall;
   /// Whether the CPU backend hands a step to the reference.
   bool falls_back = false;
+  /// If not empty, the name of a kernel that some run of the case must use.
+  std::string kernel{};
 };
 
 using Cases = std::vector<Case>;

@@ -61,6 +61,15 @@ const std::vector<DataType> small_integers{DataType::int8, DataType::uint8, Data
 
 }  // namespace
 
+static Values casts_of_halves_and_int64(Builder& b) {
+  const Shape shape{b.between(1, 5), b.channels()};
+  const double scale = b.pick({1e-7, 1e-4, 1.0, 4e4});
+  const Value x = b.input({DataType::float32, shape}) * scale;
+  const Value whole = cast(b.input({DataType::int64, {shape[0], 1}}), DataType::float32);
+  const Value half = b.input({DataType::float16, shape}, -2 * scale, 2 * scale);
+  return {cast(x, DataType::float16), cast(half, DataType::float32), whole};
+}
+
 Cases elementwise_cases() {
   Cases cases{
       on_awkward_floats(
@@ -156,6 +165,7 @@ Cases elementwise_cases() {
          return {b.stored(y)};
        },
        2},
+      {"casts_of_halves_and_int64", casts_of_halves_and_int64, 16, floats, Agreement::same_bits},
       {"sine", [](Builder& b) -> Values { return {compute(Op::sin, {b.activation({33}) * 2})}; }, 1,
        floats, Agreement::same_value, true},
   };

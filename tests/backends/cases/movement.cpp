@@ -50,6 +50,18 @@ Case resizing(const std::string& name, Interpolation interpolation) {
 
 Cases movement_cases() {
   return {
+      {.name = "shuffle_of_channels",
+       .recipe = [](Builder& b) -> Values {
+         const int64_t groups = b.between(2, 5);
+         const int64_t each = b.channels(60);
+         const Value x = b.input({b.dtype(), {b.between(8, 40), groups, each}});
+         return {transpose(x, {0, 2, 1}),
+                 slice(reshape(x, {-1}), 0, 1, x.size() / groups - 1, groups),
+                 slice(reshape(x, {x.extent(0), -1}), 1, 1, each, groups)};
+       },
+       .seeds = 12,
+       .agreement = Agreement::same_bits,
+       .kernel = "shuffle"},
       copying(
           "transpose",
           [](Builder& b) -> Values {

@@ -4,6 +4,7 @@
 #include "ops/concat.h"
 #include "ops/elementwise.h"
 #include "ops/quantize.h"
+#include "ops/reduce.h"
 #include "ops/view.h"
 
 namespace fuselet::test {
@@ -109,10 +110,79 @@ Values batched_product(Builder& b) {
   return {b.one_in(2) ? y : clamp(y + b.activation(y.shape()), 0, 6)};
 }
 
+Case through(const std::string& kernel, const std::string& name, const Builder::Recipe& recipe,
+             int seeds, const std::vector<DataType>& dtypes = floats) {
+  return {.name = name, .recipe = recipe, .seeds = seeds, .dtypes = dtypes, .kernel = kernel};
+}
+
+Values winograd_in_3d(Builder& b) {
+  const Value x = b.activation(
+      {b.between(1, 2), b.between(1, 4), b.between(9, 17), b.between(9, 17), b.pick({16, 21})});
+  Window window(3, {.size = 3, .pad_before = 1, .pad_after = b.between(0, 2)});
+  window[0] = b.window_axis(x.extent(1), 3);
+  window[0].pad_after += b.between(0, 3);
+  return {b.convolve(x, b.pick({32, 41}), {window})};
+}
+
+Values winograd_in_bands(Builder& b) {
+  Value x = b.activation({b.between(1, 2), b.between(13, 30), b.between(9, 20), 16});
+  x = relu6(b, b.pointwise(x, 32));
+  for (int64_t left = b.between(1, 2); left > 0; --left) {
+    x = relu6(b, b.convolve(x, 32, {b.one_in(3) ? Window(2, {3}) : same_window(x, 3)}));
+  }
+  return {b.one_in(2) ? x : b.pointwise(x, b.channels(20))};
+}
+
+Values residual_with_added_channels(Builder& b) {
+  const Value x = image(b, 2, 12, b.channels(40));
+  const int64_t added = b.between(1, 40);
+  const Value y = b.pointwise(depthwise(b, x, same_window(x, 3)), x.extent(-1) + added);
+  return {clamp(y + pad(x, {0, 0, 0, 0}, {0, 0, 0, added}), 0, infinity)};
+}
+
+/// As exporters spell it, between two products.
+Values layer_norm(Builder& b) {
+  const Value x = b.pointwise(image(b, 2, 12, 8), b.channels() + 3) + 5;
+  const Value centred = x - reduce(Reduction::mean, x, {-1}, true);
+  const Value square =
+      b.one_in(2) ? centred * centred : compute(ScalarOp::pow, {centred, scalar_like(x, 2)});
+  const Value deviation =
+      compute(ScalarOp::sqrt, {reduce(Reduction::mean, square, {-1}, true) + 1e-2});
+  const Value scores = b.one_in(2) ? centred / deviation : centred * (1 / deviation);
+  return {b.connect(scores * b.parameter({x.extent(-1)}) + b.parameter({x.extent(-1)}),
+                    b.channels(20))};
+}
+
+Values product_of_int16(Builder& b) {
+  const int64_t depth = b.channels(50);
+  const int64_t groups = b.pick<int64_t>({1, depth});
+  const int64_t outputs = groups == 1 ? b.channels(70) : depth * b.between(1, 2);
+  const Value q = b.input({DataType::int16, {1, b.between(1, 12), b.between(1, 12), depth}});
+  const Conv op{any_window(b, q, 3), groups};
+  const Value weights = b.constant(
+      {DataType::int8, {outputs, op.window[0].size, op.window[1].size, depth / groups}}, -128, 127);
+  const Value y = conv(dequantize(q, {{1e-4F}, {0}}), dequantize(weights, {{0.01F}, {0}}), {}, op);
+  return {quantize(clamp(y, 0, infinity), DataType::int16, {{1e-3F}, {0}})};
+}
+
 }  // namespace
 
 Cases product_cases() {
   return {
+      through("winograd4x4", "winograd_in_3d", winograd_in_3d, 6),
+      through(" | winograd", "winograd_in_bands", winograd_in_bands, 8),
+      through(
+          "winograd2x2", "winograd_of_small_images",
+          [](Builder& b) -> Values {
+            const Value x =
+                b.activation({b.between(2, 5), b.between(2, 3), b.between(2, 6), b.pick({64, 71})});
+            return {b.convolve(x, 64, {same_window(x, 3)})};
+          },
+          6),
+      through("then max(add(x0, x1), 0)", "residual_with_added_channels",
+              residual_with_added_channels, 10),
+      through("standardize", "layer_norm", layer_norm, 10),
+      through("depthwise_i16", "product_of_int16", product_of_int16, 16, {DataType::int16}),
       {"conv_1d",
        [](Builder& b) -> Values {
          const Value x = image(b, 1, 60, b.channels());
@@ -288,7 +358,8 @@ Cases product_cases() {
       tail("hard_swish", [](Builder&, Value y) { return hard_swish(y); }),
       tail("gelu", [](Builder& b, Value y) { return gelu(y, b.one_in(2)); }),
       tail("tanh", [](Builder&, Value y) { return compute(ScalarOp::tanh, {y}); }),
-      {"chain_expand_depthwise_project", inverted_residual, 3},
+      through("in bands", "chain_expand_depthwise_project", inverted_residual, 3,
+              floats_and_quantized),
       {"chain_of_separable_layers",
        [](Builder& b) -> Values {
          Value x = b.activation({b.between(1, 2), b.between(30, 60), b.between(30, 60), 3});
