@@ -241,10 +241,11 @@ enum class MapOp : std::uint8_t {
   swish,  ///< x * sigmoid(x).
   tanh,
   erf,
-  from_bytes,  ///< (x - zero point) * a.
-  from_int16,  ///< The same, where a flip is 0x8000.
-  from_int32,  ///< (x - y) * z, with x and y int32.
-  to_bytes,    ///< x rounded to the result's format.
+  from_bytes,     ///< (x - zero point) * a.
+  from_int16,     ///< The same, where a flip is 0x8000.
+  from_int32,     ///< (x - y) * z, with x and y int32.
+  to_bytes,       ///< x rounded to the result's format.
+  to_bytes_from,  ///< The same, with y added to the zero point.
   to_int16,
   from_int64,
   from_half,

@@ -37,7 +37,7 @@ void compare(const SimdOperands& operands, SimdReport report) {
     return v.dot_bfloats(tame(2), pair(0), pair(1));
   });
   check("permute words",
-        [&](auto v) { return v.permute(words(0), (words(1) & (lanes - 1)) | (words(2) < 0)); });
+        [&](auto v) { return v.permute(words(0), (words(1) & int{lanes - 1}) | (words(2) < 0)); });
   check("permute bytes", [&](auto v) {
     const auto some = [&](int which) {
       return bits<Vector<std::int8_t, 16>>(part_of<0, 4>(words(which)));

@@ -267,6 +267,8 @@ class Compiler {
   Source quantize(int at, ByteFormat format) {
     const auto [steps, zero_point, unused] = program_[at].args;
     if (!patterns_.constant(zero_point)) {
+      if (is_8_bit(program_[at].type))
+        return emit(MapOp::to_bytes_from, {real(steps), real(zero_point)}, {.result = format}, 1);
       const Source whole = emit(MapOp::round, {real(steps)});
       const Source defined =
           emit(MapOp::select, {emit(MapOp::equal, {whole, whole}), whole, literal(0)});

@@ -106,6 +106,12 @@ void to_bytes(const Map& map) {
                          FUSELET_LAMBDA { return rounded(load_words(x, count)); });
 }
 
+void to_bytes_from(const Map& map) {
+  make_bytes<4, 4>(map, [](Index count, const Byte* x, const Byte* y) FUSELET_LAMBDA {
+    return rounded(load_words(x, count)) + V::round_to_int(load_words(y, count));
+  });
+}
+
 void rescale_bytes(const Map& map) {
   const MapParameters with = *map.parameters;
   make_bytes<1>(map, [&](Index count, const Byte* x, const Byte*) FUSELET_LAMBDA {
@@ -244,6 +250,7 @@ void add_maps(Kernels& table) {
   add(MapOp::from_int16, from_int16);
   add(MapOp::from_int32, ternary<from_int32>);
   add(MapOp::to_bytes, to_bytes);
+  add(MapOp::to_bytes_from, to_bytes_from);
   add(MapOp::to_int16, to_int16);
   add(MapOp::from_int64, from_int64);
   add(MapOp::from_half, from_half);

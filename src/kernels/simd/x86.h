@@ -50,9 +50,13 @@ struct Native : Portable {
   }
 #else
   FUSELET_INLINE static I32 dot_pairs(I32 sums, I32 a, I32 b) {
-    sums = bits<I32>(FUSELET_MM(add_epi32)(raw(sums), FUSELET_MM(madd_epi16)(raw(a), raw(b))));
-    // Without this, GCC computes all of a tile's products first, and runs out of registers.
-    keep_in_register(sums);
+    const I32 products = bits<I32>(FUSELET_MM(madd_epi16)(raw(a), raw(b)));
+    // Left to itself, GCC computes all of a tile's products first, and spills the sums.
+#if FUSELET_VECTOR_BYTES == 16
+    asm volatile("paddd %1, %0" : "+x"(sums) : "x"(products));
+#else
+    asm volatile("vpaddd %1, %0, %0" : "+v"(sums) : "v"(products));
+#endif
     return sums;
   }
 #endif
