@@ -54,6 +54,8 @@ struct Port {
   bool takes_pitch = false;
   /// For an input: whether the first output may lie in the very same bytes.
   bool in_place = false;
+  /// For an input: whether a constant may stay in its file at any alignment.
+  bool any_alignment = false;
 };
 
 /// A backend's offer to run some nodes as one step, at the position of the last.

@@ -11,25 +11,6 @@
 
 namespace fuselet {
 
-namespace {
-
-/// Starts at a huge page. Null if there is no memory.
-void* map_huge(int64_t size) {
-  const int64_t page = sysconf(_SC_PAGESIZE);
-  const int64_t length = round_up(size, page);
-  void* mapped = mmap(nullptr, length + huge_page_bytes, PROT_READ | PROT_WRITE,
-                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mapped == MAP_FAILED) return nullptr;
-  const int64_t skipped = -reinterpret_cast<uintptr_t>(mapped) % huge_page_bytes;
-  std::byte* start = static_cast<std::byte*>(mapped) + skipped;
-  if (skipped > 0) munmap(mapped, skipped);
-  munmap(start + length, huge_page_bytes - skipped);
-  madvise(start, length, MADV_HUGEPAGE);
-  return start;
-}
-
-}  // namespace
-
 void require_memory(int64_t bytes) {
   static const int64_t limit =
       std::min<int64_t>(int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE),
@@ -40,11 +21,8 @@ void require_memory(int64_t bytes) {
 
 Buffer::Buffer(int64_t size) : size_(size) {
   require_memory(size);
-  void* data = size >= huge_page_bytes
-                   ? map_huge(size)
-                   : operator new(static_cast<size_t>(size), std::align_val_t{buffer_alignment},
-                                  std::nothrow);
-  data_ = {static_cast<std::byte*>(data), Free{size}};
+  data_.reset(static_cast<std::byte*>(operator new(
+      static_cast<size_t>(size), std::align_val_t{buffer_alignment}, std::nothrow)));
   require(data_ != nullptr, "out of memory: could not allocate {} bytes", size);
 }
 
@@ -54,14 +32,18 @@ void Buffer::reserve(int64_t size) {
   *this = Buffer(size);
 }
 
+void Buffer::populate() const {
+#ifdef MADV_POPULATE_WRITE
+  static const int64_t page = sysconf(_SC_PAGESIZE);
+  const auto skipped = static_cast<int64_t>(-reinterpret_cast<uintptr_t>(data()) % page);
+  if (size_ >= 4 * page) madvise(data() + skipped, size_ - skipped, MADV_POPULATE_WRITE);
+#endif
+}
+
 SharedBytes Buffer::share() && { return {std::move(data_)}; }
 
 void Buffer::Free::operator()(std::byte* data) const {
-  if (size >= huge_page_bytes) {
-    munmap(data, size);
-  } else {
-    operator delete(data, std::align_val_t{buffer_alignment});
-  }
+  operator delete(data, std::align_val_t{buffer_alignment});
 }
 
 }  // namespace fuselet

@@ -10,9 +10,6 @@ namespace fuselet {
 /// Of every buffer, and of every tensor in an arena: a cache line, and the widest vector.
 inline constexpr int64_t buffer_alignment = 64;
 
-/// Buffers of this size and more ask for huge pages.
-inline constexpr int64_t huge_page_bytes = 2 << 20;
-
 /// Read-only bytes that stay valid for as long as the pointer lives.
 using SharedBytes = std::shared_ptr<const std::byte>;
 
@@ -36,12 +33,16 @@ class Buffer {
   /// Makes room for `size` bytes. The content is lost if the buffer has to grow.
   void reserve(int64_t size);
 
+  /// For a buffer that is about to be filled: maps its pages at once, which is quicker than a fault
+  /// for each. Huge pages are quicker still on real hardware, but thrice as slow under a hypervisor
+  /// that takes free ones back.
+  void populate() const;
+
   SharedBytes share() &&;
 
  private:
   struct Free {
     void operator()(std::byte* data) const;
-    int64_t size;
   };
   std::unique_ptr<std::byte, Free> data_;
   int64_t size_ = 0;

@@ -37,6 +37,11 @@ const Description& describe(DataType dtype) {
   return descriptions[index];
 }
 
+bool is_signed(DataType dtype) {
+  return dtype == DataType::int8 || dtype == DataType::int16 || dtype == DataType::int32 ||
+         dtype == DataType::int64;
+}
+
 /// Without branches, so that a loop over it becomes vectors.
 float widened(uint16_t half) {
   const int32_t body = half & 0x7fff;
@@ -132,18 +137,13 @@ void widen_halves(const std::byte* from, std::span<float> to) {
 }
 
 int64_t highest_integer(DataType dtype) {
-  const double huge = HUGE_VAL;
-  int64_t stored = 0;
-  int64_t highest = 0;
-  write_elements({&huge, 1}, dtype, reinterpret_cast<std::byte*>(&stored));
-  read_elements(dtype, reinterpret_cast<const std::byte*>(&stored), 1, {&highest, 1});
-  return highest < 0 ? std::numeric_limits<int64_t>::max() : highest;
+  if (dtype == DataType::boolean) return 1;
+  const size_t bits = 8 * size_of(dtype) - (is_signed(dtype) ? 1 : 0);
+  return bits >= 63 ? std::numeric_limits<int64_t>::max() : (int64_t{1} << bits) - 1;
 }
 
 int64_t lowest_integer(DataType dtype) {
-  const bool is_signed = dtype == DataType::int8 || dtype == DataType::int16 ||
-                         dtype == DataType::int32 || dtype == DataType::int64;
-  return is_signed ? -highest_integer(dtype) - 1 : 0;
+  return is_signed(dtype) ? -highest_integer(dtype) - 1 : 0;
 }
 
 void read_elements(DataType dtype, const std::byte* data, int64_t stride, std::span<double> to) {

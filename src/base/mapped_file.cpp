@@ -40,7 +40,7 @@ MappedFile::MappedFile(const std::filesystem::path& path) {
 }
 
 MappedFile::MappedFile(std::span<const std::byte> bytes) : copy_(std::ssize(bytes)) {
-  std::ranges::copy(bytes, copy_.data());
+  std::copy_n(bytes.data(), bytes.size(), copy_.data());
   bytes_ = {copy_.data(), bytes.size()};
 }
 

@@ -12,7 +12,7 @@ constexpr size_t release_threshold = size_t{128} * 1024;
 
 Buffer copy(std::span<const std::byte> bytes) {
   Buffer buffer(std::ssize(bytes));
-  std::ranges::copy(bytes, buffer.data());
+  std::copy_n(bytes.data(), bytes.size(), buffer.data());
   return buffer;
 }
 

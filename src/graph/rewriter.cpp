@@ -11,7 +11,8 @@ Rewriter::Rewriter(const Graph& old) : old_(old), replacements_(old.value_count(
 Value Rewriter::operator()(Value old) {
   if (!old) return {};
   if (!replacements_[old.index()] && old.constant()) {
-    replace(old, graph_->add_constant(old.type(), old.constant()));
+    // Scales per channel are operands by now, and too long to copy for each pass.
+    replace(old, graph_->add_constant(old.type().with_shape(old.shape()), old.constant()));
   }
   return replacements_[old.index()];
 }

@@ -146,15 +146,19 @@ class MemoryPlanner {
       }
       ++block;
     }
-    const auto add_constant = [&](Value value) {
-      if (!value.constant() || tensor(value).block) return;
-      tensor(value).block = block++;
-      plan_.constants.push_back(value);
+    const size_t first_constant = block;
+    const auto add_constant = [&](Value value, bool any_alignment) {
+      if (!value.constant()) return;
+      if (!tensor(value).block) {
+        tensor(value).block = block++;
+        plan_.constants.emplace_back(value, true);
+      }
+      if (!any_alignment) plan_.constants[*tensor(value).block - first_constant].second = false;
     };
     for (const auto& part : parts_) {
-      for (const Port& port : part.match.inputs) add_constant(port.value);
+      for (const Port& port : part.match.inputs) add_constant(port.value, port.any_alignment);
     }
-    std::ranges::for_each(graph_.outputs(), add_constant);
+    for (const Value output : graph_.outputs()) add_constant(output, true);
   }
 
   void find_lifetimes() {

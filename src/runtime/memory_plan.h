@@ -20,7 +20,8 @@ struct MemoryPlan {
   std::vector<Location> locations{};
   /// By part: whether its output is in place without it, as a view of other memory.
   std::vector<bool> is_alias{};
-  Values constants{};
+  /// Each with whether all its readers take any alignment.
+  std::vector<std::pair<Value, bool>> constants{};
   int64_t arena_bytes = 0;
 };
 

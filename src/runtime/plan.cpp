@@ -14,9 +14,11 @@ Plan::Plan(GraphPtr graph, const PlanOptions& options, WeightCache& weights) {
     require_memory(output.type().bytes());
     results_.push_back({memory.locations[output.index()], output.type().bytes()});
   }
-  for (const Value value : memory.constants) {
-    constants_.push_back(weights.get(Digest().add(value.constant()->identity()),
-                                     [&] { return value.constant()->read(); }));
+  for (const auto& [value, any_alignment] : memory.constants) {
+    const Constant& constant = *value.constant();
+    const auto read = any_alignment ? &Constant::read_unaligned : &Constant::read;
+    constants_.push_back(weights.get(Digest().add(constant.identity()).add(uint64_t{any_alignment}),
+                                     [&] { return (constant.*read)(); }));
   }
   for (size_t i = 0; i < parts.parts.size(); ++i) {
     if (memory.is_alias[i]) continue;
@@ -36,7 +38,10 @@ Plan::Plan(GraphPtr graph, const PlanOptions& options, WeightCache& weights) {
 
 void Plan::run(std::span<const std::byte* const> inputs, std::span<std::byte* const> outputs,
                Workspace& workspace) const {
-  workspace.arena.reserve(arena_bytes_);
+  if (workspace.arena.size() < arena_bytes_) {
+    workspace.arena.reserve(arena_bytes_);
+    workspace.arena.populate();
+  }
   workspace.scratch.reserve(scratch_.shared + scratch_.per_thread * workspace.pool.size());
   std::vector<std::byte*>& blocks = workspace.blocks;
   blocks.assign(1, workspace.arena.data());

@@ -207,8 +207,11 @@ Offer match_strided_copy(const Request& request) {
 Offer match_gather(const Request& request) {
   if (request.node.inputs[0].extent(request.node.op.as<Gather>()->axis) > INT32_MAX)
     return Refusal{"its axis is too long"};
-  return match_node(request, "gather",
-                    std::make_unique<GatherStep>(request.node, request.target.kernels));
+  Match match = match_node(request, "gather",
+                           std::make_unique<GatherStep>(request.node, request.target.kernels));
+  // An embedding table then stays in the file, of which only the rows in use become resident.
+  match.inputs[0].any_alignment = true;
+  return match;
 }
 
 Offer match_concat(const Request& request) {

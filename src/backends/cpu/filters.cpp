@@ -145,10 +145,13 @@ void Filters::pack(WeightCache& cache, ScratchLayout& scratch, Digest layout, in
   }
   layout.add(node_->inputs[1].shape()).add(name_of(node_->inputs[1].dtype())).add(kernels_.name);
   layout.add({output_channel_axis(*node_), element_size_, input_.zero_point, bytes});
-  packed_ = cache.get(layout, header_bytes() + bytes, [&](std::byte* to) {
+  packed_ = cache.get(layout, [&] {
+    Buffer buffer(header_bytes() + bytes);
+    buffer.populate();
     Reader reader(*this);
-    fill(reader, to + header_bytes());
-    reader.write_header(to);
+    fill(reader, buffer.data() + header_bytes());
+    reader.write_header(buffer.data());
+    return std::move(buffer).share();
   });
   node_ = nullptr;
   if (zero_point_port_) bias_scratch_ = scratch.add(padded_channels_ * 4);
