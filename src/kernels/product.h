@@ -58,6 +58,13 @@ template <int height, int width>
 FUSELET_INLINE void finish_tile(I32 (&sums)[height][width], const Finish& finish,
                                 const Narrowing& narrowing, Index row, Index rows, Index channel,
                                 Index channels, Byte* output, Index stride) {
+  // Otherwise GCC carries each sum through the loop before this once for every type that it is seen
+  // as here, and spills.
+  FUSELET_UNROLL
+  for (int r = 0; r < height; ++r) {
+    FUSELET_UNROLL
+    for (I32& sum : sums[r]) V::keep_in_register(sum);
+  }
   output += row * stride;
   const bool scales = finish.factors != nullptr;
   F32 factors[width] = {};
@@ -68,7 +75,6 @@ FUSELET_INLINE void finish_tile(I32 (&sums)[height][width], const Finish& finish
   if (__builtin_expect(!finish.to_bytes, 0)) {
     return for_tile<height, width>(
         output + channel * 4, stride, rows, [&](int r, int v, Byte* to) FUSELET_LAMBDA {
-          V::keep_in_register(sums[r][v]);
           store_words(to, scales ? to_float(sums[r][v]) * factors[v] : bits<F32>(sums[r][v]),
                       v + 1 < width ? lanes : channels - v * lanes);
         });

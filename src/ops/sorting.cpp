@@ -51,7 +51,8 @@ void TopK::reference(Inputs inputs, Outputs outputs) const {
   for (int64_t first = 0; first < std::ssize(keys); first += length) {
     for (int64_t i = 0; i < length; ++i)
       row[i] = {greatest ? ~keys[first + i] : keys[first + i], i};
-    std::ranges::partial_sort(row, row.begin() + count);
+    std::ranges::nth_element(row, row.begin() + count);
+    std::sort(row.begin(), row.begin() + count);
     for (const auto& [key, index] : std::span(row).first(count)) {
       indices.push_back(index);
       to = std::copy_n(inputs[0].data + (first + index) * size, size, to);

@@ -162,12 +162,20 @@ class ChainStep final : public Step {
 }  // namespace
 
 bool may_grow(const Layers& layers) {
-  const Layer& last = *layers.back();
-  return layers.size() < longest_chain && works_in_bands(last) &&
-         pixel_bytes(last) * last.geometry.output_pixels() > last.target.cache_bytes / 3;
+  return layers.size() < longest_chain && works_in_bands(*layers.back());
 }
 
 bool may_join(const Layers& layers, const Layer& next) {
+  // A tensor that fits the cache anyway is still better kept from the other cores, as long as
+  // threads would divide all these layers by pixels, and would have few rows in common.
+  const bool large = pixel_bytes(*layers.back()) * layers.back()->geometry.output_pixels() >
+                     next.target.cache_bytes / 3;
+  const auto by_channels = [](const auto& layer) { return layer->divides_by_channels(); };
+  if (!large && (next.divides_by_channels() || std::ranges::any_of(layers, by_channels) ||
+                 (has_window(next) && next.geometry.input[Geometry::height] <
+                                          16 * next.geometry.window[Geometry::height].size))) {
+    return false;
+  }
   // Every band reads all the weights. Those of Winograd are read for each block of tiles anyway.
   const auto resident_bytes = [](const Layer& layer) {
     return layer.row_granule > 0 ? 0 : layer.weight_bytes;

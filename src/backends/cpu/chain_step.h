@@ -7,10 +7,10 @@ namespace fuselet::cpu {
 
 using Layers = std::vector<std::unique_ptr<Layer>>;
 
-/// Whether the output of `layers` is large enough to be worth keeping out of memory.
+/// Whether any layer could follow `layers`.
 bool may_grow(const Layers& layers);
 
-/// Whether `next`, which reads the output of `layers`, can join them.
+/// Whether `next`, which reads the output of `layers`, should join them.
 bool may_join(const Layers& layers, const Layer& next);
 
 std::unique_ptr<Step> make_chain_step(Layers layers);

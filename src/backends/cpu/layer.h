@@ -20,6 +20,11 @@ class Layer {
   virtual void prepare(WeightCache& weights, ScratchLayout& scratch) = 0;
   virtual void compute(const Work& work) const = 0;
 
+  /// Each piece of channels reads all the input, and each piece of pixels all the weights.
+  [[nodiscard]] bool divides_by_channels() const {
+    return weight_bytes > geometry.input_pixels() * geometry.input_channels * input_size;
+  }
+
   const CpuTarget& target;
   Geometry geometry;
   Tail tail;

@@ -23,11 +23,9 @@ class LayerStep final : public Step {
     const int64_t output_pitch =
         layer.takes_pitch ? context.outputs[0].pitch : geometry.output_channels;
 
-    // Each piece of channels reads all the input, and each piece of pixels all the weights.
     int64_t pieces = piece_count(context, layer.cycles);
     const int64_t granules = ceil_div(pixels, layer.granule);
-    const bool by_channels =
-        layer.weight_bytes > geometry.input_pixels() * geometry.input_channels * layer.input_size;
+    const bool by_channels = layer.divides_by_channels();
     if (by_channels && layer.repeats_work_per_part)
       pieces = std::min<int64_t>(pieces, context.pool.size());
     const int64_t across =
