@@ -24,4 +24,4 @@ target_compile_features(fuselet PUBLIC cxx_std_20)
 set_source_files_properties(api/load.cpp PROPERTIES COMPILE_DEFINITIONS FUSELET_VERSION="${PROJECT_VERSION}")
 # The loops in these are most of the time that some models take to load or to run.
 set_source_files_properties(base/dtype.cpp ops/quantized_lstm.cpp PROPERTIES
-                            COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+                            COMPILE_OPTIONS -ftree-vectorize)
