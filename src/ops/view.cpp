@@ -125,10 +125,10 @@ Value reinterpret(Value x, const TensorType& type) {
 
 Value reshape(Value x, Shape shape) {
   if (const auto open = std::ranges::find(shape, -1); open != shape.end()) {
-    const Shape asked = shape;
-    *open = 1;
-    const int64_t rest = element_count(shape);
-    require(rest > 0 && x.size() % rest == 0, "{} cannot be reshaped to {}", x, asked);
+    Shape others = shape;
+    others.erase(others.begin() + (open - shape.begin()));
+    const int64_t rest = element_count(others);
+    require(rest > 0 && x.size() % rest == 0, "{} cannot be reshaped to {}", x, shape);
     *open = x.size() / rest;
   }
   return shape == x.shape() ? x : reinterpret(x, x.type().with_shape(std::move(shape)));

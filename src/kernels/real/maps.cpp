@@ -81,6 +81,7 @@ FUSELET_INLINE F32 dequantized(const Byte* from, Index count, const ByteFormat& 
 
 /// Rounds any float, with 0 for NaN, to an integer that is beyond 16 bits only if the float was.
 FUSELET_INLINE I32 rounded(F32 x) {
+  // NOLINTNEXTLINE(misc-redundant-expression): a test for NaN.
   return V::round_to_int(clamp(x == x ? x : F32{}, splat(-0x1p17F), splat(0x1p17F)));
 }
 
