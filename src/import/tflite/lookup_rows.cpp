@@ -6,7 +6,9 @@
 #include "import/tflite/weights.h"
 #include "ops/elementwise.h"
 #include "ops/gather.h"
+#include "ops/hashing.h"
 #include "ops/indexing.h"
+#include "ops/positions.h"
 #include "ops/quantize.h"
 #include "ops/view.h"
 
@@ -98,11 +100,31 @@ Values hashtable_lookup(const Operation& op) {
           cast(hits, DataType::uint8)};
 }
 
+/// (seeds [functions, bits], items, weights) -> every bit, or each function's bucket among all.
+Value project(const Operation& op) {
+  const Value seeds = op[0];
+  require(seeds.rank() == 2 && seeds.extent(1) <= 32, "the seeds {} must be rows of at most 32",
+          seeds);
+  const Value signs = emit(HashSigns{}, {seeds, op[1], op.has(2) ? op[2] : Value{}});
+  const auto kind = op.options<schema::ProjectionOptions>().kind();
+  if (kind == schema::Projection::dense) return reshape(signs, {signs.size()});
+  require(kind == schema::Projection::sparse, "there is no projection {}", static_cast<int>(kind));
+  Ints places;
+  for (int64_t bit = seeds.extent(1); bit-- > 0;) places.push_back(int64_t{1} << bit);
+  const Value buckets =
+      reduce(Reduction::sum,
+             signs * op.graph().constant(DataType::int32, {seeds.extent(1)}, places), {1}, false);
+  const Value functions = cast(iota(op.graph(), seeds.extent(0)), DataType::int32);
+  return buckets +
+         functions * op.graph().constant(DataType::int32, {}, Ints{int64_t{1} << seeds.extent(1)});
+}
+
 constexpr Row rows[] = {
     {"BUCKETIZE", bucketize},
     {"EMBEDDING_LOOKUP", embedding},
     {"EMBEDDING_LOOKUP_SPARSE", sparse_embedding},
     {"HASHTABLE_LOOKUP", hashtable_lookup},
+    {"LSH_PROJECTION", project},
 };
 
 }  // namespace

@@ -12,7 +12,8 @@
 
 #include "kernels/kernels.h"
 
-#ifdef FUSELET_EMULATED
+// Where speed does not count, unrolled tiles would only take long to compile.
+#if defined(FUSELET_EMULATED) || defined(__SANITIZE_ADDRESS__)
 #define FUSELET_INLINE inline
 #define FUSELET_LAMBDA
 #define FUSELET_UNROLL

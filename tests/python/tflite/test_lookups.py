@@ -24,6 +24,17 @@ def test_hashtable_lookup(draw):
     check(single("HASHTABLE_LOOKUP", [wanted, ints(keys), rows], [result(), result(np.uint8)]))
 
 
+@pytest.mark.parametrize("item_bytes", [1, 3, 4, 12, 13, 28, 29, 60, 61, 124, 200])
+@pytest.mark.parametrize("kind", [1, 2])
+@seeds(2)
+def test_lsh_projection(draw, kind, item_bytes):
+    count = draw.integer(1, 4)
+    inputs = [draw.tensor("float32", [5, 7]), draw.tensor("uint8", [count, item_bytes])]
+    inputs += [draw.tensor("float32", [count])] * draw.flag()
+    table = options("LSHProjection", type=kind)
+    check_exact(single("LSH_PROJECTION", inputs, result(np.int32), table))
+
+
 @pytest.mark.parametrize("combiner", range(3))
 @seeds(3)
 def test_embedding_lookup_sparse(draw, combiner):

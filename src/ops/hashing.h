@@ -1,0 +1,18 @@
+// Locality-sensitive hashing.
+#pragma once
+
+#include "graph/graph.h"
+
+namespace fuselet {
+
+/// (float32 seeds, items [count, ...], float32 weights [count] or none) -> an int32 1 or 0 for each
+/// seed: whether the weighted sum of the items' signed fingerprints is positive. The fingerprint is
+/// FarmHash's of 64 bits, over the seed's bytes followed by the item's.
+struct HashSigns {
+  static constexpr std::string_view name = "HashSigns";
+
+  [[nodiscard]] static Types infer(const Values& inputs);
+  static void reference(Inputs inputs, Outputs outputs);
+};
+
+}  // namespace fuselet
