@@ -5,7 +5,8 @@
 
 namespace fuselet {
 
-Plan::Plan(GraphPtr graph, const PlanOptions& options, WeightCache& weights) {
+Plan::Plan(GraphPtr graph, const PlanOptions& options, WeightCache& weights)
+    : backends_(options.backends) {
   Partition parts = partition(std::move(graph), options);
   const MemoryPlan memory = plan_memory(parts, options.optimize);
   arena_bytes_ = memory.arena_bytes;

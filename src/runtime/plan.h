@@ -48,6 +48,8 @@ class Plan {
     int64_t bytes = 0;
   };
 
+  /// Steps refer to the backend that made them.
+  std::vector<std::shared_ptr<const Backend>> backends_;
   std::vector<Entry> entries_;
   std::vector<SharedBytes> constants_;
   std::vector<Result> results_;
