@@ -41,7 +41,9 @@ class Job:
             return fuselet.load(self.model, threads=threads, fast_math=self.fast_math).run
         if self.engine == OPENVINO:
             return engines.openvino(self.model, threads, self.inputs)
-        return engines.own_engine(self.model)(self.model, threads)
+        if self.engine == ONNX_RUNTIME:
+            return engines.OnnxRuntime(self.model, threads, exact=False)
+        return engines.LiteRt(self.model, threads)
 
 
 @dataclass(frozen=True)

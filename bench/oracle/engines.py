@@ -79,13 +79,17 @@ class LiteRt:
 
 
 class OnnxRuntime:
-    def __init__(self, model: Path, threads: int = 1, plain: bool = False) -> None:
+    def __init__(
+        self, model: Path, threads: int = 1, plain: bool = False, exact: bool = True
+    ) -> None:
+        """Without VNNI, its sums of bytes saturate. `exact` mends that in its optimised kernels."""
         import onnxruntime
 
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.log_severity_level = 3
+        options.add_session_config_entry("session.x64quantprecision", str(int(exact)))
         if plain:
             options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         self.model = model

@@ -17,6 +17,8 @@ struct Operand {
   int64_t pitch = 0;
 };
 
+inline int64_t row_length(Value value) { return value.rank() == 0 ? 1 : value.shape().back(); }
+
 struct StepContext {
   std::span<const Operand> inputs;
   std::span<const Operand> outputs;

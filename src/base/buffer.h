@@ -34,8 +34,7 @@ class Buffer {
   void reserve(int64_t size);
 
   /// For a buffer that is about to be filled: maps its pages at once, which is quicker than a fault
-  /// for each. Huge pages are quicker still on real hardware, but thrice as slow under a hypervisor
-  /// that takes free ones back.
+  /// for each.
   void populate() const;
 
   SharedBytes share() &&;

@@ -87,7 +87,7 @@ int usable_cores() {
 
 int64_t level2_cache_bytes() {
 #ifdef _SC_LEVEL2_CACHE_SIZE
-  // Under a hypervisor each query traps, and takes most of a millisecond.
+  // Under a hypervisor each query traps.
   static const int64_t reported = sysconf(_SC_LEVEL2_CACHE_SIZE);
   if (reported > 0) return std::clamp<int64_t>(reported, 128 << 10, 2 << 20);
 #endif

@@ -25,9 +25,11 @@ void add_winograd(Kernels& table);
 void add_maps(Kernels& table);
 void add_reductions(Kernels& table);
 void add_movement(Kernels& table);
+void add_fourier(Kernels& table);
 
 void add_integer_gemm(Kernels& table);
 void add_integer_depthwise(Kernels& table);
+void add_integer_winograd(Kernels& table);
 
 }  // namespace FUSELET_TIER
 }  // namespace fuselet::kernels

@@ -1,7 +1,7 @@
 // The indirect GEMM, for any kind of word.
 #pragma once
 
-#include "kernels/product.h"
+#include "kernels/dots.h"
 
 namespace fuselet::kernels::FUSELET_TIER {
 
@@ -22,8 +22,7 @@ template <class Kind, int height, int width>
     const Byte* rows[height];
     FUSELET_UNROLL
     for (int r = 0; r < height; ++r) {
-      rows[r] = gemm.input + (gemm.row_offsets != nullptr ? gemm.row_offsets[row + r]
-                                                          : (row + r) * gemm.row_stride);
+      rows[r] = row_of(gemm, row + r);
       FUSELET_UNROLL
       for (int v = 0; v < width; ++v)
         sums[r][v] = load<Sums>(static_cast<const Byte*>(gemm.finish.bias) + v * vector_bytes);
@@ -60,13 +59,7 @@ template <class Kind, int height, int width>
         at += 4;
       } while (at != end);
     } while (++tap != gemm.tap_count);
-    if constexpr (Kind::is_integer) {
-      finish_tile(sums, gemm.finish, Narrowing(gemm.finish.bytes), row, height, 0, gemm.channels,
-                  gemm.output, gemm.output_stride);
-    } else {
-      finish_tile(sums, gemm.finish, row, height, 0, gemm.channels, gemm.output,
-                  gemm.output_stride);
-    }
+    finish_gemm_tile(sums, gemm, row, height);
   }
 }
 
@@ -90,6 +83,7 @@ void gemm(const Gemm& gemm) {
 template <class Kind>
 void add_gemms(ProductKernels& table) {
   repeat<widest_panel>([&](auto i) { table.gemm[i] = gemm<Kind, i + 1>; });
+  repeat<lesser<int>(most_dots, lanes / 2)>([&](auto i) { table.dots[i] = dots<Kind, i + 1>; });
 }
 
 }  // namespace fuselet::kernels::FUSELET_TIER

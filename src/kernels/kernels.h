@@ -92,6 +92,10 @@ struct Depthwise {
   /// [rows][size][channels], with `tap_stride` from one tap to the next.
   const Byte* weights = nullptr;
   Index tap_stride = 0;
+  /// From `input` to the `upcoming_rows` rows that the next output row adds, which are fetched into
+  /// the cache meanwhile.
+  Index upcoming = 0;
+  Index upcoming_rows = 0;
   Index pixels = 0;
   Index channels = 0;
   Byte* output = nullptr;
@@ -133,11 +137,15 @@ struct WordDepthwise {
 inline constexpr Index word_tile = 8;
 
 inline constexpr int widest_panel = 4;
+inline constexpr int most_dots = 4;
 
 /// For one kind of word.
 struct ProductKernels {
   /// By the vectors in the panel, less one.
   void (*gemm[widest_panel])(const Gemm&) = {};
+  /// For few channels, by their number less one. Vectors run along the depth instead: the panel has
+  /// one for each channel and each piece of a run, with zeros beyond the run's end.
+  void (*dots[most_dots])(const Gemm&) = {};
   /// Copies bytes, or floats, into the words' element type. Null for words of one float.
   void (*stage)(const Rows&, int flip) = nullptr;
   /// Converts `count` weights likewise. Integers lose their zero point, and their sum is returned.
@@ -161,6 +169,8 @@ struct WinogradInput {
   /// Whole vectors of channels for each point.
   Byte* output = nullptr;
   Index point_stride = 0;
+  /// Bytes become int16, with the zero point as padding.
+  ByteFormat format{};
 };
 
 /// One tile of products, to be turned into at most `rows` by `columns` pixels.
@@ -241,6 +251,8 @@ enum class MapOp : std::uint8_t {
   swish,  ///< x * sigmoid(x).
   tanh,
   erf,
+  gelu,           ///< x * (erf(x * a) + 1) / 2.
+  gate,           ///< x * (x * a + b, within min and max).
   from_bytes,     ///< (x - zero point) * a.
   from_int16,     ///< The same, where a flip is 0x8000.
   from_int32,     ///< (x - y) * z, with x and y int32.
@@ -248,11 +260,14 @@ enum class MapOp : std::uint8_t {
   to_bytes_from,  ///< The same, with y added to the zero point.
   to_int16,
   from_int64,
+  to_int32,  ///< Truncated and saturated, with 0 for NaN. So is the next.
+  to_int64,
   from_half,
   to_half,
   rescale_bytes,  ///< from_bytes, then to_bytes. In these three, results must stay within int32.
   add_bytes,      ///< to_bytes of (x - zero point) * a + (y - zero point) * b.
   mul_bytes,      ///< The same with a product.
+  scale_bytes,    ///< to_bytes of (x - zero point) * a * y, with y any float.
   lookup_bytes,   ///< table[x], without any flip.
   count,
 };
@@ -269,7 +284,7 @@ struct Pooling {
   Index channels = 0;
   /// A float sum is multiplied by this.
   float scale = 1;
-  /// Bytes sum to int32, with their signs restored.
+  /// Bytes sum to int32, with their signs restored. Up to 65,536 int16 sum to int64.
   int flip = 0;
   Byte* output = nullptr;
   Index output_stride = 0;
@@ -294,6 +309,34 @@ struct Shuffle {
   Byte indices[4][64] = {};
 };
 
+struct Complex {
+  float re = 0;
+  float im = 0;
+};
+
+// The Fourier kernels transform a signal in each lane. A point is two vectors: the real parts, and
+// the imaginary ones.
+
+/// One step of Stockham's method. Point (group * radix + k) * run + i of the result is bin k of the
+/// transform of the points (group + j * groups) * run + i, times a twiddle.
+struct FourierPass {
+  const Byte* from = nullptr;
+  Byte* to = nullptr;
+  Index groups = 0;
+  Index run = 0;
+  /// The radix's roots of unity, and then each group's twiddles for the bins from 1.
+  const Complex* factors = nullptr;
+};
+inline constexpr int largest_radix = 13;
+
+/// A point as `a` times point `i`, plus `b` times the conjugate of point `j`.
+struct Mixture {
+  std::int32_t i = 0;
+  std::int32_t j = 0;
+  Complex a{};
+  Complex b{};
+};
+
 struct Kernels {
   const char* name = nullptr;
   /// Words in a vector.
@@ -310,16 +353,22 @@ struct Kernels {
   ProductKernels bfloats{};
   void (*depthwise)(const Depthwise&) = nullptr;
   WinogradKernels winograd[2] = {};
+  /// From bytes, on pairs. It is exact while four times each sum fits int32.
+  WinogradKernels integer_winograd{};
 
   void (*map[static_cast<int>(MapOp::count)])(const Map&) = {};
   void (*pool_floats[static_cast<int>(Fold::count)])(const Pooling&) = {};
   void (*pool_bytes[static_cast<int>(Fold::count)])(const Pooling&) = {};
+  void (*pool_int16[static_cast<int>(Fold::count)])(const Pooling&) = {};
   /// Folds each row to one float. A sum is multiplied by `scale`.
   void (*fold_rows[static_cast<int>(Fold::count)])(const Rows&, float scale) = {};
   /// The output must be dense.
   void (*softmax)(const Rows&, float beta) = nullptr;
   void (*standardize)(const Rows&, float epsilon) = nullptr;
   void (*blend)(const Blend&) = nullptr;
+  /// By radix: 4, 8 and the primes.
+  void (*fourier_pass[largest_radix + 1])(const FourierPass&) = {};
+  void (*mix_points)(const Byte* from, const Mixture* mixtures, Index count, Byte* to) = nullptr;
 
   /// Counts bytes.
   void (*copy)(const Rows&) = nullptr;

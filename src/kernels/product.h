@@ -99,6 +99,21 @@ FUSELET_INLINE void finish_tile(I32 (&sums)[height][width], const Finish& finish
   });
 }
 
+FUSELET_INLINE const Byte* row_of(const Gemm& gemm, Index row) {
+  return gemm.input + (gemm.row_offsets != nullptr ? gemm.row_offsets[row] : row * gemm.row_stride);
+}
+
+template <class Sums, int height, int width>
+FUSELET_INLINE void finish_gemm_tile(Sums (&sums)[height][width], const Gemm& gemm, Index row,
+                                     Index rows) {
+  if constexpr (requires { sums[0][0] << 1; }) {
+    finish_tile(sums, gemm.finish, Narrowing(gemm.finish.bytes), row, rows, 0, gemm.channels,
+                gemm.output, gemm.output_stride);
+  } else {
+    finish_tile(sums, gemm.finish, row, rows, 0, gemm.channels, gemm.output, gemm.output_stride);
+  }
+}
+
 struct Floats {
   using Word = float;
   using Sums = F32;

@@ -18,7 +18,7 @@ Value gelu(Value x, bool approximate) {
   const Value curve = approximate
                           ? compute(ScalarOp::tanh, {x * (x * x * (0.044715 * slope) + slope)})
                           : compute(ScalarOp::erf, {x * (1 / std::numbers::sqrt2)});
-  return x * (curve * 0.5 + 0.5);
+  return x * 0.5 * (curve + 1);
 }
 
 Value hard_sigmoid(Value x, double alpha, double beta) { return clamp(x * alpha + beta, 0, 1); }

@@ -44,11 +44,14 @@ Value range(Value start, Value limit, Value delta) {
 Value position_of(Reduction kind, Value x, int64_t axis, bool last_of_equals) {
   const int64_t extent = x.extent(axis);
   require(extent > 0, "axis {} of {} has no elements to choose from", axis, x);
-  const Value indices = iota(x.graph(), extent, x.rank() - 1 - x.axis(axis));
+  // Backends are quickest on floats, which count exactly this far.
+  const Value indices = cast(iota(x.graph(), extent, x.rank() - 1 - x.axis(axis)),
+                             extent <= 1 << 24 ? DataType::float32 : DataType::int64);
   const Value none = scalar_like(indices, last_of_equals ? -1 : static_cast<double>(extent));
   Value hits = select(equal(x, reduce(kind, x, {axis}, true)), indices, none);
   if (is_float(x.dtype())) hits = select(equal(x, x), hits, indices);
-  return reduce(last_of_equals ? Reduction::max : Reduction::min, hits, {axis}, true);
+  return cast(reduce(last_of_equals ? Reduction::max : Reduction::min, hits, {axis}, true),
+              DataType::int64);
 }
 
 }  // namespace fuselet

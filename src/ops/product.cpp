@@ -39,8 +39,6 @@ std::vector<Wide> centred(const Array& array, const Array& zero_points, int64_t 
   return elements;
 }
 
-Shape leading_axes(const Shape& shape) { return {shape.begin(), shape.end() - 2}; }
-
 }  // namespace
 
 DataType accumulator_type(DataType x) {

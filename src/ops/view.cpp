@@ -79,6 +79,25 @@ void StridedCopy::reference(Inputs inputs, Outputs outputs) const {
   });
 }
 
+std::optional<Ints> StridedCopy::strides_of_axes() const {
+  Ints result(shape.size(), 1);
+  size_t loop = extents.size();
+  int64_t left = 1;
+  int64_t stride = 1;
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    if (shape[axis] == 1) continue;
+    while (left == 1) {
+      left = extents[--loop];
+      stride = strides[loop];
+    }
+    if (left % shape[axis] != 0) return {};
+    result[axis] = stride;
+    left /= shape[axis];
+    stride *= shape[axis];
+  }
+  return result;
+}
+
 Types Transpose::infer(const Values& inputs) const {
   require(std::ranges::is_permutation(order, all_axes(inputs[0].rank())),
           "{} is not an order of the axes of {}", order, inputs[0]);

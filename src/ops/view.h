@@ -1,6 +1,8 @@
 // Operators that only read their input in another order. `sink_layouts` composes them.
 #pragma once
 
+#include <optional>
+
 #include "graph/graph.h"
 
 namespace fuselet {
@@ -25,6 +27,9 @@ struct StridedCopy {
 
   [[nodiscard]] Types infer(const Values& inputs) const;
   void reference(Inputs inputs, Outputs outputs) const;
+
+  /// The same walk as one stride for each axis of `shape`, if no axis spans two loops.
+  [[nodiscard]] std::optional<Ints> strides_of_axes() const;
 };
 
 /// Axis i of the output is axis `order[i]` of the input.

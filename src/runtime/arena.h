@@ -18,6 +18,8 @@ struct ArenaLayout {
   /// Aligned. Tensors that live at the same time do not overlap.
   Ints offsets{};
   int64_t bytes = 0;
+  /// The most that live at one step, which no layout could go below.
+  int64_t live_bytes = 0;
 };
 
 ArenaLayout lay_out(std::span<const Lifetime> tensors);

@@ -12,8 +12,6 @@
 namespace fuselet {
 namespace {
 
-int64_t row_length(Value value) { return value.rank() == 0 ? 1 : value.shape().back(); }
-
 class MemoryPlanner {
  public:
   MemoryPlanner(const Partition& partition, bool optimize)

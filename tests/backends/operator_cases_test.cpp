@@ -106,6 +106,8 @@ TEST_P(OperatorCase, AgreesWithTheReference) {
 std::string case_name(const testing::TestParamInfo<Case>& info) { return info.param.name; }
 
 INSTANTIATE_TEST_SUITE_P(Products, OperatorCase, testing::ValuesIn(product_cases()), case_name);
+INSTANTIATE_TEST_SUITE_P(Fusion, OperatorCase, testing::ValuesIn(fusion_cases()), case_name);
+INSTANTIATE_TEST_SUITE_P(Signals, OperatorCase, testing::ValuesIn(signal_cases()), case_name);
 INSTANTIATE_TEST_SUITE_P(Reductions, OperatorCase, testing::ValuesIn(reduction_cases()), case_name);
 INSTANTIATE_TEST_SUITE_P(Elementwise, OperatorCase, testing::ValuesIn(elementwise_cases()),
                          case_name);

@@ -55,6 +55,14 @@ TEST(Arena, IsCloseToTheLargestLiveSet) {
   EXPECT_LE(arenas, live_sets * 11 / 10);
 }
 
+TEST(Arena, FindsALayoutThatPlacingTheLargestFirstMisses) {
+  // The first and the last share an offset by size, which pushes the two between them on top.
+  const std::vector<Lifetime> tensors{{640, 0, 1}, {384, 1, 2}, {384, 2, 3}, {640, 3, 4}};
+  const ArenaLayout layout = lay_out(tensors);
+  EXPECT_EQ(layout.live_bytes, 1024);
+  EXPECT_EQ(layout.bytes, 1024);
+}
+
 Values sine_of_a_sum(Builder& b) {
   static const std::string first = "first (Gemm)";
   static const std::string second = "second (Sin)";

@@ -6,12 +6,32 @@
 #include "backends/cpu/parallel.h"
 #include "base/odometer.h"
 #include "ops/product.h"
+#include "ops/view.h"
 
 namespace fuselet::cpu {
 namespace {
 
-Shape leading_axes(Value matrices) {
-  return {matrices.shape().begin(), matrices.shape().end() - 2};
+/// The second operand, as it lies in a tensor that may have its axes in another order.
+struct Matrices {
+  Value source;
+  /// In elements. Either of the last two strides is 1.
+  int64_t offset = 0;
+  Ints strides;
+};
+
+/// Packing absorbs the copy that would arrange the operand, as attention's heads are.
+Matrices find_matrices(const Request& request, Match& match) {
+  const Value weights = request.node.inputs[1];
+  const auto* copy = made_by<StridedCopy>(weights);
+  if (copy != nullptr && weights.sole_user() != nullptr && weights != request.node.inputs[0] &&
+      !is_taken(request, *weights.producer())) {
+    const std::optional<Ints> strides = copy->strides_of_axes();
+    if (strides && (strides->end()[-1] == 1 || strides->end()[-2] == 1)) {
+      match.nodes.insert(match.nodes.begin(), weights.producer());
+      return {weights.producer()->inputs[0], copy->offset, *strides};
+    }
+  }
+  return {weights, 0, dense_strides(weights.shape())};
 }
 
 class BatchedMatMulLayer final : public Layer {
@@ -19,20 +39,28 @@ class BatchedMatMulLayer final : public Layer {
   BatchedMatMulLayer(const Request& request, Value x, Value y, Match& match)
       : Layer(request, Geometry::of_rows(y.size() / y.extent(-1), x.extent(-1), y.extent(-1)),
               Tail::Kind::both, match),
-        transposed_(request.node.op.as<MatMul>()->transposed_weights),
-        rows_(y.extent(-2)),
-        batch_(leading_axes(y)),
-        x_strides_(broadcast_strides(leading_axes(x), batch_)),
-        weight_strides_(broadcast_strides(leading_axes(request.node.inputs[1]), batch_)),
-        panels_(divide_into_panels(target.kernels, y.extent(-1), rows_)),
-        weights_port_(match.inputs.size()) {
-    match.inputs.push_back({request.node.inputs[1], true});
-    has_bias_ = static_cast<bool>(request.node.inputs[2]);
+        batch_(leading_axes(y.shape())),
+        x_strides_(broadcast_strides(leading_axes(x.shape()), batch_)),
+        weight_strides_(broadcast_strides(leading_axes(request.node.inputs[1].shape()), batch_)),
+        panels_(divide_into_panels(target.kernels, y.extent(-1), y.extent(-2))),
+        weights_port_(match.inputs.size()),
+        has_bias_(request.node.inputs[2]) {
+    const auto [source, offset, strides] = find_matrices(request, match);
+    const bool transposed = request.node.op.as<MatMul>()->transposed_weights;
+    weights_offset_ = offset;
+    depth_stride_ = strides.end()[transposed ? -1 : -2];
+    column_stride_ = strides.end()[transposed ? -2 : -1];
+    for (int64_t back = 1; back <= std::ssize(batch_); ++back) {
+      if (weight_strides_.end()[-back] != 0)
+        weight_strides_.end()[-back] = strides.end()[-2 - back];
+    }
+    match.inputs.push_back({source});
     if (has_bias_) match.inputs.push_back({request.node.inputs[2]});
     name = text("batched_gemm_f32_{}", target.kernels.name);
     parts = std::ssize(panels_);
-    granule = rows_;
-    is_local = false;
+    granule = matrix_rows = y.extent(-2);
+    weight_bytes = x.extent(-1) * y.extent(-1) * 4;
+    is_local = x.size() == geometry.input_pixels() * x.extent(-1);
     cycles += y.size() * x.extent(-1) / (2 * target.kernels.lanes);
     overwrites_residual = true;
   }
@@ -46,32 +74,34 @@ class BatchedMatMulLayer final : public Layer {
 
   void compute(const Work& work) const override {
     static constexpr kernels::Index only_run = 0;
-    for_row_parts(work.first, work.last, rows_, [&](int64_t matrix, int64_t top, int64_t bottom) {
-      const int64_t first_row = offset_at(matrix, batch_, x_strides_) * rows_ + top;
-      for (int64_t part = work.first_part; part < work.last_part; ++part) {
-        const Panel& panel = panels_[part];
-        pack(work, offset_at(matrix, batch_, weight_strides_), panel);
-        tail.produce(work, matrix * rows_ + top, bottom - top, panel.first_channel, panel.channels,
-                     [&](kernels::Finish finish, std::byte* output, int64_t stride, int64_t row,
-                         int64_t rows) {
-                       finish.bias = work.scratch + bias_;
-                       panel.kernel(target.kernels.floats)({.input = work.input.at(first_row + row),
-                                                            .row_stride = work.input.stride,
-                                                            .rows = rows,
-                                                            .taps = &only_run,
-                                                            .depth = geometry.input_channels,
-                                                            .panel = work.scratch + packed_,
-                                                            .channels = panel.channels,
-                                                            .output = output,
-                                                            .output_stride = stride,
-                                                            .finish = finish});
-                     });
-      }
-    });
+    for_row_parts(
+        work.first, work.last, matrix_rows, [&](int64_t matrix, int64_t top, int64_t bottom) {
+          const int64_t first_row = offset_at(matrix, batch_, x_strides_) * matrix_rows + top;
+          for (int64_t part = work.first_part; part < work.last_part; ++part) {
+            const Panel& panel = panels_[part];
+            pack(work, offset_at(matrix, batch_, weight_strides_), panel);
+            tail.produce(
+                work, matrix * matrix_rows + top, bottom - top, panel.first_channel, panel.channels,
+                [&](kernels::Finish finish, std::byte* output, int64_t stride, int64_t row,
+                    int64_t rows) {
+                  finish.bias = work.scratch + bias_;
+                  panel.kernel(target.kernels.floats)({.input = work.input.at(first_row + row),
+                                                       .row_stride = work.input.stride,
+                                                       .rows = rows,
+                                                       .taps = &only_run,
+                                                       .depth = geometry.input_channels,
+                                                       .panel = work.scratch + packed_,
+                                                       .channels = panel.channels,
+                                                       .output = output,
+                                                       .output_stride = stride,
+                                                       .finish = finish});
+                });
+          }
+        });
   }
 
  private:
-  void pack(const Work& work, int64_t matrix, const Panel& panel) const {
+  void pack(const Work& work, int64_t offset, const Panel& panel) const {
     std::memset(work.scratch + bias_, 0, panel.row_bytes);
     if (has_bias_) {
       std::memcpy(work.scratch + bias_,
@@ -79,24 +109,24 @@ class BatchedMatMulLayer final : public Layer {
                   panel.channels * 4);
     }
     const int64_t depth = geometry.input_channels;
-    const int64_t stride = work.operands[weights_port_].pitch * 4;
     const std::byte* from = work.operands[weights_port_].data +
-                            matrix * (transposed_ ? geometry.output_channels : depth) * stride;
+                            (weights_offset_ + offset + panel.first_channel * column_stride_) * 4;
     std::byte* to = work.scratch + packed_;
-    if (transposed_)
-      return panel.pack(target.kernels, from + panel.first_channel * stride, stride, depth, to);
-    panel.pack_rows(target.kernels, from + panel.first_channel * 4, stride, depth, to);
+    if (column_stride_ != 1) return panel.pack(target.kernels, from, column_stride_ * 4, depth, to);
+    panel.pack_rows(target.kernels, from, depth_stride_ * 4, depth, to);
   }
 
-  bool transposed_;
-  bool has_bias_ = false;
-  int64_t rows_;
   Shape batch_;
   /// In matrices.
   Ints x_strides_;
+  /// These four in elements.
   Ints weight_strides_;
+  int64_t weights_offset_ = 0;
+  int64_t depth_stride_ = 0;
+  int64_t column_stride_ = 0;
   std::vector<Panel> panels_;
   size_t weights_port_;
+  bool has_bias_;
   /// Offsets in the scratch.
   int64_t bias_ = 0;
   int64_t packed_ = 0;

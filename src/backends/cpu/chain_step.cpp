@@ -62,15 +62,23 @@ class ChainStep final : public Step {
     // Bands are whole rows of the last layer that has any.
     for (const auto& layer : layers_) {
       cycles_ += layer->cycles;
-      if (has_window(*layer))
-        granule_ =
-            std::max<int64_t>(layer->row_granule, 1) * layer->geometry.output[Geometry::width];
+      if (!has_window(*layer)) continue;
+      width_ = layer->geometry.output[Geometry::width];
+      granule_ = std::max<int64_t>(layer->row_granule, 1) * width_;
     }
     int64_t bytes = 0;
     for (size_t i = 0; i + 1 < layers_.size(); ++i)
       bytes += pixel_bytes(*layers_[i]) * layers_[i]->geometry.output_pixels();
-    band_ = round_up(std::max<int64_t>(pixels_ / ceil_div(bytes, last.target.cache_bytes / 4), 48),
-                     granule_);
+    band_ = pixels_ / ceil_div(bytes, last.target.cache_bytes / 4);
+    divide_into_strips();
+    for (const auto& layer : layers_) {
+      if (layer->matrix_rows == 0 || width_ > 0) continue;
+      // Each band packs the second operand again, unless it holds whole matrices.
+      band_ = std::max<int64_t>(band_, 96);
+      if (layer->matrix_rows <= 2 * band_ && pixels_ >= 8 * layer->matrix_rows)
+        granule_ = layer->matrix_rows;
+    }
+    band_ = round_up(std::max<int64_t>(band_, 48), granule_);
   }
 
   Scratch prepare(WeightCache& weights) override {
@@ -98,18 +106,72 @@ class ChainStep final : public Step {
     const int64_t pieces = std::min({piece_count(context, cycles_), granules,
                                      threads * std::max<int64_t>(granules / (24 * threads), 1)});
     context.pool.run(pieces, [&](int64_t piece, int thread) {
-      Ranges held;
-
       const int64_t last = piece_start(piece + 1, pieces, pixels_, granule_);
-      for (int64_t first = piece_start(piece, pieces, pixels_, granule_); first < last;
-           first += band_) {
-        run_band(context, {first, std::min(first + band_, last)}, held, context.scratch(thread));
+      for (const Strip& strip : strips_) {
+        Ranges held;
+        for (int64_t first = piece_start(piece, pieces, pixels_, granule_); first < last;
+             first += band_) {
+          run_band(context, strip, {first, std::min(first + band_, last)}, held,
+                   context.scratch(thread));
+        }
       }
     });
   }
 
  private:
   using Ranges = std::array<Range, longest_chain>;
+
+  /// Some columns of a layer's output, or all of them if `width` is 0.
+  struct Columns {
+    int64_t width = 0;
+    Range range{};
+
+    /// Calls `body(first, last)` for the runs of these pixels within whole rows.
+    template <class Body>
+    void for_runs(Range rows, const Body& body) const {
+      if (width == 0 && rows.first < rows.last) body(rows.first, rows.last);
+      for (; width > 0 && range.first < range.last && rows.first < rows.last; rows.first += width)
+        body(rows.first + range.first, rows.first + range.last);
+    }
+
+    [[nodiscard]] Upcoming memory(const Image& image, Range rows) const {
+      if (width == 0)
+        return {image.at(rows.first), (rows.last - rows.first) * image.stride, 0,
+                rows.first < rows.last ? 1 : 0};
+      return {image.at(rows.first + range.first), (range.last - range.first) * image.stride,
+              width * image.stride, (rows.last - rows.first) / width};
+    }
+  };
+  using Strip = std::array<Columns, longest_chain>;
+
+  static Columns columns_read(const Layer& layer, const Columns& output) {
+    if (output.width == 0 || !has_window(layer)) return output;
+    const WindowAxis& wide = layer.geometry.window[Geometry::width];
+    const int64_t width = layer.geometry.input[Geometry::width];
+    return {width,
+            {std::clamp<int64_t>(wide.source(output.range.first, 0), 0, width),
+             std::clamp<int64_t>(wide.source(output.range.last - 1, wide.size - 1) + 1, 0, width)}};
+  }
+
+  /// Where not even one row fits the cache, the bands run down one strip of the image after
+  /// another.
+  void divide_into_strips() {
+    constexpr int64_t narrowest = 96;
+    const auto takes_whole_rows = [](const auto& layer) { return layer->row_granule > 0; };
+    if (band_ >= width_ || width_ < 2 * narrowest || std::ranges::any_of(layers_, takes_whole_rows))
+      return;
+    const int64_t count = width_ / std::max(band_ / 3, narrowest);
+    band_ *= count;
+    strips_.resize(count);
+    for (int64_t index = 0; index < count; ++index) {
+      Columns columns{
+          width_, {piece_start(index, count, width_, 8), piece_start(index + 1, count, width_, 8)}};
+      for (size_t i = layers_.size(); i-- > 0;) {
+        strips_[index][i] = columns;
+        columns = columns_read(*layers_[i], columns);
+      }
+    }
+  }
 
   /// What each layer's output must hold for a band of the last one's.
   [[nodiscard]] Ranges ranges_for(Range band) const {
@@ -123,28 +185,60 @@ class ChainStep final : public Step {
     return ranges;
   }
 
-  void run_band(const StepContext& context, Range band, Ranges& held, std::byte* scratch) const {
+  /// What the next band writes and reads, where that is not in the cache. `held` is the first
+  /// layer's output for this one.
+  [[nodiscard]] std::array<Upcoming, 1 + most_planes> upcoming_after(Range band, Range held,
+                                                                     const Strip& strip,
+                                                                     const Image& input,
+                                                                     const Image& output) const {
+    std::array<Upcoming, 1 + most_planes> upcoming{};
+    if (band.last == pixels_) return upcoming;
+    const Layer& first = *layers_[0];
+    const Range next{band.last, std::min(band.last + band_, pixels_)};
+    if (pixels_ * output.stride > first.target.cache_bytes)
+      upcoming.back() = strip[layers_.size() - 1].memory(output, next);
+    const Range needed = ranges_for(next)[0];
+    if (!first.input_outgrows_cache() || held.first >= held.last || held.last >= needed.last)
+      return upcoming;
+    const Range rows{input_of(first, held).last, input_of(first, needed).last};
+    const Columns columns = columns_read(first, strip[0]);
+    if (first.plane_pixels == 0) upcoming[0] = columns.memory(input, rows);
+    for (int64_t plane = 0; first.plane_pixels > 0 && plane < first.geometry.input_channels;
+         ++plane)
+      upcoming[plane] = columns.memory(first.plane_of(input, rows.first, plane), rows);
+    return upcoming;
+  }
+
+  void run_band(const StepContext& context, const Strip& strip, Range band, Ranges& held,
+                std::byte* scratch) const {
     const Ranges needed = ranges_for(band);
     Image input{context.inputs[0].data, context.inputs[0].pitch * layers_[0]->input_size};
+    const Image result{context.outputs[0].data,
+                       context.outputs[0].pitch * layers_.back()->output_size};
+    auto upcoming = upcoming_after(band, needed[0], strip, input, result);
     for (size_t i = 0; i < layers_.size(); ++i) {
       const Layer& layer = *layers_[i];
       Range fresh = band;
-      Image output{context.outputs[0].data, context.outputs[0].pitch * layer.output_size};
+      Image output = result;
       if (i + 1 < layers_.size()) {
         fresh = needed[i];
         output = {scratch + buffers_[i], pixel_bytes(layer), fresh.first};
         // What the last band left of this one's rows moves to the front of the buffer.
         if (held[i].first <= fresh.first && fresh.first < held[i].last) {
           const int64_t kept = std::min(held[i].last, fresh.last) - fresh.first;
-          std::memmove(output.data, output.data + (fresh.first - held[i].first) * output.stride,
-                       kept * output.stride);
+          const int64_t shift = (fresh.first - held[i].first) * output.stride;
+          strip[i].for_runs({fresh.first, fresh.first + kept}, [&](int64_t first, int64_t last) {
+            std::memmove(output.at(first), output.at(first) + shift,
+                         (last - first) * output.stride);
+          });
           fresh.first += kept;
         }
         held[i] = needed[i];
       }
-      if (fresh.first < fresh.last)
-        layer.compute(
-            {fresh.first, fresh.last, 0, layer.parts, input, output, context.inputs, scratch});
+      strip[i].for_runs(fresh, [&](int64_t first, int64_t last) {
+        layer.compute({first, last, 0, layer.parts, input, output, context.inputs, scratch,
+                       i == 0 && layer.input_outgrows_cache(), upcoming});
+      });
       input = output;
     }
   }
@@ -152,6 +246,9 @@ class ChainStep final : public Step {
   Layers layers_;
   int64_t pixels_ = 0;
   int64_t granule_ = 24;
+  /// Of the last layer that has rows, or 0.
+  int64_t width_ = 0;
+  std::vector<Strip> strips_{1};
   /// Pixels of the last layer at a time.
   int64_t band_ = 0;
   int64_t cycles_ = 0;
@@ -176,9 +273,10 @@ bool may_join(const Layers& layers, const Layer& next) {
                                           16 * next.geometry.window[Geometry::height].size))) {
     return false;
   }
-  // Every band reads all the weights. Those of Winograd are read for each block of tiles anyway.
+  // Every band reads all the weights. Those of Winograd are read for each block of tiles anyway,
+  // and a product of two tensors packs them as it goes.
   const auto resident_bytes = [](const Layer& layer) {
-    return layer.row_granule > 0 ? 0 : layer.weight_bytes;
+    return layer.row_granule > 0 || layer.matrix_rows > 0 ? 0 : layer.weight_bytes;
   };
   int64_t weight_bytes = resident_bytes(next);
   int windows = has_window(next) ? 1 : 0;

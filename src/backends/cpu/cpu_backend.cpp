@@ -5,11 +5,13 @@
 #include "backends/cpu/matchers.h"
 #include "ops/concat.h"
 #include "ops/elementwise.h"
+#include "ops/fourier.h"
 #include "ops/gather.h"
 #include "ops/normalization.h"
 #include "ops/product.h"
 #include "ops/reduce.h"
 #include "ops/resize.h"
+#include "ops/sorting.h"
 #include "ops/view.h"
 
 namespace fuselet {
@@ -32,6 +34,8 @@ constexpr auto rows = std::to_array<Row>({
     {Softmax::name, match_layers},
     {Standardize::name, match_layers},
     {QuantizedSoftmax::name, match_quantized_softmax},
+    {Fourier::name, match_fourier},
+    {TopK::name, match_top_k},
     {Resize::name, match_resize},
     {StridedCopy::name, match_strided_copy},
     {Gather::name, match_gather},

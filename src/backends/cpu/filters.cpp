@@ -124,6 +124,23 @@ void Filters::Reader::convert(int64_t channel, int64_t first, int64_t count, std
       filters_.kernels().convert(stored(channel, 1) + first * size_, count, format, to);
 }
 
+void Filters::Reader::convert_runs(int64_t channel, int64_t channels, int64_t length, int64_t words,
+                                   std::byte* to) {
+  if (words * 4 == length * filters_.element_size_) {
+    words *= filters_.depth_ / length;
+    length = filters_.depth_;
+  }
+  for (const int64_t end = channel + channels; channel < end; ++channel) {
+    for (int64_t first = 0; first < filters_.depth_; first += length, to += words * 4) {
+      if (filters_.converts_weights()) {
+        convert(channel, first, length, to);
+      } else {
+        std::memcpy(to, stored(channel, 1) + first * 4, length * 4);
+      }
+    }
+  }
+}
+
 void Filters::Reader::write_header(std::byte* to) const {
   std::memset(to, 0, filters_.header_bytes());
   if (const Value bias = filters_.node_->inputs[2])

@@ -45,6 +45,10 @@ class Filters {
     void pack(int64_t channel, const Panel& panel, std::byte* to);
     /// Converts `count` weights from index `first` to elements of words.
     void convert(int64_t channel, int64_t first, int64_t count, std::byte* to);
+    /// Converts all weights of some channels, with each run of `length` at the start of `words`
+    /// words.
+    void convert_runs(int64_t channel, int64_t channels, int64_t length, int64_t words,
+                      std::byte* to);
     /// Writes the header. All integer weights must have been converted once.
     void write_header(std::byte* to) const;
 

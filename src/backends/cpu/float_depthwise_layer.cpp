@@ -16,12 +16,13 @@ class FloatDepthwiseLayer final : public DepthwiseLayer {
   }
 
   void prepare(WeightCache& weights, ScratchLayout& scratch) override {
-    filters_.pack(
-        weights, scratch, Digest().add("depthwise"), weight_bytes,
-        [&](Filters::Reader& reader, std::byte* to) {
-          reader.pack(0, {.channels = geometry.output_channels, .row_bytes = padded_channels_ * 4},
-                      to);
-        });
+    filters_.pack(weights, scratch, Digest().add("depthwise"), weight_bytes,
+                  [&](Filters::Reader& reader, std::byte* to) {
+                    reader.pack(0,
+                                {0, geometry.output_channels,
+                                 padded_channels_ / target.kernels.lanes, padded_channels_ * 4},
+                                to);
+                  });
     tail.prepare(part_channels_, scratch);
     repeated_ = scratch.add(geometry.window[Geometry::height].size * repeated_row_bytes());
   }
@@ -49,6 +50,11 @@ class FloatDepthwiseLayer final : public DepthwiseLayer {
       input = input_row<float>(work, pixel + i * row_step, left, right, channel,
                                work.scratch + repeated_ + i * repeated_row_bytes());
     }
+    // The processor does not see a pattern in the walk of a tile, and would wait for each line.
+    const int64_t upcoming_rows =
+        work.input_is_far && multiplier_ == 1
+            ? std::min(geometry.window[Geometry::height].stride, taps.count)
+            : 0;
     tail.produce(
         work, index * geometry.output[Geometry::width] + left, right - left, channel,
         channels_from(channel),
@@ -68,6 +74,8 @@ class FloatDepthwiseLayer final : public DepthwiseLayer {
               .weights =
                   filters_.packed() + (taps.first * wide.size * padded_channels_ + channel) * 4,
               .tap_stride = padded_channels_ * 4,
+              .upcoming = taps.count * row_step * input.stride,
+              .upcoming_rows = upcoming_rows,
               .pixels = pixels,
               .channels = channels_from(channel),
               .output = output,

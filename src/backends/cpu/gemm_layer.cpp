@@ -4,6 +4,7 @@
 #include "backends/cpu/layer.h"
 #include "backends/cpu/panels.h"
 #include "backends/cpu/parallel.h"
+#include "backends/cpu/prologue.h"
 #include "backends/cpu/staging.h"
 
 namespace fuselet::cpu {
@@ -31,6 +32,14 @@ class GemmLayer final : public Layer {
     if (!streams && panels_.size() == 1)
       block_pixels_ = std::max<int64_t>(96, (16 << 10) / (group_inputs_ * size));
 
+    if (shape.is_pointwise() && groups == 1) prologue_ = Prologue::find(request, match);
+    if (prologue_) {
+      prologue_bytes_ = shape.input_channels * input_size;
+      input_size = element_size(match.inputs[0].value);
+      block_pixels_ = std::min(block_pixels_, std::max<int64_t>(budget / prologue_bytes_, 48));
+      cycles += shape.input_pixels() * shape.input_channels * prologue_->program.operations() / 6;
+    }
+
     const bool readable = !filters_.converts_input() && group_inputs_ * size % 4 == 0;
     if (!shape.is_pointwise()) {
       staging_.emplace(shape, group_inputs_, size, block_pixels_, budget);
@@ -43,10 +52,16 @@ class GemmLayer final : public Layer {
     plane_runs_ = std::ssize(runs_) / shape.window[Geometry::depth].size;
     run_words_ = ceil_div(run_length_ * size, 4);
     depth_ = run_words_ * std::ssize(runs_);
-    group_bytes_ = depth_ * padded_outputs * 4;
+    if (filters_.offset() == 0 &&
+        dots_are_quicker(target.kernels, group_outputs_, run_words_, depth_)) {
+      panels_ = divide_into_dots(target.kernels, group_outputs_);
+      depth_ = round_up(run_words_, target.kernels.lanes) * std::ssize(runs_);
+    }
+    group_bytes_ = depth_ * (panels_.back().first_channel * 4 + panels_.back().row_bytes);
 
-    name = text("{}_{}_{}", shape.is_pointwise() ? "gemm" : "indirect_gemm", filters_.kind(),
-                target.kernels.name);
+    name = text("{}{}{}_{}_{}", prologue_ ? prologue_->description : "",
+                shape.is_pointwise() ? "" : "indirect_", panels_[0].has_dots() ? "dots" : "gemm",
+                filters_.kind(), target.kernels.name);
     parts = groups * std::ssize(panels_);
     granule = shape.is_pointwise() || shape.output[Geometry::height] == 1
                   ? 24
@@ -54,7 +69,7 @@ class GemmLayer final : public Layer {
     weight_bytes = groups * group_bytes_;
     cycles +=
         std::max<int64_t>(shape.output_pixels(), 4) * (weight_bytes / (8 * target.kernels.lanes));
-    repeats_work_per_part = staging_ && groups == 1;
+    repeats_work_per_part = (staging_ || prologue_) && groups == 1;
     overwrites_residual = true;
   }
 
@@ -64,9 +79,13 @@ class GemmLayer final : public Layer {
                   weight_bytes + offset_panel_bytes(),
                   [&](Filters::Reader& reader, std::byte* to) { pack(reader, to); });
     tail.prepare(std::ranges::max(panels_, {}, &Panel::channels).channels, scratch);
+    const int64_t most_pixels = staging_
+                                    ? staging_->most_pixels()
+                                    : std::min(block_pixels_ * 3 / 2, geometry.output_pixels());
+    if (prologue_) prologue_->program.prepare(scratch);
+    prologue_output_ = scratch.add(most_pixels * prologue_bytes_);
     if (staging_) staged_ = scratch.add(staging_->bytes());
-    if (filters_.offset() != 0)
-      row_terms_ = scratch.add(4 * (staging_ ? staging_->most_pixels() : 2 * block_pixels_));
+    if (filters_.offset() != 0) row_terms_ = scratch.add(4 * most_pixels);
   }
 
   void compute(const Work& work) const override {
@@ -79,8 +98,7 @@ class GemmLayer final : public Layer {
                                     .pixels = left < block_pixels_ * 3 / 2 ? left : block_pixels_};
       for_row_parts(work.first_part, work.last_part, std::ssize(panels_),
                     [&](int64_t group, int64_t first, int64_t last) {
-                      Image input = work.input;
-                      input.data += group * group_inputs_ * input_size;
+                      const Image input = input_of(work, block, group);
                       if (staging_)
                         staging_->stage(block, input, filters_, start.input, target.kernels,
                                         work.scratch + staged_);
@@ -93,26 +111,27 @@ class GemmLayer final : public Layer {
   }
 
  private:
+  [[nodiscard]] Image input_of(const Work& work, const Staging::Block& block, int64_t group) const {
+    if (!prologue_) return work.input.from_byte(group * group_inputs_ * input_size);
+    const Image result{work.scratch + prologue_output_, prologue_bytes_, block.pixel};
+    prologue_->program.run(work, work.input, result, block.pixel, block.pixels, 0, group_inputs_);
+    return result;
+  }
+
   void pack(Filters::Reader& reader, std::byte* to) const {
-    std::vector<std::byte> words(filters_.converts_weights()
-                                     ? depth_ * 4 * kernels::widest_panel * target.kernels.lanes
-                                     : 0);
-    const bool padded = run_words_ * 4 != run_length_ * filters_.element_size();
-    const int64_t pieces = padded ? std::ssize(runs_) : 1;
-    const int64_t length = run_length_ * std::ssize(runs_) / pieces;
+    const bool in_words = filters_.converts_weights() || panels_[0].has_dots();
+    std::vector<std::byte> words(
+        in_words ? depth_ * 4 * kernels::widest_panel * target.kernels.lanes : 0);
     for (int64_t group = 0; group < groups_; ++group) {
       for (const Panel& panel : panels_) {
         const int64_t first = group * group_outputs_ + panel.first_channel;
-        for (int64_t channel = 0; filters_.converts_weights() && channel < panel.channels;
-             ++channel) {
-          for (int64_t piece = 0; piece < pieces; ++piece) {
-            reader.convert(first + channel, piece * length, length,
-                           &words[(channel * depth_ + piece * run_words_) * 4]);
-          }
+        if (in_words) {
+          reader.convert_runs(first, panel.channels, run_length_, depth_ / std::ssize(runs_),
+                              words.data());
+          panel.pack(target.kernels, words.data(), depth_ * 4, depth_, to);
+        } else {
+          reader.pack(first, panel, to);
         }
-        filters_.converts_weights()
-            ? panel.pack(target.kernels, words.data(), depth_ * 4, depth_, to)
-            : reader.pack(first, panel, to);
         to += depth_ * panel.row_bytes;
       }
     }
@@ -158,11 +177,11 @@ class GemmLayer final : public Layer {
     // Planes of padding add nothing to a float sum.
     const int64_t planes = geometry.window[Geometry::depth].size;
     Geometry::Taps deep{0, planes, 0};
-    if (planes > 1 && !filters_.is_integer() &&
-        geometry.taps_inside(Geometry::depth, block.row.z).count > 0) {
-      deep = geometry.taps_inside(Geometry::depth, block.row.z);
+    if (planes > 1 && !filters_.is_integer()) {
+      const Geometry::Taps inside = geometry.taps_inside(Geometry::depth, block.row.z);
+      if (inside.count > 0) deep = inside;
     }
-    const int64_t plane_bytes = plane_runs_ * run_words_ * panel.row_bytes;
+    const int64_t plane_bytes = bytes / planes;
     tail.produce(
         work, block.pixel, block.pixels, channel, panel.channels,
         [&](const kernels::Finish& finish, std::byte* output, int64_t stride, int64_t row,
@@ -176,6 +195,14 @@ class GemmLayer final : public Layer {
           gemm.upcoming = gemm.panel + bytes;
           if (row == 0 && rows > 4)
             gemm.upcoming_bytes = std::min(deep.count * plane_bytes, weight_bytes - offset - bytes);
+          const auto wanted = [](const Upcoming& memory) { return memory.runs > 0; };
+          if (const auto next = std::ranges::find_if(work.upcoming, wanted);
+              next != work.upcoming.end()) {
+            // The kernel fetches a line for each word of each tile.
+            const std::span piece = next->take(ceil_div(rows, 8) * depth_ * buffer_alignment);
+            gemm.upcoming = piece.data();
+            gemm.upcoming_bytes = std::ssize(piece);
+          }
           gemm.channels = panel.channels;
           gemm.output = output;
           gemm.output_stride = stride;
@@ -194,7 +221,11 @@ class GemmLayer final : public Layer {
   int64_t block_pixels_ = 0;
   /// Absent where the kernel can read the input as it is.
   std::optional<Staging> staging_;
+  std::optional<Prologue> prologue_;
+  /// Of a pixel of its result.
+  int64_t prologue_bytes_ = 0;
   /// Offsets in the scratch.
+  int64_t prologue_output_ = 0;
   int64_t staged_ = 0;
   int64_t row_terms_ = 0;
   std::vector<kernels::Index> runs_;

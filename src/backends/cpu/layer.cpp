@@ -64,7 +64,7 @@ LayerOffer make_layer(const Request& request, Match& match) {
   if (conv->window.size() > 3) return Refusal{"its window has more than three axes"};
 
   const Geometry geometry = Geometry::of(x.shape(), y.shape(), conv->window);
-  if (conv->groups == 1 && is_float(x.dtype())) {
+  if (conv->groups == 1) {
     if (auto layer = make_winograd_layer(request, geometry, match)) return layer;
   }
   // With many outputs for each input channel, a GEMM per group fills its vectors.

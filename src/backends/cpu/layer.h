@@ -20,10 +20,19 @@ class Layer {
   virtual void prepare(WeightCache& weights, ScratchLayout& scratch) = 0;
   virtual void compute(const Work& work) const = 0;
 
-  /// Each piece of channels reads all the input, and each piece of pixels all the weights.
-  [[nodiscard]] bool divides_by_channels() const {
-    return weight_bytes > geometry.input_pixels() * geometry.input_channels * input_size;
+  [[nodiscard]] int64_t input_bytes() const {
+    return geometry.input_pixels() * geometry.input_channels * input_size;
   }
+  /// For an input in planes: one channel of the image that `pixel` lies in.
+  [[nodiscard]] Image plane_of(const Image& input, int64_t pixel, int64_t channel) const {
+    const int64_t image = pixel / plane_pixels;
+    return {input.data + (image * geometry.input_channels + channel) * plane_pixels * input_size,
+            input_size, image * plane_pixels};
+  }
+  /// Each piece of channels reads all the input, and each piece of pixels all the weights.
+  [[nodiscard]] bool divides_by_channels() const { return weight_bytes > input_bytes(); }
+
+  [[nodiscard]] bool input_outgrows_cache() const { return input_bytes() > target.cache_bytes; }
 
   const CpuTarget& target;
   Geometry geometry;
@@ -38,6 +47,10 @@ class Layer {
   int64_t granule = 1;
   /// If not 0, a range that must be computed exactly consists of groups of this many rows.
   int64_t row_granule = 0;
+  /// If not 0, each run of this many pixels has weights of its own.
+  int64_t matrix_rows = 0;
+  /// If not 0, the input has its channels first, in planes of this many pixels.
+  int64_t plane_pixels = 0;
   int64_t cycles = 0;
   int64_t weight_bytes = 0;
   /// Whether the pixels that it sees are the rows of its tensors' last axis.
@@ -65,8 +78,11 @@ LayerOffer make_integer_depthwise_layer(const Request& request, const Geometry& 
                                         Match& match);
 LayerOffer make_batched_matmul_layer(const Request& request, Match& match);
 LayerOffer make_pool_layer(const Request& request, Match& match);
-
 LayerOffer make_row_layer(const Request& request, Match& match);
+
+inline constexpr int64_t most_planes = 4;
+/// For a copy that turns the few planes of a picture into pixels. Null for any other node.
+std::unique_ptr<Layer> make_planes_layer(const Request& request, Match& match);
 
 /// The best of those for the request's node. A refusal leaves `match` as it was.
 LayerOffer make_layer(const Request& request, Match& match);

@@ -40,7 +40,8 @@ class LayerStep final : public Step {
                      .input = {context.inputs[0].data, input_pitch * layer.input_size},
                      .output = {context.outputs[0].data, output_pitch * layer.output_size},
                      .operands = context.inputs,
-                     .scratch = context.scratch(thread)});
+                     .scratch = context.scratch(thread),
+                     .input_is_far = layer.input_outgrows_cache()});
     });
   }
 
@@ -53,7 +54,6 @@ bool grow(const Request& request, Layers& layers, Match& match) {
   const Value x = layers.back()->tail.output();
   const Node* user = x.sole_user();
   if (user == nullptr || is_taken(request, *user) || !may_grow(layers) || user->inputs[0] != x ||
-
       std::ranges::count(user->inputs, x) > 1 || reads_nothing(*user)) {
     return false;
   }
@@ -66,14 +66,28 @@ bool grow(const Request& request, Layers& layers, Match& match) {
   return true;
 }
 
+/// Starts a chain with the copy that makes the node's input, if the node can join that.
+bool start_with_planes(const Request& request, Layers& layers, Match& match) {
+  const Node* copy = request.node.inputs[0].producer();
+  if (copy == nullptr || is_taken(request, *copy)) return false;
+  match = {.inputs = {{copy->inputs[0]}}};
+  if (auto layer = make_planes_layer({*copy, request.taken, request.target}, match))
+    layers.push_back(std::move(layer));
+  return !layers.empty() && grow(request, layers, match);
+}
+
 }  // namespace
 
 Offer match_layers(const Request& request) {
-  Match match{.inputs = {{request.node.inputs[0]}}};
-  LayerOffer offer = make_layer(request, match);
-  if (auto* refusal = std::get_if<Refusal>(&offer)) return std::move(*refusal);
+  Match match;
   Layers layers;
-  layers.push_back(std::get<std::unique_ptr<Layer>>(std::move(offer)));
+  if (!start_with_planes(request, layers, match)) {
+    match = {.inputs = {{request.node.inputs[0]}}};
+    LayerOffer offer = make_layer(request, match);
+    if (auto* refusal = std::get_if<Refusal>(&offer)) return std::move(*refusal);
+    layers.clear();
+    layers.push_back(std::get<std::unique_ptr<Layer>>(std::move(offer)));
+  }
   while (grow(request, layers, match)) {
   }
 

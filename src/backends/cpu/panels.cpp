@@ -7,6 +7,13 @@ namespace fuselet::cpu {
 
 void Panel::pack(const kernels::Kernels& kernels, const std::byte* from, int64_t stride,
                  int64_t depth, std::byte* to) const {
+  if (has_dots()) {
+    const int64_t bytes = kernels.lanes * 4;
+    for (int64_t i = 0; i < channels; ++i)
+      kernels.copy({from + i * stride, bytes, to + i * bytes, channels * bytes,
+                    depth / kernels.lanes, bytes});
+    return;
+  }
   if (channels * 4 < row_bytes) std::memset(to, 0, depth * row_bytes);
   kernels.transpose_words({from, stride, to, row_bytes, channels, depth});
 }
@@ -30,6 +37,23 @@ std::vector<Panel> divide_into_panels(const kernels::Kernels& kernels, int64_t c
     panels.push_back({first * kernels.lanes,
                       std::min(width * kernels.lanes, channels - first * kernels.lanes), width,
                       width * kernels.lanes * 4});
+  }
+  return panels;
+}
+
+bool dots_are_quicker(const kernels::Kernels& kernels, int64_t channels, int64_t run_words,
+                      int64_t depth) {
+  // In vector operations for each row. Adding a sum's lanes takes about as long as eight.
+  const int64_t products = depth / run_words * ceil_div(run_words, kernels.lanes);
+  return channels < kernels.lanes && channels * (products * 3 / 2 + 8) < depth;
+}
+
+std::vector<Panel> divide_into_dots(const kernels::Kernels& kernels, int64_t channels) {
+  const int64_t most = std::min<int64_t>(kernels::most_dots, kernels.lanes / 2);
+  std::vector<Panel> panels;
+  for (int64_t first = 0; first < channels; first += most) {
+    const int64_t count = std::min(most, channels - first);
+    panels.push_back({first, count, 0, count * 4});
   }
   return panels;
 }

@@ -9,12 +9,14 @@ namespace fuselet::cpu {
 struct Panel {
   int64_t first_channel = 0;
   int64_t channels = 0;
+  /// 0 for the kernels whose vectors run along the depth, which must then be a multiple of them.
   int64_t vectors = 0;
   /// Bytes for each word of depth.
   int64_t row_bytes = 0;
 
+  [[nodiscard]] bool has_dots() const { return vectors == 0; }
   [[nodiscard]] auto kernel(const kernels::ProductKernels& kernels) const {
-    return kernels.gemm[vectors - 1];
+    return has_dots() ? kernels.dots[channels - 1] : kernels.gemm[vectors - 1];
   }
 
   /// Packs `depth` words of each channel, which lie `stride` bytes apart.
@@ -29,5 +31,10 @@ struct Panel {
 /// for each word of depth.
 std::vector<Panel> divide_into_panels(const kernels::Kernels& kernels, int64_t channels,
                                       int64_t rows);
+
+/// Whether dot products beat one panel, for a depth in runs of `run_words` words.
+bool dots_are_quicker(const kernels::Kernels& kernels, int64_t channels, int64_t run_words,
+                      int64_t depth);
+std::vector<Panel> divide_into_dots(const kernels::Kernels& kernels, int64_t channels);
 
 }  // namespace fuselet::cpu

@@ -40,7 +40,30 @@ class Patterns {
   };
   [[nodiscard]] std::optional<Leaky> leaky(int at) const;
 
+  /// The x of `x * sigmoid(x)`.
+  [[nodiscard]] std::optional<int> swish(int at) const;
+
+  /// `at` as `x * (erf(x * inner) + 1) / 2`, with the products in any order.
+  struct Gelu {
+    int x;
+    float inner;
+  };
+  [[nodiscard]] std::optional<Gelu> gelu(int at) const;
+
+  /// `at` as `x` times `x * factor + term` within bounds, as hard swish is.
+  struct Gate {
+    int x;
+    float factor;
+    float term;
+    float min;
+    float max;
+  };
+  [[nodiscard]] std::optional<Gate> gate(int at) const;
+
  private:
+  /// `at` as something times a constant, which may be 1.
+  [[nodiscard]] WithConstant scaled(int at) const;
+
   const ScalarProgram& program_;
   std::vector<int> uses_;
 };

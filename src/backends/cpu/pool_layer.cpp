@@ -18,6 +18,7 @@ class PoolLayer final : public Layer {
     const DataType dtype = request.node.inputs[0].dtype();
     const int fold = *fold_of(op.kind);
     kernel_ = is_float(dtype) ? target.kernels.pool_floats[fold] : target.kernels.pool_bytes[fold];
+    if (dtype == DataType::int16) kernel_ = target.kernels.pool_int16[fold];
     flip_ = dtype == DataType::int8 ? 0x80 : 0;
     name = text("{}_pool_{}_{}", op.kind, dtype, target.kernels.name);
     takes_pitch = by_rows;
@@ -102,21 +103,25 @@ LayerOffer make_pool_layer(const Request& request, Match& match) {
   const Node& node = request.node;
   const Value x = node.inputs[0];
   const Value y = node.outputs[0];
-  if (x.dtype() != DataType::float32 && !is_8_bit(x.dtype())) return refuse_type(x);
+  if (x.dtype() != DataType::float32 && !is_8_bit(x.dtype()) && x.dtype() != DataType::int16)
+    return refuse_type(x);
   const auto* pool = node.op.as<Pool>();
   const Pool op = pool != nullptr ? *pool : Pool{node.op.as<Reduce>()->kind};
   if (!fold_of(op.kind)) return Refusal{text("there is no kernel for a {}", op.kind)};
+  Geometry geometry;
   if (pool != nullptr) {
     if (op.window.size() > 3) return Refusal{"its window has more than three axes"};
-    return std::make_unique<PoolLayer>(request, Geometry::of(x.shape(), y.shape(), op.window), op,
-                                       true, match);
+    geometry = Geometry::of(x.shape(), y.shape(), op.window);
+  } else {
+    const std::optional<ReducedExtents> extents = reduced_extents(node);
+    if (!extents) return Refusal{"the reduced axes are not neighbours"};
+    const auto [outer, reduced, inner] = *extents;
+    geometry = Geometry::of({outer, reduced, inner}, {outer, 1, inner}, {{.size = reduced}});
   }
-  const std::optional<ReducedExtents> extents = reduced_extents(node);
-  if (!extents) return Refusal{"the reduced axes are not neighbours"};
-  const auto [outer, reduced, inner] = *extents;
-  const Geometry geometry =
-      Geometry::of({outer, reduced, inner}, {outer, 1, inner}, {{.size = reduced}});
-  return std::make_unique<PoolLayer>(request, geometry, op, inner == x.extent(-1), match);
+  if (y.dtype() == DataType::int64 && geometry.taps() > 1 << 16)
+    return Refusal{"its sums may need 64 bits"};
+  return std::make_unique<PoolLayer>(request, geometry, op, geometry.input_channels == x.extent(-1),
+                                     match);
 }
 
 }  // namespace fuselet::cpu

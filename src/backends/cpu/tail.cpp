@@ -10,14 +10,6 @@
 namespace fuselet::cpu {
 namespace {
 
-int64_t last_extent(Value value) { return value.rank() == 0 ? 1 : value.shape().back(); }
-
-/// Whether an operand is one value, one per channel, one per pixel, or one per element of `y`.
-bool fits_rows(Value operand, Value y) {
-  const int64_t rows = operand.size() / last_extent(operand);
-  return rows == 1 || rows == y.size() / last_extent(y);
-}
-
 /// The element-wise node that can run as part of the step that makes `x`.
 const Node* next_in_tail(const Request& request, Value x) {
   const Node* user = x.sole_user();
@@ -28,7 +20,7 @@ const Node* next_in_tail(const Request& request, Value x) {
   // Of two products that meet here, the later takes the node, since it has the other's result.
   const auto objects = [&](Value operand) {
     const Node* producer = operand.producer();
-    return !fits_rows(operand, x) ||
+    return !RowProgram::fits(operand, x) ||
            (producer != nullptr && producer->index > request.node.index && is_product(*producer) &&
             operand.sole_user() == user && operand.shape() == x.shape());
   };
@@ -43,7 +35,7 @@ bool only_adds_channels(const Request& request, Value value) {
   const Value x = value.producer()->inputs[0];
   const Value fill = value.producer()->inputs[1];
   return fill.constant() && fill.real() == 0 && pad->before.back() == 0 && x.size() > 0 &&
-         x.size() / last_extent(x) == value.size() / last_extent(value);
+         x.size() / row_length(x) == value.size() / row_length(value);
 }
 
 /// The one instruction that reads `at`, or -1.
@@ -114,31 +106,20 @@ bool Tail::adopt(const ScalarProgram& program, const Values& values, Kind kind,
                                         : absorb_integer_steps(program, values);
   }
   raw_size_ = static_cast<int64_t>(size_of(program[reached].type));
-  const auto add_port = [&](Value value) {
-    match.inputs.push_back({value, true});
-    return match.inputs.size() - 1;
-  };
   if (residual) {
     if (only_adds_channels(request, residual) && reached == program.last())
       padding_ = residual.producer();
     if (padding_ != nullptr) residual = padding_->inputs[0];
-    residual_ = add_port(residual);
-    finish_.residual_channels = last_extent(residual);
+    residual_ = match.inputs.size();
+    match.inputs.push_back({residual, true});
+    finish_.residual_channels = row_length(residual);
   }
   if (reached == program.last() || kind == Kind::finish_only) return reached == program.last();
 
   ScalarProgram rest = program;
   rest.code[reached] = {.type = program[reached].type};
-  rest = rest.ending_at(rest.last());
-  for (Instruction& instruction : rest.code) {
-    if (instruction.op != ScalarOp::input || instruction.integer == 0) continue;
-    const Value value = values[instruction.integer];
-    inputs_.push_back({add_port(value), element_size(value), value.size() > last_extent(value),
-                       last_extent(value) > 1});
-    instruction.integer = std::ssize(inputs_);
-  }
-  auto compiled = compile(rest, inputs_.size() + 1, request.target.kernels);
-  if (auto* ready = std::get_if<VectorProgram>(&compiled)) program_ = std::move(*ready);
+  program_ =
+      RowProgram::make(rest.ending_at(rest.last()), values, output_, request.target.kernels, match);
   return program_.has_value();
 }
 
@@ -146,12 +127,12 @@ bool Tail::set_factors(const Instruction& factor, const Values& values) {
   std::vector<double> elements{factor.real};
   if (factor.op == ScalarOp::input) {
     const Value value = values[factor.integer];
-    if (!value.constant() || value.size() != last_extent(value)) return false;
+    if (!value.constant() || value.size() != row_length(value)) return false;
     elements = value.reals();
   } else if (factor.op != ScalarOp::constant) {
     return false;
   }
-  factors_.assign(last_extent(output_) + channel_slack, static_cast<float>(elements[0]));
+  factors_.assign(row_length(output_) + channel_slack, static_cast<float>(elements[0]));
   std::ranges::transform(elements, factors_.begin(),
                          [](double element) { return static_cast<float>(element); });
   return true;
@@ -204,7 +185,7 @@ int Tail::absorb_integer_steps(const ScalarProgram& program, const Values& value
 }
 
 int64_t Tail::cycles() const {
-  return elements_ * (1 + (program_ ? std::ssize(program_->operations) : 0)) / 6;
+  return elements_ * (1 + (program_ ? program_->operations() : 0)) / 6;
 }
 
 void Tail::prepare(int64_t widest, ScratchLayout& scratch, int64_t granule) {
@@ -212,22 +193,8 @@ void Tail::prepare(int64_t widest, ScratchLayout& scratch, int64_t granule) {
   constexpr int64_t tile_bytes = 12 << 10;
   chunk_ = std::max<int64_t>(tile_bytes / (widest * raw_size_) / granule, 1) * granule;
   tile_ =
-      scratch.add(std::min(chunk_ * 3 / 2, elements_ / last_extent(output_)) * widest * raw_size_);
-  registers_ = scratch.add(program_->scratch_bytes());
-}
-
-void Tail::run_program(const Work& work, int64_t pixel, int64_t pixels, int64_t channel,
-                       int64_t channels) const {
-  LaneList lanes{{{work.scratch + tile_, channels * raw_size_}}};
-  for (size_t i = 0; i < inputs_.size(); ++i) {
-    const Input& input = inputs_[i];
-    const Operand& operand = work.operands[input.port];
-    const int64_t stride = input.by_pixel ? operand.pitch * input.size : 0;
-    lanes[i + 1] = {operand.data + pixel * stride + (input.by_channel ? channel * input.size : 0),
-                    stride, input.by_channel};
-  }
-  program_->run({lanes.data(), inputs_.size() + 1}, work.output.at(pixel) + channel * output_size_,
-                work.output.stride, pixels, channels, work.scratch + registers_);
+      scratch.add(std::min(chunk_ * 3 / 2, elements_ / row_length(output_)) * widest * raw_size_);
+  program_->prepare(scratch);
 }
 
 }  // namespace fuselet::cpu

@@ -2,11 +2,7 @@
 // the rest runs on each tile while that is in the first-level cache.
 #pragma once
 
-#include <optional>
-
-#include "backends/cpu/matchers.h"
-#include "backends/cpu/vector_program.h"
-#include "backends/cpu/work.h"
+#include "backends/cpu/row_program.h"
 
 namespace fuselet::cpu {
 
@@ -43,7 +39,9 @@ class Tail {
       const int64_t count = pixels - offset < chunk_ * 3 / 2 ? pixels - offset : chunk_;
       kernel(finish(work, pixel + offset, channel), work.scratch + tile_, channels * raw_size_,
              offset, count);
-      run_program(work, pixel + offset, count, channel, channels);
+      program_->run(work, {work.scratch + tile_, channels * raw_size_, pixel + offset},
+                    work.output.from_byte(channel * output_size_), pixel + offset, count, channel,
+                    channels);
       offset += count;
     }
   }
@@ -62,23 +60,12 @@ class Tail {
   }
 
  private:
-  /// An operand of the program.
-  struct Input {
-    size_t port = 0;
-    int64_t size = 0;
-    bool by_pixel = false;
-    bool by_channel = false;
-  };
-
   /// The first value is the layer's result, and the others are the remaining inputs of `program`.
   bool adopt(const ScalarProgram& program, const Values& values, Kind kind, const Request& request,
              Match& match);
   int absorb_float_steps(const ScalarProgram& program, const Values& values, Value& residual);
   int absorb_integer_steps(const ScalarProgram& program, const Values& values);
   bool set_factors(const Instruction& factor, const Values& values);
-
-  void run_program(const Work& work, int64_t pixel, int64_t pixels, int64_t channel,
-                   int64_t channels) const;
 
   Value output_;
   std::string description_;
@@ -93,12 +80,10 @@ class Tail {
   /// The node that adds channels of zeros to the residual, if the tail covers one.
   const Node* padding_ = nullptr;
 
-  std::optional<VectorProgram> program_;
-  std::vector<Input> inputs_;
+  std::optional<RowProgram> program_;
   int64_t chunk_ = 0;
-  /// Offsets in the scratch.
+  /// The offset in the scratch.
   int64_t tile_ = 0;
-  int64_t registers_ = 0;
 };
 
 /// The elements after an array per channel that kernels may read.

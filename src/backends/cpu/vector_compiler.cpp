@@ -111,6 +111,7 @@ class Compiler {
   std::optional<Source> arithmetic(int at, MapParameters with) {
     const auto [a, b, unused] = program_[at].args;
     const ScalarOp op = program_[at].op;
+    if (has_own_kernel(at)) return {};
     if (op == ScalarOp::neg) with.a = -1;
     int x = op == ScalarOp::neg ? a : at;
     if (const auto term = patterns_.with_constant(at, ScalarOp::add)) {
@@ -121,24 +122,20 @@ class Compiler {
       with.b = -static_cast<float>(*patterns_.constant(b));
     }
     if (const auto factor = patterns_.with_constant(x, ScalarOp::mul);
-        factor && op != ScalarOp::neg && (x == at || patterns_.uses(x) == 1)) {
+        factor && op != ScalarOp::neg &&
+        (x == at || (patterns_.uses(x) == 1 && !has_own_kernel(x)))) {
       x = factor->other;
       with.a = static_cast<float>(factor->constant);
     }
     if (x != at) return emit(MapOp::affine, {real(x)}, with);
-    if (op < ScalarOp::add || op > ScalarOp::div || swish_argument(at)) return {};
+    if (op < ScalarOp::add || op > ScalarOp::div) return {};
     return emit(std::array{MapOp::add, MapOp::sub, MapOp::mul,
                            MapOp::div}[static_cast<int>(op) - static_cast<int>(ScalarOp::add)],
                 {real(a), real(b)}, with);
   }
 
-  [[nodiscard]] std::optional<int> swish_argument(int at) const {
-    for (int side = 0; side < 2 && program_[at].op == ScalarOp::mul; ++side) {
-      const int x = program_[at].args[side];
-      const int gate = program_[at].args[1 - side];
-      if (patterns_.is_private(gate, ScalarOp::sigmoid) && program_[gate].args[0] == x) return x;
-    }
-    return {};
+  [[nodiscard]] bool has_own_kernel(int at) const {
+    return patterns_.swish(at) || patterns_.gelu(at) || patterns_.gate(at);
   }
 
   Source function(int at) {
@@ -150,7 +147,11 @@ class Compiler {
     const auto unary = [&](MapOp op) { return floats ? emit(op, {real(a)}) : refuse(at); };
     const auto binary = [&](MapOp op) { return emit(op, {real(a), real(b)}); };
     const auto opposite = [&](Source truth) { return emit(MapOp::equal, {truth, literal(0)}); };
-    if (const auto x = swish_argument(at)) return emit(MapOp::swish, {real(*x)});
+    if (const auto x = patterns_.swish(at); x && floats) return emit(MapOp::swish, {real(*x)});
+    if (const auto gelu = patterns_.gelu(at); gelu && floats)
+      return emit(MapOp::gelu, {real(gelu->x)}, {.a = gelu->inner});
+    if (const auto gate = patterns_.gate(at); gate && floats)
+      return emit(MapOp::gate, {real(gate->x)}, {gate->factor, gate->term, gate->min, gate->max});
     if (const auto leaky = patterns_.leaky(at); leaky && floats)
       return emit(MapOp::leaky, {real(leaky->x), real(leaky->slope)});
     // clang-format off
@@ -220,6 +221,8 @@ class Compiler {
     if (program_[q].type == DataType::int32 && program_[zero_point].type == DataType::int32) {
       return emit(MapOp::from_int32, {stored(q), stored(zero_point), real(scale)});
     }
+    if (program_[q].type == DataType::int64 && patterns_.constant(zero_point) == 0.0)
+      return emit(MapOp::mul, {emit(MapOp::from_int64, {stored(q)}), real(scale)});
     if (!is_small(program_[q].type)) return refuse(at);
     if (has_fixed_parameters(at))
       return widen(q, *patterns_.constant(zero_point), *patterns_.constant(scale));
@@ -239,6 +242,14 @@ class Compiler {
       return {Source::Kind::input, static_cast<int>(instruction.integer), size};
     if (instruction.op == ScalarOp::cast && instruction.type == DataType::float16) {
       return emit(MapOp::to_half, {real(instruction.args[0])}, {}, 2);
+    }
+    if (instruction.op == ScalarOp::cast &&
+        program_[instruction.args[0]].type == DataType::float32) {
+      if (instruction.type == DataType::int32)
+        return emit(MapOp::to_int32, {real(instruction.args[0])});
+      // A register has no room for eight bytes an element.
+      if (instruction.type == DataType::int64 && at == program_.last())
+        return emit(MapOp::to_int64, {real(instruction.args[0])}, {}, 8);
     }
     if (instruction.op == ScalarOp::constant && size <= 4 && !is_float(instruction.type)) {
       return {.kind = Source::Kind::constant,
@@ -297,6 +308,10 @@ class Compiler {
       if (op == ScalarOp::sub) with.b = -with.b;
       return emit(op == ScalarOp::mul ? MapOp::mul_bytes : MapOp::add_bytes,
                   {bytes_of(a), bytes_of(b)}, with, 1);
+    }
+    for (const auto& [x, y] : {std::pair(a, b), std::pair(b, a)}) {
+      if (op == ScalarOp::mul && reads_bytes(x, with.x, with.a))
+        return emit(MapOp::scale_bytes, {bytes_of(x), real(y)}, with, 1);
     }
     return narrow(at, real(steps), format);
   }

@@ -1,5 +1,5 @@
-// Float convolution with a 3 x 3 window in its last two axes, by Winograd's minimal filtering: a
-// GEMM for each point of a transformed tile. Taps along a third axis lengthen those GEMMs' sums.
+// Convolution with a 3 x 3 window in its last two axes, by Winograd's minimal filtering: a GEMM for
+// each point of a transformed tile. Taps along a third axis lengthen those GEMMs' sums.
 #include <cstring>
 
 #include "backends/cpu/filters.h"
@@ -12,16 +12,19 @@ namespace {
 
 /// What one form of Winograd means for a layer.
 struct Tiling {
-  Tiling(const Geometry& shape, const CpuTarget& target, const kernels::WinogradKernels& kernels)
+  /// `depth` is the input's channels in words.
+  Tiling(const Geometry& shape, int64_t depth, const CpuTarget& target,
+         const kernels::WinogradKernels& kernels)
       : form(kernels),
         side(form.outputs + 2),
         points(side * side),
         across(ceil_div(shape.output[Geometry::width], form.outputs)),
         down(ceil_div(shape.output[Geometry::height], form.outputs)),
         deep(shape.window[Geometry::depth].size),
-        padded_inputs(round_up(shape.input_channels, target.kernels.lanes)),
-        weight_bytes(points * deep * shape.input_channels *
-                     round_up(shape.output_channels, target.kernels.lanes) * 4) {
+        words(depth),
+        padded_inputs(round_up(words, target.kernels.lanes)),
+        weight_bytes(points * deep * words * round_up(shape.output_channels, target.kernels.lanes) *
+                     4) {
     // Each block of tiles reads all the weights, and should itself stay in the cache. Planes that
     // may differ in their taps along the depth never share a block.
     const int64_t all = shape.output_pixels() / shape.output[Geometry::width] /
@@ -54,6 +57,8 @@ struct Tiling {
   int64_t across;
   int64_t down;
   int64_t deep;
+  /// The words of one tap, and those in whole vectors.
+  int64_t words;
   int64_t padded_inputs;
   int64_t weight_bytes;
   /// Tiles that may share a block, and the most that do.
@@ -69,8 +74,8 @@ class WinogradLayer final : public Layer {
         filters_(request, match, {}),
         tiling_(tiling),
         panels_(divide_into_panels(target.kernels, shape.output_channels, tiling.block)) {
-    name =
-        text("winograd{}x{}_f32_{}", tiling.form.outputs, tiling.form.outputs, target.kernels.name);
+    name = text("winograd{}x{}_{}_{}", tiling.form.outputs, tiling.form.outputs, filters_.kind(),
+                target.kernels.name);
     parts = std::ssize(panels_);
     row_granule = tiling.form.outputs;
     granule = row_granule * shape.output[Geometry::width];
@@ -98,6 +103,7 @@ class WinogradLayer final : public Layer {
 
   /// Takes the rows of tiles that start within the work.
   void compute(const Work& work) const override {
+    const Filters::Start start = filters_.start(work);
     const auto first_tile = [&](int64_t pixel) {
       const int64_t row = ceil_div(pixel, geometry.output[Geometry::width]);
       const int64_t height = geometry.output[Geometry::height];
@@ -112,7 +118,7 @@ class WinogradLayer final : public Layer {
                 last - first <= tiling_.block
                     ? last - first
                     : round_up(ceil_div(last - first, ceil_div(last - first, tiling_.block)), 6);
-            compute_block(work, run * tiling_.run + first, std::min(count, tiling_.block));
+            compute_block(work, start, run * tiling_.run + first, std::min(count, tiling_.block));
             first += std::min(count, tiling_.block);
           }
         });
@@ -142,11 +148,18 @@ class WinogradLayer final : public Layer {
   }
 
   void pack(Filters::Reader& reader, int64_t widest, std::byte* to) const {
-    const int64_t depth = geometry.taps() * geometry.input_channels;
+    const int64_t depth = geometry.taps() * tiling_.words;
     const Buffer direct(depth * widest);
+    std::vector<std::byte> words(filters_.is_integer() ? depth * widest : 0);
     for (const Panel& panel : panels_) {
-      reader.pack(panel.first_channel, panel, direct.data());
-      const int64_t tap_bytes = geometry.input_channels * panel.row_bytes;
+      if (filters_.is_integer()) {
+        reader.convert_runs(panel.first_channel, panel.channels, geometry.input_channels,
+                            tiling_.words, words.data());
+        panel.pack(target.kernels, words.data(), depth * 4, depth, direct.data());
+      } else {
+        reader.pack(panel.first_channel, panel, direct.data());
+      }
+      const int64_t tap_bytes = tiling_.words * panel.row_bytes;
       for (int64_t tap = 0; tap < tiling_.deep; ++tap) {
         tiling_.form.weights({direct.data() + tap * 9 * tap_bytes, tap_bytes, to + tap * tap_bytes,
                               tiling_.deep * tap_bytes, 1, tap_bytes / 4});
@@ -155,13 +168,14 @@ class WinogradLayer final : public Layer {
     }
   }
 
-  void compute_block(const Work& work, int64_t first, int64_t count) const {
+  void compute_block(const Work& work, const Filters::Start& start, int64_t first,
+                     int64_t count) const {
     const int64_t planes = geometry.output[Geometry::depth];
     const Geometry::Taps deep =
         geometry.taps_inside(Geometry::depth, first / tiling_.across / tiling_.down % planes);
-    const auto inside = [&](int axis, int64_t start) {
+    const auto inside = [&](int axis, int64_t from) {
       const auto below = [&](int64_t end) {
-        return (1U << std::clamp<int64_t>(end - start, 0, tiling_.side)) - 1;
+        return (1U << std::clamp<int64_t>(end - from, 0, tiling_.side)) - 1;
       };
       return below(geometry.input[axis]) & ~below(0);
     };
@@ -171,17 +185,18 @@ class WinogradLayer final : public Layer {
       for (int64_t tap = 0; tap < deep.count; ++tap) {
         const int64_t z =
             geometry.window[Geometry::depth].source(tile.plane % planes, deep.first + tap);
-        tiling_.form.input({work.input.at(geometry.input_pixel(tile.plane / planes, z, y) + x),
-                            work.input.stride, work.input.stride * geometry.input[Geometry::width],
-                            inside(Geometry::height, y), inside(Geometry::width, x),
-                            geometry.input_channels,
-                            work.scratch + inputs_ + i * tile_bytes() + taps_[tap], input_stride_});
+        tiling_.form.input(
+            {work.input.at(geometry.input_pixel(tile.plane / planes, z, y) + x), work.input.stride,
+             work.input.stride * geometry.input[Geometry::width], inside(Geometry::height, y),
+             inside(Geometry::width, x), geometry.input_channels,
+             work.scratch + inputs_ + i * tile_bytes() + taps_[tap], input_stride_, start.input});
       }
     });
     for (int64_t part = work.first_part; part < work.last_part; ++part) {
       multiply(work, panels_[part], deep, count);
-      for_tiles(first, count,
-                [&](int64_t i, const Tile& tile) { finish(work, panels_[part], i, tile); });
+      for_tiles(first, count, [&](int64_t i, const Tile& tile) {
+        finish(work, start.bias, panels_[part], i, tile);
+      });
     }
   }
 
@@ -191,19 +206,18 @@ class WinogradLayer final : public Layer {
       std::memset(work.scratch + outputs_, 0, tiling_.points * output_stride_);
       return;
     }
-    const int64_t tap_bytes = geometry.input_channels * panel.row_bytes;
-    int64_t offset =
-        panel.first_channel * 4 * geometry.input_channels * tiling_.deep * tiling_.points +
-        deep.first * tap_bytes;
+    const int64_t tap_bytes = tiling_.words * panel.row_bytes;
+    int64_t offset = panel.first_channel * 4 * tiling_.words * tiling_.deep * tiling_.points +
+                     deep.first * tap_bytes;
     for (int64_t point = 0; point < tiling_.points; ++point) {
       const int64_t next = offset + tiling_.deep * tap_bytes;
-      panel.kernel(target.kernels.floats)(
+      panel.kernel(filters_.kernels())(
           {.input = work.scratch + inputs_ + point * input_stride_,
            .row_stride = tile_bytes(),
            .rows = tiles,
            .taps = taps_.data(),
            .tap_count = deep.count,
-           .depth = geometry.input_channels,
+           .depth = tiling_.words,
            .panel = filters_.packed() + offset,
            .upcoming = filters_.packed() + (next < weight_bytes ? next : 0),
            .upcoming_bytes = deep.count * tap_bytes,
@@ -215,15 +229,16 @@ class WinogradLayer final : public Layer {
     }
   }
 
-  void finish(const Work& work, const Panel& panel, int64_t index, const Tile& tile) const {
+  void finish(const Work& work, const std::byte* bias, const Panel& panel, int64_t index,
+              const Tile& tile) const {
     const auto [planes, height, width] = geometry.output;
     const int64_t pixel = (tile.plane * height + tile.y) * width + tile.x;
     kernels::Finish finish = tail.finish(work, pixel, panel.first_channel);
-    finish.bias = filters_.start(work).bias + panel.first_channel * 4;
+    finish.bias = bias + panel.first_channel * 4;
     tiling_.form.output({work.scratch + outputs_ + index * panel.row_bytes, output_stride_,
                          height - tile.y, width - tile.x, panel.channels, width,
-                         work.output.at(pixel) + panel.first_channel * 4, work.output.stride,
-                         finish});
+                         work.output.at(pixel) + panel.first_channel * output_size,
+                         work.output.stride, finish});
   }
 
   Filters filters_;
@@ -246,21 +261,38 @@ std::unique_ptr<Layer> make_winograd_layer(const Request& request, const Geometr
     const WindowAxis& along = geometry.window[axis];
     if (along.size != 3 || along.stride != 1 || along.dilation != 1) return nullptr;
   }
-  const int64_t bytes = geometry.taps() * geometry.input_channels *
-                        round_up(geometry.output_channels, target.kernels.lanes) * 4;
+  std::span<const kernels::WinogradKernels> forms = target.kernels.winograd;
+  int64_t words = geometry.input_channels;
+  if (const DataType dtype = request.node.inputs[0].dtype(); !is_float(dtype)) {
+    // Products of four bytes are quicker than this would be.
+    if (!is_8_bit(dtype) || target.kernels.quads.stage != nullptr ||
+        geometry.window[Geometry::depth] != WindowAxis{} ||
+        geometry.input_channels > INT32_MAX / (4 * 9 * 255 * 255)) {
+      return nullptr;
+    }
+    forms = {&target.kernels.integer_winograd, 1};
+    words = ceil_div(words, 2);
+  }
+  const int64_t bytes =
+      geometry.taps() * words * round_up(geometry.output_channels, target.kernels.lanes) * 4;
   const int64_t passes = geometry.batch * geometry.output[Geometry::depth];
   // A form has to gain a fifth to be worth its larger weights and errors.
   int64_t best_cycles = Tiling::product_cycles(target, geometry.output_pixels(), passes, bytes);
+  if (geometry.output_channels * 4 <= target.kernels.lanes &&
+      dots_are_quicker(target.kernels, geometry.output_channels, 3 * words,
+                       geometry.taps() * words)) {
+    return nullptr;
+  }
   const kernels::WinogradKernels* best = nullptr;
-  for (const kernels::WinogradKernels& form : target.kernels.winograd) {
-    const int64_t cycles = Tiling(geometry, target, form).cycles;
+  for (const kernels::WinogradKernels& form : forms) {
+    const int64_t cycles = Tiling(geometry, words, target, form).cycles;
     if (cycles / 4 * 5 >= best_cycles) continue;
     best = &form;
     best_cycles = cycles;
   }
   return best == nullptr ? nullptr
-                         : std::make_unique<WinogradLayer>(request, geometry,
-                                                           Tiling(geometry, target, *best), match);
+                         : std::make_unique<WinogradLayer>(
+                               request, geometry, Tiling(geometry, words, target, *best), match);
 }
 
 }  // namespace fuselet::cpu

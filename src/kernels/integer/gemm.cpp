@@ -26,18 +26,34 @@ void stage(const Rows& block, int flip) {
 }
 
 template <class Kind>
-std::int32_t convert(const Byte* __restrict from, Index count, const ByteFormat& format,
-                     Byte* __restrict to) {
-  using Weight = typename Kind::Weight;
-  const int flip = format.flip;
+std::int32_t convert(const Byte* from, Index count, const ByteFormat& format, Byte* to) {
+  constexpr Index size = sizeof(typename Kind::Weight);
+  const U8 flip = splat_byte(format.flip);
   const int zero_point = format.zero_point;
-  std::uint32_t sum = 0;
-  for (Index i = 0; i < count; ++i) {
-    const auto weight = static_cast<Weight>((static_cast<int>(from[i]) ^ flip) - zero_point);
-    reinterpret_cast<Weight*>(to)[i] = weight;
-    sum += static_cast<std::uint32_t>(weight);
+  // The few taps of a depthwise filter are not worth a vector.
+  if (count < 32) {
+    std::int32_t sum = 0;
+    for (Index i = 0; i < count; ++i) {
+      const int weight = (static_cast<int>(from[i]) ^ format.flip) - zero_point;
+      store(to + i * size, static_cast<typename Kind::Weight>(weight));
+      sum += weight;
+    }
+    return sum;
   }
-  return static_cast<std::int32_t>(sum);
+  I32 sums{};
+  for_vectors<vector_bytes / size>(count, [&](Index at, Index some) FUSELET_LAMBDA {
+    U8 weights = load_bytes(from + at, some) ^ flip;
+    if constexpr (size == 1) {
+      weights -= splat_byte(zero_point);
+    } else {
+      weights = bits<U8>(V::widen(part_of<0, vector_bytes / 2>(weights)) -
+                         static_cast<std::uint16_t>(zero_point));
+    }
+    store_bytes(to + at * size, weights, some * size);
+    if (some < vector_bytes / size) weights = load_bytes(to + at * size, some * size);
+    sums = Kind::add(sums, splat(size == 1 ? 0x01010101 : 0x00010001), bits<I32>(weights));
+  });
+  return fold_lanes(sums, [](I32 a, I32 b) FUSELET_LAMBDA { return wrapping_add(a, b); });
 }
 
 template <class Kind>

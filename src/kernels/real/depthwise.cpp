@@ -44,27 +44,46 @@ FUSELET_INLINE void for_channels(const Depthwise& row, Index first, const AddRow
       input += row.row_stride;
       weights += row.size * row.tap_stride;
     }
+    for (Index i = 0; i < row.upcoming_rows; ++i) {
+      const Byte* ahead = corner + row.upcoming + i * row.row_stride + channel * 4;
+      for (Index left = pixels * row.stride; left > 0; --left, ahead += row.pixel_stride)
+        __builtin_prefetch(ahead, 0, 2);
+    }
     finish_tile(sums, row.finish, first, row.pixels - first, channel, count, row.output,
                 row.output_stride);
   });
 }
 
+/// A `size` of 0 stands for any, which is taken in pieces of three taps.
 template <int size, int stride, int pixels>
 [[gnu::noinline]] void sliding_tile(const Depthwise& row, Index first) {
-  constexpr Index columns = (pixels - 1) * stride + size;
-  const Index column = row.first_column + first * stride;
-  const auto below = [&](Index end) {
-    return (1U << lesser(greater<Index>(end - column, 0), columns)) - 1;
+  const auto inside_from = [&](Index tap) {
+    const auto below = [&](Index end) {
+      const Index columns = end - (row.first_column + first * stride + tap);
+      return (1U << lesser<Index>(greater<Index>(columns, 0), 31)) - 1;
+    };
+    return below(row.input_width) & ~below(0);
   };
-  const std::uint32_t inside = below(row.input_width) & ~below(0);
+  const std::uint32_t inside = inside_from(0);
   const Index pixel_stride = row.pixel_stride;
   const Index tap_stride = row.tap_stride;
-  for_channels<pixels>(row, first,
-                       [&](auto& sums, const Byte* input, const Byte* weights, Index count)
-                           FUSELET_LAMBDA {
-                             add_row<size, stride, pixels>(sums, input, pixel_stride, weights,
-                                                           tap_stride, inside, count);
-                           });
+  for_channels<pixels>(
+      row, first,
+      [&](auto& sums, const Byte* input, const Byte* weights, Index count) FUSELET_LAMBDA {
+        if constexpr (size > 0) {
+          add_row<size, stride, pixels>(sums, input, pixel_stride, weights, tap_stride, inside,
+                                        count);
+        } else {
+          for (Index tap = 0; tap < row.size; tap += 3) {
+            repeat<3>([&](auto last) FUSELET_LAMBDA {
+              if (lesser<Index>(row.size - tap, 3) != last + 1) return;
+              add_row<last + 1, stride, pixels>(sums, input + tap * pixel_stride, pixel_stride,
+                                                weights + tap * tap_stride, tap_stride,
+                                                inside_from(tap), count);
+            });
+          }
+        }
+      });
 }
 
 /// Tiles of 8, 7 and 4 pixels cover the usual widths without waste.
@@ -107,13 +126,37 @@ void general_row(const Depthwise& row) {
   }
 }
 
-void depthwise(const Depthwise& row) {
-  if (row.dilation == 1 && row.stride <= 2) {
-    if (row.size == 3) return row.stride == 1 ? sliding_row<3, 1>(row) : sliding_row<3, 2>(row);
-    if (row.size == 5) return row.stride == 1 ? sliding_row<5, 1>(row) : sliding_row<5, 2>(row);
-    if (row.size == 7 && row.stride == 1) return sliding_row<7, 1>(row);
+void undilated_row(const Depthwise& row) {
+  if (row.size == 3) return row.stride == 1 ? sliding_row<3, 1>(row) : sliding_row<3, 2>(row);
+  if (row.size == 5) return row.stride == 1 ? sliding_row<5, 1>(row) : sliding_row<5, 2>(row);
+  if (row.size == 7 && row.stride == 1) return sliding_row<7, 1>(row);
+  for (Index first = 0; first < row.pixels; first += 8)
+    row.stride == 1 ? sliding_tile<0, 1, 8>(row, first) : sliding_tile<0, 2, 8>(row, first);
+}
+
+/// Outputs that lie a dilation apart read every such column, and so form a row without dilation.
+void dilated_row(const Depthwise& row) {
+  const Index step = row.dilation;
+  for (Index phase = 0; phase < step; ++phase) {
+    const Index column = row.first_column + phase;
+    const Index leftmost = (column % step + step) % step;
+    Depthwise part = row;
+    part.input += leftmost * row.pixel_stride;
+    part.pixel_stride *= step;
+    part.input_width = (row.input_width - leftmost + step - 1) / step;
+    part.first_column = (column - leftmost) / step;
+    part.pixels = (row.pixels - phase + step - 1) / step;
+    part.output += phase * row.output_stride;
+    part.output_stride *= step;
+    if (row.finish.residual != nullptr) part.finish.residual += phase * row.finish.residual_stride;
+    part.finish.residual_stride *= step;
+    undilated_row(part);
   }
-  general_row(row);
+}
+
+void depthwise(const Depthwise& row) {
+  if (row.dilation == 1 && row.stride <= 2) return undilated_row(row);
+  row.stride == 1 && row.pixels >= 4 * row.dilation ? dilated_row(row) : general_row(row);
 }
 
 }  // namespace

@@ -72,6 +72,24 @@ void affine(const Map& map) {
       });
 }
 
+void gate(const Map& map) {
+  const MapParameters with = *map.parameters;
+  for_pieces<lanes, 4, 4>(map, [&](Byte* output, Index count, const Byte* from, const Byte*,
+                                   const Byte*) FUSELET_LAMBDA {
+    const F32 x = load_words(from, count);
+    store_words(output, x * clamp(x * with.a + with.b, splat(with.min), splat(with.max)), count);
+  });
+}
+
+void gelu(const Map& map) {
+  const MapParameters with = *map.parameters;
+  for_pieces<lanes, 4, 4>(map, [&](Byte* output, Index count, const Byte* from, const Byte*,
+                                   const Byte*) FUSELET_LAMBDA {
+    const F32 x = load_words(from, count);
+    store_words(output, x * 0.5F * (erf(x * with.a) + 1), count);
+  });
+}
+
 FUSELET_INLINE F32 dequantized(const Byte* from, Index count, const ByteFormat& format,
                                float scale) {
   // Within the significand of 2^23, a byte is a float already.
@@ -126,6 +144,13 @@ void combine_bytes(const Map& map) {
   make_bytes<1, 1>(map, [&](Index count, const Byte* x, const Byte* y) FUSELET_LAMBDA {
     return V::round_to_int(
         function(dequantized(x, count, with.x, with.a), dequantized(y, count, with.y, with.b)));
+  });
+}
+
+void scale_bytes(const Map& map) {
+  const MapParameters with = *map.parameters;
+  make_bytes<1, 4>(map, [&](Index count, const Byte* x, const Byte* y) FUSELET_LAMBDA {
+    return rounded(dequantized(x, count, with.x, with.a) * load_words(y, count));
   });
 }
 
@@ -193,6 +218,22 @@ void from_int64(const Map& map) {
   }
 }
 
+template <class Integer>
+void truncate(const Map& map) {
+  constexpr Index size = sizeof(Integer);
+  constexpr auto highest = static_cast<Integer>(~std::uint64_t{0} >> (65 - 8 * size));
+  constexpr auto limit = static_cast<float>(highest);
+  const Lane x = map.inputs[0];
+  for (Index row = 0; row < map.rows; ++row) {
+    for (Index i = 0; i < map.columns; ++i) {
+      const auto real = load<float>(x.data + row * x.stride + (x.dense ? i * 4 : 0));
+      const Integer beyond = real > 0 ? highest : (real < 0 ? -highest - 1 : 0);
+      store(map.output + row * map.output_stride + i * size,
+            real > -limit && real < limit ? static_cast<Integer>(real) : beyond);
+    }
+  }
+}
+
 void lookup_bytes(const Map& map) {
   const std::uint8_t* table = map.parameters->table;
   for_pieces<vector_bytes, 1, 1>(
@@ -211,7 +252,7 @@ FUSELET_INLINE F32 less(F32 x, F32 y) { return truth(x < y); }
 FUSELET_INLINE F32 less_equal(F32 x, F32 y) { return truth(x <= y); }
 FUSELET_INLINE F32 leaky(F32 x, F32 y) { return x < 0 ? x * y : x; }
 FUSELET_INLINE F32 select(F32 x, F32 y, F32 z) { return x != 0 ? y : z; }
-FUSELET_INLINE F32 swish(F32 x) { return x * sigmoid(x); }
+FUSELET_INLINE F32 swish(F32 x) { return x / one_plus_exp_of_minus(x); }
 FUSELET_INLINE F32 floor(F32 x) { return V::round(x) - truth(V::round(x) > x); }
 FUSELET_INLINE F32 ceil(F32 x) { return -floor(-x); }
 FUSELET_INLINE F32 from_int32(F32 x, F32 y, F32 z) {
@@ -247,6 +288,8 @@ void add_maps(Kernels& table) {
   add(MapOp::swish, unary<swish>);
   add(MapOp::tanh, unary<tanh>);
   add(MapOp::erf, unary<erf>);
+  add(MapOp::gelu, gelu);
+  add(MapOp::gate, gate);
   add(MapOp::from_bytes, from_bytes);
   add(MapOp::from_int16, from_int16);
   add(MapOp::from_int32, ternary<from_int32>);
@@ -254,11 +297,14 @@ void add_maps(Kernels& table) {
   add(MapOp::to_bytes_from, to_bytes_from);
   add(MapOp::to_int16, to_int16);
   add(MapOp::from_int64, from_int64);
+  add(MapOp::to_int32, truncate<std::int32_t>);
+  add(MapOp::to_int64, truncate<std::int64_t>);
   add(MapOp::from_half, from_half);
   add(MapOp::to_half, to_half);
   add(MapOp::rescale_bytes, rescale_bytes);
   add(MapOp::add_bytes, combine_bytes<sum>);
   add(MapOp::mul_bytes, combine_bytes<product>);
+  add(MapOp::scale_bytes, scale_bytes);
   add(MapOp::lookup_bytes, lookup_bytes);
 }
 

@@ -63,6 +63,32 @@ struct ByteSum {
   }
 };
 
+template <Fold fold>
+struct Int16Fold {
+  using Total = I32;
+  static constexpr Index width = lanes;
+  static constexpr Index input_size = 2;
+  static constexpr Index output_size = fold == Fold::sum ? 8 : 2;
+
+  FUSELET_INLINE static I32 start() {
+    return splat(fold == Fold::sum ? 0 : (fold == Fold::max ? -32768 : 32767));
+  }
+  FUSELET_INLINE static I32 combine(I32 total, I32 x) {
+    if (fold == Fold::sum) return total + x;
+    return fold == Fold::max ? greater(total, x) : lesser(total, x);
+  }
+  FUSELET_INLINE static I32 read(const Byte* from, Index count, int /*flip*/) {
+    return __builtin_convertvector(
+        bits<Vector<std::int16_t, lanes * 2>>(load_bytes<lanes * 2>(from, count * 2)), I32);
+  }
+  FUSELET_INLINE static void write(Byte* to, I32 total, Index count, const Pooling& /*pool*/) {
+    for (Index i = 0; i < count; ++i) {
+      fold == Fold::sum ? store(to + i * 8, std::int64_t{total[i]})
+                        : store(to + i * 2, static_cast<std::int16_t>(total[i]));
+    }
+  }
+};
+
 /// Folds `vectors` vectors of channels of one output pixel, the last with `count` channels.
 template <class Folder, int vectors>
 FUSELET_INLINE void pool_channels(const Pooling& pool, const Byte* input, Byte* output,
@@ -225,6 +251,7 @@ template <Fold fold, class ByteFolder>
 void add_fold(Kernels& table) {
   table.pool_floats[static_cast<int>(fold)] = pool<FloatFold<fold>>;
   table.pool_bytes[static_cast<int>(fold)] = pool<ByteFolder>;
+  table.pool_int16[static_cast<int>(fold)] = pool<Int16Fold<fold>>;
   table.fold_rows[static_cast<int>(fold)] = fold_rows<fold>;
 }
 

@@ -12,6 +12,7 @@ void add_real_kernels(Kernels& table) {
   add_maps(table);
   add_reductions(table);
   add_movement(table);
+  add_fourier(table);
 }
 
 }  // namespace fuselet::kernels::FUSELET_TIER

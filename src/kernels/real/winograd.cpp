@@ -1,30 +1,22 @@
 // The transforms of Winograd's F(m x m, 3 x 3), each applied along columns and then along rows.
+#include "kernels/winograd.h"
 #include "kernels/families.h"
-#include "kernels/product.h"
 
 namespace fuselet::kernels::FUSELET_TIER {
 namespace {
 
-/// At the points 0, 1, -1 and infinity.
 struct TwoOutputs {
   static constexpr int outputs = 2;
   static constexpr int points = 4;
 
-  FUSELET_INLINE static void input(const F32 (&d)[points], F32 (&t)[points]) {
-    t[0] = d[0] - d[2];
-    t[1] = d[1] + d[2];
-    t[2] = d[2] - d[1];
-    t[3] = d[3] - d[1];
-  }
+  static constexpr auto input = input_of_two<F32>;
+  static constexpr auto output = output_of_two<F32>;
+
   FUSELET_INLINE static void weights(const F32 (&g)[3], F32 (&t)[points]) {
     t[0] = g[0];
     t[1] = (g[0] + g[2] + g[1]) * 0.5F;
     t[2] = (g[0] + g[2] - g[1]) * 0.5F;
     t[3] = g[2];
-  }
-  FUSELET_INLINE static void output(const F32 (&m)[points], F32 (&y)[outputs]) {
-    y[0] = m[0] + m[1] + m[2];
-    y[1] = m[1] - m[2] + m[3];
   }
 };
 
@@ -71,45 +63,13 @@ struct FourOutputs {
   }
 };
 
-/// `read(row, column)` gives a square of `from` vectors a side, and `write(row, values)` takes one
-/// row of the result.
-template <int from, int to, auto transform, class Read, class Write>
-FUSELET_INLINE void transform_square(const Read& read, const Write& write) {
-  F32 halfway[to][from];
-  FUSELET_UNROLL
-  for (int column = 0; column < from; ++column) {
-    F32 before[from];
-    F32 after[to];
-    FUSELET_UNROLL
-    for (int row = 0; row < from; ++row) before[row] = read(row, column);
-    transform(before, after);
-    FUSELET_UNROLL
-    for (int row = 0; row < to; ++row) halfway[row][column] = after[row];
-  }
-  FUSELET_UNROLL
-  for (int row = 0; row < to; ++row) {
-    F32 after[to];
-    transform(halfway[row], after);
-    write(row, after);
-  }
-}
-
-template <int points>
-FUSELET_INLINE void store_points(Byte*& to, Index stride, const F32 (&values)[points]) {
-  FUSELET_UNROLL
-  for (const F32 value : values) {
-    store(to, value);
-    to = opaque(to + stride);
-  }
-}
-
 template <class Form>
 void transform_input(const WinogradInput& args) {
   const WinogradInput tile = args;
   constexpr unsigned all = (1U << Form::points) - 1;
   const auto run = [&](Index channel, const auto& read) FUSELET_LAMBDA {
     Byte* to = tile.output + channel * 4;
-    transform_square<Form::points, Form::points, Form::input>(
+    transform_square<F32, Form::points, Form::points, Form::input>(
         [&](int row, int column) FUSELET_LAMBDA {
           return read(
               row, column,
@@ -132,23 +92,11 @@ void transform_input(const WinogradInput& args) {
 }
 
 template <class Form>
-void transform_weights(const Rows& block) {
-  for (Index at = 0; at < block.count * 4; at += vector_bytes) {
-    Byte* to = block.to + at;
-    transform_square<3, Form::points, Form::weights>(
-        [&](int row, int column) FUSELET_LAMBDA {
-          return load<F32>(block.from + (row * 3 + column) * block.from_stride + at);
-        },
-        [&](int, const auto& values) FUSELET_LAMBDA { store_points(to, block.to_stride, values); });
-  }
-}
-
-template <class Form>
 void transform_output(const WinogradOutput& args) {
   const WinogradOutput tile = args;
   for_vectors(tile.channels, [&](Index channel, Index count) FUSELET_LAMBDA {
     const F32 bias = load<F32>(static_cast<const float*>(tile.finish.bias) + channel);
-    transform_square<Form::points, Form::outputs, Form::output>(
+    transform_square<F32, Form::points, Form::outputs, Form::output>(
         [&](int row, int column) FUSELET_LAMBDA {
           return load<F32>(tile.input + channel * 4 +
                            (row * Form::points + column) * tile.point_stride);
@@ -167,7 +115,8 @@ void transform_output(const WinogradOutput& args) {
 
 template <class Form>
 WinogradKernels kernels_of() {
-  return {Form::outputs, transform_input<Form>, transform_weights<Form>, transform_output<Form>};
+  return {Form::outputs, transform_input<Form>, transform_weights<F32, Form::points, Form::weights>,
+          transform_output<Form>};
 }
 
 }  // namespace

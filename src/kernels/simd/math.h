@@ -1,5 +1,6 @@
 // Elementary functions on vectors. The polynomials are minimax fits for relative error. All are
-// within a relative 1e-6 of the true value, pass NaN through, and give 0 in place of a subnormal.
+// within a relative 1e-6 of the true value, pass NaN through, and may give 0 in place of a
+// subnormal.
 #pragma once
 
 #include "kernels/simd/simd.h"
@@ -22,17 +23,19 @@ FUSELET_INLINE F32 min_or_nan(F32 a, F32 b) { return b == b ? V::min(b, a) : b; 
 FUSELET_INLINE F32 max_or_nan(F32 a, F32 b) { return b == b ? V::max(b, a) : b; }
 // NOLINTEND(misc-redundant-expression)
 
-/// exp(x) is `fraction` times two to the power `twos`.
+/// exp(x * sign) is `fraction` times two to the power `twos`.
 struct SplitExp {
-  FUSELET_INLINE explicit SplitExp(F32 x) {
-    // Adding this leaves the nearest integer in the low bits.
-    const F32 shift = splat(0x1.8p23F);
-    const F32 shifted = V::fma(x, splat(1.44269504F), shift);
+  FUSELET_INLINE explicit SplitExp(F32 x, float sign = 1) {
+    // Adding this leaves the nearest integer in the low bits, with the bias of an exponent.
+    const F32 shift = splat(0x1.8p23F + 127);
+    const F32 shifted = V::fma(x, splat(sign * 1.44269504F), shift);
     const F32 whole = shifted - shift;
-    const F32 rest = V::fma(whole, splat(2.12194440e-4F), V::fma(whole, splat(-0.693359375F), x));
-    fraction = polynomial(rest, 1.0F, 9.999997070e-1F, 4.999914925e-1F, 1.666763651e-1F,
-                          4.189796721e-2F, 8.290307806e-3F);
+    const F32 rest =
+        V::fma(whole, splat(sign * 2.12194440e-4F), V::fma(whole, splat(sign * -0.693359375F), x));
+    fraction = polynomial(rest, 1.0F, sign * 9.999997070e-1F, 4.999914925e-1F,
+                          sign * 1.666763651e-1F, 4.189796721e-2F, sign * 8.290307806e-3F);
     twos = bits<I32>(bits<U32>(shifted) - bits<U32>(shift));
+    power = bits<F32>(bits<U32>(shifted) << 23);
   }
 
   FUSELET_INLINE static F32 power_of_two(I32 twos) {
@@ -41,6 +44,8 @@ struct SplitExp {
 
   F32 fraction;
   I32 twos;
+  /// Two to the power `twos`, which is infinite from 128.
+  F32 power;
 };
 
 /// The least float whose exp is not subnormal.
@@ -49,7 +54,7 @@ inline constexpr float lowest_exponent = -87.33654F;
 /// For x <= 0.
 FUSELET_INLINE F32 exp_of_negative(F32 x) {
   const SplitExp split(V::max(splat(lowest_exponent), x));
-  return x < lowest_exponent ? F32{} : split.fraction * SplitExp::power_of_two(split.twos);
+  return x < lowest_exponent ? F32{} : split.fraction * split.power;
 }
 
 FUSELET_INLINE F32 exp(F32 x) {
@@ -60,10 +65,12 @@ FUSELET_INLINE F32 exp(F32 x) {
                                    SplitExp::power_of_two(split.twos - half);
 }
 
-FUSELET_INLINE F32 sigmoid(F32 x) {
-  const F32 power = exp_of_negative(-abs(x));
-  return (x < 0 ? power : splat(1.0F)) / (power + 1);
+FUSELET_INLINE F32 one_plus_exp_of_minus(F32 x) {
+  const SplitExp split(clamp(x, splat(-88.7F), splat(20.0F)), -1);
+  return V::fma(split.fraction, split.power, splat(1.0F));
 }
+
+FUSELET_INLINE F32 sigmoid(F32 x) { return 1 / one_plus_exp_of_minus(x); }
 
 FUSELET_INLINE F32 tanh(F32 x) {
   x = clamp(x, splat(-9.0F), splat(9.0F));

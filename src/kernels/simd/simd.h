@@ -53,12 +53,12 @@ FUSELET_INLINE I32 load_widened(const void* from, Index count, int flip) {
 FUSELET_INLINE F32 clamp(F32 x, F32 min, F32 max) { return V::min(max, V::max(min, x)); }
 
 /// Folds all lanes into one, in an order that depends on the width alone.
-template <int width = lanes, class Combine>
-FUSELET_INLINE float fold_lanes(F32 x, const Combine& combine) {
+template <int width = lanes, class T, class Combine>
+FUSELET_INLINE auto fold_lanes(T x, const Combine& combine) {
   if constexpr (width == 1) {
     return x[0];
   } else {
-    const F32 upper = shuffle<lanes, [](int i) { return i ^ (width / 2); }>(x, x);
+    const T upper = shuffle<lanes, [](int i) { return i ^ (width / 2); }>(x, x);
     return fold_lanes<width / 2>(combine(x, upper), combine);
   }
 }

@@ -75,6 +75,9 @@ FUSELET_INLINE I32 splat(std::int32_t value) { return value - I32{}; }
 FUSELET_INLINE U8 splat_byte(int value) { return static_cast<std::uint8_t>(value) - U8{}; }
 FUSELET_INLINE F32 to_float(I32 value) { return __builtin_convertvector(value, F32); }
 
+FUSELET_INLINE F32 wrapping_add(F32 a, F32 b) { return a + b; }
+FUSELET_INLINE I32 wrapping_add(I32 a, I32 b) { return bits<I32>(bits<U32>(a) + bits<U32>(b)); }
+
 FUSELET_INLINE I32 lane_numbers() {
   I32 numbers{};
   FUSELET_UNROLL
@@ -84,11 +87,11 @@ FUSELET_INLINE I32 lane_numbers() {
 
 /// `b` if either is NaN. For scalars and vectors alike.
 template <class T>
-FUSELET_INLINE T lesser(T a, T b) {
+FUSELET_INLINE constexpr T lesser(T a, T b) {
   return a < b ? a : b;
 }
 template <class T>
-FUSELET_INLINE T greater(T a, T b) {
+FUSELET_INLINE constexpr T greater(T a, T b) {
   return a > b ? a : b;
 }
 

@@ -25,7 +25,19 @@ struct Case {
 
 using Cases = std::vector<Case>;
 
+inline Case through(const std::string& kernel, const std::string& name,
+                    const Builder::Recipe& recipe, int seeds,
+                    const std::vector<DataType>& dtypes = floats) {
+  return {.name = name, .recipe = recipe, .seeds = seeds, .dtypes = dtypes, .kernel = kernel};
+}
+
+inline Value depthwise(Builder& b, Value x, const Window& window, int64_t multiplier = 1) {
+  return b.convolve(x, x.extent(-1) * multiplier, {window, x.extent(-1)});
+}
+
 Cases product_cases();
+Cases fusion_cases();
+Cases signal_cases();
 Cases reduction_cases();
 Cases elementwise_cases();
 Cases movement_cases();

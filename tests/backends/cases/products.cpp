@@ -1,4 +1,4 @@
-// Convolutions and matrix products, alone, with tails and in chains.
+// Convolutions and matrix products, alone and with tails.
 #include "backends/cases/cases.h"
 #include "ops/activations.h"
 #include "ops/concat.h"
@@ -28,12 +28,6 @@ Window any_window(Builder& b, Value x, int64_t largest) {
 Value convolution(Builder& b, Value x, int64_t outputs, int64_t largest, int64_t groups = 1) {
   return b.convolve(x, outputs, {any_window(b, x, largest), groups});
 }
-
-Value depthwise(Builder& b, Value x, const Window& window, int64_t multiplier = 1) {
-  return b.convolve(x, x.extent(-1) * multiplier, {window, x.extent(-1)});
-}
-
-Value relu6(Builder& b, Value x) { return b.passed_on(clamp(x, 0, 6)); }
 
 /// One layer of each kind that takes a tail.
 Value any_product(Builder& b) {
@@ -88,15 +82,6 @@ Values integer_sums(Builder& b, bool extreme, bool zero_point_is_input) {
   return {emit(op, {x, weights, bias, zero, weight_zero})};
 }
 
-Values inverted_residual(Builder& b) {
-  const Value x = b.activation({1, b.between(30, 60), b.between(30, 60), b.pick({8, 11, 16, 24})});
-  const int64_t stride = b.between(1, 2);
-  Value y = relu6(b, b.pointwise(x, x.extent(-1) * b.between(2, 4)));
-  y = relu6(b, depthwise(b, y, same_window(y, b.pick({3, 3, 5}), stride)));
-  y = b.pointwise(y, stride == 1 ? x.extent(-1) : b.channels(32));
-  return {b.stored(stride == 1 ? b.passed_on(y) + x : y)};
-}
-
 Values batched_product(Builder& b) {
   const int64_t depth = b.channels(70);
   const int64_t columns = b.channels(100);
@@ -110,11 +95,6 @@ Values batched_product(Builder& b) {
   return {b.one_in(2) ? y : clamp(y + b.activation(y.shape()), 0, 6)};
 }
 
-Case through(const std::string& kernel, const std::string& name, const Builder::Recipe& recipe,
-             int seeds, const std::vector<DataType>& dtypes = floats) {
-  return {.name = name, .recipe = recipe, .seeds = seeds, .dtypes = dtypes, .kernel = kernel};
-}
-
 Values winograd_in_3d(Builder& b) {
   const Value x = b.activation(
       {b.between(1, 2), b.between(1, 4), b.between(9, 17), b.between(9, 17), b.pick({16, 21})});
@@ -124,13 +104,18 @@ Values winograd_in_3d(Builder& b) {
   return {b.convolve(x, b.pick({32, 41}), {window})};
 }
 
-Values winograd_in_bands(Builder& b) {
-  Value x = b.activation({b.between(1, 2), b.between(13, 30), b.between(9, 20), 16});
-  x = relu6(b, b.pointwise(x, 32));
-  for (int64_t left = b.between(1, 2); left > 0; --left) {
-    x = relu6(b, b.convolve(x, 32, {b.one_in(3) ? Window(2, {3}) : same_window(x, 3)}));
-  }
-  return {b.one_in(2) ? x : b.pointwise(x, b.channels(20))};
+/// The extremes give the largest sums that the transforms must hold.
+Values winograd_of_integers(Builder& b) {
+  const bool extreme = b.one_in(4);
+  const int64_t depth = extreme ? 917 : b.between(24, 70);
+  const auto highest = static_cast<double>(highest_integer(b.dtype()));
+  const Value x = b.input(
+      {b.dtype(), {b.between(1, 2), b.between(5, 8), b.between(5, extreme ? 6 : 14), depth}},
+      extreme ? highest : highest - 255, highest);
+  const Value weights =
+      b.constant({DataType::uint8, {b.between(24, 40), 3, 3, depth}}, extreme ? 255 : 0, 255);
+  return {emit(Conv{b.one_in(3) ? Window(2, {3}) : same_window(x, 3)},
+               {x, weights, {}, b.input({b.dtype()}), {}})};
 }
 
 Values residual_with_added_channels(Builder& b) {
@@ -170,7 +155,32 @@ Values product_of_int16(Builder& b) {
 Cases product_cases() {
   return {
       through("winograd4x4", "winograd_in_3d", winograd_in_3d, 6),
-      through(" | winograd", "winograd_in_bands", winograd_in_bands, 8),
+      through("winograd2x2_i16", "winograd_of_integers", winograd_of_integers, 8, quantized),
+      through(
+          "indirect_dots", "conv_to_few_channels",
+          [](Builder& b) -> Values {
+            const int64_t groups = b.pick({1, 1, 2});
+            const Value x = image(b, b.between(1, 3), 9, groups * (b.channels(70) + 8));
+            return {b.stored(clamp(convolution(b, x, groups * b.between(1, 7), 3, groups), -1, 6))};
+          },
+          12, floats_and_quantized),
+      through(
+          "[dots_f32", "pointwise_to_few_channels",
+          [](Builder& b) -> Values {
+            const Value y = b.pointwise(image(b, 2, 14, b.channels(300) + 30), b.between(1, 9));
+            return {b.stored(b.passed_on(y) + b.activation(y.shape()))};
+          },
+          8, floats_and_quantized),
+      {"depthwise_of_wide_or_dilated_windows",
+       [](Builder& b) -> Values {
+         const Value x = b.activation({1, b.between(1, 5), b.between(40, 70), b.channels(40)});
+         Window window = any_window(b, x, 3);
+         window[1] = {b.between(1, 13), b.pick({1, 1, 2}), b.pick({1, 1, 2, 3}), b.between(0, 20),
+                      b.between(0, 20)};
+         const Value y = b.passed_on(depthwise(b, x, window));
+         return {b.stored(y + b.activation(y.shape()))};
+       },
+       24, floats},
       through(
           "winograd2x2", "winograd_of_small_images",
           [](Builder& b) -> Values {
@@ -358,19 +368,6 @@ Cases product_cases() {
       tail("hard_swish", [](Builder&, Value y) { return hard_swish(y); }),
       tail("gelu", [](Builder& b, Value y) { return gelu(y, b.one_in(2)); }),
       tail("tanh", [](Builder&, Value y) { return compute(ScalarOp::tanh, {y}); }),
-      through("in bands", "chain_expand_depthwise_project", inverted_residual, 3,
-              floats_and_quantized),
-      {"chain_of_separable_layers",
-       [](Builder& b) -> Values {
-         Value x = b.activation({b.between(1, 2), b.between(30, 60), b.between(30, 60), 3});
-         x = relu6(b, b.convolve(x, b.pick({8, 16, 19}), {same_window(x, 3, 2)}));
-         for (const int64_t stride : {1, 2}) {
-           x = relu6(b, depthwise(b, x, same_window(x, 3, stride)));
-           x = relu6(b, b.pointwise(x, b.channels(48)));
-         }
-         return {b.stored(x)};
-       },
-       3},
   };
 }
 

@@ -3,7 +3,10 @@
 #include "ops/activations.h"
 #include "ops/elementwise.h"
 #include "ops/normalization.h"
+#include "ops/positions.h"
+#include "ops/quantize.h"
 #include "ops/reduce.h"
+#include "ops/sorting.h"
 
 namespace fuselet::test {
 namespace {
@@ -80,6 +83,36 @@ Cases reduction_cases() {
                  emit(Pool{Reduction::max, same_window(x, 2)}, {x})};
        },
        4, floats, Agreement::same_value},
+      {"pools_of_int16",
+       [](Builder& b) -> Values {
+         const Value x =
+             b.input({b.dtype(), {2, b.between(1, 9), b.between(1, 9), b.channels(70)}});
+         const Value sums = emit(Pool{Reduction::sum, same_window(x, 3, 2)}, {x});
+         return {sums, dequantize(sums, {{0.1F}, {0}}), reduce(Reduction::min, x, {1}, true),
+                 emit(Pool{Reduction::max, same_window(x, 2)}, {x})};
+       },
+       4,
+       {DataType::int16},
+       Agreement::same_bits},
+      {"top_k_and_positions",
+       [](Builder& b) -> Values {
+         const TensorType type{DataType::float32, {b.between(1, 5), b.channels(600)}};
+         std::vector<double> elements(type.size());
+         for (double& element : elements) {
+           element = b.one_in(99) ? b.pick({infinity, -infinity, infinity - infinity, -0.0})
+                                  : static_cast<double>(b.between(-50, 50));
+         }
+         const Value x = b.input(type, elements);
+         Values results = b.graph().add(
+             TopK{b.between(1, b.one_in(4) ? x.extent(1) : std::min<int64_t>(x.extent(1), 5)),
+                  b.one_in(2), b.pick({DataType::int32, DataType::int64})},
+             {x});
+         results.push_back(position_of(Reduction::max, x, b.between(0, 1), b.one_in(2)));
+         results.push_back(
+             cast(x * b.pick({0.3, 1e8, 1e18}), b.pick({DataType::int32, DataType::int64})));
+         return results;
+       },
+       16, floats, Agreement::same_bits},
       {"reduce_product",
        [](Builder& b) -> Values {
          return {reduce(Reduction::product, b.activation({3, 4, 5}), {1}, false)};

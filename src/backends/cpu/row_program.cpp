@@ -1,0 +1,70 @@
+#include "backends/cpu/row_program.h"
+
+#include <algorithm>
+
+namespace fuselet::cpu {
+namespace {
+
+/// The pixels of `y` in a row that read one row of `operand`, if it fits.
+std::optional<int64_t> repeats_of(Value operand, Value y) {
+  const int64_t rows = operand.size() / row_length(operand);
+  if (rows == 1) return y.size() / row_length(y);
+  int axis = -2;
+  int64_t repeats = 1;
+  for (; operand.extent(axis) == 1; --axis) repeats *= y.extent(axis);
+  int64_t covered = 1;
+  for (; covered < rows && operand.extent(axis) == y.extent(axis); --axis)
+    covered *= y.extent(axis);
+  // Each change of row or return to the first starts the kernels anew.
+  const bool in_long_runs =
+      (repeats > 1 ? repeats : rows) * row_length(y) >= 256 || rows == y.size() / row_length(y);
+  return covered == rows && in_long_runs ? std::optional(repeats) : std::nullopt;
+}
+
+}  // namespace
+
+bool RowProgram::fits(Value operand, Value y) { return repeats_of(operand, y).has_value(); }
+
+std::optional<RowProgram> RowProgram::make(ScalarProgram program, const Values& values, Value y,
+                                           const kernels::Kernels& kernels, Match& match) {
+  RowProgram result;
+  std::vector<Port> ports;
+  for (Instruction& instruction : program.code) {
+    if (instruction.op != ScalarOp::input || instruction.integer == 0) continue;
+    const Value value = values[instruction.integer];
+    result.inputs_.push_back({match.inputs.size() + ports.size(), element_size(value),
+                              repeats_of(value, y).value_or(1), value.size() / row_length(value),
+                              row_length(value) > 1});
+    ports.push_back({value, true});
+    instruction.integer = std::ssize(ports);
+  }
+  auto compiled = compile(program, ports.size() + 1, kernels);
+  if (std::holds_alternative<Refusal>(compiled)) return {};
+  result.program_ = std::get<VectorProgram>(std::move(compiled));
+  match.inputs.insert(match.inputs.end(), ports.begin(), ports.end());
+  return result;
+}
+
+void RowProgram::run(const Work& work, const Image& input, const Image& output, int64_t pixel,
+                     int64_t pixels, int64_t channel, int64_t channels) const {
+  for (const int64_t end = pixel + pixels; pixel < end;) {
+    LaneList lanes{{{input.at(pixel), input.stride}}};
+    int64_t count = end - pixel;
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+      const auto& [port, size, repeats, rows, by_channel] = inputs_[i];
+      const Operand& operand = work.operands[port];
+      kernels::Lane& lane = lanes[i + 1];
+      lane = {operand.data + (by_channel ? channel * size : 0), 0, by_channel};
+      if (rows == 1) continue;
+      const int64_t row = pixel / repeats % rows;
+      lane.data += row * operand.pitch * size;
+      if (repeats == 1) lane.stride = operand.pitch * size;
+      count = std::min(count, repeats == 1 ? rows - row : repeats - pixel % repeats);
+    }
+    program_.run({lanes.data(), inputs_.size() + 1}, output.at(pixel), output.stride, count,
+                 channels, work.scratch + registers_);
+    pixel += count;
+  }
+}
+
+}  // namespace fuselet::cpu
