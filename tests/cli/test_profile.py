@@ -8,10 +8,10 @@ from onnx import helper
 def product(save_onnx):
     nodes = [
         helper.make_node("MatMul", ["a", "b"], ["c"], "product"),
-        helper.make_node("Softmax", ["c"], ["y"], "odd\x1bname"),
+        helper.make_node("Transpose", ["c"], ["y"], "odd\x1bname"),
     ]
     inputs = {"a": ("float32", [5, 7]), "b": ("float32", [7, 3])}
-    return save_onnx(nodes, inputs, {"y": ("float32", [5, 3])})
+    return save_onnx(nodes, inputs, {"y": ("float32", [3, 5])})
 
 
 def test_json_gives_each_steps_work_and_time(cli, product):
@@ -30,7 +30,7 @@ def test_text_has_a_row_for_each_step(cli, product):
     assert header.split() == ["step", "ms", "share", "GMAC/s", "bytes", "kernel", "nodes"]
     assert sum(float(row.split()[2].removesuffix("%")) for row in rows) == pytest.approx(100, abs=1)
     assert rows[0].endswith("product (MatMul)")
-    assert r"odd\x1bname (Softmax)" in output
+    assert r"odd\x1bname (Transpose)" in output
 
 
 def test_profile_and_fast_math_are_off_unless_asked_for(cli, product):

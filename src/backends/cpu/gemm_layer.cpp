@@ -195,11 +195,10 @@ class GemmLayer final : public Layer {
           gemm.upcoming = gemm.panel + bytes;
           if (row == 0 && rows > 4)
             gemm.upcoming_bytes = std::min(deep.count * plane_bytes, weight_bytes - offset - bytes);
-          const auto wanted = [](const Upcoming& memory) { return memory.runs > 0; };
-          if (const auto next = std::ranges::find_if(work.upcoming, wanted);
-              next != work.upcoming.end()) {
-            // The kernel fetches a line for each word of each tile.
-            const std::span piece = next->take(ceil_div(rows, 8) * depth_ * buffer_alignment);
+          // The kernel fetches a line for each word of each tile.
+          const std::span piece =
+              take_upcoming(work.upcoming, ceil_div(rows, 8) * depth_ * buffer_alignment);
+          if (!piece.empty()) {
             gemm.upcoming = piece.data();
             gemm.upcoming_bytes = std::ssize(piece);
           }

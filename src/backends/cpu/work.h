@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "backends/backend.h"
+#include "backends/cpu/upcoming.h"
 
 namespace fuselet::cpu {
 
@@ -18,22 +19,6 @@ struct Image {
   [[nodiscard]] std::byte* at(int64_t pixel) const { return data + (pixel - first) * stride; }
   /// Each pixel without its first bytes.
   [[nodiscard]] Image from_byte(int64_t byte) const { return {data + byte, stride, first}; }
-};
-
-/// Runs of memory that will be needed soon. Products fetch them into the cache, piece by piece.
-struct Upcoming {
-  const std::byte* data = nullptr;
-  int64_t run_bytes = 0;
-  int64_t stride = 0;
-  int64_t runs = 0;
-  /// Of the first run.
-  int64_t fetched = 0;
-
-  std::span<const std::byte> take(int64_t most) {
-    const std::span piece(data + fetched, std::min(most, run_bytes - fetched));
-    if ((fetched += most) >= run_bytes) *this = {data + stride, run_bytes, stride, runs - 1};
-    return piece;
-  }
 };
 
 struct Work {

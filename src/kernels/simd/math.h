@@ -70,7 +70,10 @@ FUSELET_INLINE F32 one_plus_exp_of_minus(F32 x) {
   return V::fma(split.fraction, split.power, splat(1.0F));
 }
 
-FUSELET_INLINE F32 sigmoid(F32 x) { return 1 / one_plus_exp_of_minus(x); }
+FUSELET_INLINE F32 sigmoid(F32 x) {
+  const F32 power = exp_of_negative(-abs(x));
+  return (x < 0 ? power : splat(1.0F)) / (power + 1);
+}
 
 FUSELET_INLINE F32 tanh(F32 x) {
   x = clamp(x, splat(-9.0F), splat(9.0F));
