@@ -6,6 +6,7 @@ option(BUILD_TESTING "Build the tests" ON)
 option(FUSELET_CLI "Build the fuselet command" ON)
 option(FUSELET_PYTHON "Build the Python package, which needs nanobind and NumPy" OFF)
 option(FUSELET_KERNEL_BENCH "Build the benchmark of the kernels" OFF)
+option(FUSELET_UNITY "Compile each folder as one file, which takes less time and more memory" OFF)
 option(FUSELET_WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -35,6 +36,7 @@ set(CMAKE_INSTALL_LIBDIR lib CACHE STRING "Where libraries are installed, below 
 include(GNUInstallDirs)
 
 include(cmake/dependencies.cmake)
+include(cmake/unity.cmake)
 include(cmake/tiers.cmake)
 add_subdirectory(src)
 include(cmake/install.cmake)

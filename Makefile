@@ -2,9 +2,11 @@
 #
 #   make demo   [MODEL=file [INPUT=file] [LABELS=file] [ARGS="--mean 0 --std 255"]]
 #   make test   [ARGS="pytest's arguments"]
+#   make test-arm [PRESETS=aarch64] [SEEDS=2]
 #   make test-large [MODELS=folder] [ARGS="pytest's arguments"]
 #   make bench  [MODELS=folder] [ARGS="suite --rounds 5", or "model.onnx"]
 #   make bench-kernels
+#   make bench-arm-loops
 #   make lint   [ARGS="--since origin/main", or files]
 #   make docs   writes docs/operators.md from the importers' tables
 
@@ -12,6 +14,7 @@ JOBS ?= $(shell nproc)
 VENV ?= build/venv
 CMAKE_FLAGS ?=
 MODELS ?= build/models
+PRESETS ?= aarch64 armhf
 FUSELET_TEST_DATA ?= ../shared
 
 BUILD := build/release
@@ -21,6 +24,8 @@ BUILD_PACKAGES := g++ cmake ninja-build flatbuffers-compiler libflatbuffers-dev 
                   libfmt-dev libcli11-dev nlohmann-json3-dev libstb-dev libgtest-dev libgmock-dev
 PYTHON_PACKAGES := python3-dev python3-venv
 LINT_PACKAGES := git clang-format-19 clang-tidy-19
+CROSS_PACKAGES_aarch64 := g++-aarch64-linux-gnu qemu-user
+CROSS_PACKAGES_armhf := g++-arm-linux-gnueabihf qemu-user
 
 ifndef MODEL
 MODEL := examples/shapes/shapes.onnx
@@ -37,8 +42,8 @@ GENERATED_onnx := $(addsuffix _f32.onnx,mobilenet_v2 efficientnet_b0 resnet50 co
                     minilm_l6)
 lacks_models = $(filter-out $(notdir $(wildcard $(MODELS)/*)),$(GENERATED_$1))
 
-.PHONY: demo test test-large bench bench-kernels lint docs command everything generated-models \
-        python-packages clean
+.PHONY: demo test test-arm test-large bench bench-kernels bench-arm-loops lint docs command \
+        everything generated-models python-packages clean
 .NOTPARALLEL:
 
 demo: command
@@ -48,6 +53,17 @@ demo: command
 test: everything
 	ctest --preset release --parallel $(JOBS)
 	"$(PYTHON)" -m pytest $(ARGS)
+
+test-arm: everything $(addprefix cross-,$(PRESETS))
+	for preset in $(PRESETS); do \
+	  FUSELET_TEST_SEEDS=$(SEEDS) ctest --preset $$preset --parallel $(JOBS) || exit; \
+	done
+	FUSELET_ARM_PRESETS="$(PRESETS)" "$(PYTHON)" -m pytest tests/arm $(ARGS)
+
+cross-%:
+	@scripts/install_packages.sh $(BUILD_PACKAGES) $(CROSS_PACKAGES_$*)
+	cmake --preset $* --log-level=WARNING $(CMAKE_FLAGS)
+	cmake --build --preset $* --parallel $(JOBS)
 
 test-large: everything $(VENV)/large.installed generated-models
 	FUSELET_LARGE_MODELS="$(MODELS)" "$(PYTHON)" -m pytest tests/large $(ARGS)
@@ -73,6 +89,10 @@ bench-kernels:
 	cmake --preset release --log-level=WARNING -DFUSELET_KERNEL_BENCH=ON $(CMAKE_FLAGS)
 	cmake --build --preset release --parallel $(JOBS) --target fuselet_kernel_bench
 	$(BUILD)/bin/fuselet_kernel_bench
+
+bench-arm-loops: cross-aarch64
+	@scripts/install_packages.sh python3 llvm-19
+	python3 bench/arm_loops.py
 
 # clang-tidy needs the compile commands and the generated headers.
 lint: everything $(VENV)/lint.installed

@@ -2,6 +2,7 @@
 
 import os
 import re
+import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -31,6 +32,11 @@ def note(text: str) -> None:
 
 def on_threads(count: int) -> str:
     return f"{count} thread{'s' * (count > 1)}"
+
+
+def capacity(core: int) -> int:
+    file = Path(f"/sys/devices/system/cpu/cpu{core}/cpu_capacity")
+    return int(file.read_text()) if file.exists() else 0
 
 
 def empty_result(model: Path, suffix: str = "") -> Result:
@@ -67,8 +73,9 @@ class Method:
     def conditions(self) -> str:
         import fuselet
 
-        processors = Path("/proc/cpuinfo").read_text()
-        cpu = re.search(r"^(?:model name|CPU part)\s*: (.*)", processors, re.M)
+        # On Arm, only lscpu knows the cores by name, and there may be two kinds.
+        listing = subprocess.check_output(["lscpu"], text=True, env=os.environ | {"LC_ALL": "C"})
+        cpu = " and ".join(dict.fromkeys(re.findall(r"^\s*Model name:\s*(.*)", listing, re.M)))
         installed = {package.name: package.version for package in metadata.distributions()}
         versions = [f"Fuselet {fuselet.__version__}"]
         if self.peers:
@@ -76,13 +83,13 @@ class Method:
                 f"{peer} {installed.get(PEER_PACKAGES[peer], '-')}" for peer in PEER_PACKAGES
             ]
         return (
-            f"CPU: {cpu[1] if cpu else 'unknown'}, Fuselet on the `{fuselet.cpu_tier()}` tier. "
+            f"CPU: {cpu or 'unknown'}, Fuselet on the `{fuselet.cpu_tier()}` tier. "
             f"Rounds: {self.rounds}.\n{', '.join(versions)}."
         )
 
     def job(self, engine: str, model: Path, inputs: Arrays, threads: int) -> Job:
-        # The last cores, since the first takes most interrupts.
-        cores = sorted(os.sched_getaffinity(0))[-threads:]
+        # The biggest cores, and of those the last, since the first takes most interrupts.
+        cores = sorted(os.sched_getaffinity(0), key=lambda core: (capacity(core), core))[-threads:]
         return Job(engine, model, inputs, cores, self.fast_math)
 
     def speed(self, workload: Workload) -> dict[str, Result]:

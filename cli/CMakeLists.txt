@@ -8,6 +8,7 @@ add_executable(fuselet_cli
 target_link_libraries(fuselet_cli PRIVATE
   fuselet::fuselet deps::cli11 deps::fmt deps::json deps::stb)
 target_compile_definitions(fuselet_cli PRIVATE FMT_HEADER_ONLY)
+fuselet_unite(fuselet_cli)
 # Parsing flags takes no time, but optimising CLI11 does.
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 

@@ -1,40 +1,43 @@
 # Compiles the kernels once for each instruction-set tier. See src/kernels/simd/vector.h.
 
+# Describes a tier: its vectors, the folders of src/kernels that it does not share with the one
+# below it, and the compiler's options.
+macro(fuselet_describe_tier tier bytes registers quads by_lane folders)
+  set(FUSELET_TIER_${tier} -DFUSELET_VECTOR_BYTES=${bytes} -DFUSELET_REGISTERS=${registers}
+                           -DFUSELET_QUADS=${quads} -DFUSELET_BY_LANE=${by_lane})
+  set(FUSELET_FOLDERS_${tier} ${folders})
+  set(FUSELET_ISA_${tier} ${ARGN})
+endmacro()
+
+set(avx512 -mfma -mbmi2 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512)
+fuselet_describe_tier(portable 16 16 0 0 "real;integer")
+fuselet_describe_tier(avx2 32 16 0 0 "real;integer" -mavx2 -mfma -mtune=haswell)
+fuselet_describe_tier(avx512 64 32 0 0 "real;integer" ${avx512})
+fuselet_describe_tier(avx512_vnni 64 32 1 0 integer ${avx512} -mavx512vnni)
+fuselet_describe_tier(neon 16 32 0 1 "real;integer")
+fuselet_describe_tier(dotprod 16 32 1 1 integer -march=armv8.2-a+dotprod)
+fuselet_describe_tier(i8mm 16 32 1 1 matrix -march=armv8.2-a+dotprod+i8mm)
+
+# bf16 is no tier that users choose, but what fast_math adds to the highest where the core has it.
 set(FUSELET_TIERS portable)
-set(FUSELET_TIER_portable -DFUSELET_VECTOR_BYTES=16 -DFUSELET_REGISTERS=16 -DFUSELET_QUADS=0)
-set(FUSELET_TIER_avx2 -DFUSELET_VECTOR_BYTES=32 -DFUSELET_REGISTERS=16 -DFUSELET_QUADS=0)
-set(FUSELET_TIER_avx512 -DFUSELET_VECTOR_BYTES=64 -DFUSELET_REGISTERS=32 -DFUSELET_QUADS=0)
-set(FUSELET_TIER_avx512_vnni -DFUSELET_VECTOR_BYTES=64 -DFUSELET_REGISTERS=32 -DFUSELET_QUADS=1)
-
-# Not a tier that users choose, but what fast_math adds to the highest where the processor has it.
-set(FUSELET_TIER_avx512_bf16 ${FUSELET_TIER_avx512_vnni})
-
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
-  list(APPEND FUSELET_TIERS avx2 avx512 avx512_vnni avx512_bf16)
-  set(FUSELET_ISA_avx2 -mavx2 -mfma -mtune=haswell)
-  set(FUSELET_ISA_avx512 -mfma -mbmi2 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512)
-  set(FUSELET_ISA_avx512_vnni ${FUSELET_ISA_avx512} -mavx512vnni)
-  set(FUSELET_ISA_avx512_bf16 ${FUSELET_ISA_avx512_vnni} -mavx512bf16)
+  list(APPEND FUSELET_TIERS avx2 avx512 avx512_vnni bf16)
+  fuselet_describe_tier(bf16 64 32 1 0 bfloat ${avx512} -mavx512vnni -mavx512bf16)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
+  list(APPEND FUSELET_TIERS neon dotprod i8mm bf16)
+  fuselet_describe_tier(bf16 16 32 1 1 bfloat -march=armv8.2-a+dotprod+i8mm+bf16)
 endif()
 
 # Compiles SOURCES into `target`, with the vectors of `tier` and in the namespace `namespace`.
+# FOLDERS adds those of src/kernels.
 function(fuselet_add_tier target tier namespace)
-  cmake_parse_arguments(PARSE_ARGV 3 arg "" "" "SOURCES;OPTIONS")
+  cmake_parse_arguments(PARSE_ARGV 3 arg "" "" "SOURCES;FOLDERS;OPTIONS")
+  foreach(folder ${arg_FOLDERS})
+    file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/kernels/${folder}/*.cpp)
+    list(APPEND arg_SOURCES ${sources})
+  endforeach()
   add_library(${target} OBJECT ${arg_SOURCES})
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src)
   target_compile_options(${target} PRIVATE -DFUSELET_TIER=${namespace} ${FUSELET_TIER_${tier}}
                                            -fno-math-errno -fno-strict-aliasing ${arg_OPTIONS})
-endfunction()
-
-# The kernels that `tier` does not share with the one below it.
-function(fuselet_tier_sources tier result)
-  set(root ${PROJECT_SOURCE_DIR}/src/kernels)
-  if(tier STREQUAL "avx512_bf16")
-    file(GLOB sources CONFIGURE_DEPENDS ${root}/bfloat/*.cpp)
-  elseif(tier STREQUAL "avx512_vnni")
-    file(GLOB sources CONFIGURE_DEPENDS ${root}/integer/*.cpp)
-  else()
-    file(GLOB sources CONFIGURE_DEPENDS ${root}/integer/*.cpp ${root}/real/*.cpp)
-  endif()
-  set(${result} ${sources} PARENT_SCOPE)
 endfunction()

@@ -1,16 +1,18 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/kernels/(real|integer|bfloat)/[^/]*$")
+list(FILTER sources EXCLUDE REGEX "/kernels/(real|integer|matrix|bfloat)/[^/]*$")
 
 add_library(fuselet_objects OBJECT ${sources})
 target_include_directories(fuselet_objects PUBLIC ${PROJECT_SOURCE_DIR}/include .)
 target_compile_definitions(fuselet_objects PUBLIC _FILE_OFFSET_BITS=64)
+# With this on, the FlexBuffer reader needs a symbol of the compiled library to parse text.
+target_compile_definitions(fuselet_objects PRIVATE FLATBUFFERS_LOCALE_INDEPENDENT=0)
 target_link_libraries(fuselet_objects PUBLIC deps::fmt Threads::Threads
                                       PRIVATE deps::flatbuffers deps::protozero)
 include(${PROJECT_SOURCE_DIR}/cmake/tflite_schema.cmake)
+fuselet_unite(fuselet_objects)
 
 foreach(tier ${FUSELET_TIERS})
-  fuselet_tier_sources(${tier} tier_sources)
-  fuselet_add_tier(fuselet_${tier} ${tier} ${tier} SOURCES ${tier_sources}
+  fuselet_add_tier(fuselet_${tier} ${tier} ${tier} FOLDERS ${FUSELET_FOLDERS_${tier}}
                    OPTIONS ${FUSELET_ISA_${tier}} $<IF:$<CONFIG:Release>,-O3,-O1>)
   target_sources(fuselet_objects INTERFACE $<TARGET_OBJECTS:fuselet_${tier}>)
 endforeach()

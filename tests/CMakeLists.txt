@@ -15,14 +15,21 @@ add_executable(fuselet_tests ${sources})
 target_include_directories(fuselet_tests PRIVATE .)
 target_compile_options(fuselet_tests PRIVATE -O0)
 target_link_libraries(fuselet_tests PRIVATE fuselet_objects googletest)
+fuselet_unite(fuselet_tests)
 
-# The wider tiers' kernels on portable operations, so that their tiles run on any processor.
-foreach(tier avx2 avx512 avx512_vnni avx512_bf16)
-  fuselet_tier_sources(${tier} tier_sources)
-  fuselet_add_tier(fuselet_emulated_${tier} ${tier} emulated_${tier} SOURCES ${tier_sources}
+# The x86 tiers' kernels on portable operations, so that their tiles run on any processor. They would
+# take too long under an emulator.
+if(NOT CMAKE_CROSSCOMPILING)
+  foreach(tier avx2 avx512 avx512_vnni)
+    fuselet_add_tier(fuselet_emulated_${tier} ${tier} emulated_${tier}
+                     FOLDERS ${FUSELET_FOLDERS_${tier}} OPTIONS -DFUSELET_EMULATED -O1)
+    target_link_libraries(fuselet_tests PRIVATE fuselet_emulated_${tier})
+  endforeach()
+  fuselet_add_tier(fuselet_emulated_bf16 avx512_vnni emulated_bf16 FOLDERS bfloat
                    OPTIONS -DFUSELET_EMULATED -O1)
-  target_link_libraries(fuselet_tests PRIVATE fuselet_emulated_${tier})
-endforeach()
+  target_link_libraries(fuselet_tests PRIVATE fuselet_emulated_bf16)
+  set_source_files_properties(support/tiers.cpp PROPERTIES COMPILE_DEFINITIONS FUSELET_EMULATED_TIERS)
+endif()
 
 foreach(tier ${FUSELET_TIERS})
   fuselet_add_tier(fuselet_probe_${tier} ${tier} ${tier} SOURCES kernels/simd_probe.cpp
@@ -30,11 +37,22 @@ foreach(tier ${FUSELET_TIERS})
   target_link_libraries(fuselet_tests PRIVATE fuselet_probe_${tier})
 endforeach()
 
-add_test(NAME operators COMMAND fuselet_tests --gtest_brief=1 --gtest_filter=*OperatorCase*)
-add_test(NAME units COMMAND fuselet_tests --gtest_brief=1 --gtest_filter=-*OperatorCase*)
+if(CMAKE_CROSSCOMPILING AND CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
+  set(cpus cortex-a53 cortex-a76 max)
+  set(tiers neon dotprod i8mm)
+  foreach(cpu tier IN ZIP_LISTS cpus tiers)
+    add_test(NAME ${cpu} COMMAND fuselet_tests --gtest_brief=1)
+    set_tests_properties(${cpu} PROPERTIES ENVIRONMENT "QEMU_CPU=${cpu};FUSELET_TEST_TIER=${tier}")
+  endforeach()
+else()
+  add_test(NAME operators COMMAND fuselet_tests --gtest_brief=1 --gtest_filter=*OperatorCase*)
+  add_test(NAME units COMMAND fuselet_tests --gtest_brief=1 --gtest_filter=-*OperatorCase*)
+endif()
 
-add_executable(operators_page operators_page.cpp)
-target_link_libraries(operators_page PRIVATE fuselet_objects)
-add_test(NAME operators_page_is_current
-         COMMAND sh -c "\"$0\" operators.md && diff -u \"$1\" operators.md" $<TARGET_FILE:operators_page>
-                 ${PROJECT_SOURCE_DIR}/docs/operators.md)
+if(NOT CMAKE_CROSSCOMPILING)
+  add_executable(operators_page operators_page.cpp)
+  target_link_libraries(operators_page PRIVATE fuselet_objects)
+  add_test(NAME operators_page_is_current
+           COMMAND sh -c "\"$0\" operators.md && diff -u \"$1\" operators.md" $<TARGET_FILE:operators_page>
+                   ${PROJECT_SOURCE_DIR}/docs/operators.md)
+endif()

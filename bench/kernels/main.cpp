@@ -15,20 +15,8 @@ namespace {
 constexpr int rounds = 25;
 constexpr Index multiply_adds_per_round = 20'000'000;
 
-PeakLoops peak_loops(Tier tier) {
-  switch (tier) {
-#if defined(__x86_64__)
-    case Tier::avx2:
-      return avx2::peak_loops();
-    case Tier::avx512:
-      return avx512::peak_loops();
-    case Tier::avx512_vnni:
-      return avx512_vnni::peak_loops();
-#endif
-    default:
-      return portable::peak_loops();
-  }
-}
+#define FUSELET_PEAKS(tier) tier::peak_loops,
+constexpr PeakLoops (*peak_loops[])() = {FUSELET_FOR_TIERS(FUSELET_PEAKS)};
 
 /// In GMAC/s. The trials take turns and each keeps its best round, since noise only slows them.
 std::vector<double> best_rates(const std::vector<Trial>& trials) {
@@ -51,7 +39,7 @@ void print_table() {
   for (int number = 0; number <= static_cast<int>(chosen_tier()); ++number) {
     const auto tier = static_cast<Tier>(number);
     const Kernels table = kernels_for(tier);
-    const PeakLoops peaks = peak_loops(tier);
+    const PeakLoops peaks = peak_loops[number]();
     for (const Words& words : {Words{"floats", 1, table.floats, peaks.floats},
                                Words{"pairs", 2, table.pairs, peaks.pairs},
                                Words{"quads", 4, table.quads, peaks.quads}}) {

@@ -1,6 +1,6 @@
 #include "peak.h"
 
-#include "kernels/product.h"
+#include "kernels/words.h"
 
 namespace fuselet::kernels::FUSELET_TIER {
 namespace {

@@ -2,6 +2,7 @@
 // peak.cpp is compiled per tier, so it must not use the standard library.
 #pragma once
 
+#include "base/tiers.h"
 #include "kernels/kernels.h"
 
 namespace fuselet::kernels {
@@ -18,11 +19,10 @@ struct PeakLoops {
   PeakLoop quads{};
 };
 
-// clang-format off
-namespace portable { PeakLoops peak_loops(); }
-namespace avx2 { PeakLoops peak_loops(); }
-namespace avx512 { PeakLoops peak_loops(); }
-namespace avx512_vnni { PeakLoops peak_loops(); }
-// clang-format on
+#define FUSELET_DECLARE_PEAKS(tier) \
+  namespace tier {                  \
+  PeakLoops peak_loops();           \
+  }
+FUSELET_FOR_TIERS(FUSELET_DECLARE_PEAKS)
 
 }  // namespace fuselet::kernels

@@ -59,7 +59,8 @@ Trial gemm_trial(const Kernels& table, const Words& words, Index width, Index de
                   .output = operands.take(gemm_rows * channels * 4),
                   .output_stride = channels * (words.elements == 1 ? 4 : 1),
                   .finish = operands.finish(words, channels)};
-  return {fmt::format("gemm, width {}, depth {}", width, depth),
+  return {fmt::format("gemm, {}, depth {}", width > 3 ? "widest" : fmt::format("width {}", width),
+                      depth),
           gemm_rows * depth * words.elements * channels,
           [operands, gemm, run = words.kernels.gemm[width - 1]] { run(gemm); }};
 }
@@ -113,6 +114,7 @@ std::function<void()> integer_depthwise(const Words& words, Index size, Index st
   const WordDepthwise row{.taps = taps->data(),
                           .tap_count = size * row_taps,
                           .shared = stride == 1,
+                          .three_wide = size == 3,
                           .pair_stride = stride * word_bytes,
                           .weights = operands.take(size * row_taps * 2 * word_bytes),
                           .pixels = depthwise_pixels,
@@ -138,9 +140,9 @@ Trial depthwise_trial(const Kernels& table, const Words& words, Index size, Inde
 std::vector<Trial> make_trials(const Kernels& table, const Words& words) {
   std::vector<Trial> trials{peak_trial(words)};
   for (const Index depth : {256, 32}) {
-    for (Index width = 1; width <= widest_panel; ++width) {
+    for (Index width = 1; width <= 3; ++width)
       trials.push_back(gemm_trial(table, words, width, depth));
-    }
+    trials.push_back(gemm_trial(table, words, words.kernels.widest, depth));
   }
   for (const Index stride : {1, 2}) {
     for (const Index size : {3, 5}) trials.push_back(depthwise_trial(table, words, size, stride));

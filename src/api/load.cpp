@@ -4,6 +4,7 @@
 #include "api/state.h"
 #include "backends/cpu/cpu_backend.h"
 #include "backends/reference/reference_backend.h"
+#include "base/cores.h"
 #include "base/cpu.h"
 #include "kernels/dispatch.h"
 
@@ -22,7 +23,7 @@ PlanOptions plan_options(const LoadOptions& options) {
   PlanOptions plan{.strict = options.strict};
   if (options.backend == "cpu") {
     plan.backends.push_back(make_cpu_backend(
-        {kernels::kernels_for(chosen_tier()), level2_cache_bytes(), options.fast_math}));
+        {kernels::kernels_for(chosen_tier()), core_traits().cache_bytes, options.fast_math}));
   } else {
     require(options.backend == "reference", "there is no backend \"{}\"; choose cpu or reference",
             options.backend);

@@ -1,47 +1,26 @@
 #include "base/cpu.h"
 
-#include <sched.h>
-#include <unistd.h>
+#include <sys/auxv.h>
 
 #include <algorithm>
 #include <array>
 #include <cctype>
 #include <cstdlib>
-#include <filesystem>
-#include <fstream>
 
 #include "base/text.h"
 
 namespace fuselet {
 namespace {
 
-constexpr auto tier_names =
-    std::to_array<std::string_view>({"portable", "avx2", "avx512", "avx512_vnni"});
+#define FUSELET_NAME(tier) #tier,
+constexpr auto tier_names = std::to_array<std::string_view>({FUSELET_FOR_TIERS(FUSELET_NAME)});
 
-/// Applies the quotas of this process's control group and of those above it.
-int64_t limit_by_quota(int64_t cores) {
-  const auto limit = [&](std::istream& quota_from, std::istream& period_from) {
-    int64_t quota = 0;
-    int64_t period = 0;
-    if (quota_from >> quota && period_from >> period && quota > 0 && period > 0) {
-      cores = std::min(cores, ceil_div(quota, period));
-    }
-  };
-  std::ifstream version1_quota("/sys/fs/cgroup/cpu/cpu.cfs_quota_us");
-  std::ifstream version1_period("/sys/fs/cgroup/cpu/cpu.cfs_period_us");
-  limit(version1_quota, version1_period);
-
-  std::ifstream groups("/proc/self/cgroup");
-  for (std::string line; std::getline(groups, line);) {
-    if (!line.starts_with("0::/")) continue;
-    for (std::filesystem::path group = line.substr(4);; group = group.parent_path()) {
-      std::ifstream both("/sys/fs/cgroup" / group / "cpu.max");
-      limit(both, both);
-      if (!group.has_relative_path()) break;
-    }
-  }
-  return cores;
-}
+#if defined(__aarch64__)
+// The kernel reports what all cores have. Older C libraries lack the names of these bits.
+bool has_dotprod() { return (getauxval(AT_HWCAP) >> 20 & 1) != 0; }
+bool has_i8mm() { return (getauxval(AT_HWCAP2) >> 13 & 1) != 0; }
+bool has_bf16() { return (getauxval(AT_HWCAP2) >> 14 & 1) != 0; }
+#endif
 
 }  // namespace
 
@@ -55,6 +34,9 @@ Tier native_tier() {
     return Tier::avx2;
   }
   return __builtin_cpu_supports("avx512vnni") ? Tier::avx512_vnni : Tier::avx512;
+#elif defined(__aarch64__)
+  if (!has_dotprod()) return Tier::neon;
+  return has_i8mm() ? Tier::i8mm : Tier::dotprod;
 #else
   return Tier::portable;
 #endif
@@ -77,21 +59,14 @@ Tier chosen_tier() {
   return std::min(native_tier(), static_cast<Tier>(found - tier_names.begin()));
 }
 
-int usable_cores() {
-  cpu_set_t mask;
-  const int64_t cores = sched_getaffinity(0, sizeof(mask), &mask) == 0
-                            ? CPU_COUNT(&mask)
-                            : sysconf(_SC_NPROCESSORS_ONLN);
-  return cores <= 1 ? 1 : static_cast<int>(limit_by_quota(cores));
-}
-
-int64_t level2_cache_bytes() {
-#ifdef _SC_LEVEL2_CACHE_SIZE
-  // Under a hypervisor each query traps.
-  static const int64_t reported = sysconf(_SC_LEVEL2_CACHE_SIZE);
-  if (reported > 0) return std::clamp<int64_t>(reported, 128 << 10, 2 << 20);
+bool has_bfloats([[maybe_unused]] Tier tier) {
+#if defined(__x86_64__)
+  return tier == Tier::avx512_vnni && __builtin_cpu_supports("avx512bf16");
+#elif defined(__aarch64__)
+  return tier == Tier::i8mm && has_bf16();
+#else
+  return false;
 #endif
-  return 256 << 10;
 }
 
 }  // namespace fuselet

@@ -1,14 +1,16 @@
-// What this machine's processor offers to this process.
+// The instructions that this machine's processor offers.
 #pragma once
 
 #include <string_view>
 
 #include "base/sizes.h"
+#include "base/tiers.h"
 
 namespace fuselet {
 
-/// Instruction sets that the kernels are compiled for. Each includes those before it.
-enum class Tier : uint8_t { portable, avx2, avx512, avx512_vnni };
+#define FUSELET_ENUMERATOR(tier) tier,
+enum class Tier : uint8_t { FUSELET_FOR_TIERS(FUSELET_ENUMERATOR) };
+#undef FUSELET_ENUMERATOR
 
 std::string_view to_text(Tier tier);
 
@@ -18,10 +20,7 @@ Tier native_tier();
 /// The native tier, capped by the environment variable `FUSELET_ISA`.
 Tier chosen_tier();
 
-/// The cores in the affinity mask, limited by the container's CPU quota.
-int usable_cores();
-
-/// The size of one core's level-2 cache, or a modest guess if the system does not say.
-int64_t level2_cache_bytes();
+/// Whether `tier` is the highest there is, and the processor multiplies bf16 besides.
+bool has_bfloats(Tier tier);
 
 }  // namespace fuselet

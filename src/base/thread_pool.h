@@ -19,13 +19,14 @@ class ThreadPool {
   /// Takes the task and the thread, which is below `size()`. It must not throw.
   using Task = FunctionRef<void(int64_t, int)>;
 
-  /// `threads` includes the caller's.
-  explicit ThreadPool(int threads) : ranges_(threads) {}
+  /// `threads` includes the caller's. With `uneven`, some may run on slower cores than others.
+  explicit ThreadPool(int threads, bool uneven = false) : ranges_(threads), uneven_(uneven) {}
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
   ~ThreadPool();
 
   [[nodiscard]] int size() const { return static_cast<int>(ranges_.size()); }
+  [[nodiscard]] bool is_uneven() const { return uneven_; }
 
   /// Runs the tasks below `count`. Each thread starts on the same share of every job, so that it
   /// finds in its cache what it wrote in the last one, and then helps with the other shares.
@@ -42,6 +43,7 @@ class ThreadPool {
   void work(int thread);
 
   std::vector<Range> ranges_;
+  bool uneven_;
   std::vector<std::thread> workers_;
   /// The process that started the workers. A child of `fork` has none.
   pid_t owner_ = 0;

@@ -4,15 +4,16 @@
 
 namespace fuselet::kernels {
 
-FUSELET_DECLARE_TIER(portable)
-FUSELET_DECLARE_TIER(avx2)
-FUSELET_DECLARE_TIER(avx512)
-FUSELET_DECLARE_TIER(avx512_vnni)
-FUSELET_DECLARE_TIER(avx512_bf16)
+FUSELET_FOR_TIERS(FUSELET_DECLARE_TIER)
+FUSELET_DECLARE_TIER(bf16)
 
 Kernels kernels_for(Tier tier) {
   Kernels table{.name = to_text(tier).data()};
   switch (tier) {
+    case Tier::portable:
+      portable::add_real_kernels(table);
+      portable::add_integer_kernels(table);
+      break;
 #if defined(__x86_64__)
     case Tier::avx2:
       avx2::add_real_kernels(table);
@@ -25,12 +26,24 @@ Kernels kernels_for(Tier tier) {
     case Tier::avx512_vnni:
       avx512::add_real_kernels(table);
       avx512_vnni::add_integer_kernels(table);
-      if (__builtin_cpu_supports("avx512bf16")) avx512_bf16::add_bfloat_kernels(table);
+      if (has_bfloats(tier)) bf16::add_bfloat_kernels(table);
+      break;
+#elif defined(__aarch64__)
+    case Tier::neon:
+      neon::add_real_kernels(table);
+      neon::add_integer_kernels(table);
+      break;
+    case Tier::dotprod:
+      neon::add_real_kernels(table);
+      dotprod::add_integer_kernels(table);
+      break;
+    case Tier::i8mm:
+      neon::add_real_kernels(table);
+      dotprod::add_integer_kernels(table);
+      i8mm::add_matrix_kernels(table);
+      if (has_bfloats(tier)) bf16::add_bfloat_kernels(table);
       break;
 #endif
-    default:
-      portable::add_real_kernels(table);
-      portable::add_integer_kernels(table);
   }
   return table;
 }

@@ -1,6 +1,7 @@
-// The functions by which the files in real/, integer/ and bfloat/ enter their kernels into a table.
-// Each exists once per tier, in that tier's namespace. integer/ holds what dot-product instructions
-// change, so a tier that adds only those shares the rest with the one below it.
+// The functions by which the files in real/, integer/, matrix/ and bfloat/ enter their kernels into
+// a table. Each exists once per tier, in that tier's namespace. integer/ holds what dot-product
+// instructions change and matrix/ what matrix instructions do, so a tier that adds only those
+// shares the rest with the one below it.
 #pragma once
 
 #include "kernels/kernels.h"
@@ -9,6 +10,7 @@
   namespace tier {                    \
   void add_real_kernels(Kernels&);    \
   void add_integer_kernels(Kernels&); \
+  void add_matrix_kernels(Kernels&);  \
   void add_bfloat_kernels(Kernels&);  \
   }
 

@@ -124,6 +124,8 @@ struct WordDepthwise {
   Index tap_count = 0;
   /// Whether those two are the same for every tap.
   bool shared = false;
+  /// Whether each row has three taps side by side, on a stride of 1 or 2.
+  bool three_wide = false;
   /// From one pair of outputs to the next. Words can be read for `word_tile` outputs at a time.
   Index pair_stride = 0;
   /// [vectors of channels][tap_count][2] vectors.
@@ -136,13 +138,24 @@ struct WordDepthwise {
 };
 inline constexpr Index word_tile = 8;
 
-inline constexpr int widest_panel = 4;
+inline constexpr int widest_panel = 6;
 inline constexpr int most_dots = 4;
 
 /// For one kind of word.
 struct ProductKernels {
+  /// In vectors: the panel that suits the registers best, and the widest that has a kernel.
+  Index best_width = 0;
+  Index widest = 0;
   /// By the vectors in the panel, less one.
   void (*gemm[widest_panel])(const Gemm&) = {};
+  /// Pairs only: the same for a row or two, with each arranged weight cut to a signed byte. So few
+  /// rows wait for their weights to arrive.
+  void (*gemm_of_bytes[widest_panel])(const Gemm&) = {};
+  /// If not null, reorders each run of a panel in place, as `gemm` wants it. That of pairs stays
+  /// within each vector, and `depthwise` wants it too.
+  void (*arrange)(Byte* run, Index vectors, Index depth) = nullptr;
+  /// Whether a word's input bytes are signed, so that a `ByteFormat` of the input is 128 lower.
+  bool signed_input = false;
   /// For few channels, by their number less one. Vectors run along the depth instead: the panel has
   /// one for each channel and each piece of a run, with zeros beyond the run's end.
   void (*dots[most_dots])(const Gemm&) = {};
@@ -341,13 +354,11 @@ struct Kernels {
   const char* name = nullptr;
   /// Words in a vector.
   Index lanes = 0;
-  /// The panel width, in vectors, that suits the registers best.
-  Index best_panel = 0;
 
   ProductKernels floats{};
   /// Exact on all weights, since these are widened to int16.
   ProductKernels pairs{};
-  /// Unsigned inputs and signed weights. Absent where the processor has no such instruction.
+  /// Signed weights. Absent where the processor has no such instruction.
   ProductKernels quads{};
   /// Two bf16 in a word. Absent likewise.
   ProductKernels bfloats{};

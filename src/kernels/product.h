@@ -1,7 +1,7 @@
-// What the GEMM and depthwise kernels share: the three kinds of word, and the end of a tile.
+// The end of a tile, which the GEMM, Winograd and depthwise kernels share.
 #pragma once
 
-#include "kernels/simd/simd.h"
+#include "kernels/words.h"
 
 namespace fuselet::kernels::FUSELET_TIER {
 
@@ -104,46 +104,33 @@ FUSELET_INLINE const Byte* row_of(const Gemm& gemm, Index row) {
 }
 
 template <class Sums, int height, int width>
-FUSELET_INLINE void finish_gemm_tile(Sums (&sums)[height][width], const Gemm& gemm, Index row,
-                                     Index rows) {
+FUSELET_INLINE void finish_gemm_part(Sums (&sums)[height][width], const Gemm& gemm, Index row,
+                                     Index rows, Index channel, Index channels) {
   if constexpr (requires { sums[0][0] << 1; }) {
-    finish_tile(sums, gemm.finish, Narrowing(gemm.finish.bytes), row, rows, 0, gemm.channels,
+    finish_tile(sums, gemm.finish, Narrowing(gemm.finish.bytes), row, rows, channel, channels,
                 gemm.output, gemm.output_stride);
   } else {
-    finish_tile(sums, gemm.finish, row, rows, 0, gemm.channels, gemm.output, gemm.output_stride);
+    finish_tile(sums, gemm.finish, row, rows, channel, channels, gemm.output, gemm.output_stride);
   }
 }
 
-struct Floats {
-  using Word = float;
-  using Sums = F32;
-  static constexpr bool is_integer = false;
-  static constexpr int temporaries = vector_bytes == 16 ? 1 : 0;
-  FUSELET_INLINE static F32 add(F32 sums, F32 input, F32 weights) {
-    return V::fma(input, weights, sums);
+/// No more than four vectors narrow together.
+template <class Sums, int height, int width>
+FUSELET_INLINE void finish_gemm_tile(Sums (&sums)[height][width], const Gemm& gemm, Index row,
+                                     Index rows) {
+  if constexpr (width > 4) {
+    Sums left[height][4];
+    Sums right[height][width - 4];
+    FUSELET_UNROLL
+    for (int r = 0; r < height; ++r) {
+      FUSELET_UNROLL
+      for (int v = 0; v < width; ++v) (v < 4 ? left[r][v % 4] : right[r][v % 4]) = sums[r][v];
+    }
+    finish_gemm_part(left, gemm, row, rows, 0, 4 * lanes);
+    finish_gemm_part(right, gemm, row, rows, 4 * lanes, gemm.channels - 4 * lanes);
+  } else {
+    finish_gemm_part(sums, gemm, row, rows, 0, gemm.channels);
   }
-};
-
-struct Pairs {
-  using Word = std::int32_t;
-  using Sums = I32;
-  static constexpr bool is_integer = true;
-  using Weight = std::int16_t;
-  static constexpr int temporaries = V::pair_temporaries;
-  FUSELET_INLINE static I32 add(I32 sums, I32 input, I32 weights) {
-    return V::dot_pairs(sums, input, weights);
-  }
-};
-
-struct Quads {
-  using Word = std::int32_t;
-  using Sums = I32;
-  static constexpr bool is_integer = true;
-  using Weight = std::int8_t;
-  static constexpr int temporaries = 0;
-  FUSELET_INLINE static I32 add(I32 sums, I32 input, I32 weights) {
-    return V::dot_quads(sums, input, weights);
-  }
-};
+}
 
 }  // namespace fuselet::kernels::FUSELET_TIER

@@ -43,8 +43,8 @@ QuantizedRows quantize_rows(Value x, int first, DynamicRange range) {
 
 Value whole_numbers(Value stored) { return dequantize(stored, Quantization{{1}, {0}}); }
 
-Value product(const Operator& op, Value x, Value weights, Value bias, int first_axis_of_row,
-              DynamicRange range) {
+Value ranged_product(const Operator& op, Value x, Value weights, Value bias, int first_axis_of_row,
+                     DynamicRange range) {
   if (range == DynamicRange::none || x.size() == 0) return emit(op, {x, weights, bias, {}, {}});
   const auto times_weights = [&](Value rows) { return emit(op, {rows, weights, {}, {}, {}}); };
   const auto [stored, scale, zero_point] = quantize_rows(x, first_axis_of_row, range);
@@ -70,12 +70,12 @@ Value product(const Operator& op, Value x, Value weights, Value bias, int first_
 
 Value matmul(Value x, Value weights, Value bias, const MatMul& op, DynamicRange range) {
   if (x.rank() == 1) return squeeze(matmul(unsqueeze(x, {0}), weights, bias, op, range), {-2});
-  return product(op, x, weights, bias, x.axis(-1), range);
+  return ranged_product(op, x, weights, bias, x.axis(-1), range);
 }
 
 Value conv(Value x, Value weights, Value bias, const Conv& op, DynamicRange range) {
   if (range != DynamicRange::asymmetric || x.extent(0) <= 1) {
-    return product(op, x, weights, bias, x.axis(1), range);
+    return ranged_product(op, x, weights, bias, x.axis(1), range);
   }
   // Padding counts as the zero point, so each image needs a convolution of its own.
   Values images = split(x, 0, Ints(x.extent(0), 1));

@@ -53,6 +53,7 @@ inline Value less(Value a, Value b) { return compute(ScalarOp::less, {a, b}); }
 inline Value equal(Value a, Value b) { return compute(ScalarOp::equal, {a, b}); }
 inline Value minimum(Value a, Value b) { return compute(ScalarOp::min, {a, b}); }
 inline Value maximum(Value a, Value b) { return compute(ScalarOp::max, {a, b}); }
+inline Value sqrt(Value x) { return compute(ScalarOp::sqrt, {x}); }
 inline Value operator-(Value x) { return compute(ScalarOp::neg, {x}); }
 inline Value operator+(Value a, Value b) { return compute(ScalarOp::add, {a, b}); }
 inline Value operator-(Value a, Value b) { return compute(ScalarOp::sub, {a, b}); }

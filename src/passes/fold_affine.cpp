@@ -31,7 +31,7 @@ std::optional<Affine> as_affine(const Node& node) {
   return fits ? std::optional(affine) : std::nullopt;
 }
 
-Values fold(Rewriter& now, const Node& node) {
+Values absorb_terms(Rewriter& now, const Node& node) {
   const std::optional<Affine> affine = as_affine(node);
   const Node* product = affine ? now(affine->x).producer() : nullptr;
   if (product == nullptr || !is_product(*product)) return {};
@@ -66,7 +66,8 @@ Values fold(Rewriter& now, const Node& node) {
 
 GraphPtr fold_affine(GraphPtr graph) {
   const auto may_fold = [](const Node& node) { return as_affine(node).has_value(); };
-  return std::ranges::any_of(graph->nodes(), may_fold) ? rewrite(*graph, &fold) : std::move(graph);
+  return std::ranges::any_of(graph->nodes(), may_fold) ? rewrite(*graph, &absorb_terms)
+                                                       : std::move(graph);
 }
 
 }  // namespace fuselet

@@ -22,7 +22,7 @@ const Node* padding_before(const Node& node) {
   return fills_zero ? x.producer() : nullptr;
 }
 
-Values fold(Rewriter& now, const Node& node) {
+Values absorb_padding(Rewriter& now, const Node& node) {
   const Node* padding = padding_before(node);
   if (padding == nullptr) return {};
   const auto* transposition = made_by<Transpose>(node.inputs[0]);
@@ -47,7 +47,7 @@ Values fold(Rewriter& now, const Node& node) {
 
 GraphPtr fold_padding(GraphPtr graph) {
   if (std::ranges::none_of(graph->nodes(), padding_before)) return graph;
-  return rewrite(*graph, &fold);
+  return rewrite(*graph, &absorb_padding);
 }
 
 }  // namespace fuselet

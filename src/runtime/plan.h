@@ -3,13 +3,14 @@
 
 #include <optional>
 
+#include "base/cores.h"
 #include "runtime/memory_plan.h"
 
 namespace fuselet {
 
 /// The memory and threads that a session lends to each plan in turn.
 struct Workspace {
-  explicit Workspace(int threads) : pool(threads) {}
+  explicit Workspace(int threads, bool uneven = core_traits().are_uneven) : pool(threads, uneven) {}
 
   ThreadPool pool;
   Buffer arena;

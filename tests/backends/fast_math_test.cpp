@@ -2,15 +2,10 @@
 
 #include "backends/cpu/cpu_backend.h"
 #include "kernels/dispatch.h"
-#include "kernels/families.h"
 #include "ops/elementwise.h"
 #include "support/guards.h"
 #include "support/running.h"
-
-namespace fuselet::kernels {
-FUSELET_DECLARE_TIER(emulated_avx512)
-FUSELET_DECLARE_TIER(emulated_avx512_bf16)
-}  // namespace fuselet::kernels
+#include "support/tiers.h"
 
 namespace fuselet::test {
 namespace {
@@ -32,11 +27,10 @@ Values product_of_small_integers(Builder& b) {
 }
 
 TEST(FastMath, MultipliesInBfloat16WithFloatSums) {
-  std::vector<kernels::Kernels> tables{{.name = "emulated"}};
-  kernels::emulated_avx512::add_real_kernels(tables[0]);
-  kernels::emulated_avx512_bf16::add_bfloat_kernels(tables[0]);
-  const kernels::Kernels native = kernels::kernels_for(native_tier());
-  if (native.bfloats.stage != nullptr) tables.push_back(native);
+  std::vector<kernels::Kernels> tables = emulated_tiers();
+  tables.push_back(kernels::kernels_for(native_tier()));
+  std::erase_if(tables, [](const auto& table) { return table.bfloats.stage == nullptr; });
+  if (tables.empty()) GTEST_SKIP() << "the processor lacks bf16";
 
   for (int seed = 0; seed < 24; ++seed) {
     const auto build = [&] {

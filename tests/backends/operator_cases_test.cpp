@@ -5,49 +5,24 @@
 #include "backends/reference/reference_backend.h"
 #include "graph/printer.h"
 #include "kernels/dispatch.h"
-#include "kernels/families.h"
 #include "support/guards.h"
-
-namespace fuselet::kernels {
-FUSELET_DECLARE_TIER(emulated_avx2)
-FUSELET_DECLARE_TIER(emulated_avx512)
-FUSELET_DECLARE_TIER(emulated_avx512_vnni)
-}  // namespace fuselet::kernels
+#include "support/tiers.h"
 
 namespace fuselet::test {
 namespace {
-
-using kernels::Kernels;
 
 constexpr int64_t usual_cache = 1 << 20;
 /// Forces every kind of blocking.
 constexpr int64_t tiny_cache = 4 << 10;
 
-Kernels emulated(const char* name, void (*add_real)(Kernels&), void (*add_integer)(Kernels&)) {
-  Kernels table{.name = name};
-  add_real(table);
-  add_integer(table);
-  return table;
-}
-
 /// Native tiers run with both caches. Emulated ones are slow, so they take turns by the seed.
 std::vector<CpuTarget> cpu_targets(int seed) {
-  namespace k = kernels;
-  const int64_t cache = seed % 2 == 0 ? usual_cache : tiny_cache;
-  std::vector<CpuTarget> targets{
-      {emulated("emulated_avx2", k::emulated_avx2::add_real_kernels,
-                k::emulated_avx2::add_integer_kernels),
-       cache},
-      {emulated("emulated_avx512", k::emulated_avx512::add_real_kernels,
-                k::emulated_avx512::add_integer_kernels),
-       cache},
-      {emulated("emulated_avx512_vnni", k::emulated_avx512::add_real_kernels,
-                k::emulated_avx512_vnni::add_integer_kernels),
-       cache}};
-  for (int tier = 0; tier <= static_cast<int>(native_tier()); ++tier) {
-    for (const int64_t bytes : {usual_cache, tiny_cache}) {
-      targets.push_back({k::kernels_for(static_cast<Tier>(tier)), bytes});
-    }
+  std::vector<CpuTarget> targets;
+  for (const kernels::Kernels& table : emulated_tiers())
+    targets.push_back({table, seed % 2 == 0 ? usual_cache : tiny_cache});
+  for (const Tier tier : tested_tiers()) {
+    for (const int64_t bytes : {usual_cache, tiny_cache})
+      targets.push_back({kernels::kernels_for(tier), bytes});
   }
   return targets;
 }
@@ -70,7 +45,8 @@ class OperatorCase : public testing::TestWithParam<Case> {
     const Tensors alone = runner.run(one_thread_);
     std::string found = difference(alone, expected, GetParam().agreement);
     if (!found.empty()) return found + kernels;
-    found = difference(runner.run(three_threads_), alone, Agreement::same_bits);
+    Workspace& three = runs_++ % 3 == 0 ? uneven_threads_ : even_threads_;
+    found = difference(runner.run(three), alone, Agreement::same_bits);
     return found.empty() ? "" : "three threads differ from one: " + found + kernels;
   } catch (const Error& error) {
     return error.what();
@@ -78,7 +54,9 @@ class OperatorCase : public testing::TestWithParam<Case> {
 
   std::string kernels_used_;
   Workspace one_thread_{1};
-  Workspace three_threads_{3};
+  Workspace even_threads_{3, false};
+  Workspace uneven_threads_{3, true};
+  int runs_ = 0;
 };
 
 TEST_P(OperatorCase, AgreesWithTheReference) {

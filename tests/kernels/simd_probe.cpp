@@ -21,16 +21,25 @@ void compare(const SimdOperands& operands, SimdReport report) {
   const auto words = [&](int which) { return load<I32>(operands.words[which]); };
   const auto bytes = bits<U8>(words(0));
 
-  check("min", [&](auto v) { return with_one_nan(v.min(x, y)); });
-  check("max", [&](auto v) { return with_one_nan(v.max(x, y)); });
+  // The first operand is never NaN, and adding 0 makes all zeros alike.
+  const F32 bound = bits<I32>(abs(x)) > 0x7f800000 ? tame(0) : x;
+  check("min", [&](auto v) { return with_one_nan(v.min(bound, y) + 0.0F); });
+  check("max", [&](auto v) { return with_one_nan(v.max(bound, y) + 0.0F); });
   check("sqrt", [&](auto v) { return with_one_nan(v.sqrt(x)); });
   check("round", [&](auto v) { return with_one_nan(v.round(x)); });
   check("round_to_int", [&](auto v) { return v.round_to_int(tame(0) * tame(1)); });
   check("fma", [&](auto v) { return v.fma(tame(0), tame(1), tame(2)); });
-  check("dot_pairs", [&](auto v) { return v.dot_pairs(words(0), words(1), words(2)); });
+  check("dot_pairs", [&](auto v) {
+    return v.dot_pairs(words(0), v.arrange_pairs(words(1)), v.arrange_pairs(words(2)));
+  });
   check("dot_quads", [&](auto v) { return v.dot_quads(words(0), words(1), words(2)); });
+  check("dot_signed_quads",
+        [&](auto v) { return v.dot_signed_quads(words(0), words(1), words(2)); });
   check("widen to words", [&](auto v) { return v.widen(part_of<0, lanes>(bytes)); });
   check("widen to halves", [&](auto v) { return v.widen(part_of<0, lanes * 2>(bytes)); });
+  check("widen_signed", [&](auto v) {
+    return v.widen_signed(part_of<0, lanes * 2>(bits<Vector<std::int8_t>>(bytes)));
+  });
   check("to_bfloats", [&](auto v) { return v.to_bfloats(tame(0), tame(1)); });
   check("dot_bfloats", [&](auto v) {
     const auto pair = [&](int which) { return bits<F32>(v.to_bfloats(tame(which), tame(2))); };
@@ -44,7 +53,7 @@ void compare(const SimdOperands& operands, SimdReport report) {
     };
     return v.permute(some(0), (some(1) & 15) | (some(2) < 0));
   });
-  check("lookup", [&](auto v) { return v.lookup(operands.table, bytes); });
+  check("lookup", [&](auto v) { return v.lookup(v.load_table(operands.table), bytes); });
   check("narrow", [&](auto v) {
     return v.narrow(words(0), words(1), words(2), words(3), Narrowing(operands.format));
   });

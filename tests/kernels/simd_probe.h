@@ -2,6 +2,7 @@
 // GoogleTest or the standard library.
 #pragma once
 
+#include "base/tiers.h"
 #include "kernels/kernels.h"
 
 namespace fuselet::kernels {
@@ -30,12 +31,11 @@ struct SimdProbe {
   void (*apply)(MathFunction function, float* elements, Index count);
 };
 
-// clang-format off
-namespace portable { SimdProbe simd_probe(); }
-namespace avx2 { SimdProbe simd_probe(); }
-namespace avx512 { SimdProbe simd_probe(); }
-namespace avx512_vnni { SimdProbe simd_probe(); }
-namespace avx512_bf16 { SimdProbe simd_probe(); }
-// clang-format on
+#define FUSELET_DECLARE_PROBE(tier) \
+  namespace tier {                  \
+  SimdProbe simd_probe();           \
+  }
+FUSELET_FOR_TIERS(FUSELET_DECLARE_PROBE)
+FUSELET_DECLARE_PROBE(bf16)
 
 }  // namespace fuselet::kernels

@@ -4,10 +4,10 @@
 #include <cmath>
 #include <cstring>
 
-#include "base/cpu.h"
 #include "kernels/simd_probe.h"
 #include "support/guards.h"
 #include "support/random.h"
+#include "support/tiers.h"
 
 namespace fuselet::kernels {
 namespace {
@@ -16,20 +16,13 @@ using Limits = std::numeric_limits<float>;
 
 class Simd : public testing::TestWithParam<Tier> {
  protected:
-  void SetUp() override {
-    if (GetParam() > native_tier()) GTEST_SKIP() << "the processor lacks this tier";
-  }
-
   static SimdProbe probe() {
-#if defined(__x86_64__)
-    if (GetParam() == Tier::avx2) return avx2::simd_probe();
-    if (GetParam() == Tier::avx512) return avx512::simd_probe();
-    if (GetParam() == Tier::avx512_vnni) {
-      return __builtin_cpu_supports("avx512bf16") ? avx512_bf16::simd_probe()
-                                                  : avx512_vnni::simd_probe();
-    }
+#if defined(__x86_64__) || defined(__aarch64__)
+    if (has_bfloats(GetParam())) return bf16::simd_probe();
 #endif
-    return portable::simd_probe();
+#define FUSELET_PROBE(tier) tier::simd_probe,
+    constexpr SimdProbe (*probes[])() = {FUSELET_FOR_TIERS(FUSELET_PROBE)};
+    return probes[static_cast<int>(GetParam())]();
   }
 
   /// Over floats of every exponent and both signs, and densely where the functions bend.
@@ -114,9 +107,7 @@ TEST_P(Simd, ErfIsAccurate) {
   expect_accurate(MathFunction::erf, [](double x) { return std::erf(x); });
 }
 
-INSTANTIATE_TEST_SUITE_P(Tiers, Simd,
-                         testing::Values(Tier::portable, Tier::avx2, Tier::avx512,
-                                         Tier::avx512_vnni),
+INSTANTIATE_TEST_SUITE_P(Tiers, Simd, testing::ValuesIn(test::tested_tiers()),
                          [](const auto& tier) { return std::string(to_text(tier.param)); });
 
 }  // namespace

@@ -103,8 +103,9 @@ class ChainStep final : public Step {
   void run(const StepContext& context) const override {
     const int64_t granules = ceil_div(pixels_, granule_);
     const int64_t threads = context.pool.size();
-    const int64_t pieces = std::min({piece_count(context, cycles_), granules,
-                                     threads * std::max<int64_t>(granules / (24 * threads), 1)});
+    const int64_t per_thread = std::max(granules / (24 * threads), slowdown(context.pool));
+    const int64_t pieces =
+        std::min({piece_count(context, cycles_), granules, threads * per_thread});
     context.pool.run(pieces, [&](int64_t piece, int thread) {
       const int64_t last = piece_start(piece + 1, pieces, pixels_, granule_);
       for (const Strip& strip : strips_) {

@@ -42,15 +42,18 @@ Filters::Filters(const Request& request, Match& match, Allowed allowed)
   const bool quads = bytes && kernels_.quads.stage != nullptr &&
                      (offset == 0 || (allowed.offset && offset < 128)) &&
                      std::ranges::count(zero_points, zero_points[0]) == std::ssize(zero_points);
+  pairs_fit_bytes_ = !quads && std::ranges::count(zero_points, middle) == std::ssize(zero_points);
   if (quads) offset_ = static_cast<int>(offset);
   product_kernels_ = quads ? &kernels_.quads : &kernels_.pairs;
   element_size_ = quads ? 1 : 2;
+  if (product_kernels_->signed_input) input_ = {input_.flip ^ 0x80, input_.zero_point - 128};
   converts_input_ = input_.flip != 0 || element_size_ != cpu::element_size(x);
 }
 
 std::string_view Filters::kind() const {
   if (!is_integer()) return converts_weights() ? "bf16" : "f32";
-  return element_size_ == 1 ? "u8s8" : "i16";
+  if (element_size_ == 2) return "i16";
+  return product_kernels_->signed_input ? "s8s8" : "u8s8";
 }
 
 Filters::Reader::Reader(const Filters& filters)
@@ -178,6 +181,8 @@ Filters::Start Filters::start(const Work& work) const {
   if (!zero_point_port_) return {packed_.get(), input_};
   Start start{work.scratch + bias_scratch_, input_};
   start.input.zero_point = static_cast<int>(*work.operands[*zero_point_port_].data) ^ input_.flip;
+  if (product_kernels_->signed_input)
+    start.input.zero_point = (start.input.zero_point ^ 0x80) - 128;
   const auto shift = static_cast<uint32_t>(start.input.zero_point - input_.zero_point);
   const auto* header = reinterpret_cast<const uint32_t*>(packed_.get());
   auto* bias = reinterpret_cast<uint32_t*>(work.scratch + bias_scratch_);

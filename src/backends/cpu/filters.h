@@ -27,8 +27,11 @@ class Filters {
   /// Bytes in one element of a word.
   [[nodiscard]] int64_t element_size() const { return element_size_; }
   [[nodiscard]] const kernels::ProductKernels& kernels() const { return *product_kernels_; }
-  /// "f32", "bf16", "u8s8" or "i16".
+  /// "f32", "bf16", "u8s8", "s8s8" or "i16".
   [[nodiscard]] std::string_view kind() const;
+
+  /// Whether weights that become int16 would each fit a signed byte.
+  [[nodiscard]] bool pairs_fit_bytes() const { return pairs_fit_bytes_; }
 
   /// What each packed weight lacks, which the layer must make up for.
   [[nodiscard]] int offset() const { return offset_; }
@@ -92,6 +95,7 @@ class Filters {
   int64_t element_size_ = 4;
   bool is_integer_ = false;
   bool converts_input_ = false;
+  bool pairs_fit_bytes_ = false;
   int offset_ = 0;
   int64_t channels_;
   int64_t padded_channels_;

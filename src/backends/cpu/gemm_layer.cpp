@@ -21,7 +21,8 @@ class GemmLayer final : public Layer {
         groups_(groups),
         group_inputs_(shape.input_channels / groups),
         group_outputs_(shape.output_channels / groups),
-        panels_(divide_into_panels(target.kernels, group_outputs_, shape.output_pixels())) {
+        panels_(divide_into_panels(target.kernels, filters_.kernels(), group_outputs_,
+                                   shape.output_pixels())) {
     const int64_t size = filters_.element_size();
     const int64_t padded_outputs = round_up(group_outputs_, target.kernels.lanes);
     // Weights that outgrow the cache are read from memory for each block, so blocks must be large.
@@ -57,7 +58,9 @@ class GemmLayer final : public Layer {
       panels_ = divide_into_dots(target.kernels, group_outputs_);
       depth_ = round_up(run_words_, target.kernels.lanes) * std::ssize(runs_);
     }
-    group_bytes_ = depth_ * (panels_.back().first_channel * 4 + panels_.back().row_bytes);
+    if (filters_.pairs_fit_bytes() && shape.output_pixels() <= 2 && !panels_[0].has_dots())
+      halved_ = 1;
+    group_bytes_ = packed_bytes(panels_.back().first_channel * 4 + panels_.back().row_bytes);
 
     name = text("{}{}{}_{}_{}", prologue_ ? prologue_->description : "",
                 shape.is_pointwise() ? "" : "indirect_", panels_[0].has_dots() ? "dots" : "gemm",
@@ -75,7 +78,7 @@ class GemmLayer final : public Layer {
 
   void prepare(WeightCache& weights, ScratchLayout& scratch) override {
     filters_.pack(weights, scratch,
-                  Digest().add("gemm").add({groups_, run_length_, panels_[0].vectors}),
+                  Digest().add("gemm").add({groups_, run_length_, panels_[0].vectors, halved_}),
                   weight_bytes + offset_panel_bytes(),
                   [&](Filters::Reader& reader, std::byte* to) { pack(reader, to); });
     tail.prepare(std::ranges::max(panels_, {}, &Panel::channels).channels, scratch);
@@ -121,25 +124,37 @@ class GemmLayer final : public Layer {
   void pack(Filters::Reader& reader, std::byte* to) const {
     const bool in_words = filters_.converts_weights() || panels_[0].has_dots();
     std::vector<std::byte> words(
-        in_words ? depth_ * 4 * kernels::widest_panel * target.kernels.lanes : 0);
+        in_words ? depth_ * 4 * filters_.kernels().widest * target.kernels.lanes : 0);
     for (int64_t group = 0; group < groups_; ++group) {
       for (const Panel& panel : panels_) {
         const int64_t first = group * group_outputs_ + panel.first_channel;
         if (in_words) {
           reader.convert_runs(first, panel.channels, run_length_, depth_ / std::ssize(runs_),
                               words.data());
-          panel.pack(target.kernels, words.data(), depth_ * 4, depth_, to);
+          pack_words(panel, words, to);
         } else {
           reader.pack(first, panel, to);
         }
-        to += depth_ * panel.row_bytes;
+        to += packed_bytes(panel.row_bytes);
       }
     }
     if (filters_.offset() == 0) return;
     for (size_t run = 0; run < runs_.size(); ++run)
       std::memset(&words[run * run_words_ * 4], filters_.offset(), run_length_);
-    Panel{.channels = 1, .vectors = 1, .row_bytes = target.kernels.lanes * 4}.pack(
-        target.kernels, words.data(), 0, depth_, to);
+    pack_words({.channels = 1, .vectors = 1, .row_bytes = target.kernels.lanes * 4}, words, to);
+  }
+
+  void pack_words(const Panel& panel, const std::vector<std::byte>& words, std::byte* to) const {
+    std::vector<int16_t> wide(halved_ * packed_bytes(panel.row_bytes));
+    std::byte* whole = halved_ != 0 ? reinterpret_cast<std::byte*>(wide.data()) : to;
+    panel.pack(target.kernels, words.data(), depth_ * 4, depth_, whole);
+    panel.arrange(filters_.kernels(), std::ssize(runs_), run_words_, whole);
+    std::ranges::copy(wide, reinterpret_cast<int8_t*>(to));
+  }
+
+  /// For the whole depth, where each word of it takes `row_bytes` unless it is halved.
+  [[nodiscard]] int64_t packed_bytes(int64_t row_bytes) const {
+    return depth_ * row_bytes >> halved_;
   }
 
   /// A last panel has one channel whose weights are all the offset.
@@ -172,8 +187,8 @@ class GemmLayer final : public Layer {
   void multiply(const Work& work, const Staging::Block& block, const Image& input,
                 const Filters::Start& start, int64_t group, const Panel& panel) const {
     const int64_t channel = group * group_outputs_ + panel.first_channel;
-    const int64_t offset = group * group_bytes_ + panel.first_channel * 4 * depth_;
-    const int64_t bytes = depth_ * panel.row_bytes;
+    const int64_t offset = group * group_bytes_ + packed_bytes(panel.first_channel * 4);
+    const int64_t bytes = packed_bytes(panel.row_bytes);
     // Planes of padding add nothing to a float sum.
     const int64_t planes = geometry.window[Geometry::depth].size;
     Geometry::Taps deep{0, planes, 0};
@@ -207,7 +222,8 @@ class GemmLayer final : public Layer {
           gemm.output_stride = stride;
           gemm.finish = finish;
           gemm.finish.bias = start.bias + channel * 4;
-          panel.kernel(filters_.kernels())(gemm);
+          const kernels::ProductKernels& products = filters_.kernels();
+          (halved_ != 0 ? products.gemm_of_bytes[panel.vectors - 1] : panel.kernel(products))(gemm);
         });
   }
 
@@ -234,6 +250,8 @@ class GemmLayer final : public Layer {
   /// Words in one output channel's weights.
   int64_t depth_ = 0;
   int64_t group_bytes_ = 0;
+  /// 1 if the weights are bytes that the kernel widens.
+  int halved_ = 0;
 };
 
 }  // namespace

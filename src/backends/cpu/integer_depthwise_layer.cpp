@@ -24,6 +24,7 @@ class IntegerDepthwiseLayer final : public DepthwiseLayer {
     row_taps_ = std::max(std::ssize(words_[0]), std::ssize(words_[1]));
     for (Ints& words : words_) words.resize(row_taps_, words[0]);
     shared_ = words_[0] == words_[1];
+    three_wide_ = wide.size == 3 && wide.dilation == 1 && wide.stride <= 2;
     weight_bytes = height_ * row_taps_ * 2 * padded_channels_ * 4;
 
     // The ring should stay in the first-level cache.
@@ -110,6 +111,8 @@ class IntegerDepthwiseLayer final : public DepthwiseLayer {
         }
       }
     }
+    if (per_word_ == 2 && filters_.kernels().arrange != nullptr)
+      filters_.kernels().arrange(bytes, 1, weight_bytes / (lanes * 4));
   }
 
   void compute_row(const Work& work, const Filters::Start& start, int64_t index, int64_t left,
@@ -155,7 +158,7 @@ class IntegerDepthwiseLayer final : public DepthwiseLayer {
                      next_tap[i] = taps[i] + offset / 2 * pair_stride;
                    finish.bias = start.bias + channel * 4;
                    filters_.kernels().depthwise({offset > 0 ? next_tap : taps, tap_count, shared_,
-                                                 pair_stride,
+                                                 three_wide_, pair_stride,
                                                  filters_.packed() + channel * tap_count * 2 * 4,
                                                  pixels, channels, output, stride, finish});
                  });
@@ -169,6 +172,7 @@ class IntegerDepthwiseLayer final : public DepthwiseLayer {
   std::array<Ints, 2> words_;
   std::array<Ints, 2> places_;
   bool shared_ = false;
+  bool three_wide_ = false;
   int64_t row_taps_ = 0;
   /// Output columns at a time.
   int64_t columns_ = 0;

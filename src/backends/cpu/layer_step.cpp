@@ -27,11 +27,13 @@ class LayerStep final : public Step {
     const int64_t granules = ceil_div(pixels, layer.granule);
     const bool by_channels = layer.divides_by_channels();
     if (by_channels && layer.repeats_work_per_part)
-      pieces = std::min<int64_t>(pieces, context.pool.size());
+      pieces = std::min(pieces, context.pool.size() * slowdown(context.pool));
     const int64_t across =
         std::min(layer.parts, by_channels ? pieces : std::max<int64_t>(pieces / granules, 1));
-    const int64_t down = std::min(
-        granules, across >= context.pool.size() && by_channels ? 1 : ceil_div(pieces, across));
+    const int64_t down =
+        std::min(granules, across >= context.pool.size() * slowdown(context.pool) && by_channels
+                               ? 1
+                               : ceil_div(pieces, across));
     context.pool.run(down * across, [&](int64_t piece, int thread) {
       layer.compute({.first = piece_start(piece / across, down, pixels, layer.granule),
                      .last = piece_start(piece / across + 1, down, pixels, layer.granule),

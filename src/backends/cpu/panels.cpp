@@ -24,16 +24,26 @@ void Panel::pack_rows(const kernels::Kernels& kernels, const std::byte* from, in
   kernels.copy({from, stride, to, row_bytes, depth, channels * 4});
 }
 
-std::vector<Panel> divide_into_panels(const kernels::Kernels& kernels, int64_t channels,
+void Panel::arrange(const kernels::ProductKernels& kernels, int64_t runs, int64_t run_words,
+                    std::byte* packed) const {
+  if (kernels.arrange == nullptr || has_dots()) return;
+  for (int64_t run = 0; run < runs; ++run)
+    kernels.arrange(packed + run * run_words * row_bytes, vectors, run_words);
+}
+
+std::vector<Panel> divide_into_panels(const kernels::Kernels& kernels,
+                                      const kernels::ProductKernels& products, int64_t channels,
                                       int64_t rows) {
   // With few rows, only a wide panel has enough sums to hide the latency of each.
-  const int64_t best = rows <= 2 ? kernels::widest_panel : kernels.best_panel;
+  const int64_t best = rows <= 2 ? products.widest : products.best_width;
   const int64_t vectors = ceil_div(channels, kernels.lanes);
   std::vector<Panel> panels;
   for (int64_t first = 0; first < vectors; first += panels.back().vectors) {
-    // No panel is left with a single vector, which would load more than it multiplies.
+    // No panel is left with a vector or two, which would load more than it multiplies.
     const int64_t left = vectors - first;
-    const int64_t width = left == best + 1 ? 3 : std::min(left, best);
+    const bool little_more = left > best && left <= best + std::max<int64_t>(best / 3, 1);
+    const int64_t width =
+        little_more ? std::max<int64_t>(ceil_div(left, 2), 3) : std::min(left, best);
     panels.push_back({first * kernels.lanes,
                       std::min(width * kernels.lanes, channels - first * kernels.lanes), width,
                       width * kernels.lanes * 4});

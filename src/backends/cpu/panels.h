@@ -1,4 +1,4 @@
-// The division of a GEMM's output channels into panels of one to four vectors.
+// The division of a GEMM's output channels into panels of a few vectors.
 #pragma once
 
 #include "base/sizes.h"
@@ -25,11 +25,15 @@ struct Panel {
   /// The same from `depth` rows that each have a word for each channel.
   void pack_rows(const kernels::Kernels& kernels, const std::byte* from, int64_t stride,
                  int64_t depth, std::byte* to) const;
+  /// Completes the packing, for kernels that want their words in an order of their own.
+  void arrange(const kernels::ProductKernels& kernels, int64_t runs, int64_t run_words,
+               std::byte* packed) const;
 };
 
 /// For a GEMM of `rows` rows. Panel i starts at `4 * first_channel` bytes
 /// for each word of depth.
-std::vector<Panel> divide_into_panels(const kernels::Kernels& kernels, int64_t channels,
+std::vector<Panel> divide_into_panels(const kernels::Kernels& kernels,
+                                      const kernels::ProductKernels& products, int64_t channels,
                                       int64_t rows);
 
 /// Whether dot products beat one panel, for a depth in runs of `run_words` words.

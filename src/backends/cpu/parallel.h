@@ -10,8 +10,15 @@ namespace fuselet::cpu {
 /// Work is estimated in cycles of a core that does two vector operations in each.
 /// A piece smaller than this costs more to hand over than another thread gains on it.
 inline constexpr int64_t least_cycles_per_piece = 6'000;
-/// Enough for the others to make up for a slow or late thread.
+/// Enough for the others to make up for a late thread.
 inline constexpr int64_t pieces_per_thread = 4;
+/// A little core takes about this many times as long as a big one. Among such cores, pieces are
+/// smaller by as much, so that the wait for the last one is no longer.
+inline constexpr int64_t little_core_slowdown = 4;
+
+inline int64_t slowdown(const ThreadPool& pool) {
+  return pool.is_uneven() ? little_core_slowdown : 1;
+}
 
 /// The estimate for a step that is bound by memory.
 constexpr int64_t cycles_to_move(int64_t bytes) { return bytes / 16; }
@@ -19,8 +26,8 @@ constexpr int64_t cycles_to_move(int64_t bytes) { return bytes / 16; }
 /// A multiple of the thread count, where there is enough work.
 inline int64_t piece_count(const StepContext& context, int64_t cycles) {
   const int64_t threads = context.pool.size();
-  const int64_t most =
-      std::clamp<int64_t>(cycles / least_cycles_per_piece, 1, threads * pieces_per_thread);
+  const int64_t most = std::clamp<int64_t>(cycles / least_cycles_per_piece, 1,
+                                           threads * pieces_per_thread * slowdown(context.pool));
   if (threads == 1) return 1;
   return most < threads ? most : most / threads * threads;
 }

@@ -73,7 +73,8 @@ class WinogradLayer final : public Layer {
       : Layer(request, shape, Tail::Kind::finish_only, match),
         filters_(request, match, {}),
         tiling_(tiling),
-        panels_(divide_into_panels(target.kernels, shape.output_channels, tiling.block)) {
+        panels_(divide_into_panels(target.kernels, filters_.kernels(), shape.output_channels,
+                                   tiling.block)) {
     name = text("winograd{}x{}_{}_{}", tiling.form.outputs, tiling.form.outputs, filters_.kind(),
                 target.kernels.name);
     parts = std::ssize(panels_);
@@ -156,6 +157,7 @@ class WinogradLayer final : public Layer {
         reader.convert_runs(panel.first_channel, panel.channels, geometry.input_channels,
                             tiling_.words, words.data());
         panel.pack(target.kernels, words.data(), depth * 4, depth, direct.data());
+        panel.arrange(filters_.kernels(), geometry.taps(), tiling_.words, direct.data());
       } else {
         reader.pack(panel.first_channel, panel, direct.data());
       }

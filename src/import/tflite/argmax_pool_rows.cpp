@@ -71,13 +71,13 @@ std::string_view unpool_lacks(const Declaration& op) {
   return tiles ? "" : "strides other than its window";
 }
 
-constexpr Row rows[] = {
+constexpr Row argmax_pool_table[] = {
     {"CUSTOM:MaxPoolingWithArgmax2D", pool_with_positions},
     {"CUSTOM:MaxUnpooling2D", unpool, unpool_lacks},
 };
 
 }  // namespace
 
-std::span<const Row> argmax_pool_rows() { return rows; }
+std::span<const Row> argmax_pool_rows() { return argmax_pool_table; }
 
 }  // namespace fuselet::tflite

@@ -102,7 +102,7 @@ void assign_variable(SubgraphImporter& here, const Step& step) {
   if (variable) here.builder.variables[*variable] = step.inputs[1];
 }
 
-constexpr ControlRow rows[] = {
+constexpr ControlRow control_table[] = {
     {"ASSIGN_VARIABLE", assign_variable},
     {"CALL", call<schema::CallOptions>},
     {"CALL_ONCE", call_once},
@@ -116,6 +116,6 @@ constexpr ControlRow rows[] = {
 
 }  // namespace
 
-std::span<const ControlRow> control_rows() { return rows; }
+std::span<const ControlRow> control_rows() { return control_table; }
 
 }  // namespace fuselet::tflite

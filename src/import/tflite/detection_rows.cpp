@@ -1,7 +1,5 @@
 // The last stages of object detectors.
 
-// With this on, the FlexBuffer reader needs a symbol of the compiled library to parse text.
-#define FLATBUFFERS_LOCALE_INDEPENDENT 0
 #include <flatbuffers/flexbuffers.h>
 
 #include "import/tflite/rows.h"
@@ -90,7 +88,7 @@ Values suppression(const Operation& op) {
   return outputs;
 }
 
-constexpr Row rows[] = {
+constexpr Row detection_table[] = {
     {"CUSTOM:TFLite_Detection_PostProcess", post_process},
     {"NON_MAX_SUPPRESSION_V4", suppression<false>},
     {"NON_MAX_SUPPRESSION_V5", suppression<true>},
@@ -98,6 +96,6 @@ constexpr Row rows[] = {
 
 }  // namespace
 
-std::span<const Row> detection_rows() { return rows; }
+std::span<const Row> detection_rows() { return detection_table; }
 
 }  // namespace fuselet::tflite

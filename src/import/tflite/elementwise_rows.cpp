@@ -78,7 +78,7 @@ Value fake_quant(const Operation& op) {
   return compute(ScalarOp::floor, {above * (1 / scale) + 0.5}) * scale + lowest;
 }
 
-constexpr Row rows[] = {
+constexpr Row elementwise_table[] = {
     {"ABS", unary<ScalarOp::abs>},
     {"ADD", activated<ScalarOp::add, schema::AddOptions>},
     {"ADD_N", add_n},
@@ -148,6 +148,6 @@ constexpr Row rows[] = {
 
 }  // namespace
 
-std::span<const Row> elementwise_rows() { return rows; }
+std::span<const Row> elementwise_rows() { return elementwise_table; }
 
 }  // namespace fuselet::tflite

@@ -119,7 +119,7 @@ Value project(const Operation& op) {
          functions * op.graph().constant(DataType::int32, {}, Ints{int64_t{1} << seeds.extent(1)});
 }
 
-constexpr Row rows[] = {
+constexpr Row lookup_table[] = {
     {"BUCKETIZE", bucketize},
     {"EMBEDDING_LOOKUP", embedding},
     {"EMBEDDING_LOOKUP_SPARSE", sparse_embedding},
@@ -129,6 +129,6 @@ constexpr Row rows[] = {
 
 }  // namespace
 
-std::span<const Row> lookup_rows() { return rows; }
+std::span<const Row> lookup_rows() { return lookup_table; }
 
 }  // namespace fuselet::tflite

@@ -94,13 +94,13 @@ Value batch_matmul(const Operation& op) {
                 dynamic_range(op, 1, options.asymmetric()));
 }
 
-constexpr Row rows[] = {
+constexpr Row product_table[] = {
     {"BATCH_MATMUL", batch_matmul},   {"CONV_2D", conv_2d},       {"CONV_3D", conv_3d},
     {"DEPTHWISE_CONV_2D", depthwise}, {"FULLY_CONNECTED", dense},
 };
 
 }  // namespace
 
-std::span<const Row> product_rows() { return rows; }
+std::span<const Row> product_rows() { return product_table; }
 
 }  // namespace fuselet::tflite

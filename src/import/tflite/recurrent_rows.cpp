@@ -263,7 +263,7 @@ std::string_view lstm_lacks(const Declaration& op) {
   return integers && op.input(0).dtype == DataType::int16 ? "int16 inputs" : "";
 }
 
-constexpr Row rows[] = {
+constexpr Row recurrent_table[] = {
     {"BIDIRECTIONAL_SEQUENCE_LSTM", bidirectional_lstm},
     {"BIDIRECTIONAL_SEQUENCE_RNN", bidirectional_rnn},
     {"LSTM", lstm, lstm_lacks},
@@ -276,6 +276,6 @@ constexpr Row rows[] = {
 
 }  // namespace
 
-std::span<const Row> recurrent_rows() { return rows; }
+std::span<const Row> recurrent_rows() { return recurrent_table; }
 
 }  // namespace fuselet::tflite

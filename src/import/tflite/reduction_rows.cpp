@@ -60,7 +60,7 @@ Value position(const Operation& op) {
   return cast(squeeze(position_of(kind, op[0], axis, false), {axis}), op.declared().output().dtype);
 }
 
-constexpr Row rows[] = {
+constexpr Row reduction_table[] = {
     {"ARG_MAX", position<Reduction::max>},
     {"ARG_MIN", position<Reduction::min>},
     {"L2_NORMALIZATION", l2_normalization},
@@ -81,6 +81,6 @@ constexpr Row rows[] = {
 
 }  // namespace
 
-std::span<const Row> reduction_rows() { return rows; }
+std::span<const Row> reduction_rows() { return reduction_table; }
 
 }  // namespace fuselet::tflite

@@ -45,7 +45,7 @@ Value unsorted_segments(const Operation& op) {
   return reduce_segments(kind, op.real(0), op[1], op[2].integer());
 }
 
-constexpr Row rows[] = {
+constexpr Row scatter_table[] = {
     {"DYNAMIC_UPDATE_SLICE", [](const Operation& op) { return update_slice(op[0], op[1], op[2]); }},
     {"GATHER_ND", [](const Operation& op) { return gather(op[0], tuples(op[0], op[1])); }},
     {"SCATTER_ND", scatter_nd},
@@ -59,6 +59,6 @@ constexpr Row rows[] = {
 
 }  // namespace
 
-std::span<const Row> scatter_rows() { return rows; }
+std::span<const Row> scatter_rows() { return scatter_table; }
 
 }  // namespace fuselet::tflite

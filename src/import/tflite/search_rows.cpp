@@ -36,7 +36,7 @@ Values unique(const Operation& op) {
           cast(op[first + 1], op.declared().output(1).dtype)};
 }
 
-constexpr Row rows[] = {
+constexpr Row search_table[] = {
     {"CUMSUM", cumulative_sum},
     {"TOPK_V2", top_k},
     {.name = "UNIQUE", .lower = unique, .prelude = {Distinct::output_count, find_distinct}},
@@ -47,6 +47,6 @@ constexpr Row rows[] = {
 
 }  // namespace
 
-std::span<const Row> search_rows() { return rows; }
+std::span<const Row> search_rows() { return search_table; }
 
 }  // namespace fuselet::tflite

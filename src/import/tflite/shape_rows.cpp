@@ -49,7 +49,7 @@ Value one_hot(const Operation& op) {
   return select(equal(indices, positions), reshape(op[2], {}), reshape(op[3], {}));
 }
 
-constexpr Row rows[] = {
+constexpr Row shape_table[] = {
     {"BITCAST", bitcast},
     {"BROADCAST_ARGS",
      [](const Operation& op) {
@@ -70,6 +70,6 @@ constexpr Row rows[] = {
 
 }  // namespace
 
-std::span<const Row> shape_rows() { return rows; }
+std::span<const Row> shape_rows() { return shape_table; }
 
 }  // namespace fuselet::tflite

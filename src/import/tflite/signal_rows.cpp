@@ -22,7 +22,7 @@ Value part(const Operation& op) {
   return squeeze(slice(as_pairs(op[0]), -1, which, 1), {-1});
 }
 
-constexpr Row rows[] = {
+constexpr Row signal_table[] = {
     {"COMPLEX_ABS", [](const Operation& op) { return magnitude(as_pairs(op[0])); }},
     {"IMAG", part<1>},
     {"REAL", part<0>},
@@ -31,6 +31,6 @@ constexpr Row rows[] = {
 
 }  // namespace
 
-std::span<const Row> signal_rows() { return rows; }
+std::span<const Row> signal_rows() { return signal_table; }
 
 }  // namespace fuselet::tflite

@@ -146,7 +146,7 @@ Value mirror_pad(const Operation& op) {
                          mode == reflect ? Border::reflect : Border::symmetric);
 }
 
-constexpr Row rows[] = {
+constexpr Row slice_table[] = {
     {"CONCATENATION", concatenation},
     {"GATHER", gather_row},
     {"MATRIX_DIAG", [](const Operation& op) { return diagonal_matrix(op[0], op.zero()); }},
@@ -167,6 +167,6 @@ constexpr Row rows[] = {
 
 }  // namespace
 
-std::span<const Row> slice_rows() { return rows; }
+std::span<const Row> slice_rows() { return slice_table; }
 
 }  // namespace fuselet::tflite

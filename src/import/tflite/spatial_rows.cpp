@@ -18,21 +18,21 @@ Value pooled(const Operation& op, Reduction kind, Value x) {
   return emit(Pool{kind, padded(window, options.padding(), x)}, {x});
 }
 
-Value activated(const Operation& op, Value y) {
+Value pool_activated(const Operation& op, Value y) {
   return op.activate(y, op.options<schema::Pool2DOptions>().activation());
 }
 
 Value average_pool(const Operation& op) {
-  return activated(op, pooled(op, Reduction::mean, op.real(0)));
+  return pool_activated(op, pooled(op, Reduction::mean, op.real(0)));
 }
 
 Value max_pool(const Operation& op) {
-  return activated(op, pooled(op, Reduction::max, op.like_output(0)));
+  return pool_activated(op, pooled(op, Reduction::max, op.like_output(0)));
 }
 
 Value l2_pool(const Operation& op) {
   const Value x = op.real(0);
-  return activated(op, compute(ScalarOp::sqrt, {pooled(op, Reduction::mean, x * x)}));
+  return pool_activated(op, compute(ScalarOp::sqrt, {pooled(op, Reduction::mean, x * x)}));
 }
 
 std::vector<ResizedAxis> resized_axes(const Operation& op) {
@@ -122,7 +122,7 @@ Value batch_to_space(const Operation& op) {
   return x;
 }
 
-constexpr Row rows[] = {
+constexpr Row spatial_table[] = {
     {"AVERAGE_POOL_2D", average_pool},
     {"BATCH_TO_SPACE_ND", batch_to_space},
     {"DEPTH_TO_SPACE",
@@ -142,6 +142,6 @@ constexpr Row rows[] = {
 
 }  // namespace
 
-std::span<const Row> spatial_rows() { return rows; }
+std::span<const Row> spatial_rows() { return spatial_table; }
 
 }  // namespace fuselet::tflite

@@ -34,7 +34,7 @@ Value dilate(Value x, const Ints& steps, Value fill) {
   return x;
 }
 
-Value padded(const Operation& op) {
+Value pad_with(const Operation& op) {
   const auto& options = op.options<schema::HloPadOptions>();
   const Value x = op[0];
   const Value fill = reshape(op[1], {});
@@ -186,20 +186,20 @@ Value scatter_windows(const Operation& op) {
   return reshape(flat, op[0].shape());
 }
 
-constexpr Row rows[] = {
+constexpr Row stablehlo_table[] = {
     {"DILATE",
      [](const Operation& op) {
        return dilate(op[0], per_axis(op[1].ints(), op[0], 1), reshape(op[2], {}));
      }},
     {"REDUCE_WINDOW", builtin_windows},
     {"STABLEHLO_GATHER", gather_windows},
-    {"STABLEHLO_PAD", padded},
+    {"STABLEHLO_PAD", pad_with},
     {"STABLEHLO_REDUCE_WINDOW", windows, windows_lack},
     {"STABLEHLO_SCATTER", scatter_windows, scatter_lacks},
 };
 
 }  // namespace
 
-std::span<const Row> stablehlo_rows() { return rows; }
+std::span<const Row> stablehlo_rows() { return stablehlo_table; }
 
 }  // namespace fuselet::tflite

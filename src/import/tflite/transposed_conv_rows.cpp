@@ -67,7 +67,7 @@ Value with_bias(const Operation& op) {
   return transposed_conv(op.real(0), op.real(1), real_bias(op, 2, product_units(op, 0, 1)), axes);
 }
 
-constexpr Row rows[] = {
+constexpr Row transposed_conv_table[] = {
     {"CONV_3D_TRANSPOSE", conv_3d_transpose},
     {"CUSTOM:Convolution2DTransposeBias", with_bias},
     {"TRANSPOSE_CONV", transpose_conv},
@@ -75,6 +75,6 @@ constexpr Row rows[] = {
 
 }  // namespace
 
-std::span<const Row> transposed_conv_rows() { return rows; }
+std::span<const Row> transposed_conv_rows() { return transposed_conv_table; }
 
 }  // namespace fuselet::tflite

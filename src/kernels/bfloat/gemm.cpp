@@ -6,16 +6,6 @@
 namespace fuselet::kernels::FUSELET_TIER {
 namespace {
 
-struct Bfloats {
-  using Word = float;
-  using Sums = F32;
-  static constexpr bool is_integer = false;
-  static constexpr int temporaries = 0;
-  FUSELET_INLINE static F32 add(F32 sums, F32 input, F32 weights) {
-    return V::dot_bfloats(sums, input, weights);
-  }
-};
-
 FUSELET_INLINE void round_row(const Byte* from, Index count, Byte* to) {
   for_vectors<2 * lanes>(count, [&](Index at, Index some) FUSELET_LAMBDA {
     const F32 low = load_words(from + at * 4, some);
@@ -38,7 +28,7 @@ std::int32_t convert(const Byte* from, Index count, const ByteFormat& /*format*/
 }  // namespace
 
 void add_bfloat_kernels(Kernels& table) {
-  add_gemms<Bfloats>(table.bfloats);
+  add_gemms<BfloatTile>(table.bfloats);
   table.bfloats.stage = stage;
   table.bfloats.convert = convert;
 }

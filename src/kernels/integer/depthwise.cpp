@@ -42,6 +42,10 @@ FUSELET_INLINE void make_words_of(const WordRow& row, Index channel, Index count
   const auto next_pair = [&]() FUSELET_LAMBDA {
     const U8 even = next_pixel();
     const U8 odd = next_pixel();
+    if (V::planar_pairs && !quads) {
+      return Pair{bits<U8>(interleave<false>(bits<U32>(even), bits<U32>(odd))),
+                  bits<U8>(interleave<true>(bits<U32>(even), bits<U32>(odd)))};
+    }
     return Pair{interleave<false>(even, odd), interleave<true>(even, odd)};
   };
   Byte* output = row.output + channel * 4;
@@ -83,9 +87,25 @@ void make_words_of_int16(const WordRow& row) {
       return __builtin_convertvector(bits<Vector<std::uint16_t, lanes * 2>>(halves), U32);
     };
     for (Index word = 0, column = row.first_column; word < row.words; ++word, column += 2) {
-      store(row.output + word * word_stride + channel * 4, pixel(column) | pixel(column + 1) << 16);
+      store(row.output + word * word_stride + channel * 4,
+            V::arrange_pairs(bits<I32>(pixel(column) | pixel(column + 1) << 16)));
     }
   });
+}
+
+/// Where each element of a pair takes an instruction of its own, a row of three taps needs none for
+/// the place in its two words that has no tap.
+template <class Kind>
+constexpr bool skips_gaps = V::planar_pairs && sizeof(typename Kind::Weight) == 2;
+
+/// `only` is the one element that has a tap, or -1.
+template <class Kind, class Simd = V>
+FUSELET_INLINE I32 add_taps(I32 sums, I32 words, I32 weights, int only) {
+  if constexpr (skips_gaps<Kind>) {
+    if (only == 0) return Simd::template dot_half<0>(sums, words, weights);
+    if (only == 1) return Simd::template dot_half<1>(sums, words, weights);
+  }
+  return Kind::add(sums, words, weights);
 }
 
 /// With `shared`, even and odd outputs read the same words. `known_taps` is 0 for any number.
@@ -93,28 +113,45 @@ template <class Kind, bool shared, int known_taps>
 [[gnu::noinline]] void depthwise_row(const WordDepthwise& args) {
   const WordDepthwise row = args;
   const Index tap_count = known_taps > 0 ? known_taps : row.tap_count;
+  const Index weight_stride = tap_count * 2 * vector_bytes;
   const Byte* weights = row.weights;
   const Narrowing narrowing(row.finish.bytes);
-  for_vectors(row.channels, [&](Index channel, Index count) FUSELET_LAMBDA {
-    const I32 bias = load<I32>(static_cast<const std::int32_t*>(row.finish.bias) + channel);
+  for_vector_groups<depthwise_vectors>(row.channels, [&](Index channel, Index count,
+                                                         auto vectors) FUSELET_LAMBDA {
+    constexpr int width = vectors;
+    I32 bias[width];
+    FUSELET_UNROLL
+    for (int v = 0; v < width; ++v)
+      bias[v] = load<I32>(static_cast<const std::int32_t*>(row.finish.bias) + channel + v * lanes);
     Index offset = channel * 4;
     for (Index first = 0; first < row.pixels;
          first += word_tile, offset += word_tile / 2 * row.pair_stride) {
-      I32 sums[word_tile][1];
+      I32 sums[word_tile][width];
       FUSELET_UNROLL
-      for (auto& sum : sums) sum[0] = bias;
+      for (auto& pixel : sums) {
+        FUSELET_UNROLL
+        for (int v = 0; v < width; ++v) pixel[v] = bias[v];
+      }
       const auto add_tap = [&](Index tap) FUSELET_LAMBDA {
-        const I32 even_weights = load<I32>(weights + 2 * tap * vector_bytes);
-        const I32 odd_weights = load<I32>(weights + (2 * tap + 1) * vector_bytes);
+        const int even_only = known_taps > 0 && tap % 2 == 1 ? 0 : -1;
+        const int odd_only = shared ? (known_taps > 0 && tap % 2 == 0 ? 1 : -1) : even_only;
         const Byte* even = opaque(row.taps[2 * tap] + offset);
         const Byte* odd = shared ? even : opaque(row.taps[2 * tap + 1] + offset);
         FUSELET_UNROLL
-        for (int pair = 0; pair < word_tile / 2; ++pair) {
-          I32 words = load<I32>(even + pair * row.pair_stride);
-          if (shared) V::keep_in_register(words);
-          sums[2 * pair][0] = Kind::add(sums[2 * pair][0], words, even_weights);
-          if (!shared) words = load<I32>(odd + pair * row.pair_stride);
-          sums[2 * pair + 1][0] = Kind::add(sums[2 * pair + 1][0], words, odd_weights);
+        for (int v = 0; v < width; ++v) {
+          const Byte* from = weights + v * weight_stride + 2 * tap * vector_bytes;
+          const I32 even_weights = load<I32>(from);
+          const I32 odd_weights = load<I32>(from + vector_bytes);
+          FUSELET_UNROLL
+          for (int pair = 0; pair < word_tile / 2; ++pair) {
+            const Index at = pair * row.pair_stride + v * vector_bytes;
+            I32 words = load<I32>(even + at);
+            if (shared) V::keep_in_register(words);
+            sums[2 * pair][v] = add_taps<Kind>(sums[2 * pair][v], words, even_weights, even_only);
+            if (!shared) words = load<I32>(odd + at);
+            sums[2 * pair + 1][v] =
+                add_taps<Kind>(sums[2 * pair + 1][v], words, odd_weights, odd_only);
+          }
         }
       };
       if constexpr (known_taps > 0) {
@@ -128,14 +165,14 @@ template <class Kind, bool shared, int known_taps>
       finish_tile(sums, row.finish, narrowing, first, row.pixels - first, channel, count,
                   row.output, row.output_stride);
     }
-    weights += tap_count * 2 * vector_bytes;
+    weights += width * weight_stride;
   });
 }
 
 template <class Kind>
 void depthwise(const WordDepthwise& row) {
   constexpr int taps_of_3_by_3 = sizeof(typename Kind::Weight) == 1 ? 3 : 6;
-  if (row.tap_count == taps_of_3_by_3) {
+  if (row.tap_count == taps_of_3_by_3 && (row.three_wide || !skips_gaps<Kind>)) {
     return row.shared ? depthwise_row<Kind, true, taps_of_3_by_3>(row)
                       : depthwise_row<Kind, false, taps_of_3_by_3>(row);
   }

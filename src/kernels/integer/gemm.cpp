@@ -56,9 +56,14 @@ std::int32_t convert(const Byte* from, Index count, const ByteFormat& format, By
   return fold_lanes(sums, [](I32 a, I32 b) FUSELET_LAMBDA { return wrapping_add(a, b); });
 }
 
+void arrange_pairs(Byte* run, Index vectors, Index depth) {
+  for (Index i = 0; i < vectors * depth; ++i, run += vector_bytes)
+    store(run, V::arrange_pairs(load<I32>(run)));
+}
+
 template <class Kind>
 void add_kind(ProductKernels& table) {
-  add_gemms<Kind>(table);
+  add_gemms<UsualTile<Kind>>(table);
   table.stage = stage<Kind>;
   table.convert = convert<Kind>;
 }
@@ -67,8 +72,12 @@ void add_kind(ProductKernels& table) {
 
 void add_integer_gemm(Kernels& table) {
   add_kind<Pairs>(table.pairs);
+  using Tile = UsualTile<PairsOfBytes>;
+  repeat<Tile::widest>([&](auto i) { table.pairs.gemm_of_bytes[i] = gemm<Tile, i + 1, 2>; });
+  if (V::planar_pairs) table.pairs.arrange = arrange_pairs;
 #if FUSELET_QUADS
   add_kind<Quads>(table.quads);
+  table.quads.signed_input = V::signed_quads;
 #endif
 }
 

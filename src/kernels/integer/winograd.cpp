@@ -35,7 +35,7 @@ void transform_input(const WinogradInput& args) {
 void transform_output(const WinogradOutput& args) {
   const WinogradOutput tile = args;
   const Narrowing narrowing(tile.finish.bytes);
-  const auto finish = [&](auto vectors, Index channel, Index count) FUSELET_LAMBDA {
+  for_vector_groups<2>(tile.channels, [&](Index channel, Index count, auto vectors) FUSELET_LAMBDA {
     constexpr int width = vectors;
     I32 sums[2][2][width];
     FUSELET_UNROLL
@@ -56,12 +56,7 @@ void transform_output(const WinogradOutput& args) {
       finish_tile(sums[row], tile.finish, narrowing, row * tile.image_width, tile.columns, channel,
                   count, tile.output, tile.output_stride);
     });
-  };
-  Index channel = 0;
-  for (; channel + 2 * lanes <= tile.channels; channel += 2 * lanes)
-    finish(Number<2>{}, channel, 2 * lanes);
-  for (; channel < tile.channels; channel += lanes)
-    finish(Number<1>{}, channel, lesser(tile.channels - channel, lanes));
+  });
 }
 
 }  // namespace

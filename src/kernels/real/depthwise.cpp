@@ -6,52 +6,66 @@ namespace {
 
 /// Adds one input row to a tile. Each column is loaded once, for all the outputs that it reaches.
 /// Bit i of `inside` says whether column i of the tile lies in the image.
-template <int size, int stride, int pixels>
-FUSELET_INLINE void add_row(F32 (&sums)[pixels][1], const Byte* input, Index pixel_stride,
+template <int size, int stride, int pixels, int width>
+FUSELET_INLINE void add_row(F32 (&sums)[pixels][width], const Byte* input, Index pixel_stride,
                             const Byte* weights, Index tap_stride, std::uint32_t inside,
                             Index count) {
-  F32 taps[size];
+  F32 taps[size][width];
   FUSELET_UNROLL
-  for (int tap = 0; tap < size; ++tap) taps[tap] = load<F32>(weights + tap * tap_stride);
+  for (int tap = 0; tap < size; ++tap) {
+    FUSELET_UNROLL
+    for (int v = 0; v < width; ++v)
+      taps[tap][v] = load<F32>(weights + tap * tap_stride + v * vector_bytes);
+  }
   FUSELET_UNROLL
   for (int column = 0; column < (pixels - 1) * stride + size; ++column) {
     if (__builtin_expect((inside >> column & 1) != 0, 1)) {
-      F32 loaded = load_words(input, count);
-      V::keep_in_register(loaded);
       FUSELET_UNROLL
-      for (int tap = 0; tap < size; ++tap) {
-        const int start = column - tap;
-        if (start < 0 || start % stride != 0 || start / stride >= pixels) continue;
-        sums[start / stride][0] = V::fma(loaded, taps[tap], sums[start / stride][0]);
+      for (int v = 0; v < width; ++v) {
+        F32 loaded = load_words(input + v * vector_bytes, count);
+        V::keep_in_register(loaded);
+        FUSELET_UNROLL
+        for (int tap = 0; tap < size; ++tap) {
+          const int start = column - tap;
+          if (start < 0 || start % stride != 0 || start / stride >= pixels) continue;
+          sums[start / stride][v] = V::fma(loaded, taps[tap][v], sums[start / stride][v]);
+        }
       }
     }
     input = opaque(input + pixel_stride);
   }
 }
 
-/// Calls `add(sums, input, weights, count)` for each row and vector of channels of one tile.
-template <int pixels, class AddRow>
+/// Calls `add(sums, input, weights, count)` for each row of one tile, with up to `most` vectors of
+/// channels.
+template <int pixels, int most, class AddRow>
 FUSELET_INLINE void for_channels(const Depthwise& row, Index first, const AddRow& add) {
   const Byte* corner = row.input + (row.first_column + first * row.stride) * row.pixel_stride;
-  for_vectors(row.channels, [&](Index channel, Index count) FUSELET_LAMBDA {
-    F32 sums[pixels][1];
-    FUSELET_UNROLL
-    for (auto& sum : sums) sum[0] = load<F32>(static_cast<const float*>(row.finish.bias) + channel);
-    const Byte* input = corner + channel * 4;
-    const Byte* weights = row.weights + channel * 4;
-    for (Index left = row.rows; left > 0; --left) {
-      add(sums, input, weights, count);
-      input += row.row_stride;
-      weights += row.size * row.tap_stride;
-    }
-    for (Index i = 0; i < row.upcoming_rows; ++i) {
-      const Byte* ahead = corner + row.upcoming + i * row.row_stride + channel * 4;
-      for (Index left = pixels * row.stride; left > 0; --left, ahead += row.pixel_stride)
-        __builtin_prefetch(ahead, 0, 2);
-    }
-    finish_tile(sums, row.finish, first, row.pixels - first, channel, count, row.output,
-                row.output_stride);
-  });
+  for_vector_groups<most>(
+      row.channels, [&](Index channel, Index count, auto vectors) FUSELET_LAMBDA {
+        constexpr int width = vectors;
+        F32 sums[pixels][width];
+        FUSELET_UNROLL
+        for (auto& pixel : sums) {
+          FUSELET_UNROLL
+          for (int v = 0; v < width; ++v)
+            pixel[v] = load<F32>(static_cast<const float*>(row.finish.bias) + channel + v * lanes);
+        }
+        const Byte* input = corner + channel * 4;
+        const Byte* weights = row.weights + channel * 4;
+        for (Index left = row.rows; left > 0; --left) {
+          add(sums, input, weights, count);
+          input += row.row_stride;
+          weights += row.size * row.tap_stride;
+        }
+        for (Index i = 0; i < row.upcoming_rows && channel * 4 % line_bytes == 0; ++i) {
+          const Byte* ahead = corner + row.upcoming + i * row.row_stride + channel * 4;
+          for (Index left = pixels * row.stride; left > 0; --left, ahead += row.pixel_stride)
+            __builtin_prefetch(ahead, 0, 2);
+        }
+        finish_tile(sums, row.finish, first, row.pixels - first, channel, count, row.output,
+                    row.output_stride);
+      });
 }
 
 /// A `size` of 0 stands for any, which is taken in pieces of three taps.
@@ -67,19 +81,30 @@ template <int size, int stride, int pixels>
   const std::uint32_t inside = inside_from(0);
   const Index pixel_stride = row.pixel_stride;
   const Index tap_stride = row.tap_stride;
-  for_channels<pixels>(
+  constexpr int most = size <= 5 ? depthwise_vectors : 1;
+  // Without the tests of bounds, the loads can go ahead of the products on an in-order core.
+  if constexpr (depthwise_vectors > 1 && size > 0) {
+    constexpr std::uint32_t all = (1U << ((pixels - 1) * stride + size)) - 1;
+    if ((inside & all) == all) {
+      return for_channels<pixels, most>(
+          row, first,
+          [&](auto& sums, const Byte* input, const Byte* weights, Index count) FUSELET_LAMBDA {
+            add_row<size, stride>(sums, input, pixel_stride, weights, tap_stride, all, count);
+          });
+    }
+  }
+  for_channels<pixels, most>(
       row, first,
       [&](auto& sums, const Byte* input, const Byte* weights, Index count) FUSELET_LAMBDA {
         if constexpr (size > 0) {
-          add_row<size, stride, pixels>(sums, input, pixel_stride, weights, tap_stride, inside,
-                                        count);
+          add_row<size, stride>(sums, input, pixel_stride, weights, tap_stride, inside, count);
         } else {
           for (Index tap = 0; tap < row.size; tap += 3) {
             repeat<3>([&](auto last) FUSELET_LAMBDA {
               if (lesser<Index>(row.size - tap, 3) != last + 1) return;
-              add_row<last + 1, stride, pixels>(sums, input + tap * pixel_stride, pixel_stride,
-                                                weights + tap * tap_stride, tap_stride,
-                                                inside_from(tap), count);
+              add_row<last + 1, stride>(sums, input + tap * pixel_stride, pixel_stride,
+                                        weights + tap * tap_stride, tap_stride, inside_from(tap),
+                                        count);
             });
           }
         }
@@ -109,7 +134,7 @@ void general_row(const Depthwise& row) {
   constexpr int pixels = 8;
   for (Index first = 0; first < row.pixels; first += pixels) {
     const Index column = row.first_column + first * row.stride;
-    for_channels<pixels>(
+    for_channels<pixels, 1>(
         row, first,
         [&](auto& sums, const Byte* input, const Byte* weights, Index count) FUSELET_LAMBDA {
           for (Index tap = 0; tap < row.size; ++tap) {

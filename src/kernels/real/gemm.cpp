@@ -4,6 +4,6 @@
 
 namespace fuselet::kernels::FUSELET_TIER {
 
-void add_float_gemm(Kernels& table) { add_gemms<Floats>(table.floats); }
+void add_float_gemm(Kernels& table) { add_gemms<UsualTile<Floats>>(table.floats); }
 
 }  // namespace fuselet::kernels::FUSELET_TIER

@@ -235,7 +235,7 @@ void truncate(const Map& map) {
 }
 
 void lookup_bytes(const Map& map) {
-  const std::uint8_t* table = map.parameters->table;
+  const auto table = V::load_table(map.parameters->table);
   for_pieces<vector_bytes, 1, 1>(
       map, [&](Byte* output, Index count, const Byte* x, const Byte*, const Byte*) FUSELET_LAMBDA {
         store_bytes(output, V::lookup(table, load_bytes(x, count)), count);

@@ -5,7 +5,6 @@ namespace fuselet::kernels::FUSELET_TIER {
 
 void add_real_kernels(Kernels& table) {
   table.lanes = lanes;
-  table.best_panel = registers >= 32 ? 4 : 2;
   add_float_gemm(table);
   add_float_depthwise(table);
   add_winograd(table);

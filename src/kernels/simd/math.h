@@ -19,8 +19,14 @@ FUSELET_INLINE F32 polynomial(F32 x, float first, Rest... rest) {
 
 FUSELET_INLINE F32 abs(F32 x) { return bits<F32>(bits<I32>(x) & 0x7fffffff); }
 // NOLINTBEGIN(misc-redundant-expression): only NaN differs from itself.
-FUSELET_INLINE F32 min_or_nan(F32 a, F32 b) { return b == b ? V::min(b, a) : b; }
-FUSELET_INLINE F32 max_or_nan(F32 a, F32 b) { return b == b ? V::max(b, a) : b; }
+FUSELET_INLINE F32 min_or_nan(F32 a, F32 b) {
+  if (V::passes_any_nan) return V::min(b, a);
+  return b == b ? V::min(b, a) : b;
+}
+FUSELET_INLINE F32 max_or_nan(F32 a, F32 b) {
+  if (V::passes_any_nan) return V::max(b, a);
+  return b == b ? V::max(b, a) : b;
+}
 // NOLINTEND(misc-redundant-expression)
 
 /// exp(x * sign) is `fraction` times two to the power `twos`.

@@ -25,6 +25,10 @@ struct Portable {
   static constexpr int pair_temporaries = 1;
   /// Whether the loads and stores of a few elements take a whole vector too, and are as quick.
   static constexpr bool has_masks = false;
+  /// Whether `arrange_pairs` puts the first elements of all words before the second ones.
+  static constexpr bool planar_pairs = false;
+  /// Whether the instruction for four bytes is that of `dot_signed_quads`.
+  static constexpr bool signed_quads = false;
 
   /// Stops the compiler from loading `value` again for each use.
   template <class T>
@@ -67,12 +71,18 @@ struct Portable {
     return __builtin_convertvector(bytes, U16);
   }
 
+  FUSELET_INLINE static I16 widen_signed(Vector<std::int8_t, lanes * 2> bytes) {
+    return __builtin_convertvector(bytes, I16);
+  }
+
   /// Rounded once or twice, as the processor prefers.
   FUSELET_INLINE static F32 fma(F32 a, F32 b, F32 c) { return a * b + c; }
 
-  /// `b` if either is NaN.
+  /// NaN if `b` is, and otherwise `a` must not be. Of two zeros, either.
   FUSELET_INLINE static F32 min(F32 a, F32 b) { return lesser(a, b); }
   FUSELET_INLINE static F32 max(F32 a, F32 b) { return greater(a, b); }
+  /// Whether they also give NaN where `a` is.
+  static constexpr bool passes_any_nan = false;
 
   FUSELET_INLINE static F32 sqrt(F32 x) {
     for (int i = 0; i < lanes; ++i) x[i] = __builtin_sqrtf(x[i]);
@@ -89,6 +99,9 @@ struct Portable {
   /// The same, for values within the range of int32.
   FUSELET_INLINE static I32 round_to_int(F32 x) { return __builtin_convertvector(round(x), I32); }
 
+  /// Puts words of two int16 in the order that `dot_pairs` takes.
+  FUSELET_INLINE static I32 arrange_pairs(I32 words) { return words; }
+
   /// Adds to each word of `sums` the products of the two int16 in that word of `a` and of `b`.
   FUSELET_INLINE static I32 dot_pairs(I32 sums, I32 a, I32 b) {
     const auto low = [](I32 word) { return bits<I32>(bits<U32>(word) << 16) >> 16; };
@@ -103,6 +116,13 @@ struct Portable {
       sums = bits<I32>(bits<U32>(sums) + bits<U32>(product));
     }
     return sums;
+  }
+
+  /// The same where both are signed.
+  FUSELET_INLINE static I32 dot_signed_quads(I32 sums, I32 a, I32 b) {
+    const I32 middle = bits<I32>(splat_byte(128));
+    return bits<I32>(bits<U32>(dot_quads(sums, a ^ middle, b)) -
+                     bits<U32>(dot_quads(I32{}, middle, b)));
   }
 
   /// The same for two bf16 in each word. The processor may take subnormal numbers as 0.
@@ -165,7 +185,11 @@ struct Portable {
     return result;
   }
 
-  /// `table` has 256 entries.
+  /// 256 entries, held as `lookup` wants them.
+  FUSELET_INLINE static const std::uint8_t* load_table(const std::uint8_t* entries) {
+    return entries;
+  }
+
   FUSELET_INLINE static U8 lookup(const std::uint8_t* table, U8 indices) {
     std::uint8_t entries[vector_bytes];
     store(entries, indices);

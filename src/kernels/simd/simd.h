@@ -6,6 +6,8 @@
 
 #if defined(__x86_64__) && !defined(FUSELET_EMULATED)
 #include "kernels/simd/x86.h"
+#elif FUSELET_BY_LANE
+#include "kernels/simd/arm.h"
 #else
 namespace fuselet::kernels::FUSELET_TIER {
 using Native = Portable;

@@ -4,6 +4,7 @@
 //   FUSELET_VECTOR_BYTES  the width of a vector,
 //   FUSELET_REGISTERS     how many there are,
 //   FUSELET_QUADS         1 if it multiplies four bytes into a word,
+//   FUSELET_BY_LANE       1 if it multiplies by one lane of a register, as AArch64 does,
 //   FUSELET_EMULATED      only in tests, which run a tier's kernels on portable operations.
 //
 // Code that is compiled per tier must not call inline functions from outside its namespace, the
@@ -28,7 +29,11 @@ namespace fuselet::kernels::FUSELET_TIER {
 
 inline constexpr Index vector_bytes = FUSELET_VECTOR_BYTES;
 inline constexpr Index lanes = vector_bytes / 4;
+inline constexpr Index line_bytes = 64;
 inline constexpr int registers = FUSELET_REGISTERS;
+/// Vectors of channels in a depthwise tile. Where registers are many and narrow, two share the work
+/// on addresses and bounds.
+inline constexpr int depthwise_vectors = vector_bytes == 16 && registers == 32 ? 2 : 1;
 
 template <class T, int bytes>
 struct VectorOf {
@@ -116,6 +121,18 @@ FUSELET_INLINE void for_vectors(Index total, const Body& body) {
   Index first = 0;
   for (; first + width <= total; first += width) body(first, width);
   if (first < total) body(first, total - first);
+}
+
+/// The same with `body(first, count, vectors)`, which takes `most` whole vectors while it can.
+template <int most, class Body>
+FUSELET_INLINE void for_vector_groups(Index total, const Body& body) {
+  Index first = 0;
+  for (; first + most * lanes <= total; first += most * lanes)
+    body(first, most * lanes, Number<most>{});
+  for (; first < total; first += lanes) {
+    body(first, most > 1 ? lesser(total - first, lanes) : total - first, Number<1>{});
+    if (most == 1) break;
+  }
 }
 
 /// Lane i of the result is lane `pick(i)` of `a` followed by `b`.

@@ -97,6 +97,10 @@ struct Native : Portable {
     return bits<U16>(FUSELET_MM(cvtepu8_epi16)(
         bits<Vector<long long, lanes * 2>>(bytes)));  // NOLINT(google-runtime-int)
   }
+  FUSELET_INLINE static I16 widen_signed(Vector<std::int8_t, lanes * 2> bytes) {
+    return bits<I16>(FUSELET_MM(cvtepi8_epi16)(
+        bits<Vector<long long, lanes * 2>>(bytes)));  // NOLINT(google-runtime-int)
+  }
 #endif
 
 #if FUSELET_VECTOR_BYTES == 32

@@ -320,6 +320,13 @@ Cases product_cases() {
          const Value x = b.activation({b.pick({1, 1, 2, 7, 33}), b.channels(700)});
          return {b.stored(b.connect(x, b.channels(300)))};
        }},
+      {"conv_to_one_pixel",
+       [](Builder& b) -> Values {
+         const int64_t groups = b.between(1, 2);
+         const Value x = b.activation({b.between(1, 2), 2, 3, groups * b.channels(40)});
+         return {b.stored(b.convolve(x, groups * b.channels(90), {{{2}, {3}}, groups}))};
+       },
+       6},
       {"matmul_with_constant_columns",
        [](Builder& b) -> Values {
          const Value x = b.activation({2, b.channels(20), b.channels()});

@@ -98,7 +98,7 @@ Value softmax_like(const Node& node) {
                             [](Value x, int64_t axis) { return function(x, axis); });
 }
 
-constexpr auto rows = std::to_array<Row>({
+constexpr auto activation_table = std::to_array<Row>({
     {"Celu", 1, celu},
     {"Clip", 3, clip},
     {"Dropout", 3, dropout},
@@ -125,6 +125,6 @@ constexpr auto rows = std::to_array<Row>({
 
 }  // namespace
 
-Rows activation_rows() { return rows; }
+Rows activation_rows() { return activation_table; }
 
 }  // namespace fuselet::onnx

@@ -33,7 +33,6 @@ Value chained(const Node& node) {
 
 Value abs(Value x) { return compute(ScalarOp::abs, {x}); }
 Value log(Value x) { return compute(ScalarOp::log, {x}); }
-Value sqrt(Value x) { return compute(ScalarOp::sqrt, {x}); }
 Value atan2(Value y, Value x) { return compute(ScalarOp::atan2, {y, x}); }
 
 /// The cosine of the angle whose sine is `x`, or the reverse.
@@ -84,7 +83,7 @@ Value modulo(const Node& node) {
                            : floor_modulo(node[0], node[1]);
 }
 
-Value mean(const Node& node) {
+Value mean_of_inputs(const Node& node) {
   return chained<ScalarOp::add>(node) / static_cast<double>(node.inputs().size());
 }
 
@@ -113,7 +112,7 @@ Value convert(Value x, DataType dtype) {
   return cast(grows ? widened(x) : x, dtype);
 }
 
-constexpr auto rows = std::to_array<Row>({
+constexpr auto arithmetic_table = std::to_array<Row>({
     {"Abs", 1, direct<ScalarOp::abs>},
     {"Acos", 1, [](const Node& n) { return atan2(cofunction(n[0]), n[0]); }},
     {"Acosh", 1, acosh},
@@ -146,7 +145,7 @@ constexpr auto rows = std::to_array<Row>({
     {"LessOrEqual", 2, direct<ScalarOp::less_equal>},
     {"Log", 1, direct<ScalarOp::log>},
     {"Max", any_number, chained<ScalarOp::max>},
-    {"Mean", any_number, mean},
+    {"Mean", any_number, mean_of_inputs},
     {"Min", any_number, chained<ScalarOp::min>},
     {"Mod", 2, modulo},
     {"Mul", 2, direct<ScalarOp::mul>},
@@ -170,6 +169,6 @@ constexpr auto rows = std::to_array<Row>({
 
 }  // namespace
 
-Rows arithmetic_rows() { return rows; }
+Rows arithmetic_rows() { return arithmetic_table; }
 
 }  // namespace fuselet::onnx

@@ -49,7 +49,7 @@ Value scores_of(const Node& node, Value queries, Value keys) {
       true);
 }
 
-Value plus(Value scores, Value bias) {
+Value with_bias(Value scores, Value bias) {
   require(broadcast_shapes(scores.shape(), bias.shape()) == scores.shape(),
           "the mask {} does not fit the scores {}", bias, scores.shape());
   return scores + cast(bias, scores.dtype());
@@ -57,7 +57,7 @@ Value plus(Value scores, Value bias) {
 
 /// Adds `penalty` wherever `allowed` is false.
 Value masked(Value scores, Value allowed, double penalty = -infinity) {
-  return plus(scores, select(allowed, scalar_like(scores, 0), scalar_like(scores, penalty)));
+  return with_bias(scores, select(allowed, scalar_like(scores, 0), scalar_like(scores, penalty)));
 }
 
 /// Query i may see the keys up to `past + i`.
@@ -91,7 +91,7 @@ Values attention(const Node& node) {
     Ints missing(mask.rank());
     missing[mask.axis(-1)] = std::max<int64_t>(keys.extent(2) - mask.extent(-1), 0);
     mask = pad(mask, Ints(mask.rank()), missing, scalar_like(mask, selects ? 0 : -infinity));
-    scores = selects ? masked(scores, mask) : plus(scores, mask);
+    scores = selects ? masked(scores, mask) : with_bias(scores, mask);
   }
   if (node.flag("is_causal"))
     scores = masked(scores, causal(scores, node[4] ? node[4].extent(2) : 0));
@@ -128,7 +128,7 @@ Value attend(const Node& node, Value queries, Value keys, Value values, Value ma
   node.refuse_other_than("do_rotary", 0);
   node.refuse_other_than("past_present_share_buffer", 0);
   Value scores = scores_of(node, queries, keys);
-  if (bias) scores = plus(scores, bias);
+  if (bias) scores = with_bias(scores, bias);
   if (mask)
     scores = masked(scores, allowed_by(mask, scores), node.real("mask_filter_value", -10000));
   if (node.flag("unidirectional")) {
@@ -268,7 +268,7 @@ Values group_query_attention(const Node& node) {
   const Value keys = appended(node[3], parts[1], starts, length);
   const Value values = appended(node[4], parts[2], starts, length);
   Value scores = capped(node, scores_of(node, parts[0], slice(keys, 2, 0, total)));
-  if (node[10]) scores = plus(scores, node[10]);
+  if (node[10]) scores = with_bias(scores, node[10]);
   const Value ages = cast(unsqueeze(positions, {1, 3}), scores.dtype()) -
                      cast(iota(node.graph(), total), scores.dtype());
   scores = masked(scores, less(scalar_like(ages, -1), ages));
@@ -279,7 +279,7 @@ Values group_query_attention(const Node& node) {
           values};
 }
 
-constexpr auto rows = std::to_array<Row>({
+constexpr auto attention_table = std::to_array<Row>({
     {"Attention", 7, attention},
     {"RotaryEmbedding", 4, rotary_embedding},
     {"Attention", 6, projecting_attention, microsoft},
@@ -291,6 +291,6 @@ constexpr auto rows = std::to_array<Row>({
 
 }  // namespace
 
-Rows attention_rows() { return rows; }
+Rows attention_rows() { return attention_table; }
 
 }  // namespace fuselet::onnx

@@ -67,7 +67,7 @@ Value cosine_window(const Node& node, double a0, double a1, double a2) {
               element_type(node.integer("output_datatype", 1)));
 }
 
-constexpr auto rows = std::to_array<Row>({
+constexpr auto constant_table = std::to_array<Row>({
     {"BlackmanWindow", 1, [](const Node& n) { return cosine_window(n, 0.42, 0.5, 0.08); }},
     {"Constant", 0, constant},
     {"ConstantOfShape", 1, constant_of_shape},
@@ -81,6 +81,6 @@ constexpr auto rows = std::to_array<Row>({
 
 }  // namespace
 
-Rows constant_rows() { return rows; }
+Rows constant_rows() { return constant_table; }
 
 }  // namespace fuselet::onnx

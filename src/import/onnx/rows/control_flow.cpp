@@ -196,7 +196,7 @@ void scan_row(const Expansion& given) {
   batched ? add_batched_scan(scan, body, node) : add_scan(scan, node);
 }
 
-constexpr auto rows = std::to_array<Row>({
+constexpr auto control_flow_table = std::to_array<Row>({
     {"If", 1, branch},
     {"Loop", any_number, loop},
     {"Scan", any_number, scan_row},
@@ -204,6 +204,6 @@ constexpr auto rows = std::to_array<Row>({
 
 }  // namespace
 
-Rows control_flow_rows() { return rows; }
+Rows control_flow_rows() { return control_flow_table; }
 
 }  // namespace fuselet::onnx

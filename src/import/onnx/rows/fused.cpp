@@ -13,7 +13,7 @@
 namespace fuselet::onnx {
 namespace {
 
-enum class Activation : uint8_t { none, relu, sigmoid, tanh, leaky_relu, clip, hard_sigmoid };
+enum class FusedActivation : uint8_t { none, relu, sigmoid, tanh, leaky_relu, clip, hard_sigmoid };
 
 Value plus(Value x, Value addend) { return addend ? x + addend : x; }
 
@@ -22,9 +22,9 @@ Value activated(const Node& node, Value x, const std::vector<double>& parameters
     require(i < parameters.size(), "the activation lacks a parameter");
     return parameters[i];
   };
-  using enum Activation;
+  using enum FusedActivation;
   // clang-format off
-  switch (node.choice<Activation>("activation", {{"", none}, {"Relu", relu}, {"Sigmoid", sigmoid},
+  switch (node.choice<FusedActivation>("activation", {{"", none}, {"Relu", relu}, {"Sigmoid", sigmoid},
                                                  {"Tanh", tanh}, {"LeakyRelu", leaky_relu},
                                                  {"Clip", clip}, {"HardSigmoid", hard_sigmoid}})) {
     case relu: return clamp(x, 0, infinity);
@@ -72,17 +72,17 @@ Value quick_gelu(const Node& node) {
   return node[0] * compute(ScalarOp::sigmoid, {node[0] * node.real("alpha", 1.702)});
 }
 
-double epsilon(const Node& node) { return node.real("epsilon", 1e-12); }
+double fused_epsilon(const Node& node) { return node.real("epsilon", 1e-12); }
 
 Values skip_layer_norm(const Node& node) {
   const Value sum = plus(node[0] + node[1], node[4]);
-  const auto [scores, mean, inverse_deviation] = standardize(sum, {-1}, epsilon(node));
+  const auto [scores, mean, inverse_deviation] = standardize(sum, {-1}, fused_epsilon(node));
   return {plus(scores * node[2], node[3]), mean, inverse_deviation, sum};
 }
 
 Values skip_root_mean_square(const Node& node) {
   const Value sum = plus(node[0] + node[1], node[3]);
-  const Value inverse = inverse_root_mean_square(sum, {-1}, epsilon(node));
+  const Value inverse = inverse_root_mean_square(sum, {-1}, fused_epsilon(node));
   return {sum * inverse * node[2], {}, inverse, sum};
 }
 
@@ -94,10 +94,10 @@ Values embed_and_normalize(const Node& node) {
   if (node[1]) sum = sum + gather(node[4], node[1], 0);
   const Value lengths = node[7] ? reduce(Reduction::sum, node[7], {1}, false)
                                 : broadcast_to(scalar_like(tokens, 0), {tokens.extent(0)});
-  return {standardize(sum, {-1}, epsilon(node)).scores * node[5] + node[6], lengths, sum};
+  return {standardize(sum, {-1}, fused_epsilon(node)).scores * node[5] + node[6], lengths, sum};
 }
 
-constexpr auto rows = std::to_array<Row>({
+constexpr auto fused_table = std::to_array<Row>({
     {"BiasGelu", 2, [](const Node& n) { return gelu(n[0] + n[1], false); }, microsoft},
     {"EmbedLayerNormalization", 9, embed_and_normalize, microsoft},
     {"FastGelu", 2, [](const Node& n) { return gelu(plus(n[0], n[1]), true); }, microsoft},
@@ -112,6 +112,6 @@ constexpr auto rows = std::to_array<Row>({
 
 }  // namespace
 
-Rows fused_rows() { return rows; }
+Rows fused_rows() { return fused_table; }
 
 }  // namespace fuselet::onnx

@@ -114,7 +114,7 @@ Value extract_features(const Node& node) {
   return gather(x.rank() == 1 ? unsqueeze(x, {0}) : x, reshape(node[1], {node[1].size()}), -1);
 }
 
-constexpr auto rows = std::to_array<Row>({
+constexpr auto indexing_table = std::to_array<Row>({
     {"CenterCropPad", 2, center_crop_pad},
     {"Gather", 2, [](const Node& n) { return gather(n[0], n[1], n.integer("axis", 0)); }},
     {"OneHot", 3, one_hot},
@@ -127,6 +127,6 @@ constexpr auto rows = std::to_array<Row>({
 
 }  // namespace
 
-Rows indexing_rows() { return rows; }
+Rows indexing_rows() { return indexing_table; }
 
 }  // namespace fuselet::onnx

@@ -12,7 +12,6 @@
 namespace fuselet::onnx {
 namespace {
 
-Value sqrt(Value x) { return compute(ScalarOp::sqrt, {x}); }
 Value mean_over(Value x, const Ints& axes) { return reduce(Reduction::mean, x, axes, true); }
 double epsilon(const Node& node) { return node.real("epsilon", 1e-5); }
 
@@ -51,7 +50,7 @@ Value group(const Node& node) {
   return scaled_per_channel(node, reshape(scores, x.shape()));
 }
 
-Values layer(const Node& node) {
+Values layer_normalization(const Node& node) {
   node.refuse_other_than("stash_type", 1);
   const auto [scores, mean, inverse_deviation] =
       standardize(widened(node[0]), trailing_axes(node), epsilon(node));
@@ -96,12 +95,12 @@ Value local_response(const Node& node) {
   return x / compute(ScalarOp::pow, {base, scalar_like(x, node.real("beta", 0.75))});
 }
 
-constexpr auto rows = std::to_array<Row>({
+constexpr auto normalization_table = std::to_array<Row>({
     {"BatchNormalization", 5, batch},
     {"GroupNormalization", 3, group},
     {"InstanceNormalization", 3, instance},
     {"LRN", 1, local_response},
-    {"LayerNormalization", 3, layer},
+    {"LayerNormalization", 3, layer_normalization},
     {"LpNormalization", 1, unit_length},
     {"MeanVarianceNormalization", 1, mean_variance},
     {"RMSNormalization", 2, root_mean_square},
@@ -111,6 +110,6 @@ constexpr auto rows = std::to_array<Row>({
 
 }  // namespace
 
-Rows normalization_rows() { return rows; }
+Rows normalization_rows() { return normalization_table; }
 
 }  // namespace fuselet::onnx

@@ -103,7 +103,7 @@ Value max_unpool(const Node& node) {
   return reshape(emit(Scatter{}, {zeros, indices, x}), std::move(shape));
 }
 
-constexpr auto rows = std::to_array<Row>({
+constexpr auto pooling_table = std::to_array<Row>({
     {"AveragePool", 1, [](const Node& n) { return windowed<Reduction::mean>(n, n[0]); }},
     {"GlobalAveragePool", 1, [](const Node& n) { return global<Reduction::mean>(n, n[0]); }},
     {"GlobalLpPool", 1, norm<global<Reduction::sum>>},
@@ -115,6 +115,6 @@ constexpr auto rows = std::to_array<Row>({
 
 }  // namespace
 
-Rows pooling_rows() { return rows; }
+Rows pooling_rows() { return pooling_table; }
 
 }  // namespace fuselet::onnx

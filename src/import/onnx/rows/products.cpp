@@ -44,7 +44,7 @@ Value integer_matmul(const Node& node) {
   return matmul(centred(a, per_row(node[2])), centred(b, node[3]));
 }
 
-constexpr auto rows = std::to_array<Row>({
+constexpr auto product_table = std::to_array<Row>({
     {"Conv", 3, [](const Node& n) { return convolve(n, n[2], {}, {}); }},
     {"ConvInteger", 4, [](const Node& n) { return convolve(n, {}, n[2], n[3]); }},
     {"Det", 1, [](const Node& n) { return emit(Determinant{}, {n[0]}); }},
@@ -56,6 +56,6 @@ constexpr auto rows = std::to_array<Row>({
 
 }  // namespace
 
-Rows product_rows() { return rows; }
+Rows product_rows() { return product_table; }
 
 }  // namespace fuselet::onnx

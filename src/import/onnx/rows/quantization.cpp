@@ -210,7 +210,7 @@ Value blocked_matmul(const Node& node) {
   return fully_connected(node[0], slice(reshape(weights, {columns, -1}), 1, 0, depth), node[5]);
 }
 
-constexpr auto rows = std::to_array<Row>({
+constexpr auto quantization_table = std::to_array<Row>({
     {"DequantizeLinear", 3, dequantize_linear},
     {"DynamicQuantizeLinear", 1, [](const Node& n) { return quantize_to_own_range(n[0]); }},
     {"QLinearConv", 9, linear_conv},
@@ -236,6 +236,6 @@ constexpr auto rows = std::to_array<Row>({
 
 }  // namespace
 
-Rows quantization_rows() { return rows; }
+Rows quantization_rows() { return quantization_table; }
 
 }  // namespace fuselet::onnx

@@ -173,7 +173,7 @@ Values layer(const Node& node, Cell (*cell_of)(const Pass&), int64_t gates, cons
   return outputs;
 }
 
-constexpr auto rows = std::to_array<Row>({
+constexpr auto recurrent_table = std::to_array<Row>({
     {"GRU", 6, [](const Node& n) { return layer(n, gru_cell, 3, {"Sigmoid", "Tanh"}); }},
     {"LSTM", 8, [](const Node& n) { return layer(n, lstm_cell, 4, {"Sigmoid", "Tanh", "Tanh"}); }},
     {"RNN", 6, [](const Node& n) { return layer(n, rnn_cell, 1, {"Tanh"}); }},
@@ -181,6 +181,6 @@ constexpr auto rows = std::to_array<Row>({
 
 }  // namespace
 
-Rows recurrent_rows() { return rows; }
+Rows recurrent_rows() { return recurrent_table; }
 
 }  // namespace fuselet::onnx

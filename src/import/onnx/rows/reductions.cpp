@@ -54,7 +54,7 @@ Value position(const Node& node) {
   return node.flag("keepdims", true) ? result : squeeze(result, {axis});
 }
 
-constexpr auto rows = std::to_array<Row>({
+constexpr auto reduction_table = std::to_array<Row>({
     {"ArgMax", 1, position<Reduction::max>},
     {"ArgMin", 1, position<Reduction::min>},
     {"ReduceL1", 2, over_axes<sum_of_sizes>},
@@ -71,6 +71,6 @@ constexpr auto rows = std::to_array<Row>({
 
 }  // namespace
 
-Rows reduction_rows() { return rows; }
+Rows reduction_rows() { return reduction_table; }
 
 }  // namespace fuselet::onnx

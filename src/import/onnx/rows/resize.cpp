@@ -132,13 +132,13 @@ Value resize_row(const Node& node) {
   return resize_any_type(x, targets, options);
 }
 
-constexpr auto rows = std::to_array<Row>({
+constexpr auto resize_table = std::to_array<Row>({
     {"Resize", 4, resize_row},
     {"Upsample", 2, upsample},
 });
 
 }  // namespace
 
-Rows resize_rows() { return rows; }
+Rows resize_rows() { return resize_table; }
 
 }  // namespace fuselet::onnx

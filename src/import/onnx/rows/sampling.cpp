@@ -193,7 +193,7 @@ Value columns_to_image(const Node& node) {
   return y;
 }
 
-constexpr auto rows = std::to_array<Row>({
+constexpr auto sampling_table = std::to_array<Row>({
     {"AffineGrid", 2, affine_grid},
     {"Col2Im", 3, columns_to_image},
     {"DeformConv", 5, deformable_conv},
@@ -205,6 +205,6 @@ constexpr auto rows = std::to_array<Row>({
 
 }  // namespace
 
-Rows sampling_rows() { return rows; }
+Rows sampling_rows() { return sampling_table; }
 
 }  // namespace fuselet::onnx

@@ -65,7 +65,7 @@ Value tensor_scatter(const Node& node) {
                  update);
 }
 
-constexpr auto rows = std::to_array<Row>({
+constexpr auto scattering_table = std::to_array<Row>({
     {"GatherElements", 2, gather_row<elements>},
     {"GatherND", 2, gather_row<tuples>},
     {"Scatter", 3, scatter_row<elements>},
@@ -76,6 +76,6 @@ constexpr auto rows = std::to_array<Row>({
 
 }  // namespace
 
-Rows scattering_rows() { return rows; }
+Rows scattering_rows() { return scattering_table; }
 
 }  // namespace fuselet::onnx

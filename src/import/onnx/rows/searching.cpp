@@ -80,7 +80,7 @@ Values suppress_boxes(const Node& node) {
   return node.graph().add(NonMaxSuppression{rule}, {boxes, node[1]});
 }
 
-constexpr auto rows = std::to_array<Row>({
+constexpr auto searching_table = std::to_array<Row>({
     {"Compress", 2, compress, {}, {FindTrue::output_count, find_chosen}},
     {"CumSum", 2, cumulative_sum},
     {"NonMaxSuppression",
@@ -99,6 +99,6 @@ constexpr auto rows = std::to_array<Row>({
 
 }  // namespace
 
-Rows searching_rows() { return rows; }
+Rows searching_rows() { return searching_table; }
 
 }  // namespace fuselet::onnx

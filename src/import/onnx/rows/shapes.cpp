@@ -76,7 +76,7 @@ Value space_to_depth_row(const Node& node) {
   return channels_first(space_to_depth(channels_last(node[0]), node.integer("blocksize")));
 }
 
-constexpr auto rows = std::to_array<Row>({
+constexpr auto shape_table = std::to_array<Row>({
     {"Concat", any_number, [](const Node& n) { return concat(n.inputs(), n.integer("axis")); }},
     {"DepthToSpace", 1, depth_to_space_row},
     {"Expand", 2, expand},
@@ -93,6 +93,6 @@ constexpr auto rows = std::to_array<Row>({
 
 }  // namespace
 
-Rows shape_rows() { return rows; }
+Rows shape_rows() { return shape_table; }
 
 }  // namespace fuselet::onnx

@@ -72,7 +72,7 @@ Value mel_weights(const Node& node) {
   return node.graph().constant(element_type(node.integer("output_datatype", 1)), shape, weights);
 }
 
-constexpr auto rows = std::to_array<Row>({
+constexpr auto signal_table = std::to_array<Row>({
     {"DFT", 3, dft},
     {"MelWeightMatrix", 5, mel_weights},
     {"STFT", 4, stft},
@@ -80,6 +80,6 @@ constexpr auto rows = std::to_array<Row>({
 
 }  // namespace
 
-Rows signal_rows() { return rows; }
+Rows signal_rows() { return signal_table; }
 
 }  // namespace fuselet::onnx

@@ -58,12 +58,12 @@ Value conv_transpose(const Node& node) {
   return channels_first(transposed_conv(x, weights, node[2], axes, declared.groups));
 }
 
-constexpr auto rows = std::to_array<Row>({
+constexpr auto transposed_conv_table = std::to_array<Row>({
     {"ConvTranspose", 3, conv_transpose},
 });
 
 }  // namespace
 
-Rows transposed_conv_rows() { return rows; }
+Rows transposed_conv_rows() { return transposed_conv_table; }
 
 }  // namespace fuselet::onnx
