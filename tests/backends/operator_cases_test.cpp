@@ -62,8 +62,11 @@ class OperatorCase : public testing::TestWithParam<Case> {
 TEST_P(OperatorCase, AgreesWithTheReference) {
   const std::shared_ptr<const Backend> reference = make_reference_backend();
   const int first = GTEST_FLAG_GET(random_seed);
+  const char* most = std::getenv("FUSELET_TEST_SEEDS");
+  const int seeds = most != nullptr && *most != '\0' ? std::min(std::stoi(most), GetParam().seeds)
+                                                     : GetParam().seeds;
   for (const DataType dtype : GetParam().dtypes) {
-    for (int seed = first; seed < first + GetParam().seeds; ++seed) {
+    for (int seed = first; seed < first + seeds; ++seed) {
       const auto build = [&] { return Builder::build(GetParam().recipe, dtype, seed); };
       SCOPED_TRACE(text("{}, seed {}\n{}", dtype, seed, *build().graph));
       const Tensors expected = Runner(build(), plain_reference()).run();
@@ -78,7 +81,10 @@ TEST_P(OperatorCase, AgreesWithTheReference) {
       }
     }
   }
-  EXPECT_NE(kernels_used_.find(GetParam().kernel), std::string::npos);
+  // A part of the seeds need not reach every kernel, and dot products replace some.
+  if (seeds == GetParam().seeds && kernels::kernels_for(tested_tiers()[0]).quads.stage == nullptr) {
+    EXPECT_NE(kernels_used_.find(GetParam().kernel), std::string::npos);
+  }
 }
 
 std::string case_name(const testing::TestParamInfo<Case>& info) { return info.param.name; }

@@ -18,15 +18,19 @@ struct Native : Portable {
     asm("" : "+w"(value));
   }
 
-  /// One, two or four words, and zeros after them.
+  /// One, two or four words, and zeros after them. Volatile, or the compiler might load too early.
   template <int words, class T>
   FUSELET_INLINE static T load_first(const Byte* from) {
     if constexpr (words == lanes) return load<T>(from);
     T value;
     if constexpr (words == 1)
-      asm("ldr %s0, %1" : "=w"(value) : "m"(*reinterpret_cast<const std::uint32_t*>(from)));
+      asm volatile("ldr %s0, %1"
+                   : "=w"(value)
+                   : "m"(*reinterpret_cast<const std::uint32_t*>(from)));
     if constexpr (words == 2)
-      asm("ldr %d0, %1" : "=w"(value) : "m"(*reinterpret_cast<const std::uint64_t*>(from)));
+      asm volatile("ldr %d0, %1"
+                   : "=w"(value)
+                   : "m"(*reinterpret_cast<const std::uint64_t*>(from)));
     return value;
   }
 

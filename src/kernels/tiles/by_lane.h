@@ -50,9 +50,11 @@ struct ByLaneTile {
       repeat<Kind::parts>([&](auto part) FUSELET_LAMBDA {
         FUSELET_UNROLL
         for (int r = 0; r < height; ++r) {
-          Kind::template add_by_lane<word, part>(sums[r][v], inputs[r], loaded);
-          if (v == 0 && part == 0 && r == height / 2)
+          // A Cortex-A53, which lacks dot products, stalls once for each run of loads. Later cores
+          // issue a load beside a product.
+          if (v == 0 && part == 0 && r == (FUSELET_QUADS ? height / 2 : 0))
             __builtin_prefetch(ahead + word * line_bytes, 0, 2);
+          Kind::template add_by_lane<word, part>(sums[r][v], inputs[r], loaded);
         }
       });
     });
