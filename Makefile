@@ -3,6 +3,7 @@
 #   make demo   [MODEL=file [INPUT=file] [LABELS=file] [ARGS="--mean 0 --std 255"]]
 #   make test   [ARGS="pytest's arguments"]
 #   make test-arm [PRESETS=aarch64] [SEEDS=2]
+#   make test-opencl [GRAPHS=6]
 #   make test-large [MODELS=folder] [ARGS="pytest's arguments"]
 #   make bench  [MODELS=folder] [ARGS="suite --rounds 5", or "model.onnx"]
 #   make bench-kernels
@@ -14,6 +15,7 @@ JOBS ?= $(shell nproc)
 VENV ?= build/venv
 CMAKE_FLAGS ?=
 MODELS ?= build/models
+GRAPHS ?= 6
 PRESETS ?= aarch64 armhf
 FUSELET_TEST_DATA ?= ../shared
 
@@ -21,8 +23,10 @@ BUILD := build/release
 PYTHON := $(abspath $(VENV))/bin/python
 
 BUILD_PACKAGES := g++ cmake ninja-build flatbuffers-compiler libflatbuffers-dev libprotozero-dev \
-                  libfmt-dev libcli11-dev nlohmann-json3-dev libstb-dev libgtest-dev libgmock-dev
+                  libfmt-dev libcli11-dev nlohmann-json3-dev libstb-dev libgtest-dev libgmock-dev \
+                  opencl-c-headers
 PYTHON_PACKAGES := python3-dev python3-venv
+OPENCL_PACKAGES := ocl-icd-libopencl1 pocl-opencl-icd
 LINT_PACKAGES := git clang-format-19 clang-tidy-19
 CROSS_PACKAGES_aarch64 := g++-aarch64-linux-gnu qemu-user
 CROSS_PACKAGES_armhf := g++-arm-linux-gnueabihf qemu-user
@@ -42,8 +46,8 @@ GENERATED_onnx := $(addsuffix _f32.onnx,mobilenet_v2 efficientnet_b0 resnet50 co
                     minilm_l6)
 lacks_models = $(filter-out $(notdir $(wildcard $(MODELS)/*)),$(GENERATED_$1))
 
-.PHONY: demo test test-arm test-large bench bench-kernels bench-arm-loops lint docs command \
-        everything generated-models python-packages clean
+.PHONY: demo test test-opencl test-arm test-large bench bench-kernels bench-arm-loops lint docs \
+        command everything generated-models python-packages clean
 .NOTPARALLEL:
 
 demo: command
@@ -51,8 +55,15 @@ demo: command
 	$(BUILD)/bin/fuselet bench $(DEMO_ARGS)
 
 test: everything
+	@scripts/install_packages.sh $(OPENCL_PACKAGES)
 	ctest --preset release --parallel $(JOBS)
 	"$(PYTHON)" -m pytest $(ARGS)
+
+test-opencl: export FUSELET_TEST_OPENCL_GRAPHS = $(GRAPHS)
+test-opencl: everything
+	@scripts/install_packages.sh $(OPENCL_PACKAGES)
+	ctest --preset release --parallel $(JOBS) --timeout 0 --tests-regex opencl
+	"$(PYTHON)" -m pytest tests/python/test_opencl_models.py $(ARGS)
 
 test-arm: everything $(addprefix cross-,$(PRESETS))
 	for preset in $(PRESETS); do \
@@ -94,8 +105,9 @@ bench-arm-loops: cross-aarch64
 	@scripts/install_packages.sh python3 llvm-19
 	python3 bench/arm_loops.py
 
-# clang-tidy needs the compile commands and the generated headers.
-lint: everything $(VENV)/lint.installed
+# clang-tidy needs the compile commands and the generated headers. The cross build adds the code for
+# Arm, and has whole folders as one file, which is quicker to check.
+lint: everything cross-aarch64 $(VENV)/lint.installed
 	@scripts/install_packages.sh $(LINT_PACKAGES)
 	"$(PYTHON)" scripts/lint.py --jobs $(JOBS) $(ARGS)
 

@@ -3,8 +3,8 @@ fuselet_header_library(json nlohmann/json.hpp nlohmann-json3-dev)
 fuselet_header_library(stb stb/stb_image.h libstb-dev)
 
 add_executable(fuselet_cli
-  bench.cpp files.cpp image.cpp image_input.cpp inputs.cpp labels.cpp main.cpp npy.cpp outputs.cpp
-  profile.cpp report.cpp run.cpp stb_image.cpp tensor.cpp)
+  bench.cpp devices.cpp files.cpp image.cpp image_input.cpp inputs.cpp labels.cpp main.cpp npy.cpp
+  outputs.cpp profile.cpp report.cpp run.cpp stb_image.cpp tensor.cpp)
 target_link_libraries(fuselet_cli PRIVATE
   fuselet::fuselet deps::cli11 deps::fmt deps::json deps::stb)
 target_compile_definitions(fuselet_cli PRIVATE FMT_HEADER_ONLY)

@@ -134,7 +134,11 @@ Json to_json(const ModelOptions& options, const Measurement& result) {
   if (result.profile) json["profile"] = to_json(*result.profile);
   if (!options.print_plan) return json;
   Json& plan = json["plan"] = Json::array();
-  for (const PlanStep& step : result.plan) plan.push_back(to_json(step));
+  for (const PlanStep& step : result.plan) {
+    plan.push_back(to_json(step));
+    if (options.print_source)
+      plan.back()["source"] = step.source.empty() ? Json() : Json(step.source);
+  }
   return json;
 }
 
@@ -152,7 +156,7 @@ void print_text(const ModelOptions& options, const Measurement& result) {
       result.percentile(0), result.percentile(50), result.percentile(90), result.percentile(99),
       result.percentile(100), result.latencies_ms.size());
   fmt::print("peak memory  {:.1f} MiB\n", result.peak_memory_bytes / 1048576.0);
-  if (options.print_plan) print_plan(result.plan);
+  if (options.print_plan) print_plan(result.plan, options.print_source);
   if (result.profile) print_profile(*result.profile);
 }
 

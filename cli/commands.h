@@ -18,6 +18,7 @@ struct ModelOptions {
   std::string signature{};
   InputOptions inputs{};
   bool print_plan = false;
+  bool print_source = false;
 };
 
 struct RunOptions {
@@ -35,5 +36,7 @@ struct BenchOptions {
 
 void run(const ModelOptions& model_options, const RunOptions& options);
 void bench(const ModelOptions& model_options, const BenchOptions& options);
+void tune(const ModelOptions& model_options);
+void list_devices();
 
 }  // namespace fuselet::cli

@@ -40,8 +40,13 @@ void add_model_options(CLI::App& command, ModelOptions& options) {
                   "gets the pixels themselves")
       ->option_text("S")
       ->delimiter(',');
-  command.add_option("--backend", options.load.backend, "cpu (default) or reference")
+  command.add_option("--backend", options.load.backend, "cpu (default), opencl or reference")
       ->option_text("B");
+  command
+      .add_option(
+          "--device", options.load.device,
+          "For opencl, which it implies: a number from `fuselet devices`, or part of a name")
+      ->option_text("D");
   command.add_option("--threads", options.load.threads, "Default: the cores that it may use")
       ->option_text("N")
       ->check(CLI::Range(1, 1 << 16));
@@ -49,6 +54,13 @@ void add_model_options(CLI::App& command, ModelOptions& options) {
   command.add_flag("--fast-math", options.load.fast_math,
                    "Allow products in fp16 or bf16, where there are kernels for that");
   command.add_flag("--plan", options.print_plan, "Also print the fused steps, and where each ran");
+  command.add_flag("--source", options.print_source,
+                   "The same, with each generated kernel's source");
+  command.parse_complete_callback([&] {
+    options.print_plan |= options.print_source;
+    const bool needs_device = !options.load.device.empty() || command.get_name() == "tune";
+    if (needs_device && command.count("--backend") == 0) options.load.backend = "opencl";
+  });
 }
 
 CLI::App* add_run(CLI::App& app, ModelOptions& model, RunOptions& options) {
@@ -78,6 +90,13 @@ CLI::App* add_bench(CLI::App& app, ModelOptions& model, BenchOptions& options) {
       "Example:\n  fuselet bench mobilenet.tflite --threads 1 --json");
 }
 
+CLI::App* add_tune(CLI::App& app, ModelOptions& model) {
+  CLI::App* command = app.add_subcommand(
+      "tune", "Search for a model's best tilings on an OpenCL device, and store them");
+  add_model_options(*command, model);
+  return command->footer("Later loads use them.\n\nExample:\n  fuselet tune mobilenet.tflite");
+}
+
 int run_command_line(int argc, char** argv) {
   CLI::App app("Runs TFLite and ONNX models.", "fuselet");
   app.set_version_flag("--version",
@@ -88,6 +107,10 @@ int run_command_line(int argc, char** argv) {
   BenchOptions bench_options;
   add_run(app, model, run_options)->callback([&] { run(model, run_options); });
   add_bench(app, model, bench_options)->callback([&] { bench(model, bench_options); });
+  add_tune(app, model)->callback([&] { tune(model); });
+  app.add_subcommand("devices", "List the OpenCL devices")
+      ->footer("Example:\n  fuselet devices")
+      ->callback(list_devices);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

@@ -54,7 +54,7 @@ void note_fallbacks(std::span<const PlanStep> plan) {
                    plan.size()));
 }
 
-void print_plan(std::span<const PlanStep> plan) {
+void print_plan(std::span<const PlanStep> plan, bool with_source) {
   std::size_t backend_width = 0;
   std::size_t kernel_width = 0;
   for (const PlanStep& step : plan) {
@@ -67,6 +67,7 @@ void print_plan(std::span<const PlanStep> plan) {
                printable(step.kernel), kernel_width,
                printable(fmt::to_string(fmt::join(step.nodes, " + "))));
     if (!step.reason.empty()) fmt::print("      fell back: {}\n", printable(step.reason));
+    if (with_source && !step.source.empty()) fmt::print("\n{}\n", step.source);
   }
 }
 

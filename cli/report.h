@@ -17,7 +17,7 @@ void note(std::string_view message);
 /// Says how many steps fell back to another backend, if any did.
 void note_fallbacks(std::span<const PlanStep> plan);
 
-void print_plan(std::span<const PlanStep> plan);
+void print_plan(std::span<const PlanStep> plan, bool with_source);
 
 /// The range, the mean and the first few values.
 void print_summary(const TensorView& output, const Quantization& quantization);

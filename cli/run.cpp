@@ -42,7 +42,7 @@ void run(const ModelOptions& model_options, const RunOptions& options) {
     }
   }
   if (model_options.print_plan) {
-    print_plan(session.plan());
+    print_plan(session.plan(), model_options.print_source);
   } else {
     note_fallbacks(session.plan());
   }

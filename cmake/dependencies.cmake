@@ -17,4 +17,5 @@ endfunction()
 
 fuselet_header_library(fmt fmt/core.h libfmt-dev)
 fuselet_header_library(flatbuffers flatbuffers/flatbuffers.h libflatbuffers-dev)
+fuselet_header_library(opencl CL/cl.h opencl-c-headers)
 fuselet_header_library(protozero protozero/pbf_reader.hpp libprotozero-dev)

@@ -3,6 +3,7 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
 #include <exception>
@@ -73,11 +74,16 @@ Model load_buffer(nb::handle source, const LoadOptions& options) {
 }
 
 LoadedModel* load_model(nb::handle source, std::string backend, std::optional<int> threads,
-                        bool strict, bool fast_math) {
+                        bool strict, bool fast_math,
+                        const std::optional<std::variant<int, std::string>>& device, bool tune) {
   if (threads && *threads < 1) {
     throw Error("threads must be at least 1, or None, but is " + std::to_string(*threads));
   }
-  const LoadOptions options{std::move(backend), threads.value_or(0), strict, fast_math};
+  LoadOptions options{std::move(backend), threads.value_or(0), strict, fast_math, {}, tune};
+  if (device) {
+    const int* number = std::get_if<int>(&*device);
+    options.device = number != nullptr ? std::to_string(*number) : std::get<std::string>(*device);
+  }
   const bool is_buffer = !PyUnicode_Check(source.ptr()) && PyObject_CheckBuffer(source.ptr()) != 0;
   return new LoadedModel{is_buffer ? load_buffer(source, options) : load_path(source, options)};
 }
@@ -156,7 +162,20 @@ void bind_descriptions(nb::module_& module) {
       .def_ro("multiply_adds", &PlanStep::multiply_adds)
       .def_ro("bytes", &PlanStep::bytes)
       .def_ro("seconds", &PlanStep::seconds)
+      .def_prop_ro("source",
+                   [](const PlanStep& self) -> nb::object {
+                     if (self.source.empty()) return nb::none();
+                     return to_str(self.source);
+                   })
       .def("__repr__", repr_of("nodes", "backend", "kernel", "reason"));
+
+  nb::class_<DeviceInfo>(module, "DeviceInfo", "An OpenCL device.")
+      .def_prop_ro("name", [](const DeviceInfo& self) { return to_str(self.name); })
+      .def_prop_ro("platform", [](const DeviceInfo& self) { return to_str(self.platform); })
+      .def_prop_ro("driver", [](const DeviceInfo& self) { return to_str(self.driver); })
+      .def_ro("is_gpu", &DeviceInfo::is_gpu)
+      .def_ro("memory_bytes", &DeviceInfo::memory_bytes)
+      .def("__repr__", repr_of("name", "platform", "driver", "is_gpu"));
 }
 
 void bind_model(nb::module_& module) {
@@ -182,7 +201,9 @@ void bind_model(nb::module_& module) {
           "A session with its own state, which runs alongside the others.");
 
   module.def("load", load_model, "path_or_bytes"_a, "backend"_a = "cpu", "threads"_a = nb::none(),
-             "strict"_a = false, "fast_math"_a = false, "Loads a TFLite or ONNX model.");
+             "strict"_a = false, "fast_math"_a = false, nb::kw_only(), "device"_a = nb::none(),
+             "tune"_a = false, "Loads a TFLite or ONNX model.");
+  module.def("devices", devices, "The OpenCL devices that can run a model.");
 }
 
 }  // namespace

@@ -9,6 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+# A file is checked as the first of these compiles it.
+BUILDS = [ROOT / "build/aarch64", ROOT / "build/release"]
 
 
 def output_of(*command: str | Path) -> list[str]:
@@ -44,16 +46,18 @@ def includers(build: Path) -> dict[Path, list[Path]]:
     return result
 
 
-def translation_units(files: list[Path], build: Path) -> list[Path]:
-    """Sources that cover `files`. Those for another architecture are not in the build."""
+def translation_units(files: set[Path], build: Path) -> list[Path]:
+    """Sources of one build that cover some of `files`, which are then removed from that set."""
     commands = json.loads((build / "compile_commands.json").read_text())
     compiled = {Path(command["file"]).resolve() for command in commands}
-    units = compiled.intersection(files)
     users = includers(build)
-    for header in (path for path in files if path.suffix != ".cpp"):
-        sources = compiled.intersection(users.get(header, []))
+    units = compiled & files
+    for path in sorted(files):
+        sources = compiled.intersection(users.get(path, []))
         if sources and not sources & units:
-            units.add(min(sources, key=lambda source: (source.stem != header.stem, source)))
+            units.add(min(sources, key=lambda source: (source.stem != path.stem, source)))
+        if sources:
+            files.remove(path)
     return sorted(units)
 
 
@@ -61,12 +65,12 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="*", type=lambda name: Path(name).resolve())
     parser.add_argument("--since", metavar="REVISION", help="only what differs from this revision")
-    parser.add_argument("--build", type=Path, default=ROOT / "build/release", help="a built tree")
+    parser.add_argument("--builds", nargs="+", type=Path, default=BUILDS, help="built trees")
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--fix", action="store_true", help="reformat, and apply ruff's fixes")
     parser.add_argument("--no-tidy", action="store_true", help="leave out clang-tidy, the slowest")
     options = parser.parse_args()
-    build = options.build.resolve()
+    builds = [build.resolve() for build in options.builds]
     os.chdir(ROOT)
 
     files = options.files or project_files(options.since)
@@ -85,9 +89,11 @@ def main() -> int:
         results["clang-format"] = passes("clang-format-19", mode, "--Werror", *cpp)
     if cpp and not options.no_tidy:
         # The compiler's own warnings are the build's business, and its flags are GCC's.
-        tidy = ("clang-tidy-19", "--quiet", "--extra-arg=-w", "-p", build)
+        tidy = ("clang-tidy-19", "--quiet", "--extra-arg=-w", f"--config-file={ROOT}/.clang-tidy")
+        left = set(cpp)
+        units = [(build, unit) for build in builds for unit in translation_units(left, build)]
         with ThreadPoolExecutor(options.jobs) as pool:
-            verdicts = pool.map(lambda unit: passes(*tidy, unit), translation_units(cpp, build))
+            verdicts = pool.map(lambda unit: passes(*tidy, "-p", *unit), units)
             results["clang-tidy"] = set(verdicts) <= {True}
 
     for name, passed in results.items():

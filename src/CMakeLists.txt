@@ -6,7 +6,7 @@ target_include_directories(fuselet_objects PUBLIC ${PROJECT_SOURCE_DIR}/include 
 target_compile_definitions(fuselet_objects PUBLIC _FILE_OFFSET_BITS=64)
 # With this on, the FlexBuffer reader needs a symbol of the compiled library to parse text.
 target_compile_definitions(fuselet_objects PRIVATE FLATBUFFERS_LOCALE_INDEPENDENT=0)
-target_link_libraries(fuselet_objects PUBLIC deps::fmt Threads::Threads
+target_link_libraries(fuselet_objects PUBLIC deps::fmt deps::opencl Threads::Threads ${CMAKE_DL_LIBS}
                                       PRIVATE deps::flatbuffers deps::protozero)
 include(${PROJECT_SOURCE_DIR}/cmake/tflite_schema.cmake)
 fuselet_unite(fuselet_objects)

@@ -46,7 +46,12 @@ if(CMAKE_CROSSCOMPILING AND CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
   endforeach()
 else()
   add_test(NAME operators COMMAND fuselet_tests --gtest_brief=1 --gtest_filter=*OperatorCase*)
-  add_test(NAME units COMMAND fuselet_tests --gtest_brief=1 --gtest_filter=-*OperatorCase*)
+  add_test(NAME units COMMAND fuselet_tests --gtest_brief=1 --gtest_filter=-*OperatorCase*:*Opencl*)
+  foreach(shard 0 1)
+    add_test(NAME opencl_${shard} COMMAND fuselet_tests --gtest_brief=1 --gtest_filter=*Opencl*)
+    set_tests_properties(opencl_${shard} PROPERTIES
+                         ENVIRONMENT "GTEST_TOTAL_SHARDS=2;GTEST_SHARD_INDEX=${shard}")
+  endforeach()
 endif()
 
 if(NOT CMAKE_CROSSCOMPILING)

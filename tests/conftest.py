@@ -15,6 +15,8 @@ from oracle import data
 BUILD = Path(os.environ.get("FUSELET_BUILD_DIR", data.ROOT / "build/release")).resolve()
 sys.path.insert(0, str(BUILD / "python"))
 
+os.environ.setdefault("FUSELET_CACHE_DIR", str(BUILD / "cache"))
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
 

@@ -1,4 +1,4 @@
-// What a model tells about itself: its inputs and outputs, and the steps of a run.
+// What a model tells about its inputs, outputs and steps, and a device about itself.
 #pragma once
 
 #include <fuselet/tensor.h>
@@ -36,6 +36,18 @@ struct PlanStep {
   std::int64_t bytes = 0;
   /// Its time in a profiled run, or else 0.
   double seconds = 0;
+  /// The kernel in OpenCL C, if it was generated.
+  std::string source{};
+};
+
+/// An OpenCL device.
+struct DeviceInfo {
+  std::string name{};
+  std::string platform{};
+  /// The versions of OpenCL and of the driver.
+  std::string driver{};
+  bool is_gpu = false;
+  std::int64_t memory_bytes = 0;
 };
 
 }  // namespace fuselet

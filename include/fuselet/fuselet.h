@@ -17,7 +17,7 @@
 namespace fuselet {
 
 struct LoadOptions {
-  /// "cpu", or "reference" for the plain loops that the others are tested against.
+  /// "cpu", "opencl", or "reference" for the plain loops that the others are tested against.
   std::string backend = "cpu";
   /// Threads for each session, the caller's included. 0 means the cores that the process may use.
   int threads = 0;
@@ -25,6 +25,12 @@ struct LoadOptions {
   bool strict = false;
   /// Lets a backend multiply in fp16 or bf16, with fp32 sums, where it has kernels for that.
   bool fast_math = false;
+  /// For "opencl": a position in `devices()`, such as "0", or part of a name. By default the first
+  /// GPU, or else the first device.
+  std::string device{};
+  /// For "opencl": times other tilings for each plan that is made, which is slow, and stores the
+  /// best for all later loads.
+  bool tune = false;
 };
 
 /// Memory of the caller's that a run writes an output to. It must not overlap an input.
@@ -97,6 +103,9 @@ FUSELET_API Model load(const std::filesystem::path& path, const LoadOptions& opt
 
 /// Loads a model from a copy of `bytes`.
 FUSELET_API Model load(std::span<const std::byte> bytes, const LoadOptions& options = {});
+
+/// The OpenCL devices that can run a model. Empty if no driver is installed.
+FUSELET_API std::vector<DeviceInfo> devices();
 
 /// The library's version, as "major.minor.patch".
 FUSELET_API std::string_view version();

@@ -1,6 +1,7 @@
 """Neural-network inference for TFLite and ONNX models."""
 
 from ._core import (
+    DeviceInfo,
     Error,
     Model,
     PlanStep,
@@ -10,10 +11,12 @@ from ._core import (
     TensorInfo,
     __version__,
     cpu_tier,
+    devices,
     load,
 )
 
 __all__ = [
+    "DeviceInfo",
     "Error",
     "Model",
     "PlanStep",
@@ -23,5 +26,6 @@ __all__ = [
     "TensorInfo",
     "__version__",
     "cpu_tier",
+    "devices",
     "load",
 ]

@@ -3,6 +3,7 @@
 #include "api/formats.h"
 #include "api/state.h"
 #include "backends/cpu/cpu_backend.h"
+#include "backends/opencl/opencl_backend.h"
 #include "backends/reference/reference_backend.h"
 #include "base/cores.h"
 #include "base/cpu.h"
@@ -21,12 +22,20 @@ int thread_count(const LoadOptions& options) {
 
 PlanOptions plan_options(const LoadOptions& options) {
   PlanOptions plan{.strict = options.strict};
-  if (options.backend == "cpu") {
+  const bool on_opencl = options.backend == "opencl";
+  require(on_opencl || options.backend == "cpu" || options.backend == "reference",
+          "there is no backend \"{}\"; choose cpu, opencl or reference", options.backend);
+  require(on_opencl || (options.device.empty() && !options.tune),
+          "a device and tuning need the opencl backend, not {}", options.backend);
+  if (on_opencl) {
+    opencl::Target target = opencl::target_for(options.device);
+    target.fast_math = options.fast_math;
+    target.tunes = options.tune;
+    plan.backends.push_back(make_opencl_backend(std::move(target)));
+  }
+  if (options.backend != "reference") {
     plan.backends.push_back(make_cpu_backend(
         {kernels::kernels_for(chosen_tier()), core_traits().cache_bytes, options.fast_math}));
-  } else {
-    require(options.backend == "reference", "there is no backend \"{}\"; choose cpu or reference",
-            options.backend);
   }
   plan.backends.push_back(make_reference_backend());
   return plan;
@@ -59,6 +68,8 @@ Model load(std::span<const std::byte> bytes, const LoadOptions& options) {
   return load_with([&] { return import_model(std::make_shared<const MappedFile>(bytes), {}); },
                    "the model", options);
 }
+
+std::vector<DeviceInfo> devices() { return opencl::list_devices(); }
 
 std::string_view version() { return FUSELET_VERSION; }
 std::string_view cpu_tier() { return to_text(chosen_tier()); }

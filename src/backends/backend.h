@@ -19,6 +19,11 @@ struct Operand {
 
 inline int64_t row_length(Value value) { return value.rank() == 0 ? 1 : value.shape().back(); }
 
+/// What a backend with memory of its own keeps for one session.
+struct DeviceState {
+  virtual ~DeviceState() = default;
+};
+
 struct StepContext {
   std::span<const Operand> inputs;
   std::span<const Operand> outputs;
@@ -27,6 +32,10 @@ struct StepContext {
   std::byte* shared_scratch;
   std::byte* thread_scratch;
   int64_t thread_scratch_stride;
+  /// For the step of a `Stage`: the session's state, which starts null, and in a profiled run the
+  /// time of each kernel, to add to.
+  std::unique_ptr<DeviceState>* device = nullptr;
+  std::span<double> seconds{};
 
   [[nodiscard]] std::byte* scratch(int thread) const {
     return thread_scratch + thread * thread_scratch_stride;
@@ -76,6 +85,26 @@ struct Refusal {
 
 using Offer = std::variant<Match, Refusal>;
 
+/// Nodes that run on a device with no step of the host in between. It has no `Reshape`: its values
+/// are those `behind_reshapes`.
+struct Stage {
+  std::vector<const Node*> nodes{};
+  /// The step's inputs, which stay on the device for later stages, and its outputs.
+  Values uploads{};
+  Values downloads{};
+};
+
+struct CompiledStage {
+  struct Kernel {
+    /// Has no step.
+    Match match;
+    std::string source;
+  };
+
+  std::unique_ptr<Step> step{};
+  std::vector<Kernel> kernels{};
+};
+
 class Backend {
  public:
   virtual ~Backend() = default;
@@ -85,6 +114,14 @@ class Backend {
   /// Covers `node` and perhaps its neighbours, none of which `taken` marks by its index. An empty
   /// `taken` asks about the node alone.
   [[nodiscard]] virtual Offer match(const Node& node, const std::vector<bool>& taken) const = 0;
+
+  /// A backend with memory of its own matches single nodes without a step, and then compiles all of
+  /// a plan's at once. Only the first of a plan's backends may be such a one.
+  [[nodiscard]] virtual bool has_own_memory() const { return false; }
+  [[nodiscard]] virtual std::vector<CompiledStage> compile(std::span<const Stage> /*stages*/,
+                                                           WeightCache& /*weights*/) const {
+    return {};
+  }
 };
 
 }  // namespace fuselet

@@ -2,12 +2,12 @@
 
 namespace fuselet {
 
-SharedBytes WeightCache::get(const Digest& key, FunctionRef<SharedBytes()> make) {
+WeightCache::Entry WeightCache::find(const Digest& key, FunctionRef<Entry()> make) {
   if (entries_.size() >= sweep_at_) {
     std::erase_if(entries_, [](const auto& entry) { return entry.second.expired(); });
     sweep_at_ = 2 * entries_.size() + 256;
   }
-  SharedBytes bytes = entries_[key.value()].lock();
+  Entry bytes = entries_[key.value()].lock();
   if (!bytes) entries_[key.value()] = bytes = make();
   return bytes;
 }

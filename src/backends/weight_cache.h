@@ -13,10 +13,17 @@ namespace fuselet {
 class WeightCache {
  public:
   /// `key` digests the constants' identities and all that the packing depends on.
-  SharedBytes get(const Digest& key, FunctionRef<SharedBytes()> make);
+  template <class Make>
+  auto get(const Digest& key, const Make& make) {
+    using Content = typename decltype(make())::element_type;
+    return std::static_pointer_cast<const Content>(find(key, [&]() -> Entry { return make(); }));
+  }
 
  private:
-  std::unordered_map<uint64_t, std::weak_ptr<const std::byte>> entries_;
+  using Entry = std::shared_ptr<const void>;
+  Entry find(const Digest& key, FunctionRef<Entry()> make);
+
+  std::unordered_map<uint64_t, std::weak_ptr<const void>> entries_;
   size_t sweep_at_ = 256;
 };
 

@@ -17,6 +17,9 @@ inline std::string_view to_text(DataType dtype) { return name_of(dtype); }
 
 std::string join(std::span<const std::string> parts, std::string_view separator = ", ");
 
+/// Of ASCII letters only.
+std::string lower_case(std::string_view words);
+
 namespace detail {
 
 template <class T>

@@ -133,6 +133,11 @@ Values Slice::decompose(const Values& inputs) const {
   return {emit(StridedCopy{shape, offset, shape, strides}, inputs)};
 }
 
+Value behind_reshapes(Value x) {
+  while (made_by<Reshape>(x) != nullptr) x = x.producer()->inputs[0];
+  return x;
+}
+
 Value reinterpret(Value x, const TensorType& type) {
   if (x.type() == type) return x;
   const Reshape op{type};

@@ -75,6 +75,9 @@ Value slice_range(Value x, int64_t axis, int64_t start, int64_t stop, int64_t st
 Values split(Value x, int64_t axis, const Ints& sizes);
 Value broadcast_to(Value x, const Shape& shape);
 
+/// The value whose bytes `x` only renames, or `x` itself.
+Value behind_reshapes(Value x);
+
 /// 0, 1, ..., `rank` - 1.
 Ints all_axes(int rank);
 /// The order that undoes `order`.

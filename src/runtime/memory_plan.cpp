@@ -4,10 +4,10 @@
 #include <optional>
 #include <utility>
 
+#include "base/arena.h"
 #include "base/odometer.h"
 #include "ops/concat.h"
 #include "ops/view.h"
-#include "runtime/arena.h"
 
 namespace fuselet {
 namespace {

@@ -6,6 +6,7 @@
 #include "ops/product.h"
 #include "ops/view.h"
 #include "passes/passes.h"
+#include "runtime/stages.h"
 
 namespace fuselet {
 namespace {
@@ -30,6 +31,29 @@ GraphPtr apply_passes(GraphPtr graph, const PlanOptions& options) {
   return decompose(std::move(graph), refused);
 }
 
+Partition::Part assign(const Node& node, const std::vector<bool>& taken,
+                       const PlanOptions& options) {
+  if (node.op.as<Reshape>() != nullptr) {
+    return {{.nodes = {&node}, .inputs = {{node.inputs[0]}}, .outputs = {{node.outputs[0]}}}};
+  }
+  std::string reason;
+  for (const auto& backend : options.backends) {
+    Offer offer = backend->match(node, taken);
+    if (auto* match = std::get_if<Match>(&offer)) {
+      PlanStep description = describe(*match);
+      description.backend = backend->name();
+      description.reason = reason;
+      return {std::move(*match), {std::move(description)}};
+    }
+    if (reason.empty()) reason = std::get<Refusal>(offer).reason;
+    require(!options.strict, "the {} backend cannot run it, and strict forbids a fallback: {}",
+            backend->name(), reason);
+  }
+  fail("no backend can run it: {}", reason);
+}
+
+}  // namespace
+
 PlanStep describe(const Match& match) {
   PlanStep description{.kernel = match.kernel};
   Origin origin;
@@ -51,32 +75,16 @@ PlanStep describe(const Match& match) {
   return description;
 }
 
-Partition::Part assign(const Node& node, const std::vector<bool>& taken,
-                       const PlanOptions& options) {
-  if (node.op.as<Reshape>() != nullptr) {
-    return {{.nodes = {&node}, .inputs = {{node.inputs[0]}}, .outputs = {{node.outputs[0]}}}, {}};
-  }
-  std::string reason;
-  for (const auto& backend : options.backends) {
-    Offer offer = backend->match(node, taken);
-    if (auto* match = std::get_if<Match>(&offer)) {
-      PlanStep description = describe(*match);
-      description.backend = backend->name();
-      description.reason = reason;
-      return {std::move(*match), std::move(description)};
-    }
-    if (reason.empty()) reason = std::get<Refusal>(offer).reason;
-    require(!options.strict, "the {} backend cannot run it, and strict forbids a fallback: {}",
-            backend->name(), reason);
-  }
-  fail("no backend can run it: {}", reason);
-}
-
-}  // namespace
-
-Partition partition(GraphPtr graph, const PlanOptions& options) {
+Partition partition(GraphPtr graph, const PlanOptions& options, WeightCache& weights) {
   Partition result{.graph = apply_passes(std::move(graph), options)};
   std::vector<bool> taken(result.graph->nodes().size());
+  // The host's steps must not absorb what a device takes.
+  const Backend& first = *options.backends[0];
+  for (const Node& node : result.graph->nodes()) {
+    taken[node.index] = first.has_own_memory() && node.op.as<Reshape>() == nullptr &&
+                        std::holds_alternative<Match>(first.match(node, {}));
+    if (taken[node.index]) result.parts.push_back({.match = {.nodes = {&node}}, .on_device = true});
+  }
   // Products choose first, so that they can cover the nodes that feed them too.
   std::vector<const Node*> order;
   for (const Node& node : result.graph->nodes()) order.push_back(&node);
@@ -93,6 +101,7 @@ Partition partition(GraphPtr graph, const PlanOptions& options) {
   }
   std::ranges::sort(result.parts, {},
                     [](const Partition::Part& part) { return part.match.nodes.back()->index; });
+  if (first.has_own_memory()) form_stages(result, first, weights);
   return result;
 }
 

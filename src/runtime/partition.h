@@ -19,7 +19,9 @@ struct Partition {
   struct Part {
     /// Has no step if its node only renames memory.
     Match match;
-    PlanStep description;
+    /// One, or for a stage on a device, one for each kernel.
+    std::vector<PlanStep> descriptions{};
+    bool on_device = false;
   };
 
   GraphPtr graph;
@@ -27,6 +29,9 @@ struct Partition {
   std::vector<Part> parts;
 };
 
-Partition partition(GraphPtr graph, const PlanOptions& options);
+Partition partition(GraphPtr graph, const PlanOptions& options, WeightCache& weights);
+
+/// All but the backend and the reason.
+PlanStep describe(const Match& match);
 
 }  // namespace fuselet

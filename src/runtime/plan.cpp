@@ -7,7 +7,7 @@ namespace fuselet {
 
 Plan::Plan(GraphPtr graph, const PlanOptions& options, WeightCache& weights)
     : backends_(options.backends) {
-  Partition parts = partition(std::move(graph), options);
+  Partition parts = partition(std::move(graph), options, weights);
   const MemoryPlan memory = plan_memory(parts, options.optimize);
   arena_bytes_ = memory.arena_bytes;
   require_memory(arena_bytes_);
@@ -23,12 +23,12 @@ Plan::Plan(GraphPtr graph, const PlanOptions& options, WeightCache& weights)
   }
   for (size_t i = 0; i < parts.parts.size(); ++i) {
     if (memory.is_alias[i]) continue;
-    auto& [match, description] = parts.parts[i];
+    auto& [match, descriptions, on_device] = parts.parts[i];
     const Scratch scratch = match.step->prepare(weights);
     scratch_.per_thread =
         std::max(scratch_.per_thread, round_up(scratch.per_thread, 2 * buffer_alignment));
     scratch_.shared = std::max(scratch_.shared, round_up(scratch.shared, buffer_alignment));
-    Entry entry{std::move(match.step), {}, match.inputs.size(), std::move(description)};
+    Entry entry{std::move(match.step), {}, match.inputs.size(), std::move(descriptions), on_device};
     for (const Port& port : match.inputs)
       entry.operands.push_back(memory.locations[port.value.index()]);
     for (const Port& port : match.outputs)
@@ -58,19 +58,25 @@ void Plan::run(std::span<const std::byte* const> inputs, std::span<std::byte* co
       workspace.operands.push_back({blocks[at.block] + at.offset, at.pitch});
     }
     const std::span<const Operand> operands = workspace.operands;
+    std::span<double> seconds;
+    if (workspace.profile) {
+      std::vector<double>& kept = (*workspace.profile)[entry.step.get()];
+      kept.resize(entry.descriptions.size());
+      seconds = kept;
+    }
     using Clock = std::chrono::steady_clock;
-    const Clock::time_point start = workspace.profile ? Clock::now() : Clock::time_point{};
+    const bool timed = workspace.profile && !entry.on_device;
+    const Clock::time_point start = timed ? Clock::now() : Clock::time_point{};
     try {
       entry.step->run({operands.first(entry.input_count), operands.subspan(entry.input_count),
                        workspace.pool, workspace.scratch.data(),
-                       workspace.scratch.data() + scratch_.shared, scratch_.per_thread});
+                       workspace.scratch.data() + scratch_.shared, scratch_.per_thread,
+                       &workspace.device, seconds});
     } catch (const Error& error) {
-      fail("{}: {}", join(entry.description.nodes), error.what());
+      if (entry.on_device) throw;
+      fail("{}: {}", join(entry.descriptions[0].nodes), error.what());
     }
-    if (workspace.profile) {
-      const std::chrono::duration<double> taken = Clock::now() - start;
-      (*workspace.profile)[entry.step.get()] += taken.count();
-    }
+    if (timed) seconds[0] += std::chrono::duration<double>(Clock::now() - start).count();
   }
   for (size_t i = 0; i < results_.size(); ++i) {
     const std::byte* result = blocks[results_[i].location.block] + results_[i].location.offset;
@@ -80,10 +86,12 @@ void Plan::run(std::span<const std::byte* const> inputs, std::span<std::byte* co
 
 void Plan::describe(std::vector<PlanStep>& steps, const Workspace* workspace) const {
   for (const Entry& entry : entries_) {
-    steps.push_back(entry.description);
+    const size_t first = steps.size();
+    steps.insert(steps.end(), entry.descriptions.begin(), entry.descriptions.end());
     if (workspace == nullptr || !workspace->profile) continue;
     const auto timed = workspace->profile->find(entry.step.get());
-    if (timed != workspace->profile->end()) steps.back().seconds = timed->second;
+    for (size_t i = first; timed != workspace->profile->end() && i < steps.size(); ++i)
+      steps[i].seconds = timed->second[i - first];
   }
 }
 

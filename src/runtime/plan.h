@@ -17,8 +17,9 @@ struct Workspace {
   Buffer scratch;
   std::vector<std::byte*> blocks;
   std::vector<Operand> operands;
-  /// The seconds that each step has taken. Absent unless runs are profiled.
-  std::optional<std::unordered_map<const Step*, double>> profile;
+  std::unique_ptr<DeviceState> device;
+  /// The seconds that each step's kernels have taken. Absent unless runs are profiled.
+  std::optional<std::unordered_map<const Step*, std::vector<double>>> profile;
 };
 
 /// Immutable, so any number of sessions can run it at once.
@@ -41,7 +42,9 @@ class Plan {
     /// The inputs, then the outputs.
     std::vector<Location> operands;
     size_t input_count = 0;
-    PlanStep description;
+    std::vector<PlanStep> descriptions;
+    /// If so, it times its kernels itself.
+    bool on_device = false;
   };
 
   struct Result {

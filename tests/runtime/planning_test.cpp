@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "base/arena.h"
 #include "ops/concat.h"
 #include "ops/elementwise.h"
 #include "ops/view.h"
-#include "runtime/arena.h"
 #include "support/errors.h"
 #include "support/running.h"
 

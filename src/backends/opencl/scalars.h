@@ -1,0 +1,22 @@
+// Element types and the instructions of a `ScalarProgram`, in OpenCL C.
+#pragma once
+
+#include "backends/opencl/code.h"
+#include "base/scalar_program.h"
+
+namespace fuselet::opencl {
+
+/// Of a variable. A float16 is held as a float.
+std::string_view type_name(DataType dtype);
+
+Scalar literal(DataType dtype, double real, int64_t integer);
+inline Scalar literal(float real) { return literal(DataType::float32, real, 0); }
+
+/// Any instruction but an input, a constant or a lookup. `from` is its first argument's type.
+Scalar apply(Code& code, ScalarOp op, DataType result, DataType from, const Scalar& a,
+             const Scalar& b = {}, const Scalar& c = {});
+
+/// What every program starts with. Kernels call the functions in it.
+std::string preamble(bool divides_exactly);
+
+}  // namespace fuselet::opencl

@@ -1,0 +1,45 @@
+// The OpenCL backend as the tests use it.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include "backends/opencl/opencl_backend.h"
+#include "support/running.h"
+
+namespace fuselet::test {
+
+/// Skips where there is no device.
+class OnOpencl : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (opencl::list_devices().empty()) GTEST_SKIP() << "there is no OpenCL device";
+    target = opencl::target_for({});
+    target.cache = opencl::DiskCache({});
+  }
+
+  [[nodiscard]] PlanOptions options() const {
+    PlanOptions all = native_cpu();
+    all.backends.insert(all.backends.begin(), make_opencl_backend(target));
+    return all;
+  }
+
+  /// Expects the reference's results, in two runs. Returns the steps.
+  std::vector<PlanStep> expect_right(const Builder::Recipe& recipe,
+                                     DataType dtype = DataType::float32, int seed = 0,
+                                     Agreement agreement = Agreement::overall) const {
+    const Tensors expected = Runner(Builder::build(recipe, dtype, seed), plain_reference()).run();
+    Runner runner(Builder::build(recipe, dtype, seed), options());
+    std::string kernels;
+    for (const PlanStep& step : runner.steps()) kernels += text(" [{}]", step.kernel);
+    Workspace workspace(1);
+    const Tensors first = runner.run(workspace);
+    EXPECT_EQ(difference(first, expected, agreement), "")
+        << name_of(dtype) << ", seed " << seed << kernels;
+    EXPECT_EQ(difference(runner.run(workspace), first, Agreement::same_bits), "") << kernels;
+    return runner.steps();
+  }
+
+  opencl::Target target;
+};
+
+}  // namespace fuselet::test
