@@ -62,9 +62,7 @@ class OperatorCase : public testing::TestWithParam<Case> {
 TEST_P(OperatorCase, AgreesWithTheReference) {
   const std::shared_ptr<const Backend> reference = make_reference_backend();
   const int first = GTEST_FLAG_GET(random_seed);
-  const char* most = std::getenv("FUSELET_TEST_SEEDS");
-  const int seeds = most != nullptr && *most != '\0' ? std::min(std::stoi(most), GetParam().seeds)
-                                                     : GetParam().seeds;
+  const int seeds = seed_count(GetParam().seeds);
   for (const DataType dtype : GetParam().dtypes) {
     for (int seed = first; seed < first + seeds; ++seed) {
       const auto build = [&] { return Builder::build(GetParam().recipe, dtype, seed); };

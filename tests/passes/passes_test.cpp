@@ -177,7 +177,7 @@ TEST(AllPasses, KeepTheResultsOfRandomGraphs) {
   PlanOptions optimized = plain_reference();
   optimized.optimize = true;
   const int first = GTEST_FLAG_GET(random_seed);
-  for (int seed = first; seed < first + 1500; ++seed) {
+  for (int seed = first; seed < first + 100 * seed_count(15); ++seed) {
     const auto build = [&] { return Builder::build(random_graph, DataType::float32, seed); };
     SCOPED_TRACE(text("seed {}\n{}", seed, *build().graph));
     const Tensors expected = Runner(build(), plain_reference()).run();

@@ -50,6 +50,11 @@ PlanOptions native_cpu() {
                        make_reference_backend()}};
 }
 
+int seed_count(int usual) {
+  const char* most = std::getenv("FUSELET_TEST_SEEDS");
+  return most != nullptr && *most != '\0' ? std::min(std::stoi(most), usual) : usual;
+}
+
 Runner::Runner(Example example, const PlanOptions& options) : inputs_(std::move(example.inputs)) {
   for (const Value output : example.graph->outputs()) output_types_.push_back(output.type());
   plan_ = Plan(std::move(example.graph), options, weights_);

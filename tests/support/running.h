@@ -11,6 +11,9 @@ PlanOptions plain_reference();
 /// The best tier of this processor, and then the reference.
 PlanOptions native_cpu();
 
+/// `usual`, or `FUSELET_TEST_SEEDS` if that is less.
+int seed_count(int usual);
+
 class Runner {
  public:
   Runner(Example example, const PlanOptions& options);

@@ -42,8 +42,8 @@ class BatchedMatMulLayer final : public Layer {
         batch_(leading_axes(y.shape())),
         x_strides_(broadcast_strides(leading_axes(x.shape()), batch_)),
         weight_strides_(broadcast_strides(leading_axes(request.node.inputs[1].shape()), batch_)),
-        panels_(
-            divide_into_panels(target.kernels, target.kernels.floats, y.extent(-1), y.extent(-2))),
+        panels_(divide_into_panels(target.kernels, y.extent(-1),
+                                   best_width(target.kernels.floats, y.extent(-2)))),
         weights_port_(match.inputs.size()),
         has_bias_(request.node.inputs[2]) {
     const auto [source, offset, strides] = find_matrices(request, match);

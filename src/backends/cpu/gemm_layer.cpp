@@ -21,8 +21,8 @@ class GemmLayer final : public Layer {
         groups_(groups),
         group_inputs_(shape.input_channels / groups),
         group_outputs_(shape.output_channels / groups),
-        panels_(divide_into_panels(target.kernels, filters_.kernels(), group_outputs_,
-                                   shape.output_pixels())) {
+        panels_(divide_into_panels(target.kernels, group_outputs_,
+                                   best_width(filters_.kernels(), shape.output_pixels()))) {
     const int64_t size = filters_.element_size();
     const int64_t padded_outputs = round_up(group_outputs_, target.kernels.lanes);
     // Weights that outgrow the cache are read from memory for each block, so blocks must be large.
@@ -30,6 +30,11 @@ class GemmLayer final : public Layer {
         shape.taps() * group_inputs_ * size * padded_outputs > target.cache_bytes / 2;
     const int64_t budget = target.cache_bytes / (streams ? 2 : 4);
     block_pixels_ = streams ? std::max<int64_t>(budget / (group_inputs_ * size), 48) : 96;
+    // Two panels should fit the cache beside the input, as the next is fetched during this one.
+    if (panels_[0].vectors == 4 && shape.output_pixels() > 2 &&
+        shape.taps() * group_inputs_ * size * panels_[0].channels > target.cache_bytes / 4) {
+      panels_ = divide_into_panels(target.kernels, group_outputs_, 3);
+    }
     if (!streams && panels_.size() == 1)
       block_pixels_ = std::max<int64_t>(96, (16 << 10) / (group_inputs_ * size));
 
@@ -78,13 +83,13 @@ class GemmLayer final : public Layer {
 
   void prepare(WeightCache& weights, ScratchLayout& scratch) override {
     filters_.pack(weights, scratch,
-                  Digest().add("gemm").add({groups_, run_length_, panels_[0].vectors, halved_}),
+                  Digest().add("gemm").add(
+                      {groups_, run_length_, panels_[0].vectors, std::ssize(panels_), halved_}),
                   weight_bytes + offset_panel_bytes(),
                   [&](Filters::Reader& reader, std::byte* to) { pack(reader, to); });
     tail.prepare(std::ranges::max(panels_, {}, &Panel::channels).channels, scratch);
-    const int64_t most_pixels = staging_
-                                    ? staging_->most_pixels()
-                                    : std::min(block_pixels_ * 3 / 2, geometry.output_pixels());
+    const int64_t most_pixels = staging_ ? staging_->most_pixels()
+                                         : std::min(last_block_pixels(), geometry.output_pixels());
     if (prologue_) prologue_->program.prepare(scratch);
     prologue_output_ = scratch.add(most_pixels * prologue_bytes_);
     if (staging_) staged_ = scratch.add(staging_->bytes());
@@ -98,7 +103,7 @@ class GemmLayer final : public Layer {
       const Staging::Block block =
           staging_ ? staging_->block(pixel, work.last)
                    : Staging::Block{.pixel = pixel,
-                                    .pixels = left < block_pixels_ * 3 / 2 ? left : block_pixels_};
+                                    .pixels = left < last_block_pixels() ? left : block_pixels_};
       for_row_parts(work.first_part, work.last_part, std::ssize(panels_),
                     [&](int64_t group, int64_t first, int64_t last) {
                       const Image input = input_of(work, block, group);
@@ -114,6 +119,9 @@ class GemmLayer final : public Layer {
   }
 
  private:
+  /// A small rest is not worth another pass over the weights.
+  [[nodiscard]] int64_t last_block_pixels() const { return block_pixels_ * 7 / 4; }
+
   [[nodiscard]] Image input_of(const Work& work, const Staging::Block& block, int64_t group) const {
     if (!prologue_) return work.input.from_byte(group * group_inputs_ * input_size);
     const Image result{work.scratch + prologue_output_, prologue_bytes_, block.pixel};

@@ -31,19 +31,16 @@ void Panel::arrange(const kernels::ProductKernels& kernels, int64_t runs, int64_
     kernels.arrange(packed + run * run_words * row_bytes, vectors, run_words);
 }
 
-std::vector<Panel> divide_into_panels(const kernels::Kernels& kernels,
-                                      const kernels::ProductKernels& products, int64_t channels,
-                                      int64_t rows) {
-  // With few rows, only a wide panel has enough sums to hide the latency of each.
-  const int64_t best = rows <= 2 ? products.widest : products.best_width;
+std::vector<Panel> divide_into_panels(const kernels::Kernels& kernels, int64_t channels,
+                                      int64_t best) {
   const int64_t vectors = ceil_div(channels, kernels.lanes);
   std::vector<Panel> panels;
   for (int64_t first = 0; first < vectors; first += panels.back().vectors) {
     // No panel is left with a vector or two, which would load more than it multiplies.
     const int64_t left = vectors - first;
-    const bool little_more = left > best && left <= best + std::max<int64_t>(best / 3, 1);
-    const int64_t width =
-        little_more ? std::max<int64_t>(ceil_div(left, 2), 3) : std::min(left, best);
+    int64_t width = std::min(left, best);
+    if (left > best && left <= best + std::max<int64_t>(best / 3, 1))
+      width = left <= 4 ? left : ceil_div(left, 2);
     panels.push_back({first * kernels.lanes,
                       std::min(width * kernels.lanes, channels - first * kernels.lanes), width,
                       width * kernels.lanes * 4});

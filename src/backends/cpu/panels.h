@@ -30,11 +30,15 @@ struct Panel {
                std::byte* packed) const;
 };
 
-/// For a GEMM of `rows` rows. Panel i starts at `4 * first_channel` bytes
-/// for each word of depth.
-std::vector<Panel> divide_into_panels(const kernels::Kernels& kernels,
-                                      const kernels::ProductKernels& products, int64_t channels,
-                                      int64_t rows);
+/// In vectors, for a GEMM of `rows` rows. With few, only a wide panel has enough sums to hide the
+/// latency of each.
+inline int64_t best_width(const kernels::ProductKernels& kernels, int64_t rows) {
+  return rows <= 2 ? kernels.widest : kernels.best_width;
+}
+
+/// Most have `best` vectors. Panel i starts at `4 * first_channel` bytes for each word of depth.
+std::vector<Panel> divide_into_panels(const kernels::Kernels& kernels, int64_t channels,
+                                      int64_t best);
 
 /// Whether dot products beat one panel, for a depth in runs of `run_words` words.
 bool dots_are_quicker(const kernels::Kernels& kernels, int64_t channels, int64_t run_words,

@@ -73,8 +73,8 @@ class WinogradLayer final : public Layer {
       : Layer(request, shape, Tail::Kind::finish_only, match),
         filters_(request, match, {}),
         tiling_(tiling),
-        panels_(divide_into_panels(target.kernels, filters_.kernels(), shape.output_channels,
-                                   tiling.block)) {
+        panels_(divide_into_panels(target.kernels, shape.output_channels,
+                                   best_width(filters_.kernels(), tiling.block))) {
     name = text("winograd{}x{}_{}_{}", tiling.form.outputs, tiling.form.outputs, filters_.kind(),
                 target.kernels.name);
     parts = std::ssize(panels_);

@@ -36,7 +36,7 @@ constexpr auto processor_tilings = std::to_array<Tiling>({
 // clang-format on
 
 constexpr auto all_families = std::to_array<Family>({
-    {"desktop", 128, 256, 768, 4'000'000, 60'000'000, 64, "fma", desktop_tilings},
+    {"desktop", 128, 256, 768, 4'000'000, 10'000'000, 64, "fma", desktop_tilings},
     {"mobile", 64, 64, 256, 1'000'000, 0, 16, "mad", mobile_tilings},
     {"processor", 32, 32, 32, 100'000, INT64_MAX, 32, "mad", processor_tilings},
 });
