@@ -60,7 +60,15 @@ def error_of(programs: Path, model: Path, images: Any, expected: Any) -> float:
     folder = model.with_suffix("")
     folder.mkdir()
     np.save(folder / "images.npy", images.cpu().numpy())
-    flags: list[str | Path] = ["--backend", "opencl", "--strict", "-i", folder / "images.npy", "-o", folder]
+    flags: list[str | Path] = [
+        "--backend",
+        "opencl",
+        "--strict",
+        "-i",
+        folder / "images.npy",
+        "-o",
+        folder,
+    ]
     subprocess.run([programs / "fuselet", "run", model, *flags], check=True, capture_output=True)
     wanted = expected.cpu().numpy()
     return float(np.linalg.norm(np.load(folder / "scores.npy") - wanted) / np.linalg.norm(wanted))

@@ -20,6 +20,11 @@ FUSELET_INLINE auto sums_across(const Sums (&vectors)[total]) {
   }
 }
 
+template <int first, class Sums>
+FUSELET_INLINE Sums rotated(Sums sums) {
+  return shuffle<lanes, [](int i) { return (first + i) % int{lanes}; }>(sums, sums);
+}
+
 /// The sums of a tile fill one vector at most.
 template <class Kind, int channels>
 void dots(const Gemm& args) {
@@ -52,9 +57,7 @@ void dots(const Gemm& args) {
     const Sums totals = sums_across<0, lanes>(sums);
     Sums tile[height][1];
     repeat<height>([&](auto r) FUSELET_LAMBDA {
-      constexpr int first = r * channels;
-      tile[r][0] = wrapping_add(
-          bias, shuffle<lanes, [](int i) { return (first + i) % int{lanes}; }>(totals, totals));
+      tile[r][0] = wrapping_add(bias, rotated<r * channels>(totals));
     });
     finish_gemm_tile(tile, gemm, row, gemm.rows - row);
   }

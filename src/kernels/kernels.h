@@ -9,7 +9,7 @@
 
 namespace fuselet::kernels {
 
-using Index = std::ptrdiff_t;
+using Index = std::int64_t;
 using Byte = std::byte;
 
 /// Kernels work on unsigned bytes. Signed ones differ in the top bit, so they pass through

@@ -105,7 +105,7 @@ Scalar Writer::read(Value value, const Index& at, const Guard& guard, int64_t ba
 }
 
 Scalar Writer::read_or_zero(Value value, const Index& at, const Guard& guard) {
-  const Scalar element = read(value, at, guard);
+  Scalar element = read(value, at, guard);
   if (is_in_memory(behind_reshapes(value)) && !(value.constant() && value.size() == 1))
     return element;
   return code.choose(type_name(value.dtype()), guard, element, literal(value.dtype(), 0, 0));
