@@ -63,7 +63,7 @@ class Detector {
     const auto kept = suppress(best_, [&](int32_t anchor) { return box_at(anchor); }, op_.rule);
     for (int64_t i = 0; i < std::ssize(kept); ++i) {
       std::vector<Finding> ranked = findings_at(kept[i].index, -HUGE_VALF);
-      const int64_t listed = std::min(op_.classes_per_box, std::ssize(ranked));
+      const int64_t listed = std::min<int64_t>(op_.classes_per_box, std::ssize(ranked));
       std::partial_sort(ranked.begin(), ranked.begin() + listed, ranked.end(),
                         [](const Finding& a, const Finding& b) { return b < a; });
       for (int64_t rank = 0; rank < listed; ++rank)
