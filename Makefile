@@ -7,6 +7,7 @@
 #   make test-large [MODELS=folder] [ARGS="pytest's arguments"]
 #   make bench  [MODELS=folder] [ARGS="suite --rounds 5", or "model.onnx"]
 #   make bench-kernels
+#   make bench-functions
 #   make bench-arm-loops
 #   make lint   [ARGS="--since origin/main", or files]
 #   make docs   writes docs/operators.md from the importers' tables
@@ -46,8 +47,8 @@ GENERATED_onnx := $(addsuffix _f32.onnx,mobilenet_v2 efficientnet_b0 resnet50 co
                     minilm_l6)
 lacks_models = $(filter-out $(notdir $(wildcard $(MODELS)/*)),$(GENERATED_$1))
 
-.PHONY: demo test test-opencl test-arm test-large bench bench-kernels bench-arm-loops lint docs \
-        command everything generated-models python-packages clean
+.PHONY: demo test test-opencl test-arm test-large bench bench-kernels bench-functions \
+        bench-arm-loops lint docs command everything generated-models python-packages clean
 .NOTPARALLEL:
 
 demo: command
@@ -100,6 +101,10 @@ bench-kernels:
 	cmake --preset release --log-level=WARNING -DFUSELET_KERNEL_BENCH=ON $(CMAKE_FLAGS)
 	cmake --build --preset release --parallel $(JOBS) --target fuselet_kernel_bench
 	$(BUILD)/bin/fuselet_kernel_bench
+
+bench-functions: everything $(VENV)/bench.installed
+	PYTHONPATH=$(BUILD)/python "$(PYTHON)" bench/functions.py
+	$(BUILD)/bin/fuselet_overhead_bench
 
 bench-arm-loops: cross-aarch64
 	@scripts/install_packages.sh python3 llvm-19

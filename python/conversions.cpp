@@ -2,6 +2,7 @@
 #include "conversions.h"
 
 #define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
+#include <nanobind/stl/vector.h>
 #include <numpy/arrayobject.h>
 
 #include <algorithm>
@@ -38,6 +39,14 @@ constexpr auto types = std::to_array<TypeRow>({
 
 int type_number(DataType dtype) { return std::ranges::find(types, dtype, &TypeRow::dtype)->number; }
 
+/// Not by type number: long and long long differ in that, and are both int64.
+const TypeRow* row_of(PyArray_Descr* dtype) {
+  const auto* row = std::ranges::find_if(types, [&](const TypeRow& type) {
+    return type.kind == dtype->kind && type.size == PyDataType_ELSIZE(dtype);
+  });
+  return row == types.end() || PyDataType_ISUSERDEF(dtype) ? nullptr : row;
+}
+
 PyArrayObject* as_array(nb::handle array) { return reinterpret_cast<PyArrayObject*>(array.ptr()); }
 
 nb::object checked(PyObject* result) {
@@ -55,7 +64,9 @@ nb::object clean_array(nb::handle value, std::string_view name) {
   if (PyArray_Check(value.ptr()) && PyArray_ISCARRAY_RO(as_array(value))) return nb::borrow(value);
   try {
     // In two steps, since NumPy mends the byte order only of what is an array already.
-    const nb::object array = checked(PyArray_FROM_O(value.ptr()));
+    const bool is_foreign = !PyArray_Check(value.ptr()) && nb::hasattr(value, "__dlpack__");
+    const nb::object array = is_foreign ? nb::module_::import_("numpy").attr("from_dlpack")(value)
+                                        : checked(PyArray_FROM_O(value.ptr()));
     return checked(PyArray_CheckFromAny(array.ptr(), nullptr, 0, 0,
                                         NPY_ARRAY_IN_ARRAY | NPY_ARRAY_NOTSWAPPED, nullptr));
   } catch (const nb::python_error& error) {
@@ -79,33 +90,51 @@ nb::object to_dtype(DataType dtype) {
   return checked(reinterpret_cast<PyObject*>(PyArray_DescrFromType(type_number(dtype))));
 }
 
+DataType from_dtype(nb::handle dtype) {
+  const TypeRow* row = PyArray_DescrCheck(dtype.ptr())
+                           ? row_of(reinterpret_cast<PyArray_Descr*>(dtype.ptr()))
+                           : nullptr;
+  if (row == nullptr)
+    throw Error(nb::str("elements of {} are not supported").format(dtype).c_str());
+  return row->dtype;
+}
+
+Quantization to_quantization(nb::handle given) {
+  Quantization result;
+  if (given.is_none() ||
+      (nb::try_cast(given[0], result.scales) && nb::try_cast(given[1], result.zero_points) &&
+       nb::try_cast(given[2], result.axis))) {
+    return result;
+  }
+  throw Error(nb::str("{!r} is not a quantisation").format(given).c_str());
+}
+
 nb::object view_array(nb::handle value, std::string_view name, TensorView& view) {
   nb::object owner = clean_array(value, name);
   PyArrayObject* array = as_array(owner);
-  // Not by type number: long and long long differ in that, and are both int64.
-  const auto* type = std::ranges::find_if(types, [&](const TypeRow& row) {
-    return row.kind == PyArray_DESCR(array)->kind && row.size == PyArray_ITEMSIZE(array);
-  });
-  if (type == types.end() || PyArray_ISUSERDEF(array)) {
-    refuse(name, "has a type that no model takes: ", owner.attr("dtype"));
-  }
+  const TypeRow* type = row_of(PyArray_DESCR(array));
+  if (type == nullptr) refuse(name, "has a type that no model takes: ", owner.attr("dtype"));
   view.dtype = type->dtype;
   view.shape.assign(PyArray_DIMS(array), PyArray_DIMS(array) + PyArray_NDIM(array));
   view.data = PyArray_DATA(array);
   return owner;
 }
 
-nb::object to_array(const TensorView& tensor) {
+nb::object new_array(DataType dtype, const Shape& shape, void*& data) {
   std::array<npy_intp, NPY_MAXDIMS> extents;
-  if (tensor.shape.size() > extents.size()) {
-    throw Error("output \"" + tensor.name + "\" has more axes than NumPy allows");
-  }
-  std::ranges::copy(tensor.shape, extents.begin());
-  nb::object owner = checked(PyArray_SimpleNew(static_cast<int>(tensor.shape.size()),
-                                               extents.data(), type_number(tensor.dtype)));
-  if (const std::size_t bytes = PyArray_NBYTES(as_array(owner)); bytes != 0) {
-    std::memcpy(PyArray_DATA(as_array(owner)), tensor.data, bytes);
-  }
+  if (shape.size() > extents.size()) throw Error("an output has more axes than NumPy allows");
+  std::ranges::copy(shape, extents.begin());
+  nb::object owner = checked(
+      PyArray_SimpleNew(static_cast<int>(shape.size()), extents.data(), type_number(dtype)));
+  data = PyArray_DATA(as_array(owner));
+  return owner;
+}
+
+nb::object to_array(const TensorView& tensor) {
+  void* data = nullptr;
+  nb::object owner = new_array(tensor.dtype, tensor.shape, data);
+  if (const std::size_t bytes = PyArray_NBYTES(as_array(owner)); bytes != 0)
+    std::memcpy(data, tensor.data, bytes);
   return owner;
 }
 

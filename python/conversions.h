@@ -17,11 +17,18 @@ void import_numpy();
 nb::str to_str(std::string_view text);
 
 nb::object to_dtype(DataType dtype);
+/// Takes a NumPy dtype, in either byte order.
+DataType from_dtype(nb::handle dtype);
+
+/// From None or (scales, zero points, axis).
+Quantization to_quantization(nb::handle given);
 
 /// Points `view` at `value`, or at a copy if it is not a dense, aligned array in native byte order.
 /// Returns the array, which must outlive the view. `name` is for messages.
 nb::object view_array(nb::handle value, std::string_view name, TensorView& view);
 
+/// Sets `data` to its elements, which are yet to be written.
+nb::object new_array(DataType dtype, const Shape& shape, void*& data);
 /// A new array that owns a copy of the tensor.
 nb::object to_array(const TensorView& tensor);
 

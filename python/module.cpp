@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "conversions.h"
+#include "functions.h"
 #include "session.h"
 
 namespace fuselet::python {
@@ -73,9 +74,10 @@ Model load_buffer(nb::handle source, const LoadOptions& options) {
   return load(std::span(static_cast<const std::byte*>(buffer.buf), buffer.len), options);
 }
 
-LoadedModel* load_model(nb::handle source, std::string backend, std::optional<int> threads,
-                        bool strict, bool fast_math,
-                        const std::optional<std::variant<int, std::string>>& device, bool tune) {
+using DeviceChoice = std::optional<std::variant<int, std::string>>;
+
+LoadOptions load_options(std::string backend, std::optional<int> threads, bool strict,
+                         bool fast_math, const DeviceChoice& device, bool tune) {
   if (threads && *threads < 1) {
     throw Error("threads must be at least 1, or None, but is " + std::to_string(*threads));
   }
@@ -84,8 +86,22 @@ LoadedModel* load_model(nb::handle source, std::string backend, std::optional<in
     const int* number = std::get_if<int>(&*device);
     options.device = number != nullptr ? std::to_string(*number) : std::get<std::string>(*device);
   }
+  return options;
+}
+
+LoadedModel* load_model(nb::handle source, std::string backend, std::optional<int> threads,
+                        bool strict, bool fast_math, const DeviceChoice& device, bool tune) {
+  const LoadOptions options =
+      load_options(std::move(backend), threads, strict, fast_math, device, tune);
   const bool is_buffer = !PyUnicode_Check(source.ptr()) && PyObject_CheckBuffer(source.ptr()) != 0;
   return new LoadedModel{is_buffer ? load_buffer(source, options) : load_path(source, options)};
+}
+
+LoadedModel* build_model(const GraphBuilder& builder, std::string backend,
+                         std::optional<int> threads, bool strict, bool fast_math,
+                         const DeviceChoice& device, bool tune) {
+  return new LoadedModel{
+      builder.build(load_options(std::move(backend), threads, strict, fast_math, device, tune))};
 }
 
 template <class T>
@@ -217,6 +233,8 @@ NB_MODULE(_core, module) {
   bind_error(module);
   bind_descriptions(module);
   bind_model(module);
+  bind_functions(module).def("build", build_model, nb::arg(), nb::arg().none(), nb::arg(),
+                             nb::arg(), nb::arg().none(), nb::arg());
   module.attr("__version__") = to_str(fuselet::version());
   module.def(
       "cpu_tier", [] { return to_str(fuselet::cpu_tier()); },

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 PUBLIC = "include/fuselet"
-LEAF_HEADERS = {f"{PUBLIC}/descriptions.h", f"{PUBLIC}/error.h", f"{PUBLIC}/tensor.h"}
+LEAF_HEADERS = {f"{PUBLIC}/{name}.h" for name in ["descriptions", "error", "operations", "tensor"]}
 
 # A file belongs to the deepest folder here that holds it. It may include that folder, the leaf
 # headers, the folders on its row, and whatever those may include.
@@ -19,6 +19,7 @@ MAY_INCLUDE: dict[str, list[str]] = {
     "src/import": ["src/ops"],
     "src/import/onnx": ["src/import"],
     "src/import/tflite": ["src/import"],
+    "src/functions": ["src/ops"],
     "src/passes": ["src/ops"],
     "src/kernels": ["src/base"],
     "src/backends": ["src/ops"],
@@ -31,6 +32,7 @@ MAY_INCLUDE: dict[str, list[str]] = {
         "src/backends/cpu",
         "src/backends/opencl",
         "src/backends/reference",
+        "src/functions",
         "src/import/onnx",
         "src/import/tflite",
         "src/runtime",

@@ -74,7 +74,7 @@ def main() -> int:
     os.chdir(ROOT)
 
     files = options.files or project_files(options.since)
-    cpp = [path for path in files if path.suffix in {".cpp", ".h", ".inc"}]
+    cpp = [path for path in files if path.suffix in {".c", ".cpp", ".h", ".inc"}]
     python = [path for path in files if path.suffix in {".py", ".pyi"}]
     results = {"includes": passes(sys.executable, "scripts/check_includes.py")}
     if python:

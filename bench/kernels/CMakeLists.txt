@@ -1,6 +1,8 @@
 add_executable(fuselet_kernel_bench main.cpp trials.cpp)
 target_link_libraries(fuselet_kernel_bench PRIVATE fuselet_objects)
-set_target_properties(fuselet_kernel_bench PROPERTIES
+add_executable(fuselet_overhead_bench overhead.cpp)
+target_link_libraries(fuselet_overhead_bench PRIVATE fuselet::fuselet)
+set_target_properties(fuselet_kernel_bench fuselet_overhead_bench PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 foreach(tier ${FUSELET_TIERS})

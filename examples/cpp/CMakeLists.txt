@@ -1,8 +1,10 @@
 cmake_minimum_required(VERSION 3.22)
-project(fuselet_example LANGUAGES CXX)
+project(fuselet_examples LANGUAGES CXX)
 
 if(NOT TARGET fuselet::fuselet)
   find_package(fuselet REQUIRED)
 endif()
-add_executable(classify classify.cpp)
-target_link_libraries(classify PRIVATE fuselet::fuselet)
+foreach(example classify pipeline spectrogram)
+  add_executable(${example} ${example}.cpp)
+  target_link_libraries(${example} PRIVATE fuselet::fuselet)
+endforeach()

@@ -1,34 +1,38 @@
-// Draws a disc, and asks the demo's network what it is: classify examples/shapes/shapes.onnx
-#include <fuselet/fuselet.h>
+// Asks the demo's network what a picture shows: classify shapes.onnx star.png
+#include <fuselet/functions.h>
 
 #include <algorithm>
-#include <cmath>
 #include <iostream>
-#include <span>
-#include <vector>
 
-int main(int argc, char** argv) {
-  if (argc != 2) {
-    std::cerr << "usage: classify shapes.onnx\n";
-    return 2;
-  }
-  std::vector<float> pixels;
-  for (int y = 0; y < 32; ++y) {
-    for (int x = 0; x < 32; ++x) pixels.push_back(std::hypot(x - 16, y - 16) < 11 ? 1 : -1);
-  }
+#define STB_IMAGE_IMPLEMENTATION
+#define STBI_ONLY_PNG
+#define STBI_NO_LINEAR
+#include <stb/stb_image.h>
 
-  try {
-    const fuselet::Model model = fuselet::load(argv[1], {.threads = 1});
-    fuselet::Session session = model.session();
-    const fuselet::TensorView inputs[] = {
-        {.name = "image", .shape = {1, 1, 32, 32}, .data = pixels.data()}};
-    const fuselet::TensorView& output = session.run(inputs)[0];
+namespace fn = fuselet::functions;
 
-    const std::span scores(static_cast<const float*>(output.data),
-                           fuselet::element_count(output.shape));
-    std::cout << "class " << std::ranges::max_element(scores) - scores.begin() << '\n';
-  } catch (const fuselet::Error& error) {
-    std::cerr << error.what() << '\n';
-    return 1;
-  }
+int main(int argc, char** argv) try {
+  int width = 0;
+  int height = 0;
+  stbi_uc* grey = argc == 3 ? stbi_load(argv[2], &width, &height, nullptr, 1) : nullptr;
+  if (grey == nullptr) throw fuselet::Error("usage: classify shapes.onnx picture.png");
+
+  std::array<std::uint8_t, 32 * 32> small{};
+  fn::Function(fn::Resize{.size = {32, 32}, .method = fn::Resize::Method::area},
+               {{fuselet::DataType::uint8, {1, height, width, 1}}})
+      .run({grey}, small.data());
+  stbi_image_free(grey);
+  std::array<float, small.size()> pixels{};
+  std::ranges::transform(small, pixels.begin(), [](float pixel) { return pixel / 127.5F - 1; });
+
+  fuselet::Session session = fuselet::load(argv[1]).session();
+  const fuselet::TensorView inputs[] = {
+      {.name = "image", .shape = {1, 1, 32, 32}, .data = pixels.data()}};
+  const fuselet::TensorView& output = session.run(inputs)[0];
+  const std::span scores(static_cast<const float*>(output.data),
+                         fuselet::element_count(output.shape));
+  std::cout << "class " << std::ranges::max_element(scores) - scores.begin() << '\n';
+} catch (const fuselet::Error& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
 }

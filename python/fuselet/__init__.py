@@ -1,5 +1,7 @@
 """Neural-network inference for TFLite and ONNX models."""
 
+from . import fft, functional
+from ._builder import GraphBuilder
 from ._core import (
     DeviceInfo,
     Error,
@@ -18,6 +20,7 @@ from ._core import (
 __all__ = [
     "DeviceInfo",
     "Error",
+    "GraphBuilder",
     "Model",
     "PlanStep",
     "Quantization",
@@ -27,5 +30,7 @@ __all__ = [
     "__version__",
     "cpu_tier",
     "devices",
+    "fft",
+    "functional",
     "load",
 ]

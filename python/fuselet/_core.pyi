@@ -108,3 +108,48 @@ def load(
 ) -> Model: ...
 def devices() -> list[DeviceInfo]: ...
 def cpu_tier() -> str: ...
+
+# The rest serves fuselet.functional, and promises nothing.
+
+_Parameters = tuple[tuple[float, ...], tuple[int, ...], int] | None
+_Description = tuple[np.dtype[Any], tuple[int, ...], _Parameters]
+
+@final
+class Function:
+    def __init__(
+        self,
+        name: str,
+        fields: dict[str, Any],
+        inputs: tuple[_Description, ...],
+        output: _Parameters,
+        backend: str,
+        threads: int,
+        strict: bool,
+        device: str,
+        /,
+    ) -> None: ...
+    def output(self) -> _Description: ...
+    def run(self, arrays: list[NDArray[Any]], /) -> NDArray[Any]: ...
+
+@final
+class Handle: ...
+
+@final
+class Builder:
+    def input(self, name: str, description: _Description, /) -> Handle: ...
+    def constant(self, array: NDArray[Any], quantization: _Parameters, /) -> Handle: ...
+    def add(
+        self, name: str, fields: dict[str, Any], inputs: list[Handle], output: _Parameters, /
+    ) -> Handle: ...
+    def output(self, name: str, tensor: Handle, /) -> None: ...
+    def describe(self, tensor: Handle, /) -> _Description: ...
+    def build(
+        self,
+        backend: str,
+        threads: int | None,
+        strict: bool,
+        fast_math: bool,
+        device: int | str | None,
+        tune: bool,
+        /,
+    ) -> Model: ...

@@ -15,9 +15,7 @@ size_t place(const std::string& name, size_t index, const std::vector<TensorInfo
 }
 
 void check_alignment(const void* data, DataType dtype, const std::string& name) {
-  const size_t alignment = std::min(size_of(dtype) / (is_complex(dtype) ? 2 : 1), alignof(double));
-  require(reinterpret_cast<uintptr_t>(data) % alignment == 0,
-          "the memory of \"{}\" is not aligned to {} bytes", name, alignment);
+  require(is_aligned(data, dtype), "the memory of \"{}\" is not aligned as {} needs", name, dtype);
 }
 
 void bind_inputs(Session::State& state, const EntryPoint& entry,

@@ -41,6 +41,12 @@ struct Session::State {
 size_t position_of(const std::string& name, const std::vector<TensorInfo>& tensors,
                    std::string_view kind);
 
+/// As one element must be.
+inline bool is_aligned(const void* data, DataType dtype) {
+  const size_t alignment = std::min(size_of(dtype) / (is_complex(dtype) ? 2 : 1), alignof(double));
+  return (reinterpret_cast<uintptr_t>(data) & (alignment - 1)) == 0;
+}
+
 /// Throws unless an input may have this shape.
 void check_shape(const TensorInfo& input, const Shape& shape);
 

@@ -115,6 +115,9 @@ class Backend {
   /// `taken` asks about the node alone.
   [[nodiscard]] virtual Offer match(const Node& node, const std::vector<bool>& taken) const = 0;
 
+  /// Whether the node is a convolution that would run quicker as a product of spectra.
+  [[nodiscard]] virtual bool prefers_fourier(const Node& /*node*/) const { return false; }
+
   /// A backend with memory of its own matches single nodes without a step, and then compiles all of
   /// a plan's at once. Only the first of a plan's backends may be such a one.
   [[nodiscard]] virtual bool has_own_memory() const { return false; }

@@ -51,7 +51,8 @@ ThreadPool::~ThreadPool() {
   }
 }
 
-void ThreadPool::start_workers() {
+void ThreadPool::start() {
+  if (owner_ != 0) return;
   owner_ = getpid();
   workers_.reserve(ranges_.size());
   try {
@@ -68,7 +69,7 @@ void ThreadPool::run(int64_t count, Task task) {
     for (int64_t i = 0; i < count; ++i) task(i, 0);
     return;
   }
-  if (owner_ == 0) start_workers();
+  start();
   for (int thread = 0; thread < size(); ++thread) {
     ranges_[thread].next.store(ceil_div(count * thread, size()), std::memory_order_relaxed);
     ranges_[thread].end = ceil_div(count * (thread + 1), size());

@@ -28,6 +28,9 @@ class ThreadPool {
   [[nodiscard]] int size() const { return static_cast<int>(ranges_.size()); }
   [[nodiscard]] bool is_uneven() const { return uneven_; }
 
+  /// Starts the workers now, unless they have started.
+  void start();
+
   /// Runs the tasks below `count`. Each thread starts on the same share of every job, so that it
   /// finds in its cache what it wrote in the last one, and then helps with the other shares.
   void run(int64_t count, Task task);
@@ -38,7 +41,6 @@ class ThreadPool {
     int64_t end = 0;
   };
 
-  void start_workers();
   void serve(int thread);
   void work(int thread);
 

@@ -312,6 +312,28 @@ struct Blend {
   const float* weights = nullptr;
 };
 
+/// Resamples one row to floats, a piece at a time. For each tap, a piece permutes a window of the
+/// input. Each stores all its lanes, of which the next piece overwrites those that do not count.
+struct Pieces {
+  const Byte* from = nullptr;
+  /// From there to the row that comes next, which is fetched into the cache meanwhile.
+  Index upcoming = 0;
+  Byte* to = nullptr;
+  /// Of bundles.
+  Index count = 0;
+  Index taps = 0;
+  /// In bytes, for each piece: its place in the output, and then its windows.
+  const std::int32_t* offsets = nullptr;
+  /// For each bundle and tap: 16 bytes of indices for each piece, and then a weight for each lane.
+  const Byte* tables = nullptr;
+};
+
+/// With `bytes` and `floats`, a window has 16 bytes and a piece four lanes, and the indices pick
+/// the bytes of an int32 or a float. With `vectors`, both are whole vectors, and the indices pick
+/// lanes. With `bytes`, all taps share one window, and a bundle is as many pieces as fill a vector.
+/// Otherwise each tap has its own, and a bundle is one piece.
+enum class PieceKind : std::uint8_t { bytes, floats, vectors, count };
+
 /// How one vector of each output row is put together from vectors of its input row. Vectors of
 /// bytes have 16 lanes on every tier.
 struct Shuffle {
@@ -377,9 +399,15 @@ struct Kernels {
   void (*softmax)(const Rows&, float beta) = nullptr;
   void (*standardize)(const Rows&, float epsilon) = nullptr;
   void (*blend)(const Blend&) = nullptr;
+  void (*resample[static_cast<int>(PieceKind::count)])(const Pieces&) = {};
   /// By radix: 4, 8 and the primes.
   void (*fourier_pass[largest_radix + 1])(const FourierPass&) = {};
   void (*mix_points)(const Byte* from, const Mixture* mixtures, Index count, Byte* to) = nullptr;
+  /// Each row of up to `lanes` real or complex numbers becomes a point, or the reverse.
+  void (*split_points)(const Rows&, bool is_real) = nullptr;
+  void (*join_points)(const Rows&) = nullptr;
+  /// Multiplies point by point, in place.
+  void (*multiply_points)(Byte* points, const Byte* factors, Index count) = nullptr;
 
   /// Counts bytes.
   void (*copy)(const Rows&) = nullptr;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/concat.h"
 #include "ops/elementwise.h"
 
 namespace fuselet {
@@ -63,11 +64,38 @@ double kernel(const ResizeOptions& options, double distance) {
                                                                  options.cubic_coefficient);
 }
 
+/// The cells of fill on each side of the input.
+int64_t border_of(const ResizeOptions& options) {
+  const bool blends = options.interpolation == Interpolation::linear ||
+                      options.interpolation == Interpolation::cubic;
+  return options.has_border && blends ? 1 : 0;
+}
+
+/// Exact in units of one over the output's extent.
+AxisTaps area_taps(Value x, const ResizedAxis& to) {
+  const int64_t from = x.extent(to.axis);
+  AxisTaps taps{.axis = x.axis(to.axis)};
+  const auto first_of = [&](int64_t index) { return index * from / to.extent; };
+  for (int64_t index = 0; index < to.extent; ++index)
+    taps.taps = std::max(taps.taps, ceil_div((index + 1) * from, to.extent) - first_of(index));
+  for (int64_t index = 0; index < to.extent; ++index) {
+    for (int64_t cell = first_of(index); cell < first_of(index) + taps.taps; ++cell) {
+      const int64_t overlap = std::min((cell + 1) * to.extent, (index + 1) * from) -
+                              std::max(cell * to.extent, index * from);
+      taps.sources.push_back(static_cast<int32_t>(overlap > 0 ? cell : first_of(index)));
+      taps.weights.push_back(static_cast<float>(static_cast<double>(std::max<int64_t>(overlap, 0)) /
+                                                static_cast<double>(from)));
+    }
+  }
+  return taps;
+}
+
 /// A kernel of any width, whose weights add up to 1. `stretch` is at least 1.
 AxisTaps filter_taps(Value x, const ResizedAxis& to, const ResizeOptions& options, double stretch) {
   const auto from = static_cast<double>(x.extent(to.axis));
   const double reach = std::ceil((options.interpolation == Interpolation::cubic ? 2 : 1) * stretch);
   AxisTaps taps{.axis = x.axis(to.axis), .taps = 2 * static_cast<int64_t>(reach)};
+  const auto border = static_cast<double>(border_of(options));
   std::vector<double> weights(taps.taps);
   for (int64_t index = 0; index < to.extent; ++index) {
     const double at = std::clamp(source_coordinate(options, static_cast<double>(index), from, to),
@@ -76,10 +104,10 @@ AxisTaps filter_taps(Value x, const ResizedAxis& to, const ResizeOptions& option
     double total = 0;
     for (int64_t tap = 0; tap < taps.taps; ++tap) {
       const double cell = std::floor(at) - reach + 1 + static_cast<double>(tap);
-      const double source = std::clamp(cell, 0.0, from - 1);
+      const double source = std::clamp(cell, -border, from - 1 + border);
       const bool counts = source == cell || !options.excludes_outside;
       total += weights[tap] = counts ? kernel(options, std::fabs(cell - at) / stretch) : 0;
-      taps.sources.push_back(static_cast<int32_t>(weights[tap] == 0 ? inside : source));
+      taps.sources.push_back(static_cast<int32_t>((weights[tap] == 0 ? inside : source) + border));
     }
     for (const double weight : weights)
       taps.weights.push_back(total == 0 ? 0 : static_cast<float>(weight / total));
@@ -97,7 +125,9 @@ AxisTaps make_taps(Value x, const ResizedAxis& to, const ResizeOptions& options)
   const bool linear = options.interpolation == Interpolation::linear;
   const double length = to.scale > 0 ? from * to.scale : static_cast<double>(to.extent);
   const double stretch = options.antialias && to.extent > 0 ? std::max(from / length, 1.0) : 1;
-  if (options.interpolation == Interpolation::cubic || (linear && stretch > 1)) {
+  if (options.interpolation == Interpolation::area) return area_taps(x, to);
+  if (options.interpolation == Interpolation::cubic ||
+      (linear && (stretch > 1 || options.has_border))) {
     return filter_taps(x, to, options, stretch);
   }
   AxisTaps taps{.axis = x.axis(to.axis), .taps = linear ? 2 : 1};
@@ -204,14 +234,19 @@ void Resize::reference(Inputs inputs, Outputs outputs) const {
 Value resize(Value x, const std::vector<ResizedAxis>& axes, const ResizeOptions& options) {
   Resize op;
   std::vector<bool> seen(x.rank());
+  Ints borders(x.rank());
   for (const ResizedAxis& to : axes) {
     require(!seen[x.axis(to.axis)], "axis {} is resized twice", to.axis);
     seen[x.axis(to.axis)] = true;
     AxisTaps taps = make_taps(x, to, options);
-    if (!changes_nothing(taps, x.extent(to.axis))) op.axes.push_back(std::move(taps));
+    borders[taps.axis] = border_of(options);
+    if (border_of(options) > 0 || !changes_nothing(taps, x.extent(to.axis)))
+      op.axes.push_back(std::move(taps));
   }
   std::ranges::sort(op.axes, {}, &AxisTaps::axis);
-  Value y = op.axes.empty() ? x : emit(std::move(op), {x});
+  const Value source =
+      border_of(options) > 0 ? pad(x, borders, borders, scalar_like(x, options.fill)) : x;
+  Value y = op.axes.empty() ? x : emit(std::move(op), {source});
   if (options.coordinates != Coordinates::crop) return y;
   for (const ResizedAxis& to : axes) {
     y = fill_outside(y, static_cast<double>(x.extent(to.axis)), to, options);

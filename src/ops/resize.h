@@ -29,7 +29,8 @@ struct Resize {
   [[nodiscard]] bool is_nearest() const;
 };
 
-enum class Interpolation : uint8_t { nearest, linear, cubic };
+/// `area` averages the cells that an output covers, whatever the `Coordinates`.
+enum class Interpolation : uint8_t { nearest, linear, cubic, area };
 
 inline constexpr double usual_cubic_coefficient = -0.75;
 
@@ -68,7 +69,9 @@ struct ResizeOptions {
   bool antialias = false;
   /// Gives cells beyond the border no weight, instead of repeating the border.
   bool excludes_outside = false;
-  /// What `Coordinates::crop` gives beyond the border.
+  /// Has a linear or cubic kernel meet `fill` beyond the border.
+  bool has_border = false;
+  /// Also what `Coordinates::crop` gives there.
   double fill = 0;
 };
 
@@ -82,7 +85,7 @@ struct ResizedAxis {
   double end = 1;
 };
 
-/// Samples beyond the border repeat it.
+/// By default, samples beyond the border repeat it.
 Value resize(Value x, const std::vector<ResizedAxis>& axes, const ResizeOptions& options);
 
 }  // namespace fuselet

@@ -20,6 +20,9 @@ GraphPtr decompose(GraphPtr graph, FunctionRef<bool(const Node&)> wanted);
 /// Moves zero padding into the window of the convolution that reads it.
 GraphPtr fold_padding(GraphPtr graph);
 
+/// Replaces the convolutions that `wanted` picks, which must have a `fourier_conv_work`.
+GraphPtr convolve_by_fourier(GraphPtr graph, FunctionRef<bool(const Node&)> wanted);
+
 /// Composes reshapes, transpositions and slices, carries them past operators that work in any
 /// order of axes, and leaves at most one `StridedCopy` where an operator needs its own order.
 GraphPtr sink_layouts(GraphPtr graph);

@@ -4,6 +4,7 @@
 
 #include "graph/verifier.h"
 #include "ops/product.h"
+#include "ops/resize.h"
 #include "ops/view.h"
 #include "passes/passes.h"
 #include "runtime/stages.h"
@@ -21,7 +22,10 @@ GraphPtr apply_passes(GraphPtr graph, const PlanOptions& options) {
     graph = decompose(std::move(graph), [&](const Node& node) {
       return node.op.as<Transpose>() == nullptr && node.op.as<Slice>() == nullptr && refused(node);
     });
-    for (const auto pass : {fold_padding, sink_layouts, fold_affine, merge_elementwise}) {
+    graph = convolve_by_fourier(fold_padding(std::move(graph)), [&](const Node& node) {
+      return options.backends[0]->prefers_fourier(node);
+    });
+    for (const auto pass : {sink_layouts, fold_affine, merge_elementwise}) {
       graph = pass(std::move(graph));
 #ifndef NDEBUG
       verify(*graph);
@@ -85,10 +89,12 @@ Partition partition(GraphPtr graph, const PlanOptions& options, WeightCache& wei
                         std::holds_alternative<Match>(first.match(node, {}));
     if (taken[node.index]) result.parts.push_back({.match = {.nodes = {&node}}, .on_device = true});
   }
-  // Products choose first, so that they can cover the nodes that feed them too.
+  // Products and resizes choose first, so that they can cover the nodes that feed them too.
   std::vector<const Node*> order;
   for (const Node& node : result.graph->nodes()) order.push_back(&node);
-  std::ranges::stable_partition(order, [](const Node* node) { return is_product(*node); });
+  std::ranges::stable_partition(order, [](const Node* node) {
+    return is_product(*node) || node->op.as<Resize>() != nullptr;
+  });
   for (const Node* next : order) {
     const Node& node = *next;
     if (taken[node.index]) continue;
@@ -101,7 +107,7 @@ Partition partition(GraphPtr graph, const PlanOptions& options, WeightCache& wei
   }
   std::ranges::sort(result.parts, {},
                     [](const Partition::Part& part) { return part.match.nodes.back()->index; });
-  if (first.has_own_memory()) form_stages(result, first, weights);
+  if (first.has_own_memory() && !options.only_checks) form_stages(result, first, weights);
   return result;
 }
 

@@ -13,6 +13,8 @@ struct PlanOptions {
   bool strict = false;
   /// Off, only the rewrites that a graph needs to run at all are applied.
   bool optimize = true;
+  /// Stops before anything is packed or compiled. Such a plan cannot run.
+  bool only_checks = false;
 };
 
 struct Partition {

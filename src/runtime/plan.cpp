@@ -8,11 +8,13 @@ namespace fuselet {
 Plan::Plan(GraphPtr graph, const PlanOptions& options, WeightCache& weights)
     : backends_(options.backends) {
   Partition parts = partition(std::move(graph), options, weights);
+  for (const Value output : parts.graph->outputs()) require_memory(output.type().bytes());
+  if (options.only_checks && options.backends[0]->has_own_memory()) return;
   const MemoryPlan memory = plan_memory(parts, options.optimize);
   arena_bytes_ = memory.arena_bytes;
   require_memory(arena_bytes_);
+  if (options.only_checks) return;
   for (const Value output : parts.graph->outputs()) {
-    require_memory(output.type().bytes());
     results_.push_back({memory.locations[output.index()], output.type().bytes()});
   }
   for (const auto& [value, any_alignment] : memory.constants) {
@@ -33,17 +35,25 @@ Plan::Plan(GraphPtr graph, const PlanOptions& options, WeightCache& weights)
       entry.operands.push_back(memory.locations[port.value.index()]);
     for (const Port& port : match.outputs)
       entry.operands.push_back(memory.locations[port.value.index()]);
+    most_operands_ = std::max(most_operands_, entry.operands.size());
     entries_.push_back(std::move(entry));
   }
+  block_count_ = 1 + parts.graph->inputs().size() + results_.size() + constants_.size();
 }
 
-void Plan::run(std::span<const std::byte* const> inputs, std::span<std::byte* const> outputs,
-               Workspace& workspace) const {
+void Plan::reserve(Workspace& workspace) const {
   if (workspace.arena.size() < arena_bytes_) {
     workspace.arena.reserve(arena_bytes_);
     workspace.arena.populate();
   }
   workspace.scratch.reserve(scratch_.shared + scratch_.per_thread * workspace.pool.size());
+  workspace.blocks.reserve(block_count_);
+  workspace.operands.reserve(most_operands_);
+}
+
+void Plan::run(std::span<const std::byte* const> inputs, std::span<std::byte* const> outputs,
+               Workspace& workspace) const {
+  reserve(workspace);
   std::vector<std::byte*>& blocks = workspace.blocks;
   blocks.assign(1, workspace.arena.data());
   // No step writes to an input or a constant.

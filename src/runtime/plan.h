@@ -28,6 +28,8 @@ class Plan {
   Plan() = default;
   Plan(GraphPtr graph, const PlanOptions& options, WeightCache& weights);
 
+  /// Makes the room that a run needs.
+  void reserve(Workspace& workspace) const;
   /// Allocates only if the workspace has not yet run a plan as large.
   void run(std::span<const std::byte* const> inputs, std::span<std::byte* const> outputs,
            Workspace& workspace) const;
@@ -59,6 +61,8 @@ class Plan {
   std::vector<Result> results_;
   int64_t arena_bytes_ = 0;
   Scratch scratch_;
+  size_t block_count_ = 0;
+  size_t most_operands_ = 0;
 };
 
 }  // namespace fuselet

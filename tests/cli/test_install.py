@@ -37,8 +37,17 @@ def test_only_the_public_files_are_installed(prefix):
     assert not (prefix / "include/fuselet/unstable").exists()
 
 
-def test_a_program_builds_against_the_cmake_package(prefix, demo, tmp_path):
-    source = data.ROOT / "examples/cpp"
+@pytest.mark.parametrize(("language", "program"), [("cpp", "classify"), ("c", "classify_c")])
+def test_a_program_builds_against_the_cmake_package(prefix, demo, tmp_path, language, program):
+    source = data.ROOT / "examples" / language
     output_of("cmake", "-S", source, "-B", tmp_path, "-GNinja", f"-DCMAKE_PREFIX_PATH={prefix}")
-    output_of("cmake", "--build", tmp_path)
-    assert output_of(tmp_path / "classify", demo / "shapes.onnx") == "class 0\n"
+        output_of("cmake", "--build", tmp_path, "--target", program)
+    assert output_of(tmp_path / program, demo / "shapes.onnx", demo / "star.png") == "class 3\n"
+
+
+def test_the_pipeline_example_fuses_and_blurs(build):
+    assert output_of(build / "examples/cpp/pipeline") == "2 steps\ncorner 40, inside 90\n"
+
+
+def test_the_spectrogram_example_finds_its_tones(build):
+    assert output_of(build / "examples/cpp/spectrogram") == "440 Hz\n880 Hz\n1320 Hz\n1760 Hz\n"

@@ -53,6 +53,8 @@ void compare(const SimdOperands& operands, SimdReport report) {
     };
     return v.permute(some(0), (some(1) & 15) | (some(2) < 0));
   });
+  check("permute_sixteens",
+        [&](auto v) { return v.permute_sixteens(bytes, bits<U8>(words(1)) & 143); });
   check("lookup", [&](auto v) { return v.lookup(v.load_table(operands.table), bytes); });
   check("narrow", [&](auto v) {
     return v.narrow(words(0), words(1), words(2), words(3), Narrowing(operands.format));

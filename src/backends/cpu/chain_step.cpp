@@ -25,7 +25,7 @@ bool has_window(const Layer& layer) { return !layer.geometry.is_pointwise(); }
 /// Whether a band of the layer's output is a band of its input.
 bool works_in_bands(const Layer& layer) {
   const Geometry& shape = layer.geometry;
-  return layer.is_local &&
+  return layer.is_local && layer.late_filters == nullptr &&
          (shape.is_pointwise() ||
           (shape.window[Geometry::depth] == WindowAxis{} && shape.output[Geometry::height] > 1));
 }

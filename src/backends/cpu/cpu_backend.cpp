@@ -6,6 +6,7 @@
 #include "ops/concat.h"
 #include "ops/elementwise.h"
 #include "ops/fourier.h"
+#include "ops/fourier_conv.h"
 #include "ops/gather.h"
 #include "ops/normalization.h"
 #include "ops/product.h"
@@ -34,8 +35,10 @@ constexpr auto rows = std::to_array<Row>({
     {Softmax::name, match_layers},
     {Standardize::name, match_layers},
     {QuantizedSoftmax::name, match_quantized_softmax},
+    {Fourier::name, match_long_fourier},
     {Fourier::name, match_fourier},
     {TopK::name, match_top_k},
+    {Resize::name, match_image_resize},
     {Resize::name, match_resize},
     {StridedCopy::name, match_strided_copy},
     {Gather::name, match_gather},
@@ -59,6 +62,28 @@ class CpuBackend final : public Backend {
       if (std::holds_alternative<Match>(offer)) break;
     }
     return offer;
+  }
+
+  [[nodiscard]] bool prefers_fourier(const Node& node) const override {
+    constexpr int64_t fewest_taps = 64;
+    constexpr double largest_spectrum = 32 << 20;
+    if (node.op.as<Conv>() == nullptr || node.inputs[1].size() == 0) return false;
+    const Value weights = node.inputs[1];
+    const int64_t depth = weights.size() / weights.extent(0);
+    const auto work =
+        depth / weights.extent(-1) >= fewest_taps ? fourier_conv_work(node) : std::nullopt;
+    if (!work || work->spectrum_bytes > largest_spectrum) return false;
+    // In cycles, fitted to timings. Direct sums run in vectors of output channels, of which a
+    // depthwise one wastes the spare lanes, or else along the window.
+    const int64_t lanes = target_.kernels.lanes;
+    const int64_t channels = weights.extent(0);
+    const bool is_depthwise = weights.extent(-1) == 1 && node.inputs[0].extent(-1) > 1;
+    const auto vectors = static_cast<double>(ceil_div(channels, lanes));
+    const double along_window = 3.3 * static_cast<double>(channels) / static_cast<double>(lanes);
+    const double per_tap = is_depthwise ? 2 * vectors : std::min(1.1 * vectors, along_window);
+    const int64_t pixels = node.outputs[0].size() / channels;
+    return work->butterflies * (1.2 + 8 / static_cast<double>(lanes)) + work->products * 18 <
+           static_cast<double>(pixels) * static_cast<double>(depth) * per_tap;
   }
 
  private:

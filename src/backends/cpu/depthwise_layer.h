@@ -16,6 +16,7 @@ class DepthwiseLayer : public Layer {
         multiplier_(shape.output_channels / shape.input_channels),
         padded_channels_(round_up(shape.output_channels, target.kernels.lanes)) {
     name = text("depthwise_{}_{}", filters_.kind(), target.kernels.name);
+    if (filters_.is_late()) late_filters = &filters_;
     granule = shape.output[Geometry::height] == 1 ? 24 : shape.output[Geometry::width];
     cycles +=
         shape.output_pixels() * shape.taps() * padded_channels_ / target.kernels.lanes * 2 / 3;

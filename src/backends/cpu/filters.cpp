@@ -16,7 +16,16 @@ Filters::Filters(const Request& request, Match& match, Allowed allowed)
       product_kernels_(&kernels_.floats),
       channels_(node_->outputs[0].extent(-1)),
       padded_channels_(round_up(channels_, 16) + channel_slack),
-      depth_(node_->inputs[1].size() / channels_) {
+      depth_(node_->inputs[1].size() / channels_),
+      size_(cpu::element_size(node_->inputs[1])),
+      channels_last_(output_channel_axis(*node_) == node_->inputs[1].rank() - 1),
+      zero_points_(node_->inputs[4] ? node_->inputs[4].ints() : Ints{0}) {
+  for (const int which : {1, 2}) {
+    const Value operand = node_->inputs[which];
+    if (!operand || operand.constant()) continue;
+    (which == 1 ? weights_ : bias_).port = match.inputs.size();
+    match.inputs.push_back({operand});
+  }
   const Value x = node_->inputs[0];
   if (is_float(x.dtype())) {
     converts_input_ =
@@ -26,6 +35,7 @@ Filters::Filters(const Request& request, Match& match, Allowed allowed)
     return;
   }
   is_integer_ = true;
+  format_ = byte_format(node_->inputs[1].dtype());
   const Value x_zero = node_->inputs[3];
   const int64_t zero_point = x_zero && x_zero.constant() ? x_zero.integer() : 0;
   const bool bytes = is_8_bit(x.dtype());
@@ -37,12 +47,12 @@ Filters::Filters(const Request& request, Match& match, Allowed allowed)
   }
   // Less its zero point, a weight fits a signed byte only if that is the middle of its range.
   const int64_t middle = node_->inputs[1].dtype() == DataType::uint8 ? 128 : 0;
-  const Ints zero_points = node_->inputs[4] ? node_->inputs[4].ints() : Ints{0};
-  const int64_t offset = middle - zero_points[0];
+  const int64_t offset = middle - zero_points_[0];
   const bool quads = bytes && kernels_.quads.stage != nullptr &&
                      (offset == 0 || (allowed.offset && offset < 128)) &&
-                     std::ranges::count(zero_points, zero_points[0]) == std::ssize(zero_points);
-  pairs_fit_bytes_ = !quads && std::ranges::count(zero_points, middle) == std::ssize(zero_points);
+                     std::ranges::count(zero_points_, zero_points_[0]) == std::ssize(zero_points_);
+  pairs_fit_bytes_ =
+      !quads && !is_late() && std::ranges::count(zero_points_, middle) == std::ssize(zero_points_);
   if (quads) offset_ = static_cast<int>(offset);
   product_kernels_ = quads ? &kernels_.quads : &kernels_.pairs;
   element_size_ = quads ? 1 : 2;
@@ -56,75 +66,72 @@ std::string_view Filters::kind() const {
   return product_kernels_->signed_input ? "s8s8" : "u8s8";
 }
 
-Filters::Reader::Reader(const Filters& filters)
-    : filters_(filters),
-      size_(cpu::element_size(filters.node_->inputs[1])),
-      sums_(filters.channels_) {
-  const Node& node = *filters.node_;
-  const Value weights = node.inputs[1];
-  if (filters.is_integer()) format_ = byte_format(weights.dtype());
-  zero_points_ = node.inputs[4] ? node.inputs[4].ints() : Ints{0};
-  channels_last_ = output_channel_axis(node) == weights.rank() - 1;
-
-  // The usual transpositions of a file's weights happen here, a few channels at a time.
+const Constant* Filters::find_arrangement() {
+  const Value weights = node_->inputs[1];
+  // The usual transpositions of a file's weights happen while packing, a few channels at a time.
   const Constant* source = weights.constant().get();
   const Evaluation* evaluation = source->evaluation();
   const auto* copy = evaluation != nullptr ? evaluation->op.as<StridedCopy>() : nullptr;
-  if (copy != nullptr && copy->offset == 0 && evaluation->input_types[0].dtype == weights.dtype()) {
-    const int64_t channels = filters.channels_;
-    const int64_t depth = filters.depth_;
-    const int64_t taps = copy->strides.empty() ? 1 : copy->strides.back();
-    const Shape matrix = channels_last_ ? Shape{depth, channels} : Shape{channels, depth};
-    if (copy->extents == matrix && copy->strides == Ints{1, matrix[0]}) {
-      channels_last_ = !channels_last_;
-      source = evaluation->inputs[0].get();
-    } else if (!channels_last_ && taps > 0 &&
-               copy->extents == Shape{channels, taps, depth / taps} &&
-               copy->strides == Ints{depth, 1, taps}) {
-      taps_last_ = taps;
-      source = evaluation->inputs[0].get();
-    }
+  if (copy == nullptr || copy->offset != 0 || evaluation->input_types[0].dtype != weights.dtype())
+    return source;
+  const int64_t taps = copy->strides.empty() ? 1 : copy->strides.back();
+  const Shape matrix = channels_last_ ? Shape{depth_, channels_} : Shape{channels_, depth_};
+  if (copy->extents == matrix && copy->strides == Ints{1, matrix[0]}) {
+    channels_last_ = !channels_last_;
+  } else if (!channels_last_ && taps > 0 &&
+             copy->extents == Shape{channels_, taps, depth_ / taps} &&
+             copy->strides == Ints{depth_, 1, taps}) {
+    taps_last_ = taps;
+  } else {
+    return source;
   }
-  bytes_ = source->read_unaligned();
+  return evaluation->inputs[0].get();
 }
+
+Filters::Reader::Reader(const Filters& filters, const std::byte* weights,
+                        std::pmr::memory_resource* memory)
+    : filters_(filters), bytes_(weights), turned_(memory), sums_(filters.channels_, memory) {}
 
 const std::byte* Filters::Reader::stored(int64_t channel, int64_t count) {
   const int64_t depth = filters_.depth_;
-  if (!channels_last_ && taps_last_ == 0) return bytes_.get() + channel * depth * size_;
+  if (!filters_.channels_last_ && filters_.taps_last_ == 0)
+    return bytes_ + channel * depth * filters_.size_;
   if (channel < first_turned_ || channel + count > last_turned_) {
     first_turned_ = channel;
     last_turned_ = std::min(channel + std::max<int64_t>(count, 64), filters_.channels_);
     const int64_t held = last_turned_ - channel;
-    turned_.reserve(held * depth * size_);
+    turned_.resize(std::max<int64_t>(std::ssize(turned_), held * depth * filters_.size_));
     const auto transpose =
-        size_ == 1 ? filters_.kernels_.transpose_bytes : filters_.kernels_.transpose_words;
-    if (channels_last_)
-      transpose({bytes_.get() + channel * size_, filters_.channels_ * size_, turned_.data(),
-                 depth * size_, depth, held});
-    for (int64_t i = 0; taps_last_ > 0 && i < held; ++i) {
-      transpose({bytes_.get() + (channel + i) * depth * size_, taps_last_ * size_,
-                 turned_.data() + i * depth * size_, depth / taps_last_ * size_, depth / taps_last_,
-                 taps_last_});
+        filters_.size_ == 1 ? filters_.kernels_.transpose_bytes : filters_.kernels_.transpose_words;
+    if (filters_.channels_last_)
+      transpose({bytes_ + channel * filters_.size_, filters_.channels_ * filters_.size_,
+                 turned_.data(), depth * filters_.size_, depth, held});
+    for (int64_t i = 0; filters_.taps_last_ > 0 && i < held; ++i) {
+      transpose({bytes_ + (channel + i) * depth * filters_.size_,
+                 filters_.taps_last_ * filters_.size_, turned_.data() + i * depth * filters_.size_,
+                 depth / filters_.taps_last_ * filters_.size_, depth / filters_.taps_last_,
+                 filters_.taps_last_});
     }
   }
-  return turned_.data() + (channel - first_turned_) * depth * size_;
+  return turned_.data() + (channel - first_turned_) * depth * filters_.size_;
 }
 
 void Filters::Reader::pack(int64_t channel, const Panel& panel, std::byte* to) {
   const int64_t depth = filters_.depth_;
-  if (channels_last_)
-    return panel.pack_rows(filters_.kernels_, bytes_.get() + channel * 4, filters_.channels_ * 4,
-                           depth, to);
+  if (filters_.channels_last_)
+    return panel.pack_rows(filters_.kernels_, bytes_ + channel * 4, filters_.channels_ * 4, depth,
+                           to);
   panel.pack(filters_.kernels_, stored(channel, panel.channels), depth * 4, depth, to);
 }
 
 void Filters::Reader::convert(int64_t channel, int64_t first, int64_t count, std::byte* to) {
-  kernels::ByteFormat format = format_;
+  kernels::ByteFormat format = filters_.format_;
   format.zero_point +=
-      static_cast<int>(zero_points_[zero_points_.size() > 1 ? channel : 0]) + filters_.offset_;
+      static_cast<int>(filters_.zero_points_[filters_.zero_points_.size() > 1 ? channel : 0]) +
+      filters_.offset_;
   sums_[channel] += static_cast<uint32_t>(filters_.offset_ * count);
   sums_[channel] +=
-      filters_.kernels().convert(stored(channel, 1) + first * size_, count, format, to);
+      filters_.kernels().convert(stored(channel, 1) + first * filters_.size_, count, format, to);
 }
 
 void Filters::Reader::convert_runs(int64_t channel, int64_t channels, int64_t length, int64_t words,
@@ -144,10 +151,9 @@ void Filters::Reader::convert_runs(int64_t channel, int64_t channels, int64_t le
   }
 }
 
-void Filters::Reader::write_header(std::byte* to) const {
+void Filters::Reader::write_header(const std::byte* given, std::byte* to) const {
   std::memset(to, 0, filters_.header_bytes());
-  if (const Value bias = filters_.node_->inputs[2])
-    std::memcpy(to, bias.constant()->read_unaligned().get(), bias.type().bytes());
+  if (given != nullptr) std::memcpy(to, given, filters_.channels_ * 4);
   if (!filters_.is_integer()) return;
   // The kernels multiply the input as it is, so its zero point comes off the bias. All of this
   // wraps, and the final sum is right whenever it fits.
@@ -159,35 +165,59 @@ void Filters::Reader::write_header(std::byte* to) const {
 }
 
 void Filters::pack(WeightCache& cache, ScratchLayout& scratch, Digest layout, int64_t bytes,
-                   FunctionRef<void(Reader&, std::byte*)> fill) {
-  for (const Value operand : {node_->inputs[1], node_->inputs[2], node_->inputs[4]}) {
-    layout.add(operand ? operand.constant()->identity() : 0);
+                   Fill fill) {
+  const Value bias = node_->inputs[2];
+  const auto read_constants = [&] {
+    if (!weights_.port) weights_.bytes = find_arrangement()->read_unaligned();
+    if (bias && !bias_.port) bias_.bytes = bias.constant()->read_unaligned();
+  };
+  if (is_late()) {
+    read_constants();
+    fill_ = std::move(fill);
+    packed_end_ = round_up(header_bytes() + bytes, buffer_alignment);
+    spare_bytes_ = bytes + 2 * channels_ * (depth_ * size_ + 2) + 4 * buffer_alignment;
+    scratch.shared = packed_end_ + spare_bytes_;
+  } else {
+    for (const Value operand : {node_->inputs[1], bias, node_->inputs[4]})
+      layout.add(operand ? operand.constant()->identity() : 0);
+    layout.add(node_->inputs[1].shape()).add(name_of(node_->inputs[1].dtype())).add(kernels_.name);
+    layout.add({output_channel_axis(*node_), element_size_, input_.zero_point, bytes});
+    packed_ = cache.get(layout, [&] {
+      Buffer buffer(header_bytes() + bytes);
+      buffer.populate();
+      read_constants();
+      Reader reader(*this, weights_.bytes.get(), std::pmr::new_delete_resource());
+      fill(reader, buffer.data() + header_bytes());
+      reader.write_header(bias_.bytes.get(), buffer.data());
+      weights_ = bias_ = {};
+      return std::move(buffer).share();
+    });
   }
-  layout.add(node_->inputs[1].shape()).add(name_of(node_->inputs[1].dtype())).add(kernels_.name);
-  layout.add({output_channel_axis(*node_), element_size_, input_.zero_point, bytes});
-  packed_ = cache.get(layout, [&] {
-    Buffer buffer(header_bytes() + bytes);
-    buffer.populate();
-    Reader reader(*this);
-    fill(reader, buffer.data() + header_bytes());
-    reader.write_header(buffer.data());
-    return std::move(buffer).share();
-  });
   node_ = nullptr;
   if (zero_point_port_) bias_scratch_ = scratch.add(padded_channels_ * 4);
 }
 
+void Filters::pack_now(const StepContext& context) const {
+  const auto data_of = [&](const Source& source) -> const std::byte* {
+    return source.port ? context.inputs[*source.port].data : source.bytes.get();
+  };
+  std::pmr::monotonic_buffer_resource memory(context.shared_scratch + packed_end_, spare_bytes_);
+  Reader reader(*this, data_of(weights_), &memory);
+  fill_(reader, context.shared_scratch + header_bytes());
+  reader.write_header(data_of(bias_), context.shared_scratch);
+}
+
 Filters::Start Filters::start(const Work& work) const {
-  if (!zero_point_port_) return {packed_.get(), input_};
+  if (!zero_point_port_) return {header(work), input_};
   Start start{work.scratch + bias_scratch_, input_};
   start.input.zero_point = static_cast<int>(*work.operands[*zero_point_port_].data) ^ input_.flip;
   if (product_kernels_->signed_input)
     start.input.zero_point = (start.input.zero_point ^ 0x80) - 128;
   const auto shift = static_cast<uint32_t>(start.input.zero_point - input_.zero_point);
-  const auto* header = reinterpret_cast<const uint32_t*>(packed_.get());
+  const auto* sums = reinterpret_cast<const uint32_t*>(header(work));
   auto* bias = reinterpret_cast<uint32_t*>(work.scratch + bias_scratch_);
   for (int64_t channel = 0; channel < padded_channels_; ++channel) {
-    bias[channel] = header[channel] - shift * header[padded_channels_ + channel];
+    bias[channel] = sums[channel] - shift * sums[padded_channels_ + channel];
   }
   return start;
 }

@@ -1,6 +1,8 @@
-// The constant operands of a convolution or matrix product, in the terms of the kernels.
+// The weights and bias of a convolution or matrix product, in the terms of the kernels.
 #pragma once
 
+#include <functional>
+#include <memory_resource>
 #include <optional>
 
 #include "backends/cpu/matchers.h"
@@ -18,9 +20,12 @@ class Filters {
     bool bfloats = false;
   };
 
-  /// Adds a port to `match` if the input's zero point is computed at run time.
+  /// Adds a port to `match` for each of the weights, the bias and the input's zero point that is
+  /// not constant.
   Filters(const Request& request, Match& match, Allowed allowed);
 
+  /// Whether the weights or the bias only come with each run, and are packed then.
+  [[nodiscard]] bool is_late() const { return weights_.port || bias_.port; }
   [[nodiscard]] bool is_integer() const { return is_integer_; }
   [[nodiscard]] bool converts_weights() const { return element_size_ < 4; }
   [[nodiscard]] bool converts_input() const { return converts_input_; }
@@ -39,7 +44,12 @@ class Filters {
   /// Reads the weights while they are being packed.
   class Reader {
    public:
-    explicit Reader(const Filters& filters);
+    Reader(const Filters& filters, const std::byte* weights, std::pmr::memory_resource* memory);
+
+    /// For what packing needs meanwhile: in all, no more than the packed weights take.
+    [[nodiscard]] std::pmr::memory_resource* memory() const {
+      return sums_.get_allocator().resource();
+    }
 
     /// The weights of `count` output channels, each in the order of its taps. Valid until the next
     /// call.
@@ -52,29 +62,28 @@ class Filters {
     /// words.
     void convert_runs(int64_t channel, int64_t channels, int64_t length, int64_t words,
                       std::byte* to);
-    /// Writes the header. All integer weights must have been converted once.
-    void write_header(std::byte* to) const;
+    /// Writes the header from the `given` bias, which may be null. All integer weights must have
+    /// been converted once.
+    void write_header(const std::byte* given, std::byte* to) const;
 
    private:
     const Filters& filters_;
-    int64_t size_;
-    SharedBytes bytes_;
-    /// The source may have the output channels last, or each one's taps last.
-    bool channels_last_ = false;
-    int64_t taps_last_ = 0;
-    Buffer turned_;
+    const std::byte* bytes_;
+    std::pmr::vector<std::byte> turned_;
     /// The output channels that `turned_` holds.
     int64_t first_turned_ = 0;
     int64_t last_turned_ = 0;
-    Ints zero_points_;
-    kernels::ByteFormat format_;
-    std::vector<uint32_t> sums_;
+    std::pmr::vector<uint32_t> sums_;
   };
+  using Fill = std::function<void(Reader&, std::byte*)>;
 
   /// Fetches or makes the packed weights. `layout` digests how `fill` arranges its `bytes` bytes.
-  void pack(WeightCache& cache, ScratchLayout& scratch, Digest layout, int64_t bytes,
-            FunctionRef<void(Reader&, std::byte*)> fill);
-  [[nodiscard]] const std::byte* packed() const { return packed_.get() + header_bytes(); }
+  void pack(WeightCache& cache, ScratchLayout& scratch, Digest layout, int64_t bytes, Fill fill);
+  /// For late ones, before each run's work. They go to the shared scratch.
+  void pack_now(const StepContext& context) const;
+  [[nodiscard]] const std::byte* packed(const Work& work) const {
+    return header(work) + header_bytes();
+  }
 
   /// What the input's zero point implies for one piece of work.
   struct Start {
@@ -85,6 +94,17 @@ class Filters {
   [[nodiscard]] Start start(const Work& work) const;
 
  private:
+  /// From a port, or from a constant. Late filters hold a constant's bytes.
+  struct Source {
+    std::optional<size_t> port;
+    SharedBytes bytes;
+  };
+
+  /// The constant to read, which may lie behind a transposition that packing absorbs.
+  const Constant* find_arrangement();
+  [[nodiscard]] const std::byte* header(const Work& work) const {
+    return packed_ ? packed_.get() : work.shared_scratch;
+  }
   /// The bias, and then the sum of each channel's weights.
   [[nodiscard]] int64_t header_bytes() const { return 2 * padded_channels_ * 4; }
 
@@ -104,6 +124,20 @@ class Filters {
   std::optional<size_t> zero_point_port_;
   int64_t bias_scratch_ = 0;
   SharedBytes packed_;
+
+  Source weights_;
+  Source bias_;
+  /// Bytes in a weight as it is given.
+  int64_t size_;
+  /// They may have the output channels last, or each one's taps last.
+  bool channels_last_;
+  int64_t taps_last_ = 0;
+  Ints zero_points_;
+  kernels::ByteFormat format_{};
+  /// For late filters: how they are packed, and where in the shared scratch they end.
+  Fill fill_;
+  int64_t packed_end_ = 0;
+  int64_t spare_bytes_ = 0;
 };
 
 }  // namespace fuselet::cpu

@@ -17,7 +17,7 @@ class FloatDepthwiseLayer final : public DepthwiseLayer {
 
   void prepare(WeightCache& weights, ScratchLayout& scratch) override {
     filters_.pack(weights, scratch, Digest().add("depthwise"), weight_bytes,
-                  [&](Filters::Reader& reader, std::byte* to) {
+                  [this](Filters::Reader& reader, std::byte* to) {
                     reader.pack(0,
                                 {0, geometry.output_channels,
                                  padded_channels_ / target.kernels.lanes, padded_channels_ * 4},
@@ -72,7 +72,7 @@ class FloatDepthwiseLayer final : public DepthwiseLayer {
               .stride = wide.stride,
               .dilation = wide.dilation,
               .weights =
-                  filters_.packed() + (taps.first * wide.size * padded_channels_ + channel) * 4,
+                  filters_.packed(work) + (taps.first * wide.size * padded_channels_ + channel) * 4,
               .tap_stride = padded_channels_ * 4,
               .upcoming = taps.count * row_step * input.stride,
               .upcoming_rows = upcoming_rows,

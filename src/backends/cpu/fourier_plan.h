@@ -10,6 +10,9 @@ namespace fuselet::cpu {
 /// chirp (Bluestein's method). A real signal of even length runs as a complex one of half.
 class FourierPlan {
  public:
+  /// Beyond this, lanes without a signal would take too much memory.
+  static constexpr int64_t longest = 1 << 18;
+
   FourierPlan(const Fourier& op, bool is_real, const kernels::Kernels& kernels);
 
   /// Whether each point holds one real sample, instead of two floats in their order.

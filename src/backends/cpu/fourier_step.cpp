@@ -8,9 +8,6 @@
 namespace fuselet::cpu {
 namespace {
 
-/// Beyond this, lanes without a signal would take too much memory.
-constexpr int64_t longest = 1 << 16;
-
 class FourierStep final : public Step {
  public:
   FourierStep(const Node& node, const kernels::Kernels& kernels)
@@ -65,8 +62,9 @@ class FourierStep final : public Step {
 Offer match_fourier(const Request& request) {
   const Node& node = request.node;
   if (node.inputs[0].dtype() != DataType::float32) return refuse_type(node.inputs[0]);
-  if (node.op.as<Fourier>()->length > longest)
-    return Refusal{text("it has more than {} points", longest)};
+  if (node.op.as<Fourier>()->length > FourierPlan::longest)
+    return Refusal{
+        text("it has more than {} points, and they form no matrix", FourierPlan::longest)};
   return match_node(request, text("fourier_f32_{}", request.target.kernels.name),
                     std::make_unique<FourierStep>(node, request.target.kernels));
 }

@@ -79,6 +79,7 @@ class GemmLayer final : public Layer {
         std::max<int64_t>(shape.output_pixels(), 4) * (weight_bytes / (8 * target.kernels.lanes));
     repeats_work_per_part = (staging_ || prologue_) && groups == 1;
     overwrites_residual = true;
+    if (filters_.is_late()) late_filters = &filters_;
   }
 
   void prepare(WeightCache& weights, ScratchLayout& scratch) override {
@@ -86,7 +87,7 @@ class GemmLayer final : public Layer {
                   Digest().add("gemm").add(
                       {groups_, run_length_, panels_[0].vectors, std::ssize(panels_), halved_}),
                   weight_bytes + offset_panel_bytes(),
-                  [&](Filters::Reader& reader, std::byte* to) { pack(reader, to); });
+                  [this](Filters::Reader& reader, std::byte* to) { pack(reader, to); });
     tail.prepare(std::ranges::max(panels_, {}, &Panel::channels).channels, scratch);
     const int64_t most_pixels = staging_ ? staging_->most_pixels()
                                          : std::min(last_block_pixels(), geometry.output_pixels());
@@ -131,8 +132,8 @@ class GemmLayer final : public Layer {
 
   void pack(Filters::Reader& reader, std::byte* to) const {
     const bool in_words = filters_.converts_weights() || panels_[0].has_dots();
-    std::vector<std::byte> words(
-        in_words ? depth_ * 4 * filters_.kernels().widest * target.kernels.lanes : 0);
+    const int64_t widest = std::ranges::max(panels_, {}, &Panel::row_bytes).row_bytes;
+    std::pmr::vector<std::byte> words(in_words ? depth_ * widest : 0, reader.memory());
     for (int64_t group = 0; group < groups_; ++group) {
       for (const Panel& panel : panels_) {
         const int64_t first = group * group_outputs_ + panel.first_channel;
@@ -152,7 +153,7 @@ class GemmLayer final : public Layer {
     pack_words({.channels = 1, .vectors = 1, .row_bytes = target.kernels.lanes * 4}, words, to);
   }
 
-  void pack_words(const Panel& panel, const std::vector<std::byte>& words, std::byte* to) const {
+  void pack_words(const Panel& panel, std::span<const std::byte> words, std::byte* to) const {
     std::vector<int16_t> wide(halved_ * packed_bytes(panel.row_bytes));
     std::byte* whole = halved_ != 0 ? reinterpret_cast<std::byte*>(wide.data()) : to;
     panel.pack(target.kernels, words.data(), depth_ * 4, depth_, whole);
@@ -184,7 +185,7 @@ class GemmLayer final : public Layer {
 
   void sum_rows(const Work& work, const Staging::Block& block, const Image& input) const {
     kernels::Gemm gemm = rows_of(work, block, input, 0, block.pixels);
-    gemm.panel = filters_.packed() + weight_bytes;
+    gemm.panel = filters_.packed(work) + weight_bytes;
     gemm.channels = 1;
     gemm.output = work.scratch + row_terms_;
     gemm.output_stride = 4;
@@ -212,7 +213,7 @@ class GemmLayer final : public Layer {
           kernels::Gemm gemm = rows_of(work, block, input, row, rows);
           gemm.taps += deep.first * plane_runs_;
           gemm.tap_count = deep.count * plane_runs_;
-          gemm.panel = filters_.packed() + offset + deep.first * plane_bytes;
+          gemm.panel = filters_.packed(work) + offset + deep.first * plane_bytes;
           if (filters_.offset() != 0)
             gemm.row_terms = reinterpret_cast<const uint32_t*>(work.scratch + row_terms_) + row;
           gemm.upcoming = gemm.panel + bytes;

@@ -40,7 +40,7 @@ class IntegerDepthwiseLayer final : public DepthwiseLayer {
     const WindowAxis& wide = geometry.window[Geometry::width];
     filters_.pack(weights, scratch,
                   Digest().add("word depthwise").add({wide.size, wide.stride, wide.dilation}),
-                  weight_bytes, [&](Filters::Reader& reader, std::byte* to) {
+                  weight_bytes, [this](Filters::Reader& reader, std::byte* to) {
                     per_word_ == 4 ? pack<int8_t>(reader, to) : pack<int16_t>(reader, to);
                   });
     tail.prepare(part_channels_, scratch);
@@ -99,7 +99,7 @@ class IntegerDepthwiseLayer final : public DepthwiseLayer {
     std::memset(bytes, 0, weight_bytes);
     const int64_t lanes = target.kernels.lanes;
     const int64_t row_elements = row_taps_ * 2 * lanes * per_word_;
-    std::vector<Element> weights(geometry.taps());
+    std::pmr::vector<Element> weights(geometry.taps(), reader.memory());
     for (int64_t channel = 0; channel < geometry.output_channels; ++channel) {
       reader.convert(channel, 0, std::ssize(weights), reinterpret_cast<std::byte*>(weights.data()));
       Element* to = reinterpret_cast<Element*>(bytes) + channel / lanes * height_ * row_elements +
@@ -157,10 +157,10 @@ class IntegerDepthwiseLayer final : public DepthwiseLayer {
                    for (int64_t i = 0; offset > 0 && i < 2 * tap_count; ++i)
                      next_tap[i] = taps[i] + offset / 2 * pair_stride;
                    finish.bias = start.bias + channel * 4;
-                   filters_.kernels().depthwise({offset > 0 ? next_tap : taps, tap_count, shared_,
-                                                 three_wide_, pair_stride,
-                                                 filters_.packed() + channel * tap_count * 2 * 4,
-                                                 pixels, channels, output, stride, finish});
+                   filters_.kernels().depthwise(
+                       {offset > 0 ? next_tap : taps, tap_count, shared_, three_wide_, pair_stride,
+                        filters_.packed(work) + channel * tap_count * 2 * 4, pixels, channels,
+                        output, stride, finish});
                  });
   }
 

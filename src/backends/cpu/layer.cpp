@@ -12,7 +12,7 @@ const Request& enlisted(const Request& request, Match& match) {
   return request;
 }
 
-std::optional<Refusal> check_constant_product(const Node& node) {
+std::optional<Refusal> check_product(const Node& node) {
   const Value x = node.inputs[0];
   const Value weights = node.inputs[1];
   const bool halves = x.dtype() == DataType::int16;
@@ -21,10 +21,8 @@ std::optional<Refusal> check_constant_product(const Node& node) {
   if (node.outputs[0].dtype() == DataType::int64) return Refusal{"its sums may need 64 bits"};
   if (halves && node.inputs[3] && !node.inputs[3].constant())
     return Refusal{"its 16-bit zero point is computed at run time"};
-  for (const Value operand : {weights, node.inputs[2], node.inputs[4]}) {
-    if (operand && !operand.constant())
-      return Refusal{"its weights or bias are computed at run time"};
-  }
+  if (node.inputs[4] && !node.inputs[4].constant())
+    return Refusal{"its weights' zero points are computed at run time"};
   for (const int which : {0, 1}) {
     const Value zero_point = node.inputs[which + 3];
     if (zero_point && zero_point.dtype() != node.inputs[which].dtype())
@@ -53,9 +51,11 @@ LayerOffer make_layer(const Request& request, Match& match) {
   const Value x = node.inputs[0];
   const Value y = node.outputs[0];
   const auto* conv = node.op.as<Conv>();
-  std::optional<Refusal> refusal = check_constant_product(node);
+  std::optional<Refusal> refusal = check_product(node);
+  const bool is_late = !node.inputs[1].constant() || (node.inputs[2] && !node.inputs[2].constant());
   if (conv == nullptr) {
-    if (refusal || node.inputs[1].size() != x.extent(-1) * y.extent(-1))
+    if (refusal || (is_late && is_float(x.dtype())) ||
+        node.inputs[1].size() != x.extent(-1) * y.extent(-1))
       return make_batched_matmul_layer(request, match);
     return make_gemm_layer(
         request, Geometry::of_rows(y.size() / y.extent(-1), x.extent(-1), y.extent(-1)), 1, match);
@@ -64,7 +64,7 @@ LayerOffer make_layer(const Request& request, Match& match) {
   if (conv->window.size() > 3) return Refusal{"its window has more than three axes"};
 
   const Geometry geometry = Geometry::of(x.shape(), y.shape(), conv->window);
-  if (conv->groups == 1) {
+  if (conv->groups == 1 && !is_late) {
     if (auto layer = make_winograd_layer(request, geometry, match)) return layer;
   }
   // With many outputs for each input channel, a GEMM per group fills its vectors.

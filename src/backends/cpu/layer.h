@@ -7,6 +7,8 @@
 
 namespace fuselet::cpu {
 
+class Filters;
+
 class Layer {
  public:
   /// Appends the node, its tail and their ports to `match`. The node's first input is not among
@@ -53,6 +55,8 @@ class Layer {
   int64_t plane_pixels = 0;
   int64_t cycles = 0;
   int64_t weight_bytes = 0;
+  /// Not null if weights must be packed before each run. Such a layer runs alone.
+  const Filters* late_filters = nullptr;
   /// Whether the pixels that it sees are the rows of its tensors' last axis.
   bool takes_pitch = true;
   /// Whether its geometry tells which input pixels an output reads.

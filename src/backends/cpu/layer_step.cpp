@@ -1,4 +1,5 @@
 #include "backends/cpu/chain_step.h"
+#include "backends/cpu/filters.h"
 #include "backends/cpu/parallel.h"
 
 namespace fuselet::cpu {
@@ -11,7 +12,7 @@ class LayerStep final : public Step {
   Scratch prepare(WeightCache& weights) override {
     ScratchLayout scratch;
     layer_->prepare(weights, scratch);
-    return {scratch.size};
+    return {scratch.size, scratch.shared};
   }
 
   void run(const StepContext& context) const override {
@@ -23,6 +24,7 @@ class LayerStep final : public Step {
     const int64_t output_pitch =
         layer.takes_pitch ? context.outputs[0].pitch : geometry.output_channels;
 
+    if (layer.late_filters != nullptr) layer.late_filters->pack_now(context);
     int64_t pieces = piece_count(context, layer.cycles);
     const int64_t granules = ceil_div(pixels, layer.granule);
     const bool by_channels = layer.divides_by_channels();
@@ -43,7 +45,8 @@ class LayerStep final : public Step {
                      .output = {context.outputs[0].data, output_pitch * layer.output_size},
                      .operands = context.inputs,
                      .scratch = context.scratch(thread),
-                     .input_is_far = layer.input_outgrows_cache()});
+                     .input_is_far = layer.input_outgrows_cache(),
+                     .shared_scratch = context.shared_scratch});
     });
   }
 

@@ -36,6 +36,7 @@ struct Work {
   /// Whether the input is too large to be in this core's cache.
   bool input_is_far = false;
   std::span<Upcoming> upcoming{};
+  const std::byte* shared_scratch = nullptr;
 };
 
 /// Hands out aligned regions of a layer's scratch.
@@ -45,6 +46,8 @@ struct ScratchLayout {
   }
 
   int64_t size = 0;
+  /// What all threads read, apart from that.
+  int64_t shared = 0;
 };
 
 }  // namespace fuselet::cpu

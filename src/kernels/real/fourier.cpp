@@ -110,6 +110,44 @@ void mix_points(const Byte* from, const Mixture* mixtures, Index count, Byte* to
   }
 }
 
+void split_points(const Rows& args, bool is_real) {
+  const Rows block = args;
+  for (Index row = 0; row < block.rows; ++row) {
+    const Byte* from = block.from + row * block.from_stride;
+    const F32 low = load_words(from, is_real ? block.count : 2 * block.count);
+    Point point{low, F32{}};
+    if (!is_real) {
+      const F32 high = load_words(from + vector_bytes, greater<Index>(2 * block.count - lanes, 0));
+      point = {shuffle<lanes, [](int i) { return 2 * i; }>(low, high),
+               shuffle<lanes, [](int i) { return 2 * i + 1; }>(low, high)};
+    }
+    store_point(block.to + row * block.to_stride, point);
+  }
+}
+
+void join_points(const Rows& args) {
+  const Rows block = args;
+  for (Index row = 0; row < block.rows; ++row) {
+    const Point point = load_point(block.from + row * block.from_stride);
+    Byte* to = block.to + row * block.to_stride;
+    store_words(
+        to, shuffle<lanes, [](int i) { return i / 2 + i % 2 * int{lanes}; }>(point.re, point.im),
+        2 * block.count);
+    store_words(to + vector_bytes,
+                shuffle<lanes, [](int i) { return (i + int{lanes}) / 2 + i % 2 * int{lanes}; }>(
+                    point.re, point.im),
+                greater<Index>(2 * block.count - lanes, 0));
+  }
+}
+
+void multiply_points(Byte* points, const Byte* factors, Index count) {
+  for (Index at = 0; at < count * point_bytes; at += point_bytes) {
+    const Point a = load_point(points + at);
+    const Point b = load_point(factors + at);
+    store_point(points + at, {V::fma(a.re, b.re, -(a.im * b.im)), V::fma(a.re, b.im, a.im * b.re)});
+  }
+}
+
 template <int... radices>
 void add_passes(Kernels& table) {
   ((table.fourier_pass[radices] = pass<radices>), ...);
@@ -120,6 +158,9 @@ void add_passes(Kernels& table) {
 void add_fourier(Kernels& table) {
   add_passes<2, 3, 4, 5, 7, 8, 11, largest_radix>(table);
   table.mix_points = mix_points;
+  table.split_points = split_points;
+  table.join_points = join_points;
+  table.multiply_points = multiply_points;
 }
 
 }  // namespace fuselet::kernels::FUSELET_TIER

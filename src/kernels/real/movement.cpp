@@ -137,32 +137,6 @@ void transpose(const Rows& args) {
   }
 }
 
-void blend(const Blend& args) {
-  const Blend blend = args;
-  const Rows& block = blend.rows;
-  for (Index row = 0; row < block.rows; ++row) {
-    const std::int32_t* sources = blend.sources + row * blend.taps;
-    const float* weights = blend.weights + row * blend.taps;
-    Byte* to = block.to + row * block.to_stride;
-    const auto weighted_sum = [&](const auto& read) FUSELET_LAMBDA {
-      auto sum = read(block.from + sources[0] * block.from_stride) * weights[0];
-      for (Index tap = 1; tap < blend.taps; ++tap)
-        sum += read(block.from + sources[tap] * block.from_stride) * weights[tap];
-      return sum;
-    };
-    if (block.count == 1) {
-      store(to, weighted_sum(load<float>));
-      continue;
-    }
-    for_vectors(block.count, [&](Index at, Index some) FUSELET_LAMBDA {
-      store_words(to + at * 4, weighted_sum([&](const Byte* from) FUSELET_LAMBDA {
-                    return load_words(from + at * 4, some);
-                  }),
-                  some);
-    });
-  }
-}
-
 }  // namespace
 
 void add_movement(Kernels& table) {
@@ -173,7 +147,6 @@ void add_movement(Kernels& table) {
   // Below AVX-512 a shuffle of two whole vectors takes several instructions.
   table.transpose_words = transpose < std::int32_t, lanes == 16 ? 16 : 4 > ;
   table.transpose_bytes = transpose<std::uint8_t, 16>;
-  table.blend = blend;
 }
 
 }  // namespace fuselet::kernels::FUSELET_TIER

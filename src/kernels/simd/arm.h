@@ -159,6 +159,9 @@ struct Native : Portable {
                                                     Vector<std::int8_t> indices) {
     return vqtbl1q_s8(from, bits<U8>(indices));
   }
+  FUSELET_INLINE static U8 permute_sixteens(U8 from, U8 indices) {
+    return vqtbl1q_u8(from, indices);
+  }
   FUSELET_INLINE static I32 permute(I32 from, I32 indices) {
     return bits<I32>(
         vqtbl1q_u8(bits<U8>(from), bits<U8>(bits<U32>(indices) * 0x04040404U + 0x03020100U)));

@@ -185,6 +185,14 @@ struct Portable {
     return result;
   }
 
+  /// `permute` of bytes, within each 16 of them.
+  FUSELET_INLINE static U8 permute_sixteens(U8 from, U8 indices) {
+    U8 result{};
+    for (int i = 0; i < vector_bytes; ++i)
+      result[i] = indices[i] > 127 ? 0 : from[(i & -16) + indices[i]];
+    return result;
+  }
+
   /// 256 entries, held as `lookup` wants them.
   FUSELET_INLINE static const std::uint8_t* load_table(const std::uint8_t* entries) {
     return entries;

@@ -93,6 +93,10 @@ struct Native : Portable {
         _mm_shuffle_epi8(bits<__m128i>(from), bits<__m128i>(indices)));
   }
 
+  FUSELET_INLINE static U8 permute_sixteens(U8 from, U8 indices) {
+    return bits<U8>(FUSELET_MM(shuffle_epi8)(raw(from), raw(indices)));
+  }
+
   FUSELET_INLINE static U16 widen(Vector<std::uint8_t, lanes * 2> bytes) {
     return bits<U16>(FUSELET_MM(cvtepu8_epi16)(
         bits<Vector<long long, lanes * 2>>(bytes)));  // NOLINT(google-runtime-int)

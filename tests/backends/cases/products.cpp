@@ -118,6 +118,25 @@ Values winograd_of_integers(Builder& b) {
                {x, weights, {}, b.input({b.dtype()}), {}})};
 }
 
+Values conv_with_a_large_window(Builder& b) {
+  const int64_t groups = b.between(1, 2);
+  const auto padded = [&](int64_t size) {
+    return WindowAxis{size, 1, 1, b.between(0, 12), b.between(0, 12)};
+  };
+  if (b.one_in(2)) {
+    const Value x = b.activation({1, b.between(110, 120), b.between(110, 120), groups});
+    return {
+        b.convolve(x, groups, {{padded(b.between(39, 43)), padded(b.between(39, 43))}, groups})};
+  }
+  Shape shape{b.between(1, 2), b.between(5000, 9000), groups * b.between(1, 2)};
+  Window window{padded(b.between(900, 1000))};
+  if (b.one_in(2)) {
+    shape.insert(shape.begin() + 1, 1);
+    window.insert(window.begin(), WindowAxis{});
+  }
+  return {b.convolve(b.activation(shape), groups * b.between(1, 2), {window, groups})};
+}
+
 Values residual_with_added_channels(Builder& b) {
   const Value x = image(b, 2, 12, b.channels(40));
   const int64_t added = b.between(1, 40);
@@ -263,10 +282,23 @@ Cases product_cases() {
        3},
       {"conv_with_weights_as_input",
        [](Builder& b) -> Values {
-         return {
-             conv(b.activation({1, 5, 6, 7}), b.activation({9, 3, 3, 7}), {}, {Window(2, {3})})};
+         const Value x = image(b, b.between(1, 3), 7, b.channels(40));
+         const Conv op{any_window(b, x, 3), b.pick<int64_t>({1, x.extent(-1)})};
+         Shape shape{op.groups * b.between(1, op.groups == 1 ? 70 : 2)};
+         for (const WindowAxis& along : op.window) shape.push_back(along.size);
+         shape.push_back(x.extent(-1) / op.groups);
+         const bool late_bias = is_float(b.dtype()) && b.one_in(2);
+         const Value weights = late_bias && b.one_in(2) ? b.parameter(shape) : b.activation(shape);
+         return {b.stored(conv(x, weights, late_bias ? b.activation({shape[0]}) : Value(), op))};
        },
-       1, floats, Agreement::overall, true},
+       10},
+      {"quantized_matmul_of_two_inputs",
+       [](Builder& b) -> Values {
+         const Value x = b.activation({2, b.channels(20), b.channels()});
+         return {b.stored(matmul(x, b.activation({x.extent(-1), b.channels()})))};
+       },
+       4, quantized},
+      through("fourier", "conv_with_a_large_window", conv_with_a_large_window, 6),
       {"pointwise",
        [](Builder& b) -> Values {
          const Value x = image(b, 2, 14, b.channels());

@@ -1,0 +1,214 @@
+#include <fuselet/fuselet.h>
+#include <fuselet/fuselet_c.h>
+
+#include <cstdio>
+#include <new>
+
+#include "base/text.h"
+
+// These names are the C interface's.
+struct fuselet_options {
+  fuselet::LoadOptions options;
+};
+
+struct fuselet_model {
+  fuselet::Model model;
+};
+
+struct fuselet_session {
+  fuselet::Session session;
+  std::span<const fuselet::TensorView> outputs{};
+  // Kept between runs for their capacity.
+  std::vector<fuselet::TensorView> inputs{};
+  std::vector<fuselet::OutputBuffer> buffers{};
+};
+
+namespace fuselet::c {
+namespace {
+
+static_assert(FUSELET_FLOAT32 == static_cast<int>(DataType::float32) &&
+              FUSELET_COMPLEX128 == static_cast<int>(DataType::complex128));
+
+struct InvalidArgument : Error {
+  using Error::Error;
+};
+
+/// Of a fixed size, so that reporting cannot fail.
+thread_local char latest_message[4096];
+
+template <class Action>
+fuselet_status guarded(const Action& action) noexcept {
+  const auto failure = [](fuselet_status status, const char* message) {
+    std::snprintf(latest_message, sizeof(latest_message), "%s", message);
+    return status;
+  };
+  try {
+    action();
+    return FUSELET_OK;
+  } catch (const InvalidArgument& error) {
+    return failure(FUSELET_INVALID_ARGUMENT, error.what());
+  } catch (const std::bad_alloc&) {
+    return failure(FUSELET_OUT_OF_MEMORY, "out of memory");
+  } catch (const std::exception& error) {
+    const bool lacks_memory =
+        std::string_view(error.what()).find("out of memory") != std::string_view::npos;
+    return failure(lacks_memory ? FUSELET_OUT_OF_MEMORY : FUSELET_ERROR, error.what());
+  }
+}
+
+template <class... Args>
+void expect(bool condition, std::string_view pattern, const Args&... args) {
+  if (!condition) throw InvalidArgument(text(pattern, args...));
+}
+
+template <class T>
+T* present(T* pointer, std::string_view name) {
+  expect(pointer != nullptr, "{} is null", name);
+  return pointer;
+}
+
+template <class T>
+const T& element(std::span<const T> all, size_t index, std::string_view kind) {
+  expect(index < all.size(), "there is no {} {}, but only {}", kind, index, all.size());
+  return all[index];
+}
+
+template <class Tensor>
+fuselet_tensor view_of(const Tensor& tensor, const void* data) {
+  return {tensor.name.c_str(), static_cast<int32_t>(tensor.dtype), tensor.shape.size(),
+          tensor.shape.data(), data};
+}
+
+void describe(const TensorInfo& info, fuselet_tensor* tensor, fuselet_quantization* quantization) {
+  *present(tensor, "tensor") = view_of(info, nullptr);
+  const auto& [scales, zero_points, axis] = info.quantization;
+  if (quantization != nullptr)
+    *quantization = {scales.size(), scales.data(), zero_points.data(), axis};
+}
+
+template <class Source>
+void load_into(fuselet_model** model, const Source& source, const fuselet_options* options) {
+  *present(model, "model") = nullptr;
+  *model = new fuselet_model{load(source(), options != nullptr ? options->options : LoadOptions{})};
+}
+
+void take_input(const fuselet_tensor& given, TensorView& view) {
+  constexpr size_t most_axes = 64;
+  expect(given.dtype >= 0 && given.dtype <= FUSELET_COMPLEX128, "there is no type {}", given.dtype);
+  expect(given.rank <= most_axes, "rank {} is past the limit of {}", given.rank, most_axes);
+  expect(given.rank == 0 || given.shape != nullptr, "an input's shape is null");
+  view.name = given.name != nullptr ? given.name : "";
+  view.dtype = static_cast<DataType>(given.dtype);
+  view.shape.assign(given.shape, given.shape + given.rank);
+  view.data = given.data;
+}
+
+}  // namespace
+
+extern "C" {
+#pragma GCC visibility push(default)
+
+const char* fuselet_version() { return version().data(); }
+const char* fuselet_error_message() { return latest_message; }
+
+fuselet_status fuselet_options_create(fuselet_options** options) {
+  return guarded([&] {
+    *present(options, "options") = nullptr;
+    *options = new fuselet_options;
+  });
+}
+fuselet_status fuselet_options_set_backend(fuselet_options* options, const char* backend) {
+  return guarded(
+      [&] { present(options, "options")->options.backend = present(backend, "backend"); });
+}
+fuselet_status fuselet_options_set_device(fuselet_options* options, const char* device) {
+  return guarded([&] { present(options, "options")->options.device = present(device, "device"); });
+}
+fuselet_status fuselet_options_set_threads(fuselet_options* options, int32_t threads) {
+  return guarded([&] { present(options, "options")->options.threads = threads; });
+}
+fuselet_status fuselet_options_set_strict(fuselet_options* options, int32_t on) {
+  return guarded([&] { present(options, "options")->options.strict = on != 0; });
+}
+fuselet_status fuselet_options_set_fast_math(fuselet_options* options, int32_t on) {
+  return guarded([&] { present(options, "options")->options.fast_math = on != 0; });
+}
+void fuselet_options_free(fuselet_options* options) { delete options; }
+
+fuselet_status fuselet_model_load(const char* path, const fuselet_options* options,
+                                  fuselet_model** model) {
+  return guarded([&] {
+    load_into(model, [&] { return std::filesystem::path(present(path, "path")); }, options);
+  });
+}
+fuselet_status fuselet_model_load_bytes(const void* bytes, size_t size,
+                                        const fuselet_options* options, fuselet_model** model) {
+  const auto source = [&] {
+    return std::span(static_cast<const std::byte*>(present(bytes, "bytes")), size);
+  };
+  return guarded([&] { load_into(model, source, options); });
+}
+size_t fuselet_model_input_count(const fuselet_model* model) {
+  return model != nullptr ? model->model.inputs().size() : 0;
+}
+size_t fuselet_model_output_count(const fuselet_model* model) {
+  return model != nullptr ? model->model.outputs().size() : 0;
+}
+fuselet_status fuselet_model_input(const fuselet_model* model, size_t index, fuselet_tensor* tensor,
+                                   fuselet_quantization* quantization) {
+  return guarded([&] {
+    describe(element<TensorInfo>(present(model, "model")->model.inputs(), index, "input"), tensor,
+             quantization);
+  });
+}
+fuselet_status fuselet_model_output(const fuselet_model* model, size_t index,
+                                    fuselet_tensor* tensor, fuselet_quantization* quantization) {
+  return guarded([&] {
+    describe(element<TensorInfo>(present(model, "model")->model.outputs(), index, "output"), tensor,
+             quantization);
+  });
+}
+void fuselet_model_free(fuselet_model* model) { delete model; }
+
+fuselet_status fuselet_session_create(const fuselet_model* model, fuselet_session** session) {
+  return guarded([&] {
+    *present(session, "session") = nullptr;
+    *session = new fuselet_session{present(model, "model")->model.session()};
+  });
+}
+fuselet_status fuselet_session_run(fuselet_session* session, const fuselet_tensor* inputs,
+                                   size_t input_count, const fuselet_buffer* buffers,
+                                   size_t buffer_count) {
+  return guarded([&] {
+    present(session, "session")->outputs = {};
+    expect(input_count == 0 || inputs != nullptr, "inputs is null");
+    expect(buffer_count == 0 || buffers != nullptr, "buffers is null");
+    session->inputs.resize(input_count);
+    session->buffers.resize(buffer_count);
+    for (size_t i = 0; i < input_count; ++i) take_input(inputs[i], session->inputs[i]);
+    for (size_t i = 0; i < buffer_count; ++i) {
+      OutputBuffer& buffer = session->buffers[i];
+      buffer.name = buffers[i].name != nullptr ? buffers[i].name : "";
+      buffer.data = buffers[i].data;
+      buffer.bytes = buffers[i].bytes;
+    }
+    session->outputs = session->session.run(session->inputs, session->buffers);
+  });
+}
+fuselet_status fuselet_session_output(const fuselet_session* session, size_t index,
+                                      fuselet_tensor* tensor) {
+  return guarded([&] {
+    expect(!present(session, "session")->outputs.empty(),
+           "there are no outputs before a run has succeeded");
+    const TensorView& output = element(session->outputs, index, "output");
+    *present(tensor, "tensor") = view_of(output, output.data);
+  });
+}
+fuselet_status fuselet_session_reset(fuselet_session* session) {
+  return guarded([&] { present(session, "session")->session.reset(); });
+}
+void fuselet_session_free(fuselet_session* session) { delete session; }
+
+#pragma GCC visibility pop
+}  // extern "C"
+}  // namespace fuselet::c

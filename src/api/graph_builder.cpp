@@ -1,0 +1,119 @@
+#include <fuselet/graph_builder.h>
+
+#include <algorithm>
+
+#include "api/options.h"
+#include "api/state.h"
+#include "functions/lowering.h"
+
+namespace fuselet {
+
+struct GraphBuilder::State {
+  SymbolId add(Symbol symbol, TensorType type) {
+    function.symbols.push_back(std::move(symbol));
+    types.push_back(std::move(type));
+    return static_cast<SymbolId>(types.size() - 1);
+  }
+
+  static void name(std::vector<TensorInfo>& tensors, const std::string& name,
+                   const TensorType& type, std::string_view kind) {
+    require(!name.empty(), "an {} needs a name", kind);
+    require(std::ranges::count(tensors, name, &TensorInfo::name) == 0,
+            "there is an {} named \"{}\" already", kind, name);
+    tensors.push_back({name, type.shape, type.dtype, type.quantization});
+  }
+
+  Function function;
+  /// By symbol.
+  Types types;
+  EntryPoint entry;
+  /// Whether all that could ask for it did. Empty while none could.
+  std::optional<bool> fast_math;
+};
+
+GraphBuilder::GraphBuilder() : state_(std::make_unique<State>()) {}
+GraphBuilder::GraphBuilder(GraphBuilder&&) noexcept = default;
+GraphBuilder& GraphBuilder::operator=(GraphBuilder&&) noexcept = default;
+GraphBuilder::~GraphBuilder() = default;
+
+size_t GraphBuilder::number_of(Tensor tensor) const {
+  require(tensor.owner_ == state_.get() && tensor.number_ < state_->types.size(),
+          "a tensor is not of this builder");
+  return tensor.number_;
+}
+
+GraphBuilder::Tensor GraphBuilder::latest() const {
+  Tensor tensor;
+  tensor.owner_ = state_.get();
+  tensor.number_ = state_->types.size() - 1;
+  return tensor;
+}
+
+GraphBuilder::Tensor GraphBuilder::input(const std::string& name,
+                                         const functions::Description& description) {
+  require(description.constant == nullptr, "input \"{}\" must not be constant", name);
+  const TensorType type = functions::type_of(description);
+  State::name(state_->entry.inputs, name, type, "input");
+  state_->function.inputs.push_back(state_->add({name}, type));
+  return latest();
+}
+
+GraphBuilder::Tensor GraphBuilder::constant(const functions::Description& description) {
+  const TensorType type = functions::type_of(description);
+  require(description.constant != nullptr || type.size() == 0, "a constant needs its elements");
+  const std::span bytes(static_cast<const std::byte*>(description.constant),
+                        static_cast<size_t>(type.bytes()));
+  state_->add({{}, Constant::copy_of(bytes), type}, type);
+  return latest();
+}
+
+GraphBuilder::Tensor GraphBuilder::add(const functions::Operation& operation,
+                                       const std::vector<Tensor>& inputs,
+                                       const Quantization& output) {
+  Statement statement{.label = text("node {} ({})", state_->function.statements.size(),
+                                    functions::name_of(operation))};
+  const Lowering lowering = [operation, output](Graph& /*graph*/, const Values& operands) {
+    return Values{functions::lower(operation, operands, output)};
+  };
+  TensorType type;
+  try {
+    Graph trial;
+    Values operands;
+    for (const Tensor input : inputs) {
+      const size_t number = number_of(input);
+      statement.inputs.push_back(static_cast<SymbolId>(number));
+      operands.push_back(trial.add_input(state_->types[number]));
+      operands.back().set_name(state_->function.symbols[number].name);
+    }
+    type = lowering(trial, operands)[0].type();
+  } catch (const Error& error) {
+    fail("{}: {}", statement.label, error.what());
+  }
+  statement.outputs = {state_->add({}, type)};
+  statement.action = lowering;
+  state_->function.statements.push_back(std::move(statement));
+  if (const std::optional<bool> allows = functions::allows_fast_math(operation))
+    state_->fast_math = *allows && state_->fast_math.value_or(true);
+  return latest();
+}
+
+void GraphBuilder::output(const std::string& name, Tensor tensor) {
+  const size_t number = number_of(tensor);
+  State::name(state_->entry.outputs, name, state_->types[number], "output");
+  state_->function.outputs.push_back(static_cast<SymbolId>(number));
+}
+
+functions::Description GraphBuilder::describe(Tensor tensor) const {
+  const TensorType& type = state_->types[number_of(tensor)];
+  return {type.dtype, type.shape, type.quantization};
+}
+
+Model GraphBuilder::build(const LoadOptions& options) const {
+  require(!state_->entry.outputs.empty(), "the graph has no output");
+  LoadOptions own = options;
+  own.fast_math |= state_->fast_math.value_or(false);
+  return Model(std::make_shared<const Model::State>(Module{{state_->function}, {state_->entry}},
+                                                    plan_options(own), thread_count(own)));
+}
+
+}  // namespace fuselet

@@ -1,0 +1,1 @@
+"""Tests of fuselet.functional and the graph builder."""
