@@ -4,6 +4,7 @@ project(fuselet VERSION 0.1.0 LANGUAGES CXX
 
 option(BUILD_TESTING "Build the tests" ON)
 option(FUSELET_CLI "Build the fuselet command" ON)
+option(FUSELET_NNAPI "Build libneuralnetworks.so" ON)
 option(FUSELET_PYTHON "Build the Python package, which needs nanobind and NumPy" OFF)
 option(FUSELET_KERNEL_BENCH "Build the benchmarks of the CPU and GPU kernels" OFF)
 option(FUSELET_UNITY "Compile each folder as one file, which takes less time and more memory" OFF)
@@ -24,7 +25,8 @@ string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
 # Contraction is off so that quantised results are the same bytes on every instruction set.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-psabi -ffp-contract=off
-                    $<$<BOOL:${FUSELET_WERROR}>:-Werror>)
+                    -ffunction-sections $<$<BOOL:${FUSELET_WERROR}>:-Werror>)
+add_link_options(LINKER:--gc-sections)
 
 find_program(CCACHE_PROGRAM ccache)
 if(CCACHE_PROGRAM AND NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER)
@@ -36,9 +38,13 @@ set(CMAKE_INSTALL_LIBDIR lib CACHE STRING "Where libraries are installed, below 
 include(GNUInstallDirs)
 
 include(cmake/dependencies.cmake)
+include(cmake/exports.cmake)
 include(cmake/unity.cmake)
 include(cmake/tiers.cmake)
 add_subdirectory(src)
+if(FUSELET_NNAPI)
+  add_subdirectory(src/nnapi)
+endif()
 include(cmake/install.cmake)
 
 if(FUSELET_CLI)

@@ -8,6 +8,7 @@
 #   make bench  [MODELS=folder] [ARGS="suite --rounds 5", or "model.onnx"]
 #   make bench-kernels
 #   make bench-functions
+#   make bench-nnapi
 #   make bench-arm-loops
 #   make lint   [ARGS="--since origin/main", or files]
 #   make docs   writes docs/operators.md from the importers' tables
@@ -48,7 +49,7 @@ GENERATED_onnx := $(addsuffix _f32.onnx,mobilenet_v2 efficientnet_b0 resnet50 co
 lacks_models = $(filter-out $(notdir $(wildcard $(MODELS)/*)),$(GENERATED_$1))
 
 .PHONY: demo test test-opencl test-arm test-large bench bench-kernels bench-functions \
-        bench-arm-loops lint docs command everything generated-models python-packages clean
+        bench-nnapi bench-arm-loops lint docs command everything generated-models python-packages clean
 .NOTPARALLEL:
 
 demo: command
@@ -61,10 +62,11 @@ test: everything
 	"$(PYTHON)" -m pytest $(ARGS)
 
 test-opencl: export FUSELET_TEST_OPENCL_GRAPHS = $(GRAPHS)
+test-opencl: export FUSELET_TEST_NNAPI_STEP = 1
 test-opencl: everything
 	@scripts/install_packages.sh $(OPENCL_PACKAGES)
 	ctest --preset release --parallel $(JOBS) --timeout 0 --tests-regex opencl
-	"$(PYTHON)" -m pytest tests/python/test_opencl_models.py $(ARGS)
+	"$(PYTHON)" -m pytest tests/python/test_opencl_models.py tests/python/nnapi_runtime $(ARGS)
 
 test-arm: everything $(addprefix cross-,$(PRESETS))
 	for preset in $(PRESETS); do \
@@ -105,6 +107,10 @@ bench-kernels:
 bench-functions: everything $(VENV)/bench.installed
 	PYTHONPATH=$(BUILD)/python "$(PYTHON)" bench/functions.py
 	$(BUILD)/bin/fuselet_overhead_bench
+
+bench-nnapi: everything generated-models
+	PYTHONPATH=$(BUILD)/python "$(PYTHON)" bench/nnapi.py "$(MODELS)/mobilenet_v2_f32.tflite" \
+	  "$(FUSELET_TEST_DATA)/models/mobilenet_v2_224_int8.tflite"
 
 bench-arm-loops: cross-aarch64
 	@scripts/install_packages.sh python3 llvm-19

@@ -43,11 +43,16 @@ def compare(name: str, runs: list[Callable[[], Any]]) -> tuple[str, list[float]]
 
 
 def transforms(random: np.random.Generator) -> list[str]:
-    lines = ["| Length | Fuselet | SciPy | FFTW | Against SciPy | Against FFTW |", "| ---: " * 6 + "|"]
+    lines = [
+        "| Length | Fuselet | SciPy | FFTW | Against SciPy | Against FFTW |",
+        "| ---: " * 6 + "|",
+    ]
     all_ratios = []
     for length in LENGTHS:
         x = random.standard_normal((64, length, 2), np.float32).view(np.complex64)[..., 0]
-        planned = pyfftw.builders.fft(pyfftw.byte_align(x.copy()), planner_effort="FFTW_MEASURE", threads=1)
+        planned = pyfftw.builders.fft(
+            pyfftw.byte_align(x.copy()), planner_effort="FFTW_MEASURE", threads=1
+        )
         np.testing.assert_allclose(fuselet.fft.fft(x), scipy.fft.fft(x), atol=1e-5 * length)
         runs = [functools.partial(each.fft, x) for each in (fuselet.fft, scipy.fft)]
         line, ratios = compare(str(length), [*runs, planned.execute])
@@ -58,7 +63,10 @@ def transforms(random: np.random.Generator) -> list[str]:
 
 
 def resizes(random: np.random.Generator) -> list[str]:
-    lines = ["| RGB, bilinear | Fuselet | OpenCV | Against OpenCV |", "| --- " + "| ---: " * 3 + "|"]
+    lines = [
+        "| RGB, bilinear | Fuselet | OpenCV | Against OpenCV |",
+        "| --- " + "| ---: " * 3 + "|",
+    ]
     for dtype in ("uint8", "float32"):
         for old, new in SIZES:
             x = random.integers(0, 256, (1, *old, 3)).astype(dtype)

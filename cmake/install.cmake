@@ -5,6 +5,11 @@ set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/fuselet)
 
 install(TARGETS fuselet EXPORT fuselet)
 install(DIRECTORY include/fuselet TYPE INCLUDE PATTERN unstable EXCLUDE)
+if(FUSELET_NNAPI)
+  install(TARGETS neuralnetworks EXPORT fuselet)
+  install(FILES include/NeuralNetworks.h TYPE INCLUDE)
+  install(DIRECTORY include/android TYPE INCLUDE)
+endif()
 install(EXPORT fuselet NAMESPACE fuselet:: FILE fuselet-config.cmake DESTINATION ${package_dir})
 
 # A program written against one release works with every later one.

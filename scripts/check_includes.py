@@ -13,6 +13,7 @@ LEAF_HEADERS = {f"{PUBLIC}/{name}.h" for name in ["descriptions", "error", "oper
 # headers, the folders on its row, and whatever those may include.
 MAY_INCLUDE: dict[str, list[str]] = {
     PUBLIC: [],
+    "include": [],
     "src/base": [],
     "src/graph": ["src/base"],
     "src/ops": ["src/graph"],
@@ -37,9 +38,9 @@ MAY_INCLUDE: dict[str, list[str]] = {
         "src/import/tflite",
         "src/runtime",
     ],
-    "src/nnapi": ["src/api"],
+    "src/nnapi": ["include", "src/api"],
     "cli": [PUBLIC],
-    "examples": [PUBLIC],
+    "examples": ["include", PUBLIC],
     "python": [PUBLIC],
 }
 

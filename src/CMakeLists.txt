@@ -1,5 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/kernels/(real|integer|matrix|bfloat)/[^/]*$")
+list(FILTER sources EXCLUDE REGEX "/src/(kernels/(real|integer|matrix|bfloat)|nnapi|nnapi/rows)/[^/]*$")
 
 add_library(fuselet_objects OBJECT ${sources})
 target_include_directories(fuselet_objects PUBLIC ${PROJECT_SOURCE_DIR}/include .)
@@ -20,8 +20,8 @@ endforeach()
 add_library(fuselet SHARED)
 add_library(fuselet::fuselet ALIAS fuselet)
 target_link_libraries(fuselet PRIVATE $<BUILD_INTERFACE:fuselet_objects>)
-target_include_directories(fuselet PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
-                                          $<INSTALL_INTERFACE:include>)
+fuselet_export(fuselet "fuselet_*; _ZN7fuselet*; _ZNK7fuselet*; _ZT?N7fuselet*;")
+set_target_properties(fuselet PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 target_compile_features(fuselet PUBLIC cxx_std_20)
 set_source_files_properties(api/load.cpp PROPERTIES COMPILE_DEFINITIONS FUSELET_VERSION="${PROJECT_VERSION}")
 # The loops in these are most of the time that some models take to load or to run.

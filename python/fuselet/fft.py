@@ -58,13 +58,21 @@ def _transform(
             raise IndexError(f"there is no axis {axis} among {array.ndim}")
         if length < 1:
             raise ValueError(f"invalid number of data points ({length}) specified")
-        fields = (("axis", axis), ("inverse", inverse), ("real", halved), ("length", length), ("norm", norm or "backward"))
+        fields = (
+            ("axis", axis),
+            ("inverse", inverse),
+            ("real", halved),
+            ("length", length),
+            ("norm", norm or "backward"),
+        )
         inputs = ((array.dtype, array.shape, None),)
         array = configured("Fft1d", fields, inputs, None, "cpu", threads, False, "")[0].run([array])
     return array
 
 
-def _transform_axes(x: ArrayLike, s: Sizes, axes: Sizes, *arguments: Any, inverse: bool, real: bool) -> NDArray[Any]:
+def _transform_axes(
+    x: ArrayLike, s: Sizes, axes: Sizes, *arguments: Any, inverse: bool, real: bool
+) -> NDArray[Any]:
     array = as_array(x)
     lengths = None if s is None else np.ravel(s).tolist()
     count = array.ndim if lengths is None else len(lengths)
@@ -78,58 +86,116 @@ def _transform_axes(x: ArrayLike, s: Sizes, axes: Sizes, *arguments: Any, invers
     if lengths is not None:
         if len(lengths) != len(chosen):
             raise ValueError("s and axes must have the same length")
-        lengths = [array.shape[axis] if n == -1 else n for n, axis in zip(lengths, chosen, strict=True)]
+        lengths = [
+            array.shape[axis] if n == -1 else n for n, axis in zip(lengths, chosen, strict=True)
+        ]
     return _transform(array, lengths, chosen, *arguments, inverse=inverse, real=real)
 
 
 def fft(
-    x: ArrayLike, n: int | None = None, axis: int = -1, norm: str | None = None, overwrite_x: bool = False, workers: int | None = None, *, plan: None = None
+    x: ArrayLike,
+    n: int | None = None,
+    axis: int = -1,
+    norm: str | None = None,
+    overwrite_x: bool = False,
+    workers: int | None = None,
+    *,
+    plan: None = None,
 ) -> NDArray[Any]:
     lengths = None if n is None else (n,)
     return _transform(x, lengths, (axis,), norm, workers, plan, inverse=False, real=False)
 
 
 def ifft(
-    x: ArrayLike, n: int | None = None, axis: int = -1, norm: str | None = None, overwrite_x: bool = False, workers: int | None = None, *, plan: None = None
+    x: ArrayLike,
+    n: int | None = None,
+    axis: int = -1,
+    norm: str | None = None,
+    overwrite_x: bool = False,
+    workers: int | None = None,
+    *,
+    plan: None = None,
 ) -> NDArray[Any]:
     lengths = None if n is None else (n,)
     return _transform(x, lengths, (axis,), norm, workers, plan, inverse=True, real=False)
 
 
 def rfft(
-    x: ArrayLike, n: int | None = None, axis: int = -1, norm: str | None = None, overwrite_x: bool = False, workers: int | None = None, *, plan: None = None
+    x: ArrayLike,
+    n: int | None = None,
+    axis: int = -1,
+    norm: str | None = None,
+    overwrite_x: bool = False,
+    workers: int | None = None,
+    *,
+    plan: None = None,
 ) -> NDArray[Any]:
     lengths = None if n is None else (n,)
     return _transform(x, lengths, (axis,), norm, workers, plan, inverse=False, real=True)
 
 
 def irfft(
-    x: ArrayLike, n: int | None = None, axis: int = -1, norm: str | None = None, overwrite_x: bool = False, workers: int | None = None, *, plan: None = None
+    x: ArrayLike,
+    n: int | None = None,
+    axis: int = -1,
+    norm: str | None = None,
+    overwrite_x: bool = False,
+    workers: int | None = None,
+    *,
+    plan: None = None,
 ) -> NDArray[Any]:
     lengths = None if n is None else (n,)
     return _transform(x, lengths, (axis,), norm, workers, plan, inverse=True, real=True)
 
 
 def fft2(
-    x: ArrayLike, s: Sizes = None, axes: Sizes = (-2, -1), norm: str | None = None, overwrite_x: bool = False, workers: int | None = None, *, plan: None = None
+    x: ArrayLike,
+    s: Sizes = None,
+    axes: Sizes = (-2, -1),
+    norm: str | None = None,
+    overwrite_x: bool = False,
+    workers: int | None = None,
+    *,
+    plan: None = None,
 ) -> NDArray[Any]:
     return _transform_axes(x, s, axes, norm, workers, plan, inverse=False, real=False)
 
 
 def ifft2(
-    x: ArrayLike, s: Sizes = None, axes: Sizes = (-2, -1), norm: str | None = None, overwrite_x: bool = False, workers: int | None = None, *, plan: None = None
+    x: ArrayLike,
+    s: Sizes = None,
+    axes: Sizes = (-2, -1),
+    norm: str | None = None,
+    overwrite_x: bool = False,
+    workers: int | None = None,
+    *,
+    plan: None = None,
 ) -> NDArray[Any]:
     return _transform_axes(x, s, axes, norm, workers, plan, inverse=True, real=False)
 
 
 def rfft2(
-    x: ArrayLike, s: Sizes = None, axes: Sizes = (-2, -1), norm: str | None = None, overwrite_x: bool = False, workers: int | None = None, *, plan: None = None
+    x: ArrayLike,
+    s: Sizes = None,
+    axes: Sizes = (-2, -1),
+    norm: str | None = None,
+    overwrite_x: bool = False,
+    workers: int | None = None,
+    *,
+    plan: None = None,
 ) -> NDArray[Any]:
     return _transform_axes(x, s, axes, norm, workers, plan, inverse=False, real=True)
 
 
 def irfft2(
-    x: ArrayLike, s: Sizes = None, axes: Sizes = (-2, -1), norm: str | None = None, overwrite_x: bool = False, workers: int | None = None, *, plan: None = None
+    x: ArrayLike,
+    s: Sizes = None,
+    axes: Sizes = (-2, -1),
+    norm: str | None = None,
+    overwrite_x: bool = False,
+    workers: int | None = None,
+    *,
+    plan: None = None,
 ) -> NDArray[Any]:
     return _transform_axes(x, s, axes, norm, workers, plan, inverse=True, real=True)
 

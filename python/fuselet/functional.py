@@ -17,9 +17,32 @@ from ._core import Error
 from ._operands import Quantized, as_array, parameters
 
 __all__ = [
-    "Quantized", "Tensor", "activate", "add", "cast", "concat", "conv2d", "conv3d", "depthwise_conv2d",
-    "dequantize", "divide", "elementwise", "fft1d", "fft2d", "matmul", "multiply", "permute", "pool2d",
-    "pool3d", "quantize", "reduce", "reshape", "resize", "softmax", "subtract", "transposed_conv2d",
+    "Quantized",
+    "Tensor",
+    "activate",
+    "add",
+    "cast",
+    "concat",
+    "conv2d",
+    "conv3d",
+    "depthwise_conv2d",
+    "dequantize",
+    "divide",
+    "elementwise",
+    "fft1d",
+    "fft2d",
+    "matmul",
+    "multiply",
+    "permute",
+    "pool2d",
+    "pool3d",
+    "quantize",
+    "reduce",
+    "reshape",
+    "resize",
+    "softmax",
+    "subtract",
+    "transposed_conv2d",
 ]
 
 # One for all axes, or one for each. Padding may also have two for each: before and after.
@@ -53,7 +76,13 @@ def _present(*operands: Any) -> list[Any]:
 
 
 def _convolution(
-    count: int, stride: Sizes, padding: Sizes, dilation: Sizes, activation: Activation, fast_math: bool, layout: str
+    count: int,
+    stride: Sizes,
+    padding: Sizes,
+    dilation: Sizes,
+    activation: Activation,
+    fast_math: bool,
+    layout: str,
 ) -> dict[str, Any]:
     return {
         "stride": _sizes(stride, count),
@@ -66,7 +95,14 @@ def _convolution(
 
 
 def _pooling(
-    count: int, kind: str, size: Sizes, stride: Sizes | None, padding: Sizes, count_padding: bool, rounding: str, layout: str
+    count: int,
+    kind: str,
+    size: Sizes,
+    stride: Sizes | None,
+    padding: Sizes,
+    count_padding: bool,
+    rounding: str,
+    layout: str,
 ) -> dict[str, Any]:
     return {
         "kind": kind,
@@ -115,7 +151,12 @@ def transposed_conv2d(
 ) -> Any:
     """Weights are [outputs, height, width, inputs / groups], or as PyTorch's with "nchw"."""
     fields = _convolution(2, stride, padding, dilation, activation, fast_math, layout)
-    return call("TransposedConv2d", fields | {"groups": groups, "output_padding": _sizes(output_padding, 2)}, _present(x, weights, bias), **options)
+    return call(
+        "TransposedConv2d",
+        fields | {"groups": groups, "output_padding": _sizes(output_padding, 2)},
+        _present(x, weights, bias),
+        **options,
+    )
 
 
 def depthwise_conv2d(
@@ -134,7 +175,12 @@ def depthwise_conv2d(
 ) -> Any:
     """Weights are [1, height, width, outputs], or [outputs, 1, height, width] with "nchw"."""
     fields = _convolution(2, stride, padding, dilation, activation, fast_math, layout)
-    return call("DepthwiseConv2d", fields | {"multiplier": multiplier}, _present(x, weights, bias), **options)
+    return call(
+        "DepthwiseConv2d",
+        fields | {"multiplier": multiplier},
+        _present(x, weights, bias),
+        **options,
+    )
 
 
 def conv3d(
@@ -154,7 +200,12 @@ def conv3d(
 ) -> Any:
     """As conv2d, with a depth before each height."""
     fields = _convolution(3, stride, padding, dilation, activation, fast_math, layout)
-    return call("Conv3d", fields | {"groups": groups, "rounding": rounding}, _present(x, weights, bias), **options)
+    return call(
+        "Conv3d",
+        fields | {"groups": groups, "rounding": rounding},
+        _present(x, weights, bias),
+        **options,
+    )
 
 
 def pool2d(
@@ -221,11 +272,16 @@ def elementwise(kind: str, *operands: Any, activation: Activation = None, **opti
     if any(map(is_number, operands)):
         first = int(kind == "select")
         typed = [real_type(each) for each in operands[first:] if not is_number(each)]
-        dtype = typed[0] if typed else np.dtype(np.float32)
+        dtype: np.dtype[Any] = typed[0] if typed else np.dtype(np.float32)
         numbers = [each for each in operands[first:] if is_number(each)]
-        if dtype.kind in "iu" and not all(np.iinfo(dtype).min <= n <= np.iinfo(dtype).max and n % 1 == 0 for n in numbers):
+        if dtype.kind in "iu" and not all(
+            np.iinfo(dtype).min <= n <= np.iinfo(dtype).max and n % 1 == 0 for n in numbers
+        ):
             raise Error(f"{dtype} cannot hold {numbers}")
-        operands = (*operands[:first], *(np.array(each, dtype) if is_number(each) else each for each in operands[first:]))
+        operands = (
+            *operands[:first],
+            *(np.array(each, dtype) if is_number(each) else each for each in operands[first:]),
+        )
     fields = {"kind": kind, "activation": _activation(activation)}
     return call("Elementwise", fields, operands, **options)
 
@@ -251,15 +307,35 @@ def activate(x: Any, activation: Activation, **options: Any) -> Any:
 
 
 def fft1d(
-    x: Any, axis: int = -1, *, inverse: bool = False, real: bool = False, length: int = 0, norm: str = "backward", **options: Any
+    x: Any,
+    axis: int = -1,
+    *,
+    inverse: bool = False,
+    real: bool = False,
+    length: int = 0,
+    norm: str = "backward",
+    **options: Any,
 ) -> Any:
     """With `real`, the spectrum has only the bins up to half the length."""
-    fields = {"axis": axis, "inverse": bool(inverse), "real": bool(real), "length": length, "norm": norm}
+    fields = {
+        "axis": axis,
+        "inverse": bool(inverse),
+        "real": bool(real),
+        "length": length,
+        "norm": norm,
+    }
     return call("Fft1d", fields, [x], **options)
 
 
 def fft2d(
-    x: Any, axes: Sequence[int] = (-2, -1), *, inverse: bool = False, real: bool = False, lengths: Sizes = 0, norm: str = "backward", **options: Any
+    x: Any,
+    axes: Sequence[int] = (-2, -1),
+    *,
+    inverse: bool = False,
+    real: bool = False,
+    lengths: Sizes = 0,
+    norm: str = "backward",
+    **options: Any,
 ) -> Any:
     """Along both axes, which may be the same one. `real` applies to the second."""
     fields = {"axes": tuple(axes), "inverse": bool(inverse), "real": bool(real), "norm": norm}
@@ -267,7 +343,15 @@ def fft2d(
 
 
 def matmul(
-    a: Any, b: Any, bias: Any = None, *, transpose_a: bool = False, transpose_b: bool = False, activation: Activation = None, fast_math: bool = False, **options: Any
+    a: Any,
+    b: Any,
+    bias: Any = None,
+    *,
+    transpose_a: bool = False,
+    transpose_b: bool = False,
+    activation: Activation = None,
+    fast_math: bool = False,
+    **options: Any,
 ) -> Any:
     fields = {
         "transpose_a": bool(transpose_a),
@@ -282,12 +366,16 @@ def softmax(x: Any, axis: int = -1, *, beta: float = 1, log: bool = False, **opt
     return call("Softmax", {"axis": axis, "beta": beta, "log": bool(log)}, [x], **options)
 
 
-def reduce(x: Any, kind: str = "sum", axes: Sizes | None = None, *, keep_axes: bool = False, **options: Any) -> Any:
+def reduce(
+    x: Any, kind: str = "sum", axes: Sizes | None = None, *, keep_axes: bool = False, **options: Any
+) -> Any:
     """`kind` is "sum", "mean", "max", "min", "product", "argmax" or "argmin"."""
     chosen = () if axes is None else _sizes(axes)
     if axes is not None and not chosen:
         raise Error("axes is empty; None means all of them")
-    return call("Reduce", {"kind": kind, "axes": chosen, "keep_axes": bool(keep_axes)}, [x], **options)
+    return call(
+        "Reduce", {"kind": kind, "axes": chosen, "keep_axes": bool(keep_axes)}, [x], **options
+    )
 
 
 def permute(x: Any, order: Sequence[int], **options: Any) -> Any:
@@ -307,7 +395,15 @@ def cast(x: Any, dtype: DTypeLike, **options: Any) -> Any:
     return call("Cast", {"dtype": np.dtype(dtype)}, [x], **options)
 
 
-def quantize(x: Any, scale: ArrayLike, zero_point: ArrayLike = 0, dtype: DTypeLike = np.int8, *, axis: int = 0, **options: Any) -> Any:
+def quantize(
+    x: Any,
+    scale: ArrayLike,
+    zero_point: ArrayLike = 0,
+    dtype: DTypeLike = np.int8,
+    *,
+    axis: int = 0,
+    **options: Any,
+) -> Any:
     fields = {"dtype": np.dtype(dtype), "quantization": parameters(scale, zero_point, axis)}
     return call("Quantize", fields, [x], **options)
 

@@ -89,4 +89,20 @@ Value pad(Value x, Ints before, Ints after, Value fill) {
   return emit(Pad{std::move(before), std::move(after)}, {x, fill});
 }
 
+Value stack(Values parts, int64_t axis) {
+  for (Value& part : parts) part = unsqueeze(part, {axis});
+  return concat(std::move(parts), axis);
+}
+
+std::pair<Ints, Ints> margins_of(Value pairs, int64_t axes) {
+  require(pairs.size() == 2 * axes, "{} must hold two amounts for each of {} axes", pairs, axes);
+  const Ints amounts = pairs.ints();
+  std::pair<Ints, Ints> sides;
+  for (size_t i = 0; i < amounts.size(); ++i) {
+    require(amounts[i] >= 0, "{} holds the negative amount {}", pairs, amounts[i]);
+    (i % 2 == 0 ? sides.first : sides.second).push_back(amounts[i]);
+  }
+  return sides;
+}
+
 }  // namespace fuselet

@@ -29,4 +29,9 @@ Value concat(Values parts, int64_t axis);
 /// Negative amounts crop. `fill` is 0 if it is left out.
 Value pad(Value x, Ints before, Ints after, Value fill = {});
 
+/// Joins the parts along a new axis.
+Value stack(Values parts, int64_t axis);
+/// The elements of `pairs`, as the amounts before and after each of `axes` axes. None is negative.
+std::pair<Ints, Ints> margins_of(Value pairs, int64_t axes);
+
 }  // namespace fuselet

@@ -21,18 +21,18 @@ void Gather::reference(Inputs inputs, Outputs outputs) const {
   std::byte* to = outputs[0].data;
   for (int64_t outer = 0; outer < product(shape, 0, axis); ++outer) {
     for (const int64_t index : indices) {
-      const int64_t row = outer * shape[axis] + checked_index(index, shape[axis]);
+      const int64_t row = outer * shape[axis] + checked_index(index, shape[axis], negative);
       to = std::copy_n(inputs[0].data + row * length, length, to);
     }
   }
 }
 
-Value gather(Value x, Value indices, int64_t axis) {
-  const Gather op{x.axis(axis)};
+Value gather(Value x, Value indices, int64_t axis, NegativeIndex negative) {
+  const Gather op{x.axis(axis), negative};
   const Shape shape = op.infer({x, indices})[0].shape;
   if (indices.constant() && indices.size() > 0) {
     Ints at = indices.ints();
-    for (int64_t& index : at) index = checked_index(index, x.extent(axis));
+    for (int64_t& index : at) index = checked_index(index, x.extent(axis), negative);
     const int64_t step = at.size() > 1 ? at[1] - at[0] : 1;
     if (std::ranges::adjacent_find(at, [&](int64_t a, int64_t b) { return b - a != step; }) ==
         at.end()) {

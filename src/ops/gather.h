@@ -5,21 +5,27 @@
 
 namespace fuselet {
 
-/// (x, indices): replaces `axis` of x by the axes of the indices. A negative index counts from the
-/// end, and one out of range is an error.
+enum class NegativeIndex : uint8_t { counts_from_end, is_error };
+
+/// (x, indices): replaces `axis` of x by the axes of the indices. One out of range is an error.
 struct Gather {
   static constexpr std::string_view name = "Gather";
   int axis = 0;
+  NegativeIndex negative = NegativeIndex::counts_from_end;
 
   [[nodiscard]] Types infer(const Values& inputs) const;
   void reference(Inputs inputs, Outputs outputs) const;
 };
 
 /// Becomes a slice where the indices are constant and evenly spaced.
-Value gather(Value x, Value indices, int64_t axis);
+Value gather(Value x, Value indices, int64_t axis,
+             NegativeIndex negative = NegativeIndex::counts_from_end);
 
 /// `index` counted from the front. Throws if it is outside `extent`.
-inline int64_t checked_index(int64_t index, int64_t extent) {
+inline int64_t checked_index(int64_t index, int64_t extent,
+                             NegativeIndex negative = NegativeIndex::counts_from_end) {
+  require(index >= 0 || negative == NegativeIndex::counts_from_end, "the index {} is negative",
+          index);
   require(index >= -extent && index < extent, "the index {} is outside an axis of extent {}", index,
           extent);
   return index < 0 ? index + extent : index;

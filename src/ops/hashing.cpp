@@ -4,6 +4,8 @@
 #include <array>
 #include <bit>
 #include <cstring>
+#include "ops/elementwise.h"
+#include "ops/positions.h"
 
 namespace fuselet {
 namespace {
@@ -111,6 +113,24 @@ void HashSigns::reference(Inputs inputs, Outputs outputs) {
     }
     outputs[0].as<int32_t>()[seed] = score > 0 ? 1 : 0;
   }
+}
+
+Value hash_bits(Value seeds, Value items, Value weights) {
+  require(seeds.rank() == 2 && seeds.extent(1) <= 32, "the seeds {} must be rows of at most 32",
+          seeds);
+  return emit(HashSigns{}, {seeds, items, weights});
+}
+
+Value hash_buckets(Value bits, bool apart) {
+  Graph& graph = bits.graph();
+  Ints places;
+  for (int64_t bit = bits.extent(1); bit-- > 0;) places.push_back(int64_t{1} << bit);
+  const Value buckets = reduce(
+      Reduction::sum, bits * graph.constant(DataType::int32, {bits.extent(1)}, places), {1}, false);
+  if (!apart) return buckets;
+  const Value functions = cast(iota(graph, bits.extent(0)), DataType::int32);
+  return buckets +
+         functions * graph.constant(DataType::int32, {}, Ints{int64_t{1} << bits.extent(1)});
 }
 
 }  // namespace fuselet

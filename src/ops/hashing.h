@@ -15,4 +15,9 @@ struct HashSigns {
   static void reference(Inputs inputs, Outputs outputs);
 };
 
+/// `HashSigns` for seeds [functions, at most 32 bits].
+Value hash_bits(Value seeds, Value items, Value weights);
+/// Each function's bits as one number. With `apart`, each function has a range of its own.
+Value hash_buckets(Value bits, bool apart);
+
 }  // namespace fuselet

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "ops/elementwise.h"
-#include "ops/gather.h"
 #include "ops/positions.h"
 #include "ops/view.h"
 
@@ -54,9 +53,7 @@ void Offsets::reference(Inputs inputs, Outputs outputs) const {
   for (int64_t& offset : std::span(outputs[0].as<int64_t>(), outputs[0].size())) {
     offset = 0;
     for (size_t axis = 0; axis < extents.size(); ++axis, ++index) {
-      require(*index >= 0 || negative == NegativeIndex::counts_from_end, "the index {} is negative",
-              *index);
-      offset += checked_index(*index, extents[axis]) * strides[axis];
+      offset += checked_index(*index, extents[axis], negative) * strides[axis];
     }
   }
 }
@@ -104,7 +101,7 @@ Value gather_batched(Value x, Value indices, int64_t axis, int64_t batch_axes,
   axis = x.axis(axis);
   if (batch_axes < 0) batch_axes += indices.rank();
   require_batch_axes(x, indices, batch_axes, std::min<int64_t>(axis, indices.rank()));
-  if (batch_axes == 0) return gather(x, indices, axis);
+  if (batch_axes == 0) return gather(x, indices, axis, negative);
   Shape rows = first_axes(indices, batch_axes);
   rows.resize(axis, 1);
   rows.push_back(product(indices.shape(), batch_axes, indices.rank()));

@@ -2,11 +2,10 @@
 // offsets along that, and ends in one `Gather` or `Scatter`.
 #pragma once
 
+#include "ops/gather.h"
 #include "ops/scatter.h"
 
 namespace fuselet {
-
-enum class NegativeIndex : uint8_t { counts_from_end, is_error };
 
 /// Integers [..., k] -> int64 [...]: the sum of k indices, each times its stride. An index outside
 /// its extent is an error.

@@ -43,4 +43,9 @@ Value softmax(Value x, int64_t axis, double beta = 1);
 Value batch_norm(Value x, int64_t axis, Value scale, Value bias, Value mean, Value variance,
                  double epsilon);
 
+/// Divides by the length along `axis`, which is taken as at least 1e-6.
+Value l2_normalize(Value x, int64_t axis);
+/// x * (bias + alpha * the sum of squares within `radius` along the last axis) ^ -beta.
+Value local_response_normalize(Value x, int64_t radius, double bias, double alpha, double beta);
+
 }  // namespace fuselet

@@ -38,6 +38,11 @@ Value margin(Value x, int axis, int64_t first, int64_t count, Border border) {
   return gather(x, x.graph().constant(DataType::int64, {count}, sources), axis);
 }
 
+void require_block(Value x, const Shape& block) {
+  require(std::ssize(block) < x.rank() && element_count(block) > 0, "the block {} does not fit {}",
+          block, x);
+}
+
 }  // namespace
 
 Value depth_to_space(Value x, int64_t block, bool channel_first) {
@@ -115,6 +120,67 @@ Value pad_with_border(Value x, const Ints& before, const Ints& after, Border bor
     x = concat(std::move(parts), axis);
   }
   return x;
+}
+
+Value space_to_batch(Value x, const Shape& block, Ints before, Ints after, Value fill) {
+  require_block(x, block);
+  for (Ints* side : {&before, &after}) {
+    side->insert(side->begin(), 0);
+    side->resize(x.rank());
+  }
+  x = pad(x, before, after, fill);
+  for (int64_t axis = std::ssize(block); axis > 0; --axis) {
+    const int64_t cells = block[axis - 1];
+    require(x.extent(axis) % cells == 0, "the padded input {} does not divide into blocks of {}", x,
+            block);
+    Shape shape = x.shape();
+    shape[axis] /= cells;
+    Shape apart = shape;
+    apart.insert(apart.begin() + axis + 1, cells);
+    shape[0] = checked_mul(shape[0], cells);
+    x = reshape(move_axis(reshape(x, std::move(apart)), axis + 1, 0), std::move(shape));
+  }
+  return x;
+}
+
+Value batch_to_space(Value x, const Shape& block) {
+  require_block(x, block);
+  require(x.extent(0) % element_count(block) == 0, "the batch of {} does not fill blocks of {}", x,
+          block);
+  for (int64_t axis = 1; axis <= std::ssize(block); ++axis) {
+    const int64_t cells = block[axis - 1];
+    Shape shape = x.shape();
+    shape[0] /= cells;
+    Shape apart = shape;
+    apart.insert(apart.begin(), cells);
+    shape[axis] = checked_mul(shape[axis], cells);
+    x = reshape(move_axis(reshape(x, std::move(apart)), 0, axis + 1), std::move(shape));
+  }
+  return x;
+}
+
+Value reverse(Value x, int64_t axis) {
+  return slice(x, axis, x.extent(axis) - 1, x.extent(axis), -1);
+}
+
+Values split_evenly(Value x, int64_t axis, int64_t count) {
+  require(count > 0 && x.extent(axis) % count == 0,
+          "axis {} of {} does not split into {} equal parts", axis, x, count);
+  return split(x, axis, Ints(count, x.extent(axis) / count));
+}
+
+Value slice_box(Value x, Value starts, Value sizes) {
+  require(starts.size() == x.rank() && sizes.size() == x.rank(),
+          "the start {} and the size {} must have an element per axis of {}", starts, sizes, x);
+  const Ints corner = starts.ints();
+  const Ints counts = sizes.ints();
+  Value box = x;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const int64_t start = corner[axis];
+    require(start >= 0 && start <= x.extent(axis), "the start {} lies outside {}", corner, x);
+    box = slice(box, axis, start, counts[axis] == -1 ? x.extent(axis) - start : counts[axis]);
+  }
+  return box;
 }
 
 }  // namespace fuselet

@@ -11,6 +11,17 @@ Value depth_to_space(Value x, int64_t block, bool channel_first = false);
 /// Undoes `depth_to_space(x, block)`.
 Value space_to_depth(Value x, int64_t block);
 
+/// Moves the cells of each block, along the axes that follow the batch, into the batch. That then
+/// counts [position within a block..., image]. Those axes are first padded with `fill`.
+Value space_to_batch(Value x, const Shape& block, Ints before, Ints after, Value fill);
+/// Undoes `space_to_batch`, but for the padding.
+Value batch_to_space(Value x, const Shape& block);
+
+Value reverse(Value x, int64_t axis);
+Values split_evenly(Value x, int64_t axis, int64_t count);
+/// Slices every axis. A size of -1 reaches the end of its axis.
+Value slice_box(Value x, Value starts, Value sizes);
+
 /// Repeats the whole of `x` along each axis.
 Value tile(Value x, const Ints& repeats);
 

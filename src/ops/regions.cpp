@@ -35,6 +35,8 @@ struct Span {
   float end;
   int64_t bins;
   int64_t extent;
+  /// 0 for down, and 1 for across.
+  int axis;
 };
 
 /// Both operators are separable: `shares` gives the cells of one bin along one axis.
@@ -71,9 +73,9 @@ void pool_boxes(Inputs inputs, const MutableArray& output, const Bins& bins, boo
       return at;
     };
     for (int64_t row = 0; row < bins.height; ++row) {
-      const Shares rows = shares({corner(1), corner(3), bins.height, shape[1]}, row);
+      const Shares rows = shares({corner(1), corner(3), bins.height, shape[1], 0}, row);
       for (int64_t column = 0; column < bins.width; ++column, to += channels) {
-        pool_bin(images[box], rows, shares({corner(0), corner(2), bins.width, shape[2]}, column),
+        pool_bin(images[box], rows, shares({corner(0), corner(2), bins.width, shape[2], 1}, column),
                  to);
       }
     }
@@ -84,8 +86,10 @@ void pool_boxes(Inputs inputs, const MutableArray& output, const Bins& bins, boo
 }  // namespace
 
 Types RoiAlign::infer(const Values& inputs) const {
-  require(samples >= 0 && samples <= most_samples, "the sampling ratio {} must be from 0 to {}",
-          samples, most_samples);
+  for (const int64_t count : samples) {
+    require(count >= 0 && count <= most_samples, "the sampling ratio {} must be from 0 to {}",
+            count, most_samples);
+  }
   return pooled_type(inputs, bins);
 }
 
@@ -93,12 +97,13 @@ void RoiAlign::reference(Inputs inputs, Outputs outputs) const {
   pool_boxes(inputs, outputs[0], bins, takes_maximum, [&](const Span& span, int64_t bin) {
     const float length = half_pixel ? span.end - span.start : std::max(span.end - span.start, 1.0F);
     const double size = length / static_cast<float>(span.bins);
-    const double count = samples > 0 ? static_cast<double>(samples) : std::ceil(size);
+    const int64_t fixed = samples[span.axis];
+    const double count = fixed > 0 ? static_cast<double>(fixed) : std::ceil(size);
     const double origin = span.start - (half_pixel ? 0.5 : 0) + static_cast<double>(bin) * size;
     const auto extent = static_cast<double>(span.extent);
     // Adaptive samples lie over half a cell apart, so only so many of them can meet the image.
     const double first =
-        samples > 0 || count < 1 ? 0 : std::max(std::floor((-2 - origin) * count / size), 0.0);
+        fixed > 0 || count < 1 ? 0 : std::max(std::floor((-2 - origin) * count / size), 0.0);
     const auto visited =
         static_cast<int64_t>(std::min(count - first, 2 * extent + 8 + most_samples));
     const double whole = takes_maximum ? 1 : 1 / count;

@@ -3,6 +3,7 @@
 // batch. They give [boxes, height, width, channels].
 #pragma once
 
+#include <array>
 #include "graph/graph.h"
 
 namespace fuselet {
@@ -19,8 +20,8 @@ struct Bins {
 struct RoiAlign {
   static constexpr std::string_view name = "RoiAlign";
   Bins bins{};
-  /// Along each axis of a bin. 0 takes one for each cell that the bin spans.
-  int64_t samples = 0;
+  /// Down and across a bin. 0 takes one for each cell that the bin spans.
+  std::array<int64_t, 2> samples{};
   /// Whether cells have their centres at halves. If not, a box spans at least one cell.
   bool half_pixel = true;
   /// Takes the greatest of all the samples' weighted cells instead.

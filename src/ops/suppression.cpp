@@ -51,7 +51,9 @@ std::vector<Candidate> suppress(std::span<const float> scores, FunctionRef<Box(i
     for (size_t other = boxes.size(); passes && other-- > next.compared;) {
       const float shared = overlap(box, boxes[other]);
       if (rule.sigma > 0) score *= std::exp(-0.5F / rule.sigma * shared * shared);
-      passes = !(shared > rule.max_overlap) && score >= rule.min_score;
+      const bool covered = shared > rule.max_overlap;
+      if (covered) score *= rule.overlapped == Overlapped::scaled ? 1 - shared : 0;
+      passes = !(covered && rule.overlapped == Overlapped::dropped) && score >= rule.min_score;
     }
     if (passes && score == next.score) {
       kept.push_back({score, next.index});
@@ -100,6 +102,49 @@ void NonMaxSuppression::reference(Inputs inputs, Outputs outputs) const {
   scores.resize(outputs[2].size());
   outputs[1].write(places);
   outputs[2].write(scores);
+}
+
+Types ClassSuppression::infer(const Values& inputs) {
+  const Value scores = inputs[0];
+  require(scores.dtype() == DataType::float32 && scores.rank() == 2 && scores.size() <= INT32_MAX,
+          "the scores {} must be float32 [boxes, classes]", scores);
+  const TensorType boxes{DataType::float32, {scores.extent(0), scores.extent(1), 4}};
+  require(inputs[1].type() == boxes, "the boxes {} must be {}", inputs[1], boxes);
+  require(inputs[2].shape() == Shape{scores.extent(0)},
+          "{} must name the image of each of {} boxes", inputs[2], scores.extent(0));
+  return {
+      {DataType::int64}, {DataType::int64, {scores.size()}}, {DataType::float32, {scores.size()}}};
+}
+
+void ClassSuppression::reference(Inputs inputs, Outputs outputs) const {
+  const int64_t classes = inputs[0].shape()[1];
+  const Ints images = inputs[2].read<int64_t>();
+  std::vector<Candidate> all;
+  for (int64_t first = 0, end = 0; first < std::ssize(images); first = end) {
+    while (end < std::ssize(images) && images[end] == images[first]) ++end;
+    std::vector<Candidate> kept;
+    std::vector<float> scores(end - first);
+    for (int64_t label = 1; label < classes; ++label) {
+      const auto place = [&](int64_t i) {
+        return static_cast<int32_t>((first + i) * classes + label);
+      };
+      for (int64_t i = 0; i < end - first; ++i) scores[i] = inputs[0].as<float>()[place(i)];
+      const auto box_of = [&](int32_t i) {
+        const float* at = inputs[1].as<float>() + int64_t{place(i)} * 4;
+        return Box{at[0], at[1], at[2], at[3]};
+      };
+      for (const auto [score, i] : suppress(scores, box_of, rule))
+        kept.push_back({score, place(i)});
+    }
+    std::ranges::stable_sort(kept, std::greater(), &Candidate::score);
+    kept.resize(std::min<int64_t>(std::ssize(kept), rule.limit));
+    std::ranges::stable_sort(kept, {}, [&](const Candidate& one) { return one.index % classes; });
+    all.insert(all.end(), kept.begin(), kept.end());
+  }
+  outputs[0].write(Ints{std::ssize(all)});
+  all.resize(outputs[1].size());
+  std::ranges::transform(all, outputs[1].as<int64_t>(), &Candidate::index);
+  std::ranges::transform(all, outputs[2].as<float>(), &Candidate::score);
 }
 
 float just_above(double bound) { return std::nextafter(static_cast<float>(bound), far); }

@@ -18,6 +18,13 @@ struct Box {
 /// The area of the intersection over that of the union, or 0 if either box is empty.
 float overlap(const Box& a, const Box& b);
 
+/// What an overlap that does not pass does to a box.
+enum class Overlapped : uint8_t {
+  dropped,
+  zeroed,  ///< Its score becomes 0, which may still pass.
+  scaled,  ///< Its score is multiplied by 1 - overlap.
+};
+
 struct Suppression {
   /// The most boxes that stay.
   int64_t limit = 0;
@@ -26,6 +33,7 @@ struct Suppression {
   float max_overlap = 0;
   /// If positive, an overlap that passes multiplies the score by exp(-overlap^2 / (2 * sigma)).
   float sigma = 0;
+  Overlapped overlapped = Overlapped::dropped;
 };
 
 struct Candidate {
@@ -48,6 +56,20 @@ struct NonMaxSuppression {
   Suppression rule{};
 
   [[nodiscard]] Types infer(const Values& inputs) const;
+  void reference(Inputs inputs, Outputs outputs) const;
+};
+
+/// Float32 scores [count, classes], boxes [count, classes, 4] of each class's own, and the image of
+/// each, where one image's come together. Suppresses within each image and class, but for class 0,
+/// which is the background. Each image then keeps its `rule.limit` best, ordered by class. The
+/// outputs are how many stay in all, their flat positions in the scores (both int64), and their
+/// scores, with room for all.
+struct ClassSuppression {
+  static constexpr std::string_view name = "ClassSuppression";
+  static constexpr size_t output_count = 3;
+  Suppression rule{};
+
+  [[nodiscard]] static Types infer(const Values& inputs);
   void reference(Inputs inputs, Outputs outputs) const;
 };
 

@@ -24,7 +24,7 @@ std::optional<Operator> reordered(const Node& node, Ints& order) {
     return Pad{permuted(op->before, order), permuted(op->after, order)};
   }
   if (const auto* op = node.op.as<Gather>(); op != nullptr && node.inputs[1].rank() == 1) {
-    return Gather{new_axis(op->axis)};
+    return Gather{new_axis(op->axis), op->negative};
   }
   if (const auto* op = node.op.as<Reduce>()) {
     Reduce turned{op->kind, permuted(moved, op->axes)};

@@ -46,6 +46,7 @@ Executor::Frame& Executor::frame_of(size_t function) {
 
 std::span<const Slot> Executor::run(size_t function, std::span<const Slot> arguments,
                                     std::span<const std::span<std::byte>> targets) {
+  workspace_.watchdog.start();
   history_.clear();
   loop_depth_ = 0;
   if (workspace_.profile) workspace_.profile->clear();
@@ -188,7 +189,8 @@ void Executor::run_loop(const Statement& statement, const Loop& loop, Frame& fra
   };
 
   ++loop_depth_;
-  for (; iteration < trips && goes_on; ++iteration) {
+  for (const auto began = Watchdog::Clock::now(); iteration < trips && goes_on; ++iteration) {
+    workspace_.watchdog.check_loop(began);
     const std::span<const Slot> results = call(loop.body, arguments);
     for (size_t i = 0; i < stacked; ++i) {
       const TensorType& type = *results[1 + loop.carried + i].type;

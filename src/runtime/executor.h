@@ -25,6 +25,7 @@ class Executor {
   std::span<const Slot> run(size_t function, std::span<const Slot> arguments,
                             std::span<const std::span<std::byte>> targets = {});
 
+  Watchdog& watchdog() { return workspace_.watchdog; }
   void set_profiling(bool on);
 
   /// The steps of the latest run. Those of a loop's body appear once.

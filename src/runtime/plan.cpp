@@ -63,6 +63,7 @@ void Plan::run(std::span<const std::byte* const> inputs, std::span<std::byte* co
     blocks.push_back(const_cast<std::byte*>(constant.get()));
 
   for (const Entry& entry : entries_) {
+    workspace.watchdog.check();
     workspace.operands.clear();
     for (const Location& at : entry.operands) {
       workspace.operands.push_back({blocks[at.block] + at.offset, at.pitch});

@@ -5,6 +5,7 @@
 
 #include "base/cores.h"
 #include "runtime/memory_plan.h"
+#include "runtime/watchdog.h"
 
 namespace fuselet {
 
@@ -13,6 +14,7 @@ struct Workspace {
   explicit Workspace(int threads, bool uneven = core_traits().are_uneven) : pool(threads, uneven) {}
 
   ThreadPool pool;
+  Watchdog watchdog;
   Buffer arena;
   Buffer scratch;
   std::vector<std::byte*> blocks;

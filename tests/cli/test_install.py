@@ -24,7 +24,7 @@ def test_the_command_runs_with_the_library_beside_it(prefix, demo):
     assert str(prefix) in output_of("ldd", command)
 
 
-@pytest.mark.parametrize("file", ["bin/fuselet", "lib/libfuselet.so"])
+@pytest.mark.parametrize("file", ["bin/fuselet", "lib/libfuselet.so", "lib/libneuralnetworks.so"])
 def test_only_the_c_and_cpp_runtimes_are_needed(prefix, file):
     needed = set(re.findall(r"NEEDED.*\[lib(.*?)\.so", output_of("readelf", "-d", prefix / file)))
     assert "c" in needed
@@ -41,7 +41,7 @@ def test_only_the_public_files_are_installed(prefix):
 def test_a_program_builds_against_the_cmake_package(prefix, demo, tmp_path, language, program):
     source = data.ROOT / "examples" / language
     output_of("cmake", "-S", source, "-B", tmp_path, "-GNinja", f"-DCMAKE_PREFIX_PATH={prefix}")
-        output_of("cmake", "--build", tmp_path, "--target", program)
+    output_of("cmake", "--build", tmp_path, "--target", program)
     assert output_of(tmp_path / program, demo / "shapes.onnx", demo / "star.png") == "class 3\n"
 
 

@@ -57,7 +57,9 @@ def test_the_arguments_mean_what_scipys_do(name, data):
         arguments = {"axis": axes[0], "n": data.draw(st.none() | length)}
     norm = data.draw(st.sampled_from([None, "backward", "ortho", "forward"]))
     x = signal(shape, dtype)
-    check(name, data.draw(st.sampled_from([x, x[::-1], np.asfortranarray(x)])), norm=norm, **arguments)
+    check(
+        name, data.draw(st.sampled_from([x, x[::-1], np.asfortranarray(x)])), norm=norm, **arguments
+    )
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -67,6 +67,10 @@ class GuardedBackend final : public Backend {
     return offer;
   }
 
+  [[nodiscard]] bool prefers_fourier(const Node& node) const override {
+    return backend_->prefers_fourier(node);
+  }
+
  private:
   std::unique_ptr<Backend> backend_;
 };

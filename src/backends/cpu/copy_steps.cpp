@@ -80,7 +80,10 @@ class ShuffleStep final : public Step {
 class GatherStep final : public Step {
  public:
   GatherStep(const Node& node, const kernels::Kernels& kernels)
-      : kernels_(kernels), index_type_(node.inputs[1].dtype()), count_(node.inputs[1].size()) {
+      : kernels_(kernels),
+        index_type_(node.inputs[1].dtype()),
+        count_(node.inputs[1].size()),
+        negative_(node.op.as<Gather>()->negative) {
     const Shape& shape = node.inputs[0].shape();
     const int axis = node.op.as<Gather>()->axis;
     outer_ = product(shape, 0, axis);
@@ -95,7 +98,7 @@ class GatherStep final : public Step {
     auto* sources = reinterpret_cast<int32_t*>(context.shared_scratch + count_ * 8);
     read_elements(index_type_, context.inputs[1].data, 1, wide);
     for (int64_t i = 0; i < count_; ++i)
-      sources[i] = static_cast<int32_t>(checked_index(wide[i], extent_));
+      sources[i] = static_cast<int32_t>(checked_index(wide[i], extent_, negative_));
     const int64_t rows = outer_ * count_;
     for_ranges(
         context, rows, 1, rows + cycles_to_move(rows * row_bytes_),
@@ -113,6 +116,7 @@ class GatherStep final : public Step {
   const kernels::Kernels& kernels_;
   DataType index_type_;
   int64_t count_;
+  NegativeIndex negative_;
   int64_t outer_ = 0;
   int64_t extent_ = 0;
   int64_t row_bytes_ = 0;

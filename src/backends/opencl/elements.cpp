@@ -74,13 +74,15 @@ Scalar padded(Writer& writer, const Node& node, const Pad& op, const Index& at,
   return writer.code.choose(type_name(x.dtype()), inside, element, writer.read(node.inputs[1], 0));
 }
 
-Scalar gathered(Writer& writer, const Node& node, int axis, const Index& at, const Guard& guard) {
+Scalar gathered(Writer& writer, const Node& node, const Gather& op, const Index& at,
+                const Guard& guard) {
+  const auto [axis, negative] = op;
   const Value x = node.inputs[0];
   const Shape shape{product(x.shape(), 0, axis), x.extent(axis),
                     product(x.shape(), axis + 1, x.rank())};
   Indices position = writer.code.split(at, {shape[0], node.inputs[1].size(), shape[2]});
-  position[1] =
-      writer.checked(writer.read(node.inputs[1], position[1], guard), shape[1], true, guard);
+  position[1] = writer.checked(writer.read(node.inputs[1], position[1], guard), shape[1],
+                               negative == NegativeIndex::counts_from_end, guard);
   return writer.read(x, flat_index(position, shape), guard);
 }
 
@@ -154,7 +156,7 @@ Scalar compute_element(Writer& writer, const Node& node, const Index& at, const 
   if (const auto* op = node.op.as<Concat>())
     return concatenated(writer, node.inputs, op->axis, code.split(at, y.shape()), guard);
   if (const auto* op = node.op.as<Pad>()) return padded(writer, node, *op, at, guard);
-  if (const auto* op = node.op.as<Gather>()) return gathered(writer, node, op->axis, at, guard);
+  if (const auto* op = node.op.as<Gather>()) return gathered(writer, node, *op, at, guard);
   if (const auto* op = node.op.as<Offsets>()) return offset(writer, node, *op, at, guard);
   if (const auto* op = node.op.as<Resize>()) {
     const Scalar sum =

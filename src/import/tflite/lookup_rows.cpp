@@ -1,30 +1,17 @@
 // Operators that look their input up in a table.
 #include <algorithm>
-#include <bit>
 
 #include "import/tflite/rows.h"
 #include "import/tflite/weights.h"
 #include "ops/elementwise.h"
-#include "ops/gather.h"
 #include "ops/hashing.h"
 #include "ops/indexing.h"
-#include "ops/positions.h"
+#include "ops/lookup.h"
 #include "ops/quantize.h"
 #include "ops/view.h"
 
 namespace fuselet::tflite {
 namespace {
-
-Value rows_of(Value table, Value ids) {
-  return gather(table, select_tuples(table, unsqueeze(ids, {-1}), 0, NegativeIndex::is_error));
-}
-
-/// A vector's elements along the first of `rank` axes.
-Value per_row(Value vector, int rank) {
-  Shape shape(rank, 1);
-  shape[0] = vector.size();
-  return reshape(vector, std::move(shape));
-}
 
 /// Only the rows that are looked up are dequantised.
 Value embedding(const Operation& op) {
@@ -72,17 +59,6 @@ Value sparse_embedding(const Operation& op) {
   return reshape(sums, std::move(shape));
 }
 
-/// How many elements of an ascending vector are not above each element of `x`: a binary search.
-Value count_up_to(Value sorted, Value x) {
-  Value count = broadcast_to(x.graph().scalar(DataType::int32, 0), x.shape());
-  const Value all = scalar_like(count, static_cast<double>(sorted.size()));
-  for (auto step = std::bit_floor<uint64_t>(sorted.size()); step > 0; step /= 2) {
-    const Value more = minimum(count + static_cast<double>(step), all);
-    count = select(less(x, gather(sorted, more - 1, 0)), count, more);
-  }
-  return count;
-}
-
 Value bucketize(const Operation& op) {
   const auto bounds = numbers<double>(op.options<schema::BucketizeOptions>().boundaries());
   require(std::ranges::is_sorted(bounds), "the boundaries are not in ascending order");
@@ -90,40 +66,20 @@ Value bucketize(const Operation& op) {
   return count_up_to(op.graph().constant(dtype, {std::ssize(bounds)}, bounds), cast(op[0], dtype));
 }
 
-/// (wanted, ascending keys, rows) -> (the rows, or zeros where there is no such key; the hits).
-Values hashtable_lookup(const Operation& op) {
-  require(op[1].shape() == Shape{op[2].extent(0)}, "{} must have a key for each row of {}", op[1],
-          op[2]);
-  const Value at = clamp(count_up_to(op[1], op[0]) - 1, 0, infinity);
-  const Value hits = equal(gather(op[1], at, 0), op[0]);
-  return {select(per_row(hits, op[2].rank()), gather(op[2], at, 0), scalar_like(op[2], 0)),
-          cast(hits, DataType::uint8)};
-}
-
-/// (seeds [functions, bits], items, weights) -> every bit, or each function's bucket among all.
+/// (seeds, items, weights) -> every bit, or each function's bucket among all.
 Value project(const Operation& op) {
-  const Value seeds = op[0];
-  require(seeds.rank() == 2 && seeds.extent(1) <= 32, "the seeds {} must be rows of at most 32",
-          seeds);
-  const Value signs = emit(HashSigns{}, {seeds, op[1], op.has(2) ? op[2] : Value{}});
+  const Value bits = hash_bits(op[0], op[1], op.has(2) ? op[2] : Value{});
   const auto kind = op.options<schema::ProjectionOptions>().kind();
-  if (kind == schema::Projection::dense) return reshape(signs, {signs.size()});
+  if (kind == schema::Projection::dense) return reshape(bits, {bits.size()});
   require(kind == schema::Projection::sparse, "there is no projection {}", static_cast<int>(kind));
-  Ints places;
-  for (int64_t bit = seeds.extent(1); bit-- > 0;) places.push_back(int64_t{1} << bit);
-  const Value buckets =
-      reduce(Reduction::sum,
-             signs * op.graph().constant(DataType::int32, {seeds.extent(1)}, places), {1}, false);
-  const Value functions = cast(iota(op.graph(), seeds.extent(0)), DataType::int32);
-  return buckets +
-         functions * op.graph().constant(DataType::int32, {}, Ints{int64_t{1} << seeds.extent(1)});
+  return hash_buckets(bits, true);
 }
 
 constexpr Row lookup_table[] = {
     {"BUCKETIZE", bucketize},
     {"EMBEDDING_LOOKUP", embedding},
     {"EMBEDDING_LOOKUP_SPARSE", sparse_embedding},
-    {"HASHTABLE_LOOKUP", hashtable_lookup},
+    {"HASHTABLE_LOOKUP", [](const Operation& op) { return look_up(op[0], op[1], op[2]); }},
     {"LSH_PROJECTION", project},
 };
 

@@ -52,18 +52,6 @@ Value Operation::zero() const {
   return graph_.scalar(type.dtype, is_quantized(type) ? type.quantization.zero_points[0] : 0);
 }
 
-std::pair<Ints, Ints> Operation::margins(size_t which, int64_t axes) const {
-  const Value pairs = (*this)[which];
-  require(pairs.size() == 2 * axes, "{} must hold two amounts for each of {} axes", pairs, axes);
-  const Ints amounts = pairs.ints();
-  std::pair<Ints, Ints> sides;
-  for (size_t i = 0; i < amounts.size(); ++i) {
-    require(amounts[i] >= 0, "{} holds the negative amount {}", pairs, amounts[i]);
-    (i % 2 == 0 ? sides.first : sides.second).push_back(amounts[i]);
-  }
-  return sides;
-}
-
 Value Operation::activate(Value y, schema::Activation activation) const {
   using enum schema::Activation;
   if (activation == none) return y;

@@ -69,9 +69,6 @@ class Operation {
   /// A scalar that stands for 0 in the output.
   [[nodiscard]] Value zero() const;
 
-  /// An input of shape [axes, 2], as the amounts before and after each axis. None is negative.
-  [[nodiscard]] std::pair<Ints, Ints> margins(size_t which, int64_t axes) const;
-
   /// Applies a fused activation to real numbers, or to the output's stored elements.
   [[nodiscard]] Value activate(Value y, schema::Activation activation) const;
 

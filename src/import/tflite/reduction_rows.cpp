@@ -35,23 +35,14 @@ Value mean(const Operation& op) {
 }
 
 Value l2_normalization(const Operation& op) {
-  constexpr double least_norm = 1e-6;
-  const Value x = op.real(0);
-  const Value norm = compute(ScalarOp::sqrt, {reduce(Reduction::sum, x * x, {-1}, true)});
-  return op.activate(x / clamp(norm, least_norm, infinity),
+  return op.activate(l2_normalize(op.real(0), -1),
                      op.options<schema::L2NormOptions>().activation());
 }
 
 Value local_response_normalization(const Operation& op) {
   const auto& options = op.options<schema::LocalResponseOptions>();
-  const Value x = op.real(0);
-  const int64_t radius = std::min<int64_t>(options.radius(), x.extent(-1));
-  const Pool neighbours{Reduction::sum,
-                        {{.size = 2 * radius + 1, .pad_before = radius, .pad_after = radius}}};
-  const Shape channels_as_space{product(x.shape(), 0, x.rank() - 1), x.extent(-1), 1};
-  const Value sums = reshape(emit(neighbours, {reshape(x * x, channels_as_space)}), x.shape());
-  return x * compute(ScalarOp::pow,
-                     {sums * options.alpha() + options.bias(), scalar_like(x, -options.beta())});
+  return local_response_normalize(op.real(0), options.radius(), options.bias(), options.alpha(),
+                                  options.beta());
 }
 
 template <Reduction kind>

@@ -23,23 +23,14 @@ Value concatenation(const Operation& op) {
 }
 
 Value pack(const Operation& op) {
-  const int64_t axis = op.options<schema::PackOptions>().axis();
   Values parts;
-  for (size_t i = 0; i < op.input_count(); ++i)
-    parts.push_back(unsqueeze(op.like_output(i), {axis}));
-  return concat(std::move(parts), axis);
-}
-
-Values split_evenly(const Operation& op, Value x, int64_t axis) {
-  const int64_t count = std::ssize(op.declared().outputs);
-  require(x.extent(axis) % count == 0, "axis {} of {} does not split into {} equal parts", axis, x,
-          count);
-  return split(x, axis, Ints(count, x.extent(axis) / count));
+  for (size_t i = 0; i < op.input_count(); ++i) parts.push_back(op.like_output(i));
+  return stack(std::move(parts), op.options<schema::PackOptions>().axis());
 }
 
 Values unpack(const Operation& op) {
   const int64_t axis = op.options<schema::UnpackOptions>().axis();
-  Values parts = split_evenly(op, op[0], axis);
+  Values parts = split_evenly(op[0], axis, std::ssize(op.declared().outputs));
   for (Value& part : parts) part = squeeze(part, {axis});
   return parts;
 }
@@ -55,21 +46,6 @@ Values split_v(const Operation& op) {
     *open = left;
   }
   return split(op[0], axis, sizes);
-}
-
-/// A size of -1 reaches the end of its axis.
-Value box(const Operation& op) {
-  Value x = op[0];
-  require(op[1].size() == x.rank() && op[2].size() == x.rank(),
-          "the start {} and the size {} must have an element per axis of {}", op[1], op[2], x);
-  const Ints starts = op[1].ints();
-  const Ints sizes = op[2].ints();
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    const int64_t start = starts[axis];
-    require(start >= 0 && start <= x.extent(axis), "the start {} lies outside {}", starts, op[0]);
-    x = slice(x, axis, start, sizes[axis] == -1 ? x.extent(axis) - start : sizes[axis]);
-  }
-  return x;
 }
 
 /// Python's indexing. Bit i of each mask says what kind of index entry i is.
@@ -115,14 +91,13 @@ Value strided_slice(const Operation& op) {
 
 Value reversed(const Operation& op) {
   Value x = op[0];
-  for (const int64_t axis : op[1].ints())
-    x = slice(x, axis, x.extent(axis) - 1, x.extent(axis), -1);
+  for (const int64_t axis : op[1].ints()) x = reverse(x, axis);
   return x;
 }
 
 Value constant_pad(const Operation& op) {
   const Value x = op[0];
-  auto [before, after] = op.margins(1, x.rank());
+  auto [before, after] = margins_of(op[1], x.rank());
   return pad(x, std::move(before), std::move(after), op.has(2) ? op.like_output(2) : op.zero());
 }
 
@@ -141,7 +116,7 @@ Value mirror_pad(const Operation& op) {
   using enum schema::MirrorMode;
   const auto mode = op.options<schema::MirrorPadOptions>().mode();
   require(mode == reflect || mode == symmetric, "there is no mode {}", static_cast<int>(mode));
-  const auto [before, after] = op.margins(1, op[0].rank());
+  const auto [before, after] = margins_of(op[1], op[0].rank());
   return pad_with_border(op[0], before, after,
                          mode == reflect ? Border::reflect : Border::symmetric);
 }
@@ -157,8 +132,11 @@ constexpr Row slice_table[] = {
     {"PADV2", constant_pad},
     {"REVERSE_SEQUENCE", reversed_sequences},
     {"REVERSE_V2", reversed},
-    {"SLICE", box},
-    {"SPLIT", [](const Operation& op) { return split_evenly(op, op[1], op[0].integer()); }},
+    {"SLICE", [](const Operation& op) { return slice_box(op[0], op[1], op[2]); }},
+    {"SPLIT",
+     [](const Operation& op) {
+       return split_evenly(op[1], op[0].integer(), std::ssize(op.declared().outputs));
+     }},
     {"SPLIT_V", split_v},
     {"STRIDED_SLICE", strided_slice},
     {"TILE", [](const Operation& op) { return tile(op[0], op[1].ints()); }},

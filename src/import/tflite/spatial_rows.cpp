@@ -66,56 +66,15 @@ Value resize_nearest(const Operation& op) {
        .float32_ratio = true});
 }
 
-/// The extents of a block along the axes that follow the batch.
-Shape block_shape(const Operation& op) {
-  Shape block = op[1].ints();
-  require(std::ssize(block) < op[0].rank() && element_count(block) > 0,
-          "the block {} does not fit {}", block, op[0]);
-  return block;
+Value blocks_to_batch(const Operation& op) {
+  const auto [before, after] = margins_of(op[2], op[1].size());
+  return space_to_batch(op[0], op[1].ints(), before, after, op.zero());
 }
 
-// In both directions the batch counts [position within a block..., image].
-
-Value space_to_batch(const Operation& op) {
-  const Shape block = block_shape(op);
-  const int64_t count = std::ssize(block);
-  auto [before, after] = op.margins(2, count);
-  for (Ints* side : {&before, &after}) {
-    side->insert(side->begin(), 0);
-    side->resize(op[0].rank());
-  }
-  Value x = pad(op[0], before, after, op.zero());
-  for (int64_t axis = count; axis > 0; --axis) {
-    const int64_t cells = block[axis - 1];
-    require(x.extent(axis) % cells == 0, "the padded input {} does not divide into blocks of {}", x,
-            block);
-    Shape shape = x.shape();
-    shape[axis] /= cells;
-    Shape apart = shape;
-    apart.insert(apart.begin() + axis + 1, cells);
-    shape[0] = checked_mul(shape[0], cells);
-    x = reshape(move_axis(reshape(x, std::move(apart)), axis + 1, 0), std::move(shape));
-  }
-  return x;
-}
-
-Value batch_to_space(const Operation& op) {
-  const Shape block = block_shape(op);
-  const int64_t count = std::ssize(block);
-  const auto [before, after] = op.margins(2, count);
-  Value x = op[0];
-  require(x.extent(0) % element_count(block) == 0, "the batch of {} does not fill blocks of {}", x,
-          block);
-  for (int64_t axis = 1; axis <= count; ++axis) {
-    const int64_t cells = block[axis - 1];
-    Shape shape = x.shape();
-    shape[0] /= cells;
-    Shape apart = shape;
-    apart.insert(apart.begin(), cells);
-    shape[axis] = checked_mul(shape[axis], cells);
-    x = reshape(move_axis(reshape(x, std::move(apart)), 0, axis + 1), std::move(shape));
-  }
-  for (int64_t axis = 1; axis <= count; ++axis) {
+Value batch_to_blocks(const Operation& op) {
+  const auto [before, after] = margins_of(op[2], op[1].size());
+  Value x = batch_to_space(op[0], op[1].ints());
+  for (int64_t axis = 1; axis <= op[1].size(); ++axis) {
     const int64_t cropped = checked_add(before[axis - 1], after[axis - 1]);
     x = slice(x, axis, before[axis - 1], x.extent(axis) - cropped);
   }
@@ -124,7 +83,7 @@ Value batch_to_space(const Operation& op) {
 
 constexpr Row spatial_table[] = {
     {"AVERAGE_POOL_2D", average_pool},
-    {"BATCH_TO_SPACE_ND", batch_to_space},
+    {"BATCH_TO_SPACE_ND", batch_to_blocks},
     {"DEPTH_TO_SPACE",
      [](const Operation& op) {
        return depth_to_space(op[0], op.options<schema::DepthToSpaceOptions>().block());
@@ -133,7 +92,7 @@ constexpr Row spatial_table[] = {
     {"MAX_POOL_2D", max_pool},
     {"RESIZE_BILINEAR", resize_bilinear},
     {"RESIZE_NEAREST_NEIGHBOR", resize_nearest},
-    {"SPACE_TO_BATCH_ND", space_to_batch},
+    {"SPACE_TO_BATCH_ND", blocks_to_batch},
     {"SPACE_TO_DEPTH",
      [](const Operation& op) {
        return space_to_depth(op[0], op.options<schema::SpaceToDepthOptions>().block());

@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "import/tflite/function_builder.h"
+#include "graph/function_builder.h"
 #include "import/tflite/rows.h"
 #include "import/tflite/variables.h"
 

@@ -59,10 +59,12 @@ def assert_close(actual, expected):
 
 
 def both_ways(function, x, *others, **arguments):
-    """The results with all operands given at run time, and with all but x as a graph's constants."""
+    """The results with all operands given at run time, and with all but x as constants."""
     direct = function(x, *others, **arguments, strict=True)
     graph = fuselet.GraphBuilder()
-    array, quantization = (x.array, (x.scale, x.zero_point)) if isinstance(x, Quantized) else (x, None)
+    array, quantization = (
+        (x.array, (x.scale, x.zero_point)) if isinstance(x, Quantized) else (x, None)
+    )
     source = graph.input("x", array.shape, array.dtype, quantization)
     graph.output("y", function(source, *others, **arguments))
     built = graph.build(strict=True).run({"x": array})["y"]

@@ -16,9 +16,19 @@ from .helpers import assert_close, both_ways, normal, real, stored
 
 SHAPES = arrays.array_shapes(max_dims=4, max_side=6)
 UNARY = {
-    "identity": lambda x: x, "negate": np.negative, "abs": np.abs, "floor": np.floor, "ceil": np.ceil,
-    "round": np.rint, "sqrt": np.sqrt, "rsqrt": lambda x: x**-0.5, "exp": np.exp, "log": np.log, "sin": np.sin,
-    "cos": np.cos, "erf": scipy.special.erf,
+    "identity": lambda x: x,
+    "negate": np.negative,
+    "abs": np.abs,
+    "floor": np.floor,
+    "ceil": np.ceil,
+    "round": np.rint,
+    "sqrt": np.sqrt,
+    "rsqrt": lambda x: x**-0.5,
+    "exp": np.exp,
+    "log": np.log,
+    "sin": np.sin,
+    "cos": np.cos,
+    "erf": scipy.special.erf,
 }
 BINARY = {
     name: getattr(np, name)
@@ -60,11 +70,18 @@ def test_functions_of_broadcast_operands(shapes):
             result = functional.elementwise(kind, x, y, activation="relu6")
             assert_close(result, np.asarray(function(x, y).clip(0, 6)))
     for kind in COMPARISONS:
-        np.testing.assert_array_equal(functional.elementwise(kind, x.round(), y.round()), getattr(np, kind)(x.round(), y.round()))
+        np.testing.assert_array_equal(
+            functional.elementwise(kind, x.round(), y.round()),
+            getattr(np, kind)(x.round(), y.round()),
+        )
     for kind in ["logical_and", "logical_or"]:
-        np.testing.assert_array_equal(functional.elementwise(kind, x > 0, y > 0), getattr(np, kind)(x > 0, y > 0))
+        np.testing.assert_array_equal(
+            functional.elementwise(kind, x > 0, y > 0), getattr(np, kind)(x > 0, y > 0)
+        )
     np.testing.assert_array_equal(functional.elementwise("logical_not", x > 0), x <= 0)
-    np.testing.assert_array_equal(functional.elementwise("select", x > 0, y, 2), np.where(x > 0, y, 2))
+    np.testing.assert_array_equal(
+        functional.elementwise("select", x > 0, y, 2), np.where(x > 0, y, 2)
+    )
 
 
 @pytest.mark.parametrize("kind", ["add", "subtract", "multiply", "divide"])
@@ -77,18 +94,25 @@ def test_arithmetic_on_quantised_arrays(kind):
 
 @given(st.data(), st.booleans(), st.booleans())
 def test_matrix_products(data, transpose_a, transpose_b):
-    shapes = data.draw(arrays.mutually_broadcastable_shapes(signature=np.matmul.signature, max_dims=2, max_side=7))
+    shapes = data.draw(
+        arrays.mutually_broadcastable_shapes(signature=np.matmul.signature, max_dims=2, max_side=7)
+    )
     a, b = (normal(*shape) for shape in shapes.input_shapes)
     bias = normal(b.shape[-1] if b.ndim > 1 else 1)
     expected = np.asarray(a @ b + (bias if b.ndim > 1 else bias[0]))
     transpose_a, transpose_b = transpose_a and a.ndim > 1, transpose_b and b.ndim > 1
     a, b = a.mT if transpose_a else a, b.mT if transpose_b else b
-    for result in both_ways(functional.matmul, a, b, bias, transpose_a=transpose_a, transpose_b=transpose_b):
+    for result in both_ways(
+        functional.matmul, a, b, bias, transpose_a=transpose_a, transpose_b=transpose_b
+    ):
         assert_close(result, expected)
 
 
 def test_a_quantised_matrix_product():
-    a, b = stored((7, 50), "uint8", 0.02, 130), stored((50, 33), "int8", np.linspace(0.001, 0.01, 33), axis=1)
+    a, b = (
+        stored((7, 50), "uint8", 0.02, 130),
+        stored((50, 33), "int8", np.linspace(0.001, 0.01, 33), axis=1),
+    )
     (result,) = both_ways(functional.matmul, a, b, output=(0.1, 128))
     assert_close(result, real(a) @ real(b))
 
@@ -106,13 +130,17 @@ def test_softmax_reductions_and_permutation(shape, data, keep):
         assert_close(functional.reduce(x, kind, chosen, keep_axes=keep), np.asarray(expected))
     np.testing.assert_array_equal(functional.permute(x, order), x.transpose(order))
     np.testing.assert_array_equal(functional.reshape(x, -1), x.ravel())
-    np.testing.assert_array_equal(functional.concat([x, x * 2], axes[0]), np.concatenate([x, x * 2], axes[0]))
+    np.testing.assert_array_equal(
+        functional.concat([x, x * 2], axes[0]), np.concatenate([x, x * 2], axes[0])
+    )
 
 
 @given(SHAPES, st.sampled_from(["int8", "uint8", "int16"]))
 def test_conversions(shape, dtype):
     x, limits = normal(*shape) * 100, np.iinfo(dtype)
-    np.testing.assert_array_equal(functional.cast(x, dtype), x.clip(limits.min, limits.max).astype(dtype), strict=True)
+    np.testing.assert_array_equal(
+        functional.cast(x, dtype), x.clip(limits.min, limits.max).astype(dtype), strict=True
+    )
     np.testing.assert_array_equal(functional.cast(x, "float16"), x.astype("float16"), strict=True)
     scales = np.linspace(0.5, 2, shape[-1], dtype=np.float32)
     quantized = functional.quantize(x, scales, 3, dtype, axis=x.ndim - 1)
@@ -132,7 +160,9 @@ def test_any_form_of_an_array_gives_the_same_result():
     x = normal(6, 8)[::2, ::-1]
     for form in (x, np.asfortranarray(x), x.astype(">f4"), Foreign(x.copy())):
         np.testing.assert_array_equal(functional.multiply(form, 2), x * 2, strict=True)
-    np.testing.assert_array_equal(functional.add(x.astype("float16"), 1), x.astype("float16") + 1, strict=True)
+    np.testing.assert_array_equal(
+        functional.add(x.astype("float16"), 1), x.astype("float16") + 1, strict=True
+    )
 
 
 def test_threads_share_a_cached_plan():
@@ -151,7 +181,10 @@ def test_threads_share_a_cached_plan():
         (lambda x: functional.pool2d(x, size=9), "does not fit"),
         (lambda x: functional.add(x, x.astype(float)), "differ in type"),
         (lambda x: functional.add(x.astype("uint8"), 0.5), "cannot hold"),
-        (lambda x: functional.conv2d(x.astype("int8"), x), "must be floats, or have a quantisation"),
+        (
+            lambda x: functional.conv2d(x.astype("int8"), x),
+            "must be floats, or have a quantisation",
+        ),
         (lambda x: functional.softmax(x.astype(str)), "not supported"),
         (lambda x: functional.softmax(x, backend="abacus"), "abacus"),
     ],

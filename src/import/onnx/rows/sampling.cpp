@@ -75,9 +75,10 @@ Value roi_align(const Node& node) {
   const bool half_pixel =
       node.opset() >= 16 && node.choice<bool>("coordinate_transformation_mode",
                                               {{"half_pixel", true}, {"output_half_pixel", false}});
+  const int64_t samples = std::max<int64_t>(node.integer("sampling_ratio", 0), 0);
   const RoiAlign op{{node.integer("output_height", 1), node.integer("output_width", 1),
                      node.real("spatial_scale", 1)},
-                    std::max<int64_t>(node.integer("sampling_ratio", 0), 0),
+                    {samples, samples},
                     half_pixel,
                     node.choice<bool>("mode", {{"avg", false}, {"max", true}})};
   return channels_first(emit(op, {channels_last(node[0]), node[1], node[2]}));

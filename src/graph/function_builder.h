@@ -3,7 +3,7 @@
 
 #include "graph/prelude.h"
 
-namespace fuselet::tflite {
+namespace fuselet {
 
 using Symbols = std::vector<SymbolId>;
 
@@ -45,4 +45,4 @@ class FunctionBuilder {
   Symbols first_variables_;
 };
 
-}  // namespace fuselet::tflite
+}  // namespace fuselet

@@ -1,9 +1,9 @@
-#include "import/tflite/function_builder.h"
+#include "graph/function_builder.h"
 
 #include <algorithm>
 #include <unordered_map>
 
-namespace fuselet::tflite {
+namespace fuselet {
 namespace {
 
 Symbols joined(Symbols first, const Symbols& second) {
@@ -103,4 +103,4 @@ size_t FunctionBuilder::finish(Symbols inputs, Symbols outputs) && {
   return module_.functions.size() - 1;
 }
 
-}  // namespace fuselet::tflite
+}  // namespace fuselet

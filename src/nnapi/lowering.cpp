@@ -1,0 +1,106 @@
+#include "nnapi/lowering.h"
+
+#include <algorithm>
+#include <map>
+
+#include "graph/function_builder.h"
+#include "nnapi/rows.h"
+
+namespace fuselet::nnapi {
+namespace {
+
+class ModuleBuilder {
+ public:
+  /// Each operand is the symbol of its number.
+  size_t add_function(const Network& network, const std::vector<bool>& omitted) {
+    FunctionBuilder builder(module, network.operands.size(), 0);
+    Symbols symbols;
+    for (const OperandEntry& operand : network.operands) {
+      const auto id = static_cast<SymbolId>(symbols.size());
+      builder[id] = {text("operand {}", id), operand.value, operand.type.tensor()};
+      symbols.push_back(operand.lifetime == OperandEntry::omitted ? no_symbol : id);
+    }
+    const auto symbols_of = [&](const Indexes& indexes) {
+      Symbols found;
+      for (const uint32_t index : indexes) found.push_back(symbols[index]);
+      return found;
+    };
+    for (size_t i = 0; i < omitted.size(); ++i) {
+      if (omitted[i]) symbols[network.inputs[i]] = no_symbol;
+    }
+    for (const size_t position : network.order) {
+      const OperationEntry& entry = network.operations[position];
+      if (!entry.row->is_control_flow()) {
+        add_statement(builder, network, entry, symbols_of(entry.inputs), symbols_of(entry.outputs));
+        continue;
+      }
+      const Symbols results = add_control_flow(builder, network, entry, symbols_of(entry.inputs));
+      for (size_t i = 0; i < entry.outputs.size(); ++i) symbols[entry.outputs[i]] = results[i];
+    }
+    Symbols inputs = symbols_of(network.inputs);
+    std::erase(inputs, no_symbol);
+    return std::move(builder).finish(inputs, symbols_of(network.outputs));
+  }
+
+  Module module;
+
+ private:
+  static void add_statement(FunctionBuilder& builder, const Network& network,
+                            const OperationEntry& entry, Symbols inputs, Symbols outputs) {
+    const auto with = [&](Values (*row)(const Operation&)) {
+      return [&network, &entry, row](Graph& graph, const Values& values) {
+        return row({network, entry, graph, values});
+      };
+    };
+    Statement statement{entry.label, std::move(inputs), std::move(outputs), with(lower)};
+    if (const auto& prelude = entry.row->prelude; prelude.results > 0)
+      builder.add_prelude(statement, prelude.results, with(prelude.lower));
+    builder.add(std::move(statement));
+  }
+
+  Symbols add_control_flow(FunctionBuilder& builder, const Network& network,
+                           const OperationEntry& entry, const Symbols& inputs) {
+    const auto callee = [&](size_t which) {
+      const Network* referenced = network.operands[entry.inputs[which]].referenced.get();
+      if (!functions_.contains(referenced)) {
+        const size_t function = add_function(*referenced, {});
+        functions_[referenced] = function;
+      }
+      return functions_[referenced];
+    };
+    const bool loops = entry.row->code == ANEURALNETWORKS_WHILE;
+    const Symbols arguments(inputs.begin() + (loops ? 2 : 3), inputs.end());
+    require(std::ranges::count(inputs, no_symbol) == 0, "{}: no input can be omitted", entry.label);
+    if (!loops) return builder.call(entry.label, {callee(1), callee(2)}, arguments, inputs[0]);
+
+    // What the body only reads is passed through.
+    FunctionBuilder turn(module, 0, 0);
+    const Symbols before = turn.add(arguments.size());
+    Symbols after = turn.call(entry.label, {callee(1)}, before);
+    after.insert(after.end(), before.begin() + std::ssize(after), before.end());
+    const size_t body = std::move(turn).finish(before, after);
+    return builder.repeat(entry.label, callee(0), body, arguments);
+  }
+
+  std::map<const Network*, size_t> functions_;
+};
+
+}  // namespace
+
+Module module_of(const Network& network, const std::vector<bool>& omitted) {
+  ModuleBuilder builder;
+  EntryPoint entry{.function = builder.add_function(network, omitted)};
+  entry.inputs.resize(std::ranges::count(omitted, false));
+  entry.outputs.resize(network.outputs.size());
+  builder.module.entry_points.push_back(std::move(entry));
+  return std::move(builder.module);
+}
+
+bool may_omit_inputs(const Network& network, const OperationEntry& operation) {
+  return operation.row->has_optional_inputs &&
+         std::ranges::any_of(operation.inputs, [&](uint32_t input) {
+           return network.operands[input].lifetime == OperandEntry::input;
+         });
+}
+
+}  // namespace fuselet::nnapi

@@ -1,0 +1,44 @@
+// The padding and strides of NNAPI's operations on images.
+#pragma once
+
+#include "nnapi/operation.h"
+#include "ops/window.h"
+
+namespace fuselet::nnapi {
+
+/// A run of integers from input `first`: a padding scheme, or the padding on the left, right, top
+/// and bottom; the strides across and down; and then `more` of the operation's own.
+class WindowOperands {
+ public:
+  WindowOperands(const Operation& op, size_t first, size_t more)
+      : op_(op), first_(first), is_explicit_(op.integers_from(first) > 3 + more) {}
+
+  [[nodiscard]] bool is_explicit() const { return is_explicit_; }
+  /// The position of an input, counted from the one after the strides.
+  [[nodiscard]] size_t after(size_t count) const { return first_ + (is_explicit_ ? 6 : 3) + count; }
+
+  /// Gives strides and padding to a window that has its sizes and dilations. `image` has channels
+  /// last.
+  [[nodiscard]] Window applied(Window window, const Shape& image) const {
+    const int64_t scheme =
+        is_explicit_ ? int64_t{ANEURALNETWORKS_PADDING_VALID} : op_[first_].integer();
+    require(scheme == ANEURALNETWORKS_PADDING_SAME || scheme == ANEURALNETWORKS_PADDING_VALID,
+            "there is no padding scheme {}", scheme);
+    for (size_t axis = 0; axis < 2; ++axis) {
+      WindowAxis& along = window[axis];
+      along.stride = op_[after(0) - 1 - axis].integer();
+      if (scheme == ANEURALNETWORKS_PADDING_SAME) along.pad_to_same(image[axis + 1]);
+      if (!is_explicit_) continue;
+      along.pad_before = op_[first_ + 2 - 2 * axis].integer();
+      along.pad_after = op_[first_ + 3 - 2 * axis].integer();
+    }
+    return window;
+  }
+
+ private:
+  const Operation& op_;
+  size_t first_;
+  bool is_explicit_;
+};
+
+}  // namespace fuselet::nnapi

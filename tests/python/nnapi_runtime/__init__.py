@@ -1,0 +1,1 @@
+"""Tests of libneuralnetworks.so, through its C interface."""
