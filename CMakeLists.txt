@@ -3,10 +3,12 @@ project(fuselet VERSION 0.1.0 LANGUAGES CXX
         DESCRIPTION "Neural-network inference for TFLite and ONNX models on Linux devices")
 
 option(BUILD_TESTING "Build the tests" ON)
+option(BUILD_SHARED_LIBS "Build libfuselet.so, and not libfuselet.a" ON)
 option(FUSELET_CLI "Build the fuselet command" ON)
 option(FUSELET_NNAPI "Build libneuralnetworks.so" ON)
 option(FUSELET_PYTHON "Build the Python package, which needs nanobind and NumPy" OFF)
 option(FUSELET_KERNEL_BENCH "Build the benchmarks of the CPU and GPU kernels" OFF)
+option(FUSELET_FETCH_ALL "Fetch the dependencies even where the system has them" OFF)
 option(FUSELET_UNITY "Compile each folder as one file, which takes less time and more memory" OFF)
 option(FUSELET_WERROR "Treat warnings as errors" OFF)
 
@@ -30,7 +32,8 @@ add_link_options(LINKER:--gc-sections)
 
 find_program(CCACHE_PROGRAM ccache)
 if(CCACHE_PROGRAM AND NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER)
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE_PROGRAM})
+  # With relative paths, all build folders and copies of the source share their results.
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${CCACHE_PROGRAM})
 endif()
 
 # The same layout on every distribution, unless a packager asks for another.
@@ -46,6 +49,7 @@ if(FUSELET_NNAPI)
   add_subdirectory(src/nnapi)
 endif()
 include(cmake/install.cmake)
+include(cmake/package.cmake)
 
 if(FUSELET_CLI)
   add_subdirectory(cli)

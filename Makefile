@@ -4,6 +4,7 @@
 #   make test   [ARGS="pytest's arguments"]
 #   make test-arm [PRESETS=aarch64] [SEEDS=2]
 #   make test-opencl [GRAPHS=6]
+#   make test-packages [ARGS="pytest's arguments"]
 #   make test-large [MODELS=folder] [ARGS="pytest's arguments"]
 #   make bench  [MODELS=folder] [ARGS="suite --rounds 5", or "model.onnx"]
 #   make bench-kernels
@@ -29,6 +30,7 @@ BUILD_PACKAGES := g++ cmake ninja-build flatbuffers-compiler libflatbuffers-dev 
                   opencl-c-headers
 PYTHON_PACKAGES := python3-dev python3-venv
 OPENCL_PACKAGES := ocl-icd-libopencl1 pocl-opencl-icd
+TEST_PACKAGES := $(OPENCL_PACKAGES) chromium dpkg-dev file pkg-config
 LINT_PACKAGES := git clang-format-19 clang-tidy-19
 CROSS_PACKAGES_aarch64 := g++-aarch64-linux-gnu qemu-user
 CROSS_PACKAGES_armhf := g++-arm-linux-gnueabihf qemu-user
@@ -48,7 +50,7 @@ GENERATED_onnx := $(addsuffix _f32.onnx,mobilenet_v2 efficientnet_b0 resnet50 co
                     minilm_l6)
 lacks_models = $(filter-out $(notdir $(wildcard $(MODELS)/*)),$(GENERATED_$1))
 
-.PHONY: demo test test-opencl test-arm test-large bench bench-kernels bench-functions \
+.PHONY: demo test test-opencl test-arm test-packages test-large bench bench-kernels bench-functions \
         bench-nnapi bench-arm-loops lint docs command everything generated-models python-packages clean
 .NOTPARALLEL:
 
@@ -57,7 +59,7 @@ demo: command
 	$(BUILD)/bin/fuselet bench $(DEMO_ARGS)
 
 test: everything
-	@scripts/install_packages.sh $(OPENCL_PACKAGES)
+	@scripts/install_packages.sh $(TEST_PACKAGES)
 	ctest --preset release --parallel $(JOBS)
 	"$(PYTHON)" -m pytest $(ARGS)
 
@@ -78,6 +80,10 @@ cross-%:
 	@scripts/install_packages.sh $(BUILD_PACKAGES) $(CROSS_PACKAGES_$*)
 	cmake --preset $* --log-level=WARNING $(CMAKE_FLAGS)
 	cmake --build --preset $* --parallel $(JOBS)
+
+test-packages: everything
+	@scripts/install_packages.sh $(TEST_PACKAGES) git clang-19
+	"$(PYTHON)" -m pytest tests/packages $(ARGS)
 
 test-large: everything $(VENV)/large.installed generated-models
 	FUSELET_LARGE_MODELS="$(MODELS)" "$(PYTHON)" -m pytest tests/large $(ARGS)

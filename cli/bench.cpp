@@ -5,18 +5,18 @@
 #include <chrono>
 #include <cstdint>
 #include <fstream>
-#include <nlohmann/json.hpp>
 #include <numeric>
 #include <vector>
 
 #include "commands.h"
+#include "files.h"
+#include "json.h"
+#include "page.h"
 #include "profile.h"
 #include "report.h"
 
 namespace fuselet::cli {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 class Stopwatch {
  public:
@@ -37,6 +37,7 @@ struct Measurement {
   std::int64_t peak_memory_bytes = 0;
   std::vector<PlanStep> plan{};
   std::optional<Profile> profile{};
+  ModelInfo info{};
 
   /// By nearest rank.
   [[nodiscard]] double percentile(std::size_t percent) const {
@@ -84,7 +85,8 @@ Measurement measure(const ModelOptions& model_options, const BenchOptions& optio
   std::ranges::sort(result.latencies_ms);
   result.peak_memory_bytes = peak_resident_bytes();
   result.plan = session.plan();
-  if (options.profile) {
+  if (options.report) result.info = model.info();
+  if (options.profile || options.trace || options.report) {
     constexpr std::size_t most_profiled_runs = 1000;
     const std::size_t count = std::min(result.latencies_ms.size(), most_profiled_runs);
     result.profile = take_profile(session, time_run, static_cast<int>(count));
@@ -92,17 +94,10 @@ Measurement measure(const ModelOptions& model_options, const BenchOptions& optio
   return result;
 }
 
-Json to_json(const PlanStep& step) {
-  return {{"nodes", step.nodes},
-          {"backend", step.backend},
-          {"kernel", step.kernel},
-          {"reason", step.reason.empty() ? Json() : Json(step.reason)}};
-}
-
 Json to_json(const Profile& profile) {
   Json steps = Json::array();
   for (const PlanStep& step : profile.steps) {
-    steps.push_back(to_json(step));
+    steps.push_back(json_of(step));
     steps.back().update({{"ms", step.seconds * 1e3},
                          {"share", profile.share(step)},
                          {"multiply_adds", step.multiply_adds},
@@ -112,7 +107,7 @@ Json to_json(const Profile& profile) {
   return {{"runs", profile.runs}, {"steps", steps}};
 }
 
-Json to_json(const ModelOptions& options, const Measurement& result) {
+Json to_json(const ModelOptions& options, const Measurement& result, bool with_profile) {
   Json json = {
       {"model", options.path},
       {"backend", options.load.backend},
@@ -131,14 +126,8 @@ Json to_json(const ModelOptions& options, const Measurement& result) {
         {"mean", result.mean()}}},
       {"peak_memory_bytes", result.peak_memory_bytes},
   };
-  if (result.profile) json["profile"] = to_json(*result.profile);
-  if (!options.print_plan) return json;
-  Json& plan = json["plan"] = Json::array();
-  for (const PlanStep& step : result.plan) {
-    plan.push_back(to_json(step));
-    if (options.print_source)
-      plan.back()["source"] = step.source.empty() ? Json() : Json(step.source);
-  }
+  if (with_profile) json["profile"] = to_json(*result.profile);
+  if (options.print_plan) json["plan"] = json_of(result.plan, options.print_source);
   return json;
 }
 
@@ -157,19 +146,28 @@ void print_text(const ModelOptions& options, const Measurement& result) {
       result.percentile(100), result.latencies_ms.size());
   fmt::print("peak memory  {:.1f} MiB\n", result.peak_memory_bytes / 1048576.0);
   if (options.print_plan) print_plan(result.plan, options.print_source);
-  if (result.profile) print_profile(*result.profile);
 }
 
 }  // namespace
 
 void bench(const ModelOptions& model_options, const BenchOptions& options) {
   const Measurement result = measure(model_options, options);
+  if (options.trace) write_file(*options.trace, {chrome_trace(*result.profile)});
+  if (options.report) {
+    const Page page{model_options.path,
+                    model_options.load,
+                    result.info,
+                    *result.profile,
+                    measure_roofs(model_options.load, result.info.is_quantized),
+                    result.percentile(50),
+                    result.load_ms};
+    write_file(*options.report, {to_html(page)});
+  }
   if (options.json) {
-    // Paths and names need not be UTF-8, but JSON must be.
-    const Json json = to_json(model_options, result);
-    fmt::print("{}\n", json.dump(2, ' ', true, Json::error_handler_t::replace));
+    fmt::print("{}", dump(to_json(model_options, result, options.profile)));
   } else {
     print_text(model_options, result);
+    if (options.profile) print_profile(*result.profile);
   }
   if (!model_options.print_plan) note_fallbacks(result.plan);
 }

@@ -24,6 +24,9 @@ struct ModelOptions {
 struct RunOptions {
   std::optional<std::string> output_folder{};
   std::optional<std::string> labels{};
+  /// Files, folders or patterns, for a run on each file.
+  std::vector<std::string> many{};
+  bool json = false;
 };
 
 struct BenchOptions {
@@ -32,10 +35,30 @@ struct BenchOptions {
   double seconds = 1;
   bool json = false;
   bool profile = false;
+  /// Files to write the profile to.
+  std::optional<std::string> trace{};
+  std::optional<std::string> report{};
+};
+
+struct InspectOptions {
+  bool json = false;
+  bool tensors = false;
+};
+
+struct CompareOptions {
+  /// The other side, such as "opencl,fast-math".
+  std::string against = "reference";
+  /// Of the relative L2 error. By default, what suits the model's types.
+  std::optional<double> bound{};
+  bool all = false;
+  bool json = false;
 };
 
 void run(const ModelOptions& model_options, const RunOptions& options);
 void bench(const ModelOptions& model_options, const BenchOptions& options);
+void inspect(const ModelOptions& model_options, const InspectOptions& options);
+/// Returns whether the two sides agree.
+bool compare(const ModelOptions& model_options, const CompareOptions& options);
 void tune(const ModelOptions& model_options);
 void list_devices();
 

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 #include <fuselet/error.h>
-#include <stb/stb_image.h>
+#include <stb_image.h>
 
 #include <algorithm>
 #include <cmath>

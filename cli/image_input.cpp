@@ -18,15 +18,6 @@ struct Layout {
   bool planar = false;
 };
 
-/// A file may give 1 as the default of a dynamic extent, which is no size for a picture.
-Shape open_shape(const TensorInfo& input) {
-  Shape shape = input.shape;
-  for (const int axis : input.dynamic_axes) {
-    if (shape[axis] == 1) shape[axis] = -1;
-  }
-  return shape;
-}
-
 Layout find_layout(const TensorInfo& input) {
   const Shape shape = open_shape(input);
   const std::size_t rank = shape.size();
@@ -64,8 +55,6 @@ std::vector<float> per_channel(std::vector<float> values, int channels, std::str
   }
   return values;
 }
-
-bool is_integer(DataType dtype) { return name_of(dtype).find("int") != std::string_view::npos; }
 
 }  // namespace
 

@@ -8,6 +8,7 @@
 #include <optional>
 #include <random>
 
+#include "audio.h"
 #include "files.h"
 #include "image.h"
 #include "npy.h"
@@ -64,13 +65,13 @@ std::vector<std::optional<std::string>> assign_files(const std::vector<TensorInf
   return paths;
 }
 
-Tensor read_input(const std::string& path, const TensorInfo& input,
-                  const Normalization& normalization) {
+Tensor read_input(const std::string& path, const TensorInfo& input, const InputOptions& options) {
   try {
     const std::string file = read_file(path);
     if (is_npy(file)) return decode_npy(file);
-    if (is_image(file)) return image_tensor(file, input, normalization);
-    throw Error("it is not an .npy, PNG, JPEG or BMP file");
+    if (is_image(file)) return image_tensor(file, input, options.normalization);
+    if (is_wav(file)) return audio_tensor(file, input, options.rate);
+    throw Error("it is not an .npy, PNG, JPEG, BMP or WAV file");
   } catch (const Error& error) {
     throw Error(fmt::format("{}: {}", path, error.what()));
   }
@@ -128,15 +129,12 @@ std::vector<bool> fix_shapes(std::vector<TensorInfo>& inputs,
 
 std::vector<Tensor> read_inputs(std::vector<TensorInfo> inputs, const InputOptions& options,
                                 Missing missing) {
+  if (missing == Missing::refuse) check_arguments(inputs, options);
   const std::vector<bool> fixed = fix_shapes(inputs, options.shapes);
   const auto paths = assign_files(inputs, options.files);
   std::vector<Tensor> tensors;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    if (!paths[i] && missing == Missing::refuse) {
-      throw Error(fmt::format("input \"{}\" is missing: give it with -i. The model takes {}",
-                              inputs[i].name, list_of(inputs)));
-    }
-    tensors.push_back(paths[i] ? read_input(*paths[i], inputs[i], options.normalization)
+    tensors.push_back(paths[i] ? read_input(*paths[i], inputs[i], options)
                                : generate_input(inputs[i]));
     if (const Tensor& read = tensors.back(); fixed[i] && read.shape != inputs[i].shape) {
       throw Error(fmt::format("the file for input \"{}\" is {}, but --shape says {}",
@@ -145,6 +143,34 @@ std::vector<Tensor> read_inputs(std::vector<TensorInfo> inputs, const InputOptio
     }
   }
   return tensors;
+}
+
+std::map<std::string, Shape> input_shapes(std::vector<TensorInfo> inputs,
+                                          const InputOptions& options) {
+  const std::vector<bool> fixed = fix_shapes(inputs, options.shapes);
+  const auto paths = assign_files(inputs, options.files);
+  std::map<std::string, Shape> shapes;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (fixed[i] || paths[i])
+      shapes[inputs[i].name] =
+          fixed[i] ? inputs[i].shape : read_input(*paths[i], inputs[i], options).shape;
+  }
+  return shapes;
+}
+
+std::pair<std::string, std::string> split_argument(const std::vector<TensorInfo>& inputs,
+                                                   const std::string& argument) {
+  const TensorInfo* input = named_input(inputs, argument);
+  const std::size_t length = input == nullptr ? 0 : input->name.size() + 1;
+  return {argument.substr(0, length), argument.substr(length)};
+}
+
+void check_arguments(const std::vector<TensorInfo>& inputs, const InputOptions& options) {
+  const auto paths = assign_files(inputs, options.files);
+  const auto lacking = std::find(paths.begin(), paths.end(), std::nullopt);
+  if (lacking == paths.end()) return;
+  throw Error(fmt::format("input \"{}\" is missing: give it with -i. The model takes {}",
+                          inputs[lacking - paths.begin()].name, list_of(inputs)));
 }
 
 std::vector<TensorView> views_of(const std::vector<Tensor>& tensors) {

@@ -13,12 +13,13 @@ namespace {
 
 constexpr int failure = 1;
 constexpr int usage_error = 2;
+constexpr int sides_differ = 3;
 
 void add_model_options(CLI::App& command, ModelOptions& options) {
   command.add_option("MODEL", options.path, "A TFLite or ONNX file")->type_name("")->required();
   command
       .add_option("-i,--input", options.inputs.files,
-                  "An .npy, PNG, JPEG or BMP file; repeat it for each input")
+                  "An .npy, PNG, JPEG, BMP or WAV file; repeat it for each input")
       ->option_text("[NAME=]FILE")
       ->allow_extra_args(false);
   command
@@ -40,6 +41,9 @@ void add_model_options(CLI::App& command, ModelOptions& options) {
                   "gets the pixels themselves")
       ->option_text("S")
       ->delimiter(',');
+  command.add_option("--rate", options.inputs.rate, "The model's rate for audio (default 16000)")
+      ->option_text("HZ")
+      ->check(CLI::Range(1000, 1'000'000));
   command.add_option("--backend", options.load.backend, "cpu (default), opencl or reference")
       ->option_text("B");
   command
@@ -64,13 +68,26 @@ void add_model_options(CLI::App& command, ModelOptions& options) {
 }
 
 CLI::App* add_run(CLI::App& app, ModelOptions& model, RunOptions& options) {
-  CLI::App* command = app.add_subcommand("run", "Run a model once and print its outputs");
+  CLI::App* command =
+      app.add_subcommand("run", "Run a model on one input or many, and print its outputs");
   add_model_options(*command, model);
+  command
+      ->add_option("FILES", options.many,
+                   "Files, folders or patterns: a run and a line of JSON for each file")
+      ->type_name("");
+  command->add_flag("--json", options.json, "Print JSON for a single run too");
+  command
+      ->add_option("--tensor", model.load.extra_outputs,
+                   "Also give this inner tensor; repeat it for each")
+      ->option_text("NAME")
+      ->allow_extra_args(false);
   command->add_option("-o,--output", options.output_folder, "Write an .npy file per output here")
       ->option_text("DIR");
   command->add_option("--labels", options.labels, "Print the five best of these labels, one a line")
       ->option_text("FILE");
-  return command->footer("Example:\n  fuselet run mobilenet.tflite -i cat.jpg --labels labels.txt");
+  return command->footer(
+      "Examples:\n  fuselet run mobilenet.tflite -i cat.jpg --labels labels.txt\n"
+      "  fuselet run mobilenet.tflite -i photos/ --labels labels.txt > answers.jsonl");
 }
 
 CLI::App* add_bench(CLI::App& app, ModelOptions& model, BenchOptions& options) {
@@ -84,10 +101,48 @@ CLI::App* add_bench(CLI::App& app, ModelOptions& model, BenchOptions& options) {
       ->check(CLI::Range(0.0, 86400.0))
       ->excludes(runs);
   command->add_flag("--profile", options.profile, "Then time each step");
+  command->add_option("--trace", options.trace, "Write the steps' times as a trace for Perfetto")
+      ->option_text("FILE");
+  command
+      ->add_option("--report", options.report,
+                   "Write a page with the graph, times, roofline and memory")
+      ->option_text("FILE");
   command->add_flag("--json", options.json, "Print JSON");
   return command->footer(
       "An input without a file gets seeded random values.\n\n"
-      "Example:\n  fuselet bench mobilenet.tflite --threads 1 --json");
+      "Example:\n  fuselet bench mobilenet.tflite --threads 1 --report out.html");
+}
+
+CLI::App* add_inspect(CLI::App& app, ModelOptions& model, InspectOptions& options) {
+  CLI::App* command = app.add_subcommand(
+      "inspect", "Describe a model and its plan, or list what it needs and we lack");
+  add_model_options(*command, model);
+  command->add_flag("--tensors", options.tensors, "Also list the inner tensors");
+  command->add_flag("--json", options.json, "Print JSON");
+  return command->footer("Example:\n  fuselet inspect mobilenet.tflite");
+}
+
+CLI::App* add_compare(CLI::App& app, ModelOptions& model, CompareOptions& options) {
+  CLI::App* command = app.add_subcommand(
+      "compare", "Name the first tensor in which two backends or settings differ");
+  add_model_options(*command, model);
+  command
+      ->add_option("--against", options.against,
+                   "The other side: a backend, fast-math, device=D and threads=N,\n"
+                   "with commas between (default reference)")
+      ->option_text("LIST");
+  command
+      ->add_option(
+          "--bound", options.bound,
+          "Of the relative L2 error (default 1e-4, or 1e-2 for float16, 0.05 if quantised)")
+      ->option_text("E")
+      ->check(CLI::NonNegativeNumber);
+  command->add_flag("--all", options.all, "List each tensor's error");
+  command->add_flag("--json", options.json, "Print JSON");
+  return command->footer(
+      "An input without a file gets seeded random values. The exit status is 3 if the sides "
+      "differ.\n\n"
+      "Example:\n  fuselet compare mobilenet.tflite -i cat.jpg --backend opencl --against cpu");
 }
 
 CLI::App* add_tune(CLI::App& app, ModelOptions& model) {
@@ -102,11 +157,19 @@ int run_command_line(int argc, char** argv) {
   app.set_version_flag("--version",
                        "fuselet " + std::string(version()) + " (" + std::string(cpu_tier()) + ")");
   app.require_subcommand(0, 1);
+  app.footer("Example:\n  fuselet inspect mobilenet.tflite");
   ModelOptions model;
   RunOptions run_options;
   BenchOptions bench_options;
+  InspectOptions inspect_options;
+  CompareOptions compare_options;
+  int status = 0;
   add_run(app, model, run_options)->callback([&] { run(model, run_options); });
   add_bench(app, model, bench_options)->callback([&] { bench(model, bench_options); });
+  add_inspect(app, model, inspect_options)->callback([&] { inspect(model, inspect_options); });
+  add_compare(app, model, compare_options)->callback([&] {
+    if (!compare(model, compare_options)) status = sides_differ;
+  });
   add_tune(app, model)->callback([&] { tune(model); });
   app.add_subcommand("devices", "List the OpenCL devices")
       ->footer("Example:\n  fuselet devices")
@@ -121,7 +184,7 @@ int run_command_line(int argc, char** argv) {
     return usage_error;
   }
   if (std::fflush(stdout) != 0) throw Error("cannot write to standard output");
-  return 0;
+  return status;
 }
 
 }  // namespace

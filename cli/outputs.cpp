@@ -9,7 +9,6 @@
 #include <vector>
 
 #include "npy.h"
-#include "report.h"
 
 namespace fuselet::cli {
 namespace {
@@ -23,19 +22,20 @@ std::string portable(const std::string& name) {
   return stem;
 }
 
-/// Distinct stems, even on a file system that ignores letter case.
-std::vector<std::string> file_stems(std::span<const TensorView> outputs) {
+}  // namespace
+
+std::vector<std::string> file_stems(const std::vector<std::string>& names) {
   std::map<std::string, int> uses;
   const auto use = [&](std::string stem) {
     std::ranges::transform(stem, stem.begin(), [](unsigned char c) { return std::tolower(c); });
     return ++uses[stem];
   };
-  std::vector<std::string> stems(outputs.size());
+  std::vector<std::string> stems(names.size());
   // Names that need no change choose first, so that none of them loses its file to another.
   for (const bool unchanged : {true, false}) {
-    for (std::size_t i = 0; i < outputs.size(); ++i) {
-      std::string stem = portable(outputs[i].name);
-      if (!stems[i].empty() || (unchanged && stem != outputs[i].name)) continue;
+    for (std::size_t i = 0; i < names.size(); ++i) {
+      std::string stem = portable(names[i]);
+      if (!stems[i].empty() || (unchanged && stem != names[i])) continue;
       int count = use(stem);
       if (unchanged && count > 1) continue;
       for (; count > 1; count = use(stem)) stem += fmt::format("_{}", count);
@@ -45,20 +45,21 @@ std::vector<std::string> file_stems(std::span<const TensorView> outputs) {
   return stems;
 }
 
-}  // namespace
-
-void save_outputs(const std::filesystem::path& folder, std::span<const TensorView> outputs) {
+std::vector<std::string> save_outputs(const std::filesystem::path& folder,
+                                      std::span<const TensorView> outputs) {
   std::error_code error;
   std::filesystem::create_directories(folder, error);
   if (error) {
     throw Error(fmt::format("cannot create the folder {}: {}", folder.string(), error.message()));
   }
-  const auto stems = file_stems(outputs);
-  for (std::size_t i = 0; i < outputs.size(); ++i) {
-    const auto path = folder / (stems[i] + ".npy");
-    write_npy(path, outputs[i]);
-    note(fmt::format("wrote \"{}\" to {}", outputs[i].name, path.string()));
+  std::vector<std::string> names;
+  for (const TensorView& output : outputs) names.push_back(output.name);
+  std::vector<std::string> paths;
+  for (const std::string& stem : file_stems(names)) {
+    paths.push_back(folder / (stem + ".npy"));
+    write_npy(paths.back(), outputs[paths.size() - 1]);
   }
+  return paths;
 }
 
 }  // namespace fuselet::cli

@@ -8,7 +8,11 @@
 
 namespace fuselet::cli {
 
-/// Creates the folder, and writes an .npy file directly in it for each output.
-void save_outputs(const std::filesystem::path& folder, std::span<const TensorView> outputs);
+/// Harmless names for files, which are distinct even on a file system that ignores letter case.
+std::vector<std::string> file_stems(const std::vector<std::string>& names);
+
+/// Creates the folder, writes an .npy file directly in it for each output, and returns their paths.
+std::vector<std::string> save_outputs(const std::filesystem::path& folder,
+                                      std::span<const TensorView> outputs);
 
 }  // namespace fuselet::cli

@@ -4,7 +4,9 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 
+#include "json.h"
 #include "report.h"
 
 namespace fuselet::cli {
@@ -51,6 +53,37 @@ void print_profile(const Profile& profile) {
                step.bytes, printable(step.kernel), kernel_width,
                printable(fmt::to_string(fmt::join(step.nodes, " + "))));
   }
+}
+
+std::string chrome_trace(const Profile& profile) {
+  Json events = Json::array();
+  std::vector<std::string> tracks;
+  double start = 0;
+  for (const PlanStep& step : profile.steps) {
+    const std::size_t track = std::ranges::find(tracks, step.backend) - tracks.begin() + 1;
+    if (track > tracks.size()) {
+      tracks.push_back(step.backend);
+      events.push_back({{"ph", "M"},
+                        {"name", "thread_name"},
+                        {"pid", 1},
+                        {"tid", track},
+                        {"args", {{"name", step.backend}}}});
+    }
+    Json details = json_of(step);
+    details.update({{"multiply_adds", step.multiply_adds}, {"bytes", step.bytes}});
+    // Viewers count whole nanoseconds, and drop an event that seems to overlap the one before.
+    const double microseconds = std::ceil(step.seconds * 8e6) / 8;
+    events.push_back({{"ph", "X"},
+                      {"name", step.kernel},
+                      {"cat", step.backend},
+                      {"pid", 1},
+                      {"tid", track},
+                      {"ts", start},
+                      {"dur", microseconds},
+                      {"args", details}});
+    start += microseconds;
+  }
+  return dump({{"traceEvents", events}, {"displayTimeUnit", "ms"}}, -1);
 }
 
 }  // namespace fuselet::cli

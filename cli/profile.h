@@ -30,4 +30,7 @@ Profile take_profile(Session& session, const std::function<void()>& run, int run
 
 void print_profile(const Profile& profile);
 
+/// In Chrome's trace format, with the steps end to end and a track for each backend.
+std::string chrome_trace(const Profile& profile);
+
 }  // namespace fuselet::cli

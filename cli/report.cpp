@@ -2,11 +2,13 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
 #include <numeric>
+#include <set>
 #include <vector>
 
 #include "tensor.h"
@@ -44,7 +46,20 @@ void note(std::string_view message) {
     end = message.find('\n', start);
     text += printable(message.substr(start, end - start)) + '\n';
   }
+  show_progress({});
   std::fputs(text.c_str(), stderr);
+}
+
+void note_once(const std::string& message) {
+  static std::set<std::string> said;
+  if (said.insert(message).second) note(message);
+}
+
+void show_progress(std::string_view line) {
+  static bool is_shown = false;
+  if ((line.empty() && !is_shown) || isatty(STDERR_FILENO) == 0) return;
+  fmt::print(stderr, "\r\x1b[K{}", line);
+  is_shown = !line.empty();
 }
 
 void note_fallbacks(std::span<const PlanStep> plan) {
@@ -52,6 +67,36 @@ void note_fallbacks(std::span<const PlanStep> plan) {
   if (count == 0) return;
   note(fmt::format("{} of {} steps fell back to another backend; --plan says why", count,
                    plan.size()));
+}
+
+std::string in_units(std::int64_t bytes) {
+  if (bytes < 1024) return fmt::format("{} B", bytes);
+  const bool large = bytes >= 1 << 20;
+  return fmt::format("{:.1f} {}", bytes / (large ? 1048576.0 : 1024.0), large ? "MiB" : "KiB");
+}
+
+std::int64_t arena_bytes(std::span<const PlanStep> plan) {
+  std::int64_t bytes = 0;
+  for (const PlanStep& step : plan) {
+    for (const ArenaBlock& block : step.blocks) bytes = std::max(bytes, block.offset + block.bytes);
+  }
+  return bytes;
+}
+
+std::int64_t multiply_adds(std::span<const PlanStep> plan) {
+  std::int64_t sum = 0;
+  for (const PlanStep& step : plan) sum += step.multiply_adds;
+  return sum;
+}
+
+std::vector<std::size_t> best_of(std::span<const double> scores) {
+  std::vector<std::size_t> order(scores.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(), [&](std::size_t index) {
+    return std::isnan(scores[index]) ? -INFINITY : scores[index];
+  });
+  order.resize(std::min<std::size_t>(order.size(), 5));
+  return order;
 }
 
 void print_plan(std::span<const PlanStep> plan, bool with_source) {
@@ -91,16 +136,10 @@ void print_best_labels(const TensorView& output, const Quantization& quantizatio
                        std::span<const std::string> labels) {
   print_heading(output, quantization);
   const std::vector<double> values = real_values(output, quantization);
-  std::vector<std::size_t> order(labels.size());
-  const auto best = std::span(order).first(std::min<std::size_t>(order.size(), 5));
   for (std::size_t row = 0; row < values.size() / labels.size(); ++row) {
     if (values.size() > labels.size()) fmt::print("  row {}\n", row);
-    const double* scores = &values[row * labels.size()];
-    std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, std::greater(), [&](std::size_t index) {
-      return std::isnan(scores[index]) ? -INFINITY : scores[index];
-    });
-    for (const std::size_t index : best) {
+    const auto scores = std::span(values).subspan(row * labels.size(), labels.size());
+    for (const std::size_t index : best_of(scores)) {
       fmt::print("  {:8.4f}  {}\n", scores[index], printable(labels[index]));
     }
   }

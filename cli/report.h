@@ -6,16 +6,33 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace fuselet::cli {
 
 /// `text` with control characters spelled out, so that a model's names cannot drive a terminal.
 std::string printable(std::string_view text);
 
+/// On a terminal, it replaces the line of progress.
 void note(std::string_view message);
+/// For what would be said again of each file.
+void note_once(const std::string& message);
+
+/// Rewrites the last line of standard error, if that is a terminal. An empty `line` clears it.
+void show_progress(std::string_view line);
 
 /// Says how many steps fell back to another backend, if any did.
 void note_fallbacks(std::span<const PlanStep> plan);
+
+/// Such as "3.2 MiB".
+std::string in_units(std::int64_t bytes);
+
+/// The size of the arena that holds the steps' blocks.
+std::int64_t arena_bytes(std::span<const PlanStep> plan);
+std::int64_t multiply_adds(std::span<const PlanStep> plan);
+
+/// The positions of the five highest scores, from the best.
+std::vector<std::size_t> best_of(std::span<const double> scores);
 
 void print_plan(std::span<const PlanStep> plan, bool with_source);
 

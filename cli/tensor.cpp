@@ -148,4 +148,12 @@ Tensor from_real_values(std::span<const float> values, DataType dtype, const Sha
   return tensor;
 }
 
+Shape open_shape(const TensorInfo& input) {
+  Shape shape = input.shape;
+  for (const int axis : input.dynamic_axes) {
+    if (shape[axis] == 1) shape[axis] = -1;
+  }
+  return shape;
+}
+
 }  // namespace fuselet::cli

@@ -1,7 +1,7 @@
 // Tensors that the command owns, and their elements as real numbers.
 #pragma once
 
-#include <fuselet/tensor.h>
+#include <fuselet/descriptions.h>
 
 #include <cstddef>
 #include <span>
@@ -28,5 +28,12 @@ std::vector<double> real_values(const TensorView& tensor, const Quantization& qu
 /// The tensor that stands for `values`. Integers are rounded and clamped to their type.
 Tensor from_real_values(std::span<const float> values, DataType dtype, const Shape& shape,
                         const Quantization& quantization);
+
+/// With -1 for each dynamic extent whose default is 1, which is no size for a picture or a sound.
+Shape open_shape(const TensorInfo& input);
+
+inline bool is_integer(DataType dtype) {
+  return name_of(dtype).find("int") != std::string_view::npos;
+}
 
 }  // namespace fuselet::cli

@@ -5,7 +5,8 @@ find_package(nanobind CONFIG REQUIRED)
 
 # The module holds the whole library, so that the package needs nothing beside it.
 nanobind_add_module(fuselet_python NOMINSIZE NB_SUPPRESS_WARNINGS
-                    conversions.cpp functions.cpp module.cpp operations.cpp session.cpp)
+                    conversions.cpp descriptions.cpp functions.cpp module.cpp operations.cpp
+                    session.cpp)
 target_link_libraries(fuselet_python PRIVATE fuselet_objects Python::NumPy)
 install(TARGETS fuselet_python DESTINATION fuselet COMPONENT python EXCLUDE_FROM_ALL)
 
@@ -13,7 +14,8 @@ install(TARGETS fuselet_python DESTINATION fuselet COMPONENT python EXCLUDE_FROM
 set_target_properties(fuselet_python PROPERTIES
   OUTPUT_NAME _core
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/fuselet)
-file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/fuselet fuselet/*.py*)
+file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/fuselet
+     fuselet/*.py fuselet/*.pyi)
 foreach(file ${files} py.typed)
   configure_file(fuselet/${file} fuselet/${file} COPYONLY)
 endforeach()

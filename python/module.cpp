@@ -1,6 +1,7 @@
 // The names that `fuselet._core` gives Python. `fuselet/_core.pyi` has their types.
 #include <fuselet/fuselet.h>
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/variant.h>
@@ -12,6 +13,7 @@
 #include <utility>
 
 #include "conversions.h"
+#include "descriptions.h"
 #include "functions.h"
 #include "session.h"
 
@@ -20,14 +22,12 @@ namespace {
 
 using namespace nb::literals;
 
-struct Signature {
-  std::vector<TensorInfo> inputs;
-  std::vector<TensorInfo> outputs;
-};
-
 /// A model with the session that `run` uses. That starts threads, so it is made on first use.
 struct LoadedModel {
   Model model;
+  /// For pickling: the absolute path or a builder's calls, if any, and the keywords of `load`.
+  nb::object origin;
+  nb::dict options;
   std::unique_ptr<LockedSession> default_session{};
 
   nb::dict run(nb::handle inputs, const std::optional<std::string>& signature) {
@@ -37,6 +37,13 @@ struct LoadedModel {
 
   void reset() const {
     if (default_session) default_session->reset();
+  }
+
+  /// The arguments of `fuselet._pickling.restore`.
+  [[nodiscard]] nb::tuple recipe() const {
+    const std::span bytes = model.bytes();
+    return nb::make_tuple(bytes.empty() ? origin : nb::bytes(bytes.data(), bytes.size()),
+                          options.attr("copy")());
   }
 
   [[nodiscard]] nb::dict signatures() const {
@@ -56,22 +63,27 @@ struct LoadedModel {
   }
 };
 
-Model load_path(nb::handle source, const LoadOptions& options) {
+bool is_buffer(nb::handle source) {
+  return !PyUnicode_Check(source.ptr()) && PyObject_CheckBuffer(source.ptr()) != 0;
+}
+
+/// Calls `use` with a path or a span of bytes, and without the GIL.
+template <class Use>
+auto with_source(nb::handle source, const Use& use) {
+  if (is_buffer(source)) {
+    Py_buffer buffer;
+    if (PyObject_GetBuffer(source.ptr(), &buffer, PyBUF_SIMPLE) != 0) throw nb::python_error();
+    const std::unique_ptr<Py_buffer, decltype(&PyBuffer_Release)> held(&buffer, PyBuffer_Release);
+    const nb::gil_scoped_release released;
+    return use(std::span(static_cast<const std::byte*>(buffer.buf), buffer.len));
+  }
   PyObject* encoded = nullptr;
   if (PyUnicode_FSConverter(source.ptr(), static_cast<void*>(&encoded)) == 0) {
     throw nb::python_error();
   }
   const std::filesystem::path path = nb::steal<nb::bytes>(encoded).c_str();
   const nb::gil_scoped_release released;
-  return load(path, options);
-}
-
-Model load_buffer(nb::handle source, const LoadOptions& options) {
-  Py_buffer buffer;
-  if (PyObject_GetBuffer(source.ptr(), &buffer, PyBUF_SIMPLE) != 0) throw nb::python_error();
-  const std::unique_ptr<Py_buffer, decltype(&PyBuffer_Release)> held(&buffer, PyBuffer_Release);
-  const nb::gil_scoped_release released;
-  return load(std::span(static_cast<const std::byte*>(buffer.buf), buffer.len), options);
+  return use(path);
 }
 
 using DeviceChoice = std::optional<std::variant<int, std::string>>;
@@ -89,35 +101,39 @@ LoadOptions load_options(std::string backend, std::optional<int> threads, bool s
   return options;
 }
 
-LoadedModel* load_model(nb::handle source, std::string backend, std::optional<int> threads,
-                        bool strict, bool fast_math, const DeviceChoice& device, bool tune) {
-  const LoadOptions options =
-      load_options(std::move(backend), threads, strict, fast_math, device, tune);
-  const bool is_buffer = !PyUnicode_Check(source.ptr()) && PyObject_CheckBuffer(source.ptr()) != 0;
-  return new LoadedModel{is_buffer ? load_buffer(source, options) : load_path(source, options)};
+/// Those that loading and building share.
+nb::dict keywords_of(const LoadOptions& options) {
+  nb::dict keywords;
+  keywords["backend"] = options.backend;
+  if (options.threads > 0) keywords["threads"] = options.threads;
+  keywords["strict"] = options.strict;
+  keywords["fast_math"] = options.fast_math;
+  if (!options.device.empty()) keywords["device"] = options.device;
+  return keywords;
 }
 
-LoadedModel* build_model(const GraphBuilder& builder, std::string backend,
+LoadedModel* load_model(nb::handle source, std::string backend, std::optional<int> threads,
+                        bool strict, bool fast_math, const DeviceChoice& device, bool tune,
+                        const std::vector<std::string>& extra_outputs,
+                        const std::optional<std::map<std::string, Shape>>& input_shapes) {
+  LoadOptions options = load_options(std::move(backend), threads, strict, fast_math, device, tune);
+  options.extra_outputs = extra_outputs;
+  if (input_shapes) options.input_shapes = *input_shapes;
+  Model model = with_source(source, [&](const auto& file) { return load(file, options); });
+  nb::dict keywords = keywords_of(options);
+  keywords["extra_outputs"] = options.extra_outputs;
+  keywords["input_shapes"] = options.input_shapes;
+  nb::object origin = nb::none();
+  if (model.bytes().empty()) origin = nb::module_::import_("os.path").attr("abspath")(source);
+  return new LoadedModel{std::move(model), origin, keywords};
+}
+
+LoadedModel* build_model(const GraphBuilder& builder, nb::tuple calls, std::string backend,
                          std::optional<int> threads, bool strict, bool fast_math,
                          const DeviceChoice& device, bool tune) {
-  return new LoadedModel{
-      builder.build(load_options(std::move(backend), threads, strict, fast_math, device, tune))};
-}
-
-template <class T>
-nb::tuple to_tuple(const std::vector<T>& values) {
-  return nb::tuple(nb::cast(values));
-}
-
-/// A `__repr__` that shows the named attributes.
-template <class... Names>
-auto repr_of(Names... names) {
-  return [=](nb::handle self) {
-    nb::list fields;
-    (fields.append(nb::str("{}={!r}").format(names, self.attr(names))), ...);
-    return nb::str("{}({})").format(self.type().attr("__name__"),
-                                    nb::str(", ").attr("join")(fields));
-  };
+  const LoadOptions options =
+      load_options(std::move(backend), threads, strict, fast_math, device, tune);
+  return new LoadedModel{builder.build(options), std::move(calls), keywords_of(options)};
 }
 
 void bind_error(nb::module_& module) {
@@ -135,65 +151,6 @@ void bind_error(nb::module_& module) {
       type.ptr());
 }
 
-void bind_descriptions(nb::module_& module) {
-  nb::class_<Quantization>(module, "Quantization", "real = scale * (stored - zero_point)")
-      .def_prop_ro("scales", [](const Quantization& self) { return to_tuple(self.scales); })
-      .def_prop_ro("zero_points",
-                   [](const Quantization& self) { return to_tuple(self.zero_points); })
-      .def_ro("axis", &Quantization::axis)
-      .def("__repr__", repr_of("scales", "zero_points", "axis"));
-
-  nb::class_<TensorInfo>(module, "TensorInfo", "An input or output as the file declares it.")
-      .def_prop_ro("name", [](const TensorInfo& self) { return to_str(self.name); })
-      .def_prop_ro("shape", [](const TensorInfo& self) { return to_tuple(self.shape); })
-      .def_prop_ro("dtype", [](const TensorInfo& self) { return to_dtype(self.dtype); })
-      .def_prop_ro("quantization",
-                   [](const TensorInfo& self) {
-                     return self.quantization.scales.empty() ? nullptr : &self.quantization;
-                   })
-      .def_prop_ro("dynamic_axes",
-                   [](const TensorInfo& self) { return to_tuple(self.dynamic_axes); })
-      .def_ro("has_rank", &TensorInfo::has_rank)
-      .def("__repr__", repr_of("name", "shape", "dtype", "quantization"));
-
-  nb::class_<Signature>(module, "Signature", "A named way into a model.")
-      .def_ro("inputs", &Signature::inputs)
-      .def_ro("outputs", &Signature::outputs)
-      .def("__repr__", repr_of("inputs", "outputs"));
-
-  nb::class_<PlanStep>(module, "PlanStep", "One pass over memory in a run.")
-      .def_prop_ro("nodes",
-                   [](const PlanStep& self) {
-                     nb::list nodes;
-                     for (const std::string& node : self.nodes) nodes.append(to_str(node));
-                     return nodes;
-                   })
-      .def_ro("backend", &PlanStep::backend)
-      .def_ro("kernel", &PlanStep::kernel)
-      .def_prop_ro("reason",
-                   [](const PlanStep& self) -> nb::object {
-                     if (self.reason.empty()) return nb::none();
-                     return to_str(self.reason);
-                   })
-      .def_ro("multiply_adds", &PlanStep::multiply_adds)
-      .def_ro("bytes", &PlanStep::bytes)
-      .def_ro("seconds", &PlanStep::seconds)
-      .def_prop_ro("source",
-                   [](const PlanStep& self) -> nb::object {
-                     if (self.source.empty()) return nb::none();
-                     return to_str(self.source);
-                   })
-      .def("__repr__", repr_of("nodes", "backend", "kernel", "reason"));
-
-  nb::class_<DeviceInfo>(module, "DeviceInfo", "An OpenCL device.")
-      .def_prop_ro("name", [](const DeviceInfo& self) { return to_str(self.name); })
-      .def_prop_ro("platform", [](const DeviceInfo& self) { return to_str(self.platform); })
-      .def_prop_ro("driver", [](const DeviceInfo& self) { return to_str(self.driver); })
-      .def_ro("is_gpu", &DeviceInfo::is_gpu)
-      .def_ro("memory_bytes", &DeviceInfo::memory_bytes)
-      .def("__repr__", repr_of("name", "platform", "driver", "is_gpu"));
-}
-
 void bind_model(nb::module_& module) {
   constexpr const char* run_doc =
       "Runs on a dict of arrays by name, and returns one of new arrays.";
@@ -209,6 +166,9 @@ void bind_model(nb::module_& module) {
       .def_prop_ro("inputs", [](const LoadedModel& self) { return self.model.inputs(); })
       .def_prop_ro("outputs", [](const LoadedModel& self) { return self.model.outputs(); })
       .def_prop_ro("signatures", &LoadedModel::signatures)
+      .def(
+          "info", [](const LoadedModel& self) { return self.model.info(); }, "What its file holds.")
+      .def("_recipe", &LoadedModel::recipe)
       .def("run", &LoadedModel::run, "inputs"_a, "signature"_a = nb::none(), run_doc)
       .def("reset", &LoadedModel::reset, "Returns run()'s variables to their initial values.")
       .def("plan", &LoadedModel::plan, "The steps of the latest run, or for the declared shapes.")
@@ -218,7 +178,14 @@ void bind_model(nb::module_& module) {
 
   module.def("load", load_model, "path_or_bytes"_a, "backend"_a = "cpu", "threads"_a = nb::none(),
              "strict"_a = false, "fast_math"_a = false, nb::kw_only(), "device"_a = nb::none(),
-             "tune"_a = false, "Loads a TFLite or ONNX model.");
+             "tune"_a = false, "extra_outputs"_a = nb::tuple(), "input_shapes"_a = nb::none(),
+             "Loads a TFLite or ONNX model.");
+  module.def(
+      "inspect",
+      [](nb::handle source) {
+        return with_source(source, [](const auto& file) { return inspect(file); });
+      },
+      "path_or_bytes"_a, "Describes a model, even one that cannot run.");
   module.def("devices", devices, "The OpenCL devices that can run a model.");
 }
 
@@ -233,8 +200,8 @@ NB_MODULE(_core, module) {
   bind_error(module);
   bind_descriptions(module);
   bind_model(module);
-  bind_functions(module).def("build", build_model, nb::arg(), nb::arg().none(), nb::arg(),
-                             nb::arg(), nb::arg().none(), nb::arg());
+  bind_functions(module).def("build", build_model, nb::arg(), nb::arg(), nb::arg().none(),
+                             nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
   module.attr("__version__") = to_str(fuselet::version());
   module.def(
       "cpu_tier", [] { return to_str(fuselet::cpu_tier()); },

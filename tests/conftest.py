@@ -105,6 +105,31 @@ def arithmetic(save_onnx):
     return save_onnx(nodes, {"b": matrix, "a": matrix}, {"sum": matrix, "difference": matrix})
 
 
+@pytest.fixture(scope="session")
+def unsupported(save_onnx):
+    """A model with two operators and a type of input that Fuselet lacks."""
+    nodes = [
+        helper.make_node("Bernoulli", ["x"], ["a"]),
+        helper.make_node("Relu", ["a"], ["b"]),
+        helper.make_node("Mine", ["b"], ["y"], domain="my.own"),
+    ]
+    vector = ("float32", [3])
+    return save_onnx(nodes, {"words": ("O", [1]), "x": vector}, {"y": vector})
+
+
+@pytest.fixture(scope="session")
+def cancelling(save_onnx):
+    """A model whose fourth node leaves only rounding errors, in which backends disagree."""
+    nodes = [
+        helper.make_node("Abs", ["x"], ["a"], "abs"),
+        helper.make_node("Exp", ["a"], ["b"], "exp"),
+        helper.make_node("Log", ["b"], ["c"], "log"),
+        helper.make_node("Sub", ["c", "a"], ["rest"], "subtract"),
+        helper.make_node("Add", ["rest", "x"], ["y"], "add"),
+    ]
+    return save_onnx(nodes, {"x": ("float32", [999])}, {"y": ("float32", [999])})
+
+
 @pytest.fixture(params=["missing", "empty", "cut_off", "foreign", "folder"])
 def bad_model(request, tmp_path, demo):
     """A path that is no model, and a pattern for the cause that the message must name."""

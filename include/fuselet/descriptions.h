@@ -1,15 +1,16 @@
-// What a model tells about its inputs, outputs and steps, and a device about itself.
+// What a model tells about its file, its tensors and its steps, and a device about itself.
 #pragma once
 
 #include <fuselet/tensor.h>
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
 namespace fuselet {
 
-/// An input or output as the model's file declares it.
+/// A tensor as the model's file declares it.
 struct TensorInfo {
   std::string name{};
   /// -1 stands for an extent that the file leaves open.
@@ -20,6 +21,44 @@ struct TensorInfo {
   std::vector<int> dynamic_axes{};
   /// False if the file does not even give the rank. `shape` is then empty.
   bool has_rank = true;
+  /// ONNX's names for open extents, such as "batch": none, or one for each axis, perhaps empty.
+  std::vector<std::string> axis_names{};
+  /// Its position among the tensors of a TFLite subgraph, or else -1.
+  int index = -1;
+  /// In `ModelInfo::tensors`: the node that computes it. Empty for inputs and constants.
+  std::string node{};
+  /// Its name within a TFLite subgraph, in place of which a signature has its own.
+  std::string inner_name{};
+};
+
+/// What a file holds, which is known even if it cannot run.
+struct ModelInfo {
+  /// "tflite" or "onnx". Empty for a model that was built in code.
+  std::string format{};
+  /// Of the main graph, without those of a type that `DataType` lacks.
+  std::vector<TensorInfo> inputs{};
+  std::vector<TensorInfo> outputs{};
+  /// All of the main graph: inputs and constants, then the others in the order of computing. ONNX
+  /// declares no type for those, so they have no rank, and `dtype` says nothing.
+  std::vector<TensorInfo> tensors{};
+  std::vector<std::string> signatures{};
+  /// How often the file uses each operator.
+  std::map<std::string, std::int64_t> operators{};
+  std::int64_t weight_bytes = 0;
+  bool is_quantized = false;
+  /// Each operator or feature that keeps the model from loading.
+  std::vector<std::string> missing{};
+  /// ONNX's "producer_name", "graph_name", "graph_description", "domain", "description" and
+  /// "version", where the file gives them, and the pairs that its author added.
+  std::map<std::string, std::string> properties{};
+  std::map<std::string, std::string> metadata{};
+};
+
+/// Bytes of a session's arena that hold a tensor, from the step that lists them to `last_step`.
+struct ArenaBlock {
+  std::int64_t offset = 0;
+  std::int64_t bytes = 0;
+  std::size_t last_step = 0;
 };
 
 /// One pass over memory in a run.
@@ -38,6 +77,9 @@ struct PlanStep {
   double seconds = 0;
   /// The kernel in OpenCL C, if it was generated.
   std::string source{};
+  /// The positions of the earlier steps whose results it reads.
+  std::vector<std::size_t> follows{};
+  std::vector<ArenaBlock> blocks{};
 };
 
 /// An OpenCL device.

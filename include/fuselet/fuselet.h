@@ -31,6 +31,12 @@ struct LoadOptions {
   /// For "opencl": times other tilings for each plan that is made, which is slow, and stores the
   /// best for all later loads.
   bool tune = false;
+  /// Names from `ModelInfo::tensors` that the main graph gives after its own outputs. Nothing fuses
+  /// across them.
+  std::vector<std::string> extra_outputs{};
+  /// By an input's name, a shape in place of the file's, with -1 for an extent that may vary. That
+  /// works as far as the model's operators assume no other.
+  std::map<std::string, Shape> input_shapes{};
 };
 
 /// Memory of the caller's that a run writes an output to. It must not overlap an input.
@@ -93,6 +99,11 @@ class FUSELET_API Model {
 
   [[nodiscard]] Session session() const;
 
+  [[nodiscard]] ModelInfo info() const;
+
+  /// The file's content. Empty if the model was built in code, or has weights in other files.
+  [[nodiscard]] std::span<const std::byte> bytes() const;
+
  private:
   std::shared_ptr<const State> state_;
 };
@@ -103,6 +114,10 @@ FUSELET_API Model load(const std::filesystem::path& path, const LoadOptions& opt
 
 /// Loads a model from a copy of `bytes`.
 FUSELET_API Model load(std::span<const std::byte> bytes, const LoadOptions& options = {});
+
+/// Describes a file without planning a run, so also one that needs what Fuselet lacks.
+FUSELET_API ModelInfo inspect(const std::filesystem::path& path);
+FUSELET_API ModelInfo inspect(std::span<const std::byte> bytes);
 
 /// The OpenCL devices that can run a model. Empty if no driver is installed.
 FUSELET_API std::vector<DeviceInfo> devices();

@@ -1,11 +1,13 @@
 """Neural-network inference for TFLite and ONNX models."""
 
-from . import fft, functional
+from . import _pickling, fft, functional
 from ._builder import GraphBuilder
+from ._comparison import Comparison, Difference, compare
 from ._core import (
     DeviceInfo,
     Error,
     Model,
+    ModelInfo,
     PlanStep,
     Quantization,
     Session,
@@ -14,23 +16,31 @@ from ._core import (
     __version__,
     cpu_tier,
     devices,
+    inspect,
     load,
 )
 
+_pickling.register()
+
 __all__ = [
+    "Comparison",
     "DeviceInfo",
+    "Difference",
     "Error",
     "GraphBuilder",
     "Model",
+    "ModelInfo",
     "PlanStep",
     "Quantization",
     "Session",
     "Signature",
     "TensorInfo",
     "__version__",
+    "compare",
     "cpu_tier",
     "devices",
     "fft",
     "functional",
+    "inspect",
     "load",
 ]

@@ -1,6 +1,7 @@
 """Models that are built in code."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,7 +17,7 @@ class Tensor:
     """Stands for a tensor of a graph. The functions of fuselet.functional take and give these."""
 
     _graph: "GraphBuilder" = field(repr=False)
-    _handle: _core.Handle = field(repr=False)
+    _number: int = field(repr=False)
     dtype: np.dtype[Any]
     shape: tuple[int, ...]
     _parameters: Parameters = field(repr=False)
@@ -27,6 +28,9 @@ class GraphBuilder:
 
     def __init__(self) -> None:
         self._builder = _core.Builder()
+        self._handles: list[_core.Handle] = []
+        # All that was done, in plain values, from which a pickled model is built again.
+        self._calls: list[tuple[Any, ...]] = []
 
     def input(
         self,
@@ -37,14 +41,15 @@ class GraphBuilder:
     ) -> Tensor:
         """`quantization` is (scale, zero point), and perhaps an axis."""
         given = parameters(*quantization) if quantization else None
-        return self._tensor(self._builder.input(name, (np.dtype(dtype), tuple(shape), given)))
+        return self._tensor("input", name, (np.dtype(dtype), tuple(shape), given))
 
     def constant(self, array: Any) -> Tensor:
         """Copies it. An array that a function gets beside a tensor becomes a constant by itself."""
-        return self._tensor(self._builder.constant(*unpack(array)))
+        elements, quantization = unpack(array)
+        return self._tensor("constant", elements.copy(), quantization)
 
     def output(self, name: str, tensor: Tensor) -> None:
-        self._builder.output(name, self._handle_of(tensor))
+        self._call("output", name, self._number_of(tensor))
 
     def build(
         self,
@@ -57,16 +62,36 @@ class GraphBuilder:
         tune: bool = False,
     ) -> _core.Model:
         """Takes the options of fuselet.load."""
-        return self._builder.build(backend, threads, strict, fast_math, device, tune)
+        calls = tuple(self._calls)
+        return self._builder.build(calls, backend, threads, strict, fast_math, device, tune)
 
-    def _tensor(self, handle: _core.Handle) -> Tensor:
-        return Tensor(self, handle, *self._builder.describe(handle))
+    def _call(self, *call: Any) -> None:
+        match call:
+            case "input", name, description:
+                self._handles.append(self._builder.input(name, description))
+            case "constant", elements, quantization:
+                self._handles.append(self._builder.constant(elements, quantization))
+            case "add", name, fields, numbers, output:
+                operands = [self._handles[number] for number in numbers]
+                self._handles.append(self._builder.add(name, fields, operands, output))
+            case "output", name, number:
+                self._builder.output(name, self._handles[number])
+            case _:
+                raise _core.Error("the model was pickled by a later release of Fuselet")
+        self._calls.append(call)
 
-    def _handle_of(self, operand: Any) -> _core.Handle:
-        return (operand if isinstance(operand, Tensor) else self.constant(operand))._handle
+    def _tensor(self, *call: Any) -> Tensor:
+        self._call(*call)
+        return Tensor(self, len(self._handles) - 1, *self._builder.describe(self._handles[-1]))
+
+    def _number_of(self, operand: Any) -> int:
+        tensor = operand if isinstance(operand, Tensor) else self.constant(operand)
+        if tensor._graph is not self:
+            raise _core.Error("a tensor is not of this builder")
+        return tensor._number
 
     def _add(
         self, name: str, fields: dict[str, Any], operands: Sequence[Any], output: Parameters
     ) -> Tensor:
-        handles = [self._handle_of(operand) for operand in operands]
-        return self._tensor(self._builder.add(name, fields, handles, output))
+        numbers = [self._number_of(operand) for operand in operands]
+        return self._tensor("add", name, deepcopy(fields), numbers, output)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "api/inspection.h"
 #include "api/options.h"
 #include "api/state.h"
 #include "functions/lowering.h"
@@ -27,6 +28,7 @@ struct GraphBuilder::State {
   /// By symbol.
   Types types;
   EntryPoint entry;
+  std::map<std::string, int64_t> operators;
   /// Whether all that could ask for it did. Empty while none could.
   std::optional<bool> fast_math;
 };
@@ -91,6 +93,7 @@ GraphBuilder::Tensor GraphBuilder::add(const functions::Operation& operation,
   }
   statement.outputs = {state_->add({}, type)};
   statement.action = lowering;
+  ++state_->operators[std::string(functions::name_of(operation))];
   state_->function.statements.push_back(std::move(statement));
   if (const std::optional<bool> allows = functions::allows_fast_math(operation))
     state_->fast_math = *allows && state_->fast_math.value_or(true);
@@ -112,8 +115,11 @@ Model GraphBuilder::build(const LoadOptions& options) const {
   require(!state_->entry.outputs.empty(), "the graph has no output");
   LoadOptions own = options;
   own.fast_math |= state_->fast_math.value_or(false);
-  return Model(std::make_shared<const Model::State>(Module{{state_->function}, {state_->entry}},
-                                                    plan_options(own), thread_count(own)));
+  Module module{{state_->function}, {state_->entry}};
+  module.info.operators = state_->operators;
+  adjust_entry_points(module, own);
+  return Model(std::make_shared<const Model::State>(std::move(module), plan_options(own),
+                                                    thread_count(own)));
 }
 
 }  // namespace fuselet

@@ -1,40 +1,64 @@
 #include <new>
 
 #include "api/formats.h"
+#include "api/inspection.h"
 #include "api/options.h"
 #include "api/state.h"
 #include "backends/opencl/device.h"
 #include "base/cpu.h"
+#include "graph/verifier.h"
 
 namespace fuselet {
 namespace {
 
-/// `name` is what errors call the model.
-Model load_with(FunctionRef<Module()> import, std::string_view name, const LoadOptions& options) {
+Module import_from(const std::filesystem::path& path) {
+  const auto file = std::make_shared<const MappedFile>(path);
+  return import_model(file, path.has_parent_path() ? path.parent_path() : ".");
+}
+
+Module import_from(std::span<const std::byte> bytes) {
+  return import_model(std::make_shared<const MappedFile>(bytes), {});
+}
+
+/// Imports a module for `use`. `name` is what errors call the model.
+template <class Source, class Use>
+auto with_module(const Source& source, std::string_view name, const Use& use) try {
+  Module module = import_from(source);
+  if (module.refusal.empty()) verify(module);
+  return use(std::move(module));
+} catch (const Error& error) {
+  fail("{}: {}", name, error.what());
+} catch (const std::bad_alloc&) {
+  fail("{}: out of memory", name);
+}
+
+template <class Source>
+Model load_from(const Source& source, std::string_view name, const LoadOptions& options) {
   const int threads = thread_count(options);
   PlanOptions plan = plan_options(options);
-  try {
-    return Model(std::make_shared<const Model::State>(import(), std::move(plan), threads));
-  } catch (const Error& error) {
-    fail("{}: {}", name, error.what());
-  } catch (const std::bad_alloc&) {
-    fail("{}: out of memory", name);
-  }
+  return with_module(source, name, [&](Module module) {
+    require(module.refusal.empty(), "{}", module.refusal);
+    adjust_entry_points(module, options);
+    return Model(std::make_shared<const Model::State>(std::move(module), std::move(plan), threads));
+  });
 }
 
 }  // namespace
 
 Model load(const std::filesystem::path& path, const LoadOptions& options) {
-  const auto import = [&] {
-    const auto file = std::make_shared<const MappedFile>(path);
-    return import_model(file, path.has_parent_path() ? path.parent_path() : ".");
-  };
-  return load_with(import, path.string(), options);
+  return load_from(path, path.string(), options);
 }
 
 Model load(std::span<const std::byte> bytes, const LoadOptions& options) {
-  return load_with([&] { return import_model(std::make_shared<const MappedFile>(bytes), {}); },
-                   "the model", options);
+  return load_from(bytes, "the model", options);
+}
+
+ModelInfo inspect(const std::filesystem::path& path) {
+  return with_module(path, path.string(), summarize);
+}
+
+ModelInfo inspect(std::span<const std::byte> bytes) {
+  return with_module(bytes, "the model", summarize);
 }
 
 std::vector<DeviceInfo> devices() { return opencl::list_devices(); }

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "api/inspection.h"
 #include "api/state.h"
 
 namespace fuselet {
@@ -115,6 +116,17 @@ Session Model::session() const {
   Session session(std::make_unique<Session::State>(state_));
   session.reset();
   return session;
+}
+
+ModelInfo Model::info() const {
+  ModelInfo info = summarize(state_->program.module());
+  info.outputs = outputs();
+  return info;
+}
+
+std::span<const std::byte> Model::bytes() const {
+  const std::vector<FilePtr>& files = state_->program.module().files;
+  return files.size() == 1 ? files[0]->bytes() : std::span<const std::byte>();
 }
 
 }  // namespace fuselet

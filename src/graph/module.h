@@ -82,6 +82,14 @@ struct Module {
   std::optional<size_t> initializer{};
   /// What the constants lie in.
   std::vector<FilePtr> files{};
+
+  /// What only the importer knows, such as the format, the operators and what is missing.
+  ModelInfo info{};
+  /// Why the module cannot run, if anything is missing. Its functions are then not whole.
+  std::string refusal{};
+  /// If the main function's first symbols are the file's tensors by position, with their types: the
+  /// dynamic axes of each.
+  std::vector<std::vector<int>> declared_axes{};
 };
 
 }  // namespace fuselet

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <mutex>
+#include <set>
 
 #include "api/options.h"
 #include "backends/opencl/opencl_backend.h"
@@ -42,6 +44,15 @@ const Devices& all_devices() {
   return all;
 }
 
+/// A context takes long to make, and each query and compilation would make its own. They are never
+/// closed, since a driver may have shut down by the time that statics are destroyed.
+void keep_open(const std::shared_ptr<const opencl::Device>& device) {
+  static std::mutex mutex;
+  static auto& opened = *new std::set<std::shared_ptr<const opencl::Device>>;
+  const std::lock_guard lock(mutex);
+  opened.insert(device);
+}
+
 }  // namespace
 
 namespace fuselet::nnapi {
@@ -78,6 +89,7 @@ PlanOptions plan_options_for(const Devices& devices, bool is_relaxed, const std:
   const auto first = std::ranges::find(devices, "opencl", &ANeuralNetworksDevice::backend);
   if (first == devices.end()) return options;
   opencl::Target target = opencl::target_for((*first)->choice);
+  keep_open(target.device);
   target.fast_math = is_relaxed;
   if (!cache.empty()) target.cache = opencl::DiskCache(std::filesystem::path(cache) / "fuselet");
   options.backends.insert(options.backends.begin(), make_opencl_backend(std::move(target)));

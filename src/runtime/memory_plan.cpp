@@ -4,7 +4,6 @@
 #include <optional>
 #include <utility>
 
-#include "base/arena.h"
 #include "base/odometer.h"
 #include "ops/concat.h"
 #include "ops/view.h"
@@ -207,7 +206,10 @@ class MemoryPlanner {
     for (const Value root : roots_) lifetimes.push_back(*tensor(root).lifetime);
     const ArenaLayout layout = lay_out(lifetimes);
     plan_.arena_bytes = layout.bytes;
-    for (size_t i = 0; i < roots_.size(); ++i) tensor(roots_[i]).offset = layout.offsets[i];
+    for (size_t i = 0; i < roots_.size(); ++i) {
+      tensor(roots_[i]).offset = layout.offsets[i];
+      plan_.blocks.emplace_back(lifetimes[i], layout.offsets[i]);
+    }
 
     plan_.locations.resize(graph_.value_count());
     for (const Value value : used_) {

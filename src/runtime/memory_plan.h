@@ -1,6 +1,7 @@
 // Where each tensor of a partition lives.
 #pragma once
 
+#include "base/arena.h"
 #include "runtime/partition.h"
 
 namespace fuselet {
@@ -23,6 +24,8 @@ struct MemoryPlan {
   /// Each with whether all its readers take any alignment.
   std::vector<std::pair<Value, bool>> constants{};
   int64_t arena_bytes = 0;
+  /// What lies in the arena: its life in parts, and its offset.
+  std::vector<std::pair<Lifetime, int64_t>> blocks{};
 };
 
 /// Reshapes always become aliases. With `optimize`, so do the slices and concatenations whose

@@ -24,6 +24,8 @@ struct Partition {
     /// One, or for a stage on a device, one for each kernel.
     std::vector<PlanStep> descriptions{};
     bool on_device = false;
+    /// For a stage: what each kernel reads and writes.
+    std::vector<Match> kernels{};
   };
 
   GraphPtr graph;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <chrono>
 
+#include "runtime/links.h"
+
 namespace fuselet {
 
 Plan::Plan(GraphPtr graph, const PlanOptions& options, WeightCache& weights)
@@ -14,6 +16,7 @@ Plan::Plan(GraphPtr graph, const PlanOptions& options, WeightCache& weights)
   arena_bytes_ = memory.arena_bytes;
   require_memory(arena_bytes_);
   if (options.only_checks) return;
+  link_steps(parts, memory);
   for (const Value output : parts.graph->outputs()) {
     results_.push_back({memory.locations[output.index()], output.type().bytes()});
   }
@@ -25,7 +28,7 @@ Plan::Plan(GraphPtr graph, const PlanOptions& options, WeightCache& weights)
   }
   for (size_t i = 0; i < parts.parts.size(); ++i) {
     if (memory.is_alias[i]) continue;
-    auto& [match, descriptions, on_device] = parts.parts[i];
+    auto& [match, descriptions, on_device, kernels] = parts.parts[i];
     const Scratch scratch = match.step->prepare(weights);
     scratch_.per_thread =
         std::max(scratch_.per_thread, round_up(scratch.per_thread, 2 * buffer_alignment));
@@ -96,9 +99,14 @@ void Plan::run(std::span<const std::byte* const> inputs, std::span<std::byte* co
 }
 
 void Plan::describe(std::vector<PlanStep>& steps, const Workspace* workspace) const {
+  const size_t earlier = steps.size();
   for (const Entry& entry : entries_) {
     const size_t first = steps.size();
     steps.insert(steps.end(), entry.descriptions.begin(), entry.descriptions.end());
+    for (PlanStep& step : std::span(steps).subspan(first)) {
+      for (size_t& position : step.follows) position += earlier;
+      for (ArenaBlock& block : step.blocks) block.last_step += earlier;
+    }
     if (workspace == nullptr || !workspace->profile) continue;
     const auto timed = workspace->profile->find(entry.step.get());
     for (size_t i = first; timed != workspace->profile->end() && i < steps.size(); ++i)

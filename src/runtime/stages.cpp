@@ -103,6 +103,7 @@ void form_stages(Partition& partition, const Backend& device, WeightCache& weigh
       PlanStep& description = part.descriptions.emplace_back(describe(kernel.match));
       description.backend = device.name();
       description.source = std::move(kernel.source);
+      part.kernels.push_back(std::move(kernel.match));
     }
   }
 }

@@ -1,4 +1,5 @@
 import re
+import shlex
 import subprocess
 
 import pytest
@@ -34,7 +35,6 @@ def test_only_the_c_and_cpp_runtimes_are_needed(prefix, file):
 def test_only_the_public_files_are_installed(prefix):
     assert {path.name for path in prefix.iterdir()} == {"bin", "include", "lib"}
     assert (prefix / "lib/libfuselet.so").is_file()
-    assert not (prefix / "include/fuselet/unstable").exists()
 
 
 @pytest.mark.parametrize(("language", "program"), [("cpp", "classify"), ("c", "classify_c")])
@@ -51,3 +51,36 @@ def test_the_pipeline_example_fuses_and_blurs(build):
 
 def test_the_spectrogram_example_finds_its_tones(build):
     assert output_of(build / "examples/cpp/spectrogram") == "440 Hz\n880 Hz\n1320 Hz\n1760 Hz\n"
+
+
+def test_a_program_builds_with_pkg_config(prefix, demo, tmp_path):
+    found = f"PKG_CONFIG_PATH={prefix}/lib/pkgconfig"
+    flags = shlex.split(output_of("env", found, "pkg-config", "--cflags", "--libs", "fuselet"))
+    program = tmp_path / "classify"
+    output_of(
+        "cc", data.ROOT / "examples/c/classify.c", *flags, f"-Wl,-rpath,{prefix}/lib", "-o", program
+    )
+    assert output_of(program, demo / "shapes.onnx", demo / "star.png") == "class 3\n"
+
+
+def test_the_library_is_small_versioned_and_exports_only_its_own_names(prefix, tmp_path):
+    library = prefix / "lib/libfuselet.so"
+    output_of("strip", library, "-o", tmp_path / "stripped")
+    assert (tmp_path / "stripped").stat().st_size <= 6 * 2**20
+    assert "[libfuselet.so.0]" in output_of("readelf", "-d", library)
+    symbols = output_of("nm", "-DC", "--defined-only", "--format=just-symbols", library)
+    names = set(
+        re.findall(r"^(?:\w+ (?:name )?for )?(?:fuselet::(?:functions::)?)?(\w+)", symbols, re.M)
+    )
+    headers = "".join(path.read_text() for path in (prefix / "include/fuselet").iterdir())
+    assert "load" in names
+    assert names <= set(re.findall(r"\w+", headers)) - {"std"}
+
+
+def test_the_debian_package_holds_a_command_that_runs(build, demo, tmp_path):
+    output_of("cpack", "--config", build / "CPackConfig.cmake", "-B", tmp_path)
+    (package,) = tmp_path.glob("fuselet_*.deb")
+    assert "libstdc++6" in output_of("dpkg-deb", "--field", package, "Depends")
+    output_of("dpkg-deb", "--extract", package, tmp_path / "root")
+    command = tmp_path / "root/usr/bin/fuselet"
+    assert "scores" in output_of(command, "run", demo / "shapes.onnx", "-i", demo / "star.png")

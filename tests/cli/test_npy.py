@@ -54,7 +54,7 @@ GOOD = encode(np.zeros((2, 3), np.float32))
 SHAPED = "{'descr': '<f4', 'fortran_order': False, 'shape': %s}"
 BAD_FILES = {
     "nothing": (b"", "is empty"),
-    "text": (b"1,2,3\n", "not an .npy, PNG, JPEG or BMP"),
+    "text": (b"1,2,3\n", "not an .npy, PNG, JPEG, BMP or WAV"),
     "short_header": (GOOD[:40], "cut off"),
     "short_data": (GOOD[:-1], "cut off"),
     "two_arrays": (GOOD + GOOD, "more than its array"),

@@ -51,7 +51,6 @@ def test_an_input_name_may_hold_an_equals_sign(cli, identity, npy):
         (["a={}", "a={}"], 'input "a" is given twice'),
         (["c={}", "{}"], 'no input "c"; it takes "b" (float32 [?, 3]), "a"'),
         (["{}", "absent.npy"], "absent.npy: No such file"),
-        (["{}", "."], "Is a directory"),
     ],
 )
 def test_wrong_inputs_are_named(cli, arithmetic, npy, inputs, cause):

@@ -207,17 +207,20 @@ def test_a_run_releases_the_gil(model):
     other.join()
 
 
-def test_the_stubs_declare_exactly_the_public_names():
+def test_the_stubs_declare_exactly_the_names_of_the_module():
+    def public(names):
+        return {name for name in names if name[0] != "_"}
+
     def declared(scope):
         kinds = (ast.ClassDef, ast.FunctionDef)
         return {node.name: node for node in scope.body if isinstance(node, kinds)}
 
     stubs = declared(ast.parse(Path(fuselet.__file__).with_name("_core.pyi").read_text()))
-    assert {*stubs, "__version__"} == set(fuselet.__all__)
+    assert set(stubs) == public(vars(fuselet._core))
+    assert set(stubs) - set(fuselet.__all__) == {"Builder", "Function", "Handle"}
     for name, node in stubs.items():
         if isinstance(node, ast.ClassDef):
-            members = {member for member in vars(getattr(fuselet, name)) if member[0] != "_"}
-            assert set(declared(node)) == members
+            assert public(declared(node)) == public(vars(getattr(fuselet._core, name)))
 
 
 def test_steps_are_timed_only_while_profiling_is_on(demo):

@@ -43,6 +43,10 @@ int64_t opset_of(const NodeMessage& node, const Opsets& opsets) {
   return opset->version;
 }
 
+std::string full_name(const NodeMessage& node) {
+  return text("{}{}{}", node.domain, node.domain.empty() ? "" : ".", node.op_type);
+}
+
 /// The tensors that something other than DequantizeLinear reads.
 std::set<std::string_view> read_as_stored(const GraphMessage& graph) {
   std::set<std::string_view> names;
@@ -57,17 +61,17 @@ std::set<std::string_view> read_as_stored(const GraphMessage& graph) {
 /// What all of a model's graphs share.
 struct Context {
   std::shared_ptr<const Storage> storage;
+  Module& module;
   /// By domain, name and overload.
   std::map<std::array<std::string_view, 3>, const FunctionMessage*> definitions{};
-  std::vector<Function> functions{};
   std::set<std::string> unsupported{};
   size_t called_nodes = 0;
 };
 
 /// Turns the names of one graph into the symbols of a function.
-class FunctionBuilder {
+class GraphImporter {
  public:
-  FunctionBuilder(Context& context, const Opsets& opsets, int depth)
+  GraphImporter(Context& context, const Opsets& opsets, int depth)
       : context_(context), opsets_(opsets), depth_(depth) {
     require(depth < max_nesting, "functions call themselves, or nest past the limit of {}",
             max_nesting);
@@ -77,7 +81,9 @@ class FunctionBuilder {
   size_t build(const GraphMessage& graph, const Names& captured) && {
     const std::set<std::string_view> exact = read_as_stored(graph);
     for (const TensorMessage& tensor : graph.initializers) {
-      add_constant(read_tensor(tensor, *context_.storage, !exact.contains(name_of(tensor))));
+      attempt({}, [&] {
+        add_constant(read_tensor(tensor, *context_.storage, !exact.contains(name_of(tensor))));
+      });
     }
     for (const ValueMessage& input : graph.inputs) {
       const SymbolId id = symbol(input.name);
@@ -93,20 +99,27 @@ class FunctionBuilder {
       const bool by_output = node.name.empty() && !node.outputs.empty();
       const std::string label =
           text("{} ({})", by_output ? node.outputs[0] : node.name, node.op_type);
-      try {
-        add_node(node, label);
-      } catch (const Error& error) {
-        fail("{}: {}", label, error.what());
-      }
+      ++context_.module.info.operators[full_name(node)];
+      attempt(label, [&] { add_node(node, label); });
     }
     for (const ValueMessage& output : graph.outputs)
       function_.outputs.push_back(symbol(output.name));
     sort_statements(function_);
-    context_.functions.push_back(std::move(function_));
-    return context_.functions.size() - 1;
+    context_.module.functions.push_back(std::move(function_));
+    return context_.module.functions.size() - 1;
   }
 
  private:
+  /// A fault in a subgraph is one of the main graph's node that holds it.
+  void attempt(const std::string& place, FunctionRef<void()> part) {
+    if (depth_ == 0) return note_fault(context_.module, place, part);
+    try {
+      part();
+    } catch (const Error& error) {
+      fail("{}{}{}", place, place.empty() ? "" : ": ", error.what());
+    }
+  }
+
   SymbolId add_symbol(std::string_view name) {
     function_.symbols.push_back({std::string(name)});
     return static_cast<SymbolId>(function_.symbols.size() - 1);
@@ -140,6 +153,12 @@ class FunctionBuilder {
     require(node.inputs.size() <= row->most_inputs, "it has {} inputs, but takes at most {}",
             node.inputs.size(), row->most_inputs);
     const int64_t opset = opset_of(node, opsets_);
+    // Some exporters store all weights as Constant nodes.
+    for (const AttributeMessage& attribute : node.attributes) {
+      if (node.op_type != "Constant" || attribute.type != AttributeType::tensor) continue;
+      int64_t& total = context_.module.info.weight_bytes;
+      total = checked_add(total, read_tensor(attribute.tensor, *context_.storage).type.bytes());
+    }
     std::visit([&](auto lower) { add_row(node, label, opset, lower, row->prelude); }, row->lower);
   }
 
@@ -167,11 +186,11 @@ class FunctionBuilder {
                void (*expand)(const Expansion&), const Prelude<Node>& /*prelude*/) {
     const Names captured = captures(node);
     const auto import = [&](const GraphMessage& graph) {
-      return FunctionBuilder(context_, opsets_, depth_ + 1).build(graph, captured);
+      return GraphImporter(context_, opsets_, depth_ + 1).build(graph, captured);
     };
     Graph empty;
-    expand({Node(node, opset, *context_.storage, empty, {}), function_, context_.functions, label,
-            operands(node.inputs), operands(node.outputs), operands(captured), import});
+    expand({Node(node, opset, *context_.storage, empty, {}), function_, context_.module.functions,
+            label, operands(node.inputs), operands(node.outputs), operands(captured), import});
   }
 
   void add_call(const NodeMessage& node, const std::string& label, const FunctionMessage& callee) {
@@ -179,18 +198,16 @@ class FunctionBuilder {
     require(context_.called_nodes <= most_called_nodes,
             "functions expand past the limit of {} nodes", most_called_nodes);
     const Call call{
-        FunctionBuilder(context_, callee.opsets, depth_ + 1).build(instantiate(callee, node), {})};
+        GraphImporter(context_, callee.opsets, depth_ + 1).build(instantiate(callee, node), {})};
     SymbolIds inputs = operands(node.inputs);
     std::erase(inputs, no_symbol);
     function_.statements.push_back({label, std::move(inputs), operands(node.outputs), call});
   }
 
   void add_unsupported(const NodeMessage& node) {
-    context_.unsupported.insert(
-        text("{}{}{}", node.domain, node.domain.empty() ? "" : ".", node.op_type));
+    context_.unsupported.insert(full_name(node));
     for (const AttributeMessage& attribute : node.attributes) {
-      if (attribute.graph)
-        FunctionBuilder(context_, opsets_, depth_ + 1).build(*attribute.graph, {});
+      if (attribute.graph) GraphImporter(context_, opsets_, depth_ + 1).build(*attribute.graph, {});
     }
   }
 
@@ -203,16 +220,31 @@ class FunctionBuilder {
 
 }  // namespace
 
-std::vector<Function> import_functions(const ModelMessage& model,
-                                       const std::shared_ptr<const Storage>& storage) {
-  Context context{storage};
+void note_fault(Module& module, const std::string& place, FunctionRef<void()> part) try {
+  part();
+} catch (const Error& error) {
+  constexpr size_t most_faults = 100;
+  const std::string fault = text("{}{}{}", place, place.empty() ? "" : ": ", error.what());
+  if (module.refusal.empty()) module.refusal = fault;
+  std::vector<std::string>& missing = module.info.missing;
+  if (missing.size() >= most_faults) fail("{}", module.refusal);
+  // Such as an opset that is too old, which every node would repeat.
+  const auto repeats = [&](const std::string& known) { return known.ends_with(error.what()); };
+  if (std::ranges::none_of(missing, repeats)) missing.push_back(fault);
+}
+
+void import_functions(const ModelMessage& model, const std::shared_ptr<const Storage>& storage,
+                      Module& module) {
+  Context context{storage, module};
   for (const FunctionMessage& function : model.functions) {
     context.definitions[{function.domain, function.name, function.overload}] = &function;
   }
-  FunctionBuilder(context, model.opsets, 0).build(model.graph, {});
-  require(context.unsupported.empty(), "the model uses ONNX operators that are not supported: {}",
-          join(std::vector(context.unsupported.begin(), context.unsupported.end())));
-  return std::move(context.functions);
+  GraphImporter(context, model.opsets, 0).build(model.graph, {});
+  if (context.unsupported.empty()) return;
+  const std::vector operators(context.unsupported.begin(), context.unsupported.end());
+  module.refusal =
+      text("the model uses ONNX operators that are not supported: {}", join(operators));
+  module.info.missing.insert(module.info.missing.begin(), operators.begin(), operators.end());
 }
 
 }  // namespace fuselet::onnx

@@ -11,40 +11,41 @@ TensorInfo describe(const ValueMessage& value, bool is_input) {
   TensorInfo info{.name = std::string(value.name),
                   .shape = value.shape.value_or(Shape{}),
                   .has_rank = value.shape.has_value()};
-  try {
-    require(value.container.empty(), "the type \"{}\" is not supported", value.container);
-    // Users expose an inner tensor by adding an output that has only a name.
-    if (is_input || value.element_type != 0) info.dtype = element_type(value.element_type);
-    Shape smallest = info.shape;
-    for (int axis = 0; axis < std::ssize(smallest); ++axis) {
-      if (smallest[axis] >= 0) continue;
-      info.dynamic_axes.push_back(axis);
-      smallest[axis] = 1;
-    }
-    TensorType{info.dtype, std::move(smallest)}.validate();
-  } catch (const Error& error) {
-    fail("{} \"{}\": {}", is_input ? "input" : "output", value.name, error.what());
+  require(value.container.empty(), "the type \"{}\" is not supported", value.container);
+  // Users expose an inner tensor by adding an output that has only a name.
+  if (is_input || value.element_type != 0) info.dtype = element_type(value.element_type);
+  Shape smallest = info.shape;
+  for (int axis = 0; axis < std::ssize(smallest); ++axis) {
+    if (smallest[axis] >= 0) continue;
+    info.dynamic_axes.push_back(axis);
+    info.axis_names.resize(smallest.size());
+    info.axis_names[axis] = value.axis_names[axis];
+    smallest[axis] = 1;
   }
+  TensorType{info.dtype, std::move(smallest)}.validate();
   return info;
 }
 
 Module make_module(const FilePtr& file, const std::filesystem::path& folder) {
   const ModelMessage model = read_model(file->bytes());
   const auto storage = std::make_shared<const Storage>(file, folder);
-  Module module{.functions = import_functions(model, storage)};
+  Module module{
+      .info = {.format = "onnx", .properties = model.properties, .metadata = model.metadata}};
+  import_functions(model, storage, module);
   module.files = storage->files();
   EntryPoint& entry = module.entry_points.emplace_back();
   entry.function = module.functions.size() - 1;
   const Function& main = module.functions.back();
-  for (const ValueMessage& input : model.graph.inputs) {
-    const size_t next = entry.inputs.size();
-    const bool is_fed =
-        next < main.inputs.size() && main.symbols[main.inputs[next]].name == input.name;
-    if (is_fed) entry.inputs.push_back(describe(input, true));
+  for (size_t next = 0; const ValueMessage& input : model.graph.inputs) {
+    if (next == main.inputs.size() || main.symbols[main.inputs[next]].name != input.name) continue;
+    ++next;
+    note_fault(module, text("input \"{}\"", input.name),
+               [&] { entry.inputs.push_back(describe(input, true)); });
   }
-  require(!model.graph.outputs.empty(), "the graph has no outputs");
+  require(!model.graph.outputs.empty() || !module.refusal.empty(), "the graph has no outputs");
   for (const ValueMessage& output : model.graph.outputs) {
-    entry.outputs.push_back(describe(output, false));
+    note_fault(module, text("output \"{}\"", output.name),
+               [&] { entry.outputs.push_back(describe(output, false)); });
   }
   return module;
 }

@@ -78,22 +78,27 @@ NodeMessage read_node(Reader reader, int depth) {
   return node;
 }
 
-Shape read_shape(Reader reader) {
-  Shape shape;
+void read_shape(Reader reader, ValueMessage& value) {
+  value.shape.emplace();
+  value.axis_names.clear();
   while (reader.next(1, WireType::length_delimited)) {
-    int64_t& extent = shape.emplace_back(-1);
-    for (Reader dimension = reader.get_message(); dimension.next(1, WireType::varint);) {
-      extent = std::max<int64_t>(dimension.get_int64(), -1);
+    int64_t& extent = value.shape->emplace_back(-1);
+    std::string_view& name = value.axis_names.emplace_back();
+    for (Reader dimension = reader.get_message(); dimension.next();) {
+      switch (dimension.tag_and_type()) {
+        case varint(1): extent = std::max<int64_t>(dimension.get_int64(), -1); break;
+        case delimited(2): name = view(dimension); break;
+        default: dimension.skip();
+      }
     }
   }
-  return shape;
 }
 
 void read_tensor_type(Reader reader, ValueMessage& value) {
   while (reader.next()) {
     switch (reader.tag_and_type()) {
       case varint(1): value.element_type = reader.get_int64(); break;
-      case delimited(2): value.shape = read_shape(reader.get_message()); break;
+      case delimited(2): read_shape(reader.get_message(), value); break;
       default: reader.skip();
     }
   }
@@ -131,6 +136,8 @@ GraphMessage read_graph(Reader reader, int depth) {
   while (reader.next()) {
     switch (reader.tag_and_type()) {
       case delimited(1): graph.nodes.push_back(read_node(reader.get_message(), depth)); break;
+      case delimited(2): graph.name = view(reader); break;
+      case delimited(10): graph.description = view(reader); break;
       case delimited(5): graph.initializers.push_back({view(reader)}); break;
       case delimited(11): graph.inputs.push_back(read_value(reader.get_message())); break;
       case delimited(12): graph.outputs.push_back(read_value(reader.get_message())); break;
@@ -171,6 +178,31 @@ FunctionMessage read_function(Reader reader) {
     }
   }
   return function;
+}
+
+void read_pair(Reader reader, std::map<std::string, std::string>& pairs) {
+  std::string_view key;
+  std::string_view value;
+  while (reader.next()) {
+    switch (reader.tag_and_type()) {
+      case delimited(1): key = view(reader); break;
+      case delimited(2): value = view(reader); break;
+      default: reader.skip();
+    }
+  }
+  pairs[std::string(key)] = value;
+}
+
+/// Reads a field of the model that says nothing about what it computes.
+void read_remark(Reader& reader, ModelMessage& model) {
+  switch (reader.tag_and_type()) {
+    case delimited(2): model.properties["producer_name"] = view(reader); break;
+    case delimited(4): model.properties["domain"] = view(reader); break;
+    case varint(5): model.properties["version"] = std::to_string(reader.get_int64()); break;
+    case delimited(6): model.properties["description"] = view(reader); break;
+    case delimited(14): read_pair(reader.get_message(), model.metadata); break;
+    default: reader.skip();
+  }
 }
 // clang-format on
 
@@ -224,9 +256,12 @@ ModelMessage read_model(std::span<const std::byte> bytes) {
       } else if (reader.tag_and_type() == delimited(25)) {
         model.functions.push_back(read_function(reader.get_message()));
       } else {
-        reader.skip();
+        read_remark(reader, model);
       }
     }
+    model.properties["graph_name"] = model.graph.name;
+    model.properties["graph_description"] = model.graph.description;
+    std::erase_if(model.properties, [](const auto& pair) { return pair.second.empty(); });
     require(graphs == 1, "the ONNX file has no graph, and may be cut off");
     require(!model.opsets.empty(), "the ONNX file names no opset, and may be cut off");
     return model;

@@ -1,9 +1,11 @@
 // The parts of ONNX's protobuf messages that inference needs. All views point into the file.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 
 #include "base/sizes.h"
@@ -70,6 +72,8 @@ struct ValueMessage {
   int64_t element_type = 0;
   /// With -1 for each open extent.
   std::optional<Shape> shape{};
+  /// By axis.
+  Names axis_names{};
 };
 
 struct GraphMessage {
@@ -77,6 +81,8 @@ struct GraphMessage {
   std::vector<TensorMessage> initializers{};
   std::vector<ValueMessage> inputs{};
   std::vector<ValueMessage> outputs{};
+  std::string_view name{};
+  std::string_view description{};
 };
 
 struct OpsetMessage {
@@ -99,6 +105,9 @@ struct ModelMessage {
   std::vector<OpsetMessage> opsets{};
   GraphMessage graph{};
   std::vector<FunctionMessage> functions{};
+  /// As in `ModelInfo`.
+  std::map<std::string, std::string> properties{};
+  std::map<std::string, std::string> metadata{};
 };
 
 /// Whether the first fields are those of a model, with its IR version among them.

@@ -2,28 +2,39 @@
 
 #include <algorithm>
 
+#include "import/tflite/constants.h"
 #include "import/tflite/subgraph.h"
 
 namespace fuselet {
 namespace tflite {
 namespace {
 
+std::vector<int> dynamic_axes(const schema::Tensor& tensor) {
+  std::vector<int> axes;
+  const Ints signature = numbers(tensor.shape_signature());
+  for (int axis = 0; axis < length(tensor.shape()) && axis < std::ssize(signature); ++axis) {
+    if (signature[axis] < 0) axes.push_back(axis);
+  }
+  return axes;
+}
+
 /// Callers go by name, so a name that repeats gets its position appended.
-std::vector<TensorInfo> describe(const schema::Subgraph& subgraph, const Symbols& ids,
-                                 const std::vector<std::string>& names) {
+std::vector<TensorInfo> describe(const FilePtr& file, const schema::Subgraph& subgraph,
+                                 const Symbols& ids, const std::vector<std::string>& names) {
   std::vector<TensorInfo> infos;
   std::set<std::string> taken;
-  for (const SymbolId id : ids) {
+  for (size_t i = 0; i < ids.size(); ++i) {
+    const SymbolId id = ids[i];
     const schema::Tensor& tensor = entry(subgraph.tensors(), id, "tensor");
-    const std::string name = names.empty() ? tensor_name(subgraph, id) : names[infos.size()];
+    const std::string name = names.empty() ? tensor_name(subgraph, id) : names[i];
     require(!is_handle(tensor), "the model's input or output \"{}\" is a resource", name);
+    if (!unsupported_kind(file, tensor).empty()) continue;
     const TensorType type = declared_type(tensor);
     TensorInfo info{name, type.shape, type.dtype, type.quantization};
+    info.index = id;
+    info.inner_name = tensor_name(subgraph, id);
     while (!taken.insert(info.name).second) info.name += text("_{}", infos.size());
-    const Ints signature = numbers(tensor.shape_signature());
-    for (int axis = 0; axis < type.rank() && axis < std::ssize(signature); ++axis) {
-      if (signature[axis] < 0) info.dynamic_axes.push_back(axis);
-    }
+    info.dynamic_axes = dynamic_axes(tensor);
     infos.push_back(std::move(info));
   }
   return infos;
@@ -91,16 +102,22 @@ Module import_module(const FilePtr& file) {
     for (int64_t index = 0; index < length(import.model.subgraphs()); ++index) {
       if (!import.imported.contains(index)) import.function(import.whole(index));
     }
-    fail("the model needs TFLite operators that are not supported: {}",
-         join(std::vector(import.lacking.begin(), import.lacking.end())));
+    import.module.info.missing.assign(import.lacking.begin(), import.lacking.end());
+    import.module.refusal = text("the model needs TFLite operators that are not supported: {}",
+                                 join(import.module.info.missing));
   }
   for (const auto& [name, use, input_names, output_names] : all) {
     const schema::Subgraph& subgraph = import.subgraph(use.index);
     import.module.entry_points.push_back({name, import.function(use),
-                                          describe(subgraph, use.inputs, input_names),
-                                          describe(subgraph, use.outputs, output_names)});
+                                          describe(file, subgraph, use.inputs, input_names),
+                                          describe(file, subgraph, use.outputs, output_names)});
   }
-  if (import.variables.size() > 0) import.module.initializer = add_initializer(import);
+  if (import.variables.size() > 0 && import.lacking.empty())
+    import.module.initializer = add_initializer(import);
+  import.module.info.format = "tflite";
+  const auto* tensors = import.subgraph(0).tensors();
+  for (int64_t id = 0; id < length(tensors); ++id)
+    import.module.declared_axes.push_back(dynamic_axes(entry(tensors, id, "tensor")));
   return std::move(import.module);
 }
 

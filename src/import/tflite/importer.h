@@ -10,7 +10,7 @@ inline constexpr size_t tflite_header_size = 8;
 
 bool looks_like_tflite(std::span<const std::byte> bytes);
 
-/// Throws `Error` if the file is damaged, or with a list of all that it needs and we lack.
+/// Throws `Error` if the file is damaged. What it needs and we lack is noted in the module.
 Module import_tflite(const FilePtr& file);
 
 /// The operators that have a row, and the builtin ones that have none.

@@ -24,7 +24,6 @@ size_t Import::function(const SubgraphUse& use) {
   require(++depth_ < max_nesting, "subgraphs call themselves, or nest past the limit of {}",
           max_nesting);
   count_symbols(length(subgraph(use.index).tensors()) + variables.size());
-  imported.insert(use.index);
   const size_t index = SubgraphImporter(*this, use).read();
   --depth_;
   return functions_[use] = index;
@@ -40,6 +39,7 @@ SubgraphImporter::SubgraphImporter(Import& shared, const SubgraphUse& use)
     : import(shared),
       builder(import.module, length(import.subgraph(use.index).tensors()), import.variables.size()),
       use_(use),
+      is_first_use_(import.imported.insert(use.index).second),
       subgraph_(import.subgraph(use.index)),
       declared_(length(subgraph_.tensors())),
       symbols_(declared_.size()) {
@@ -111,6 +111,7 @@ Symbols SubgraphImporter::read_tensors(const Symbols& ids) {
 
 void SubgraphImporter::add_operator(const schema::Operator& op) {
   const std::string name = operator_name(import.model, op);
+  if (is_first_use_) ++import.module.info.operators[name];
   const auto row = all_rows().find(name);
   const auto control = std::ranges::find(control_rows(), name, &ControlRow::name);
   const bool controls = control != control_rows().end();

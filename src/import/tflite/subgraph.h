@@ -95,6 +95,7 @@ class SubgraphImporter {
   void add_row(const Row& row, const Step& step);
 
   const SubgraphUse& use_;
+  bool is_first_use_;
   const schema::Subgraph& subgraph_;
   std::vector<bool> declared_;
   /// By tensor, the symbol that holds it at present.
