@@ -24,7 +24,10 @@ int main(int argc, char** argv) {
   float pixels[32][32];
   for (int y = 0; y < 32; ++y) {
     const stbi_uc* row = grey + (size_t)(y * height / 32) * width;
-    for (int x = 0; x < 32; ++x) pixels[y][x] = row[x * width / 32] / 127.5F - 1;
+    for (int x = 0; x < 32; ++x) {
+      const int column = x * width / 32;
+      pixels[y][x] = row[column] / 127.5F - 1;
+    }
   }
   stbi_image_free(grey);
 
