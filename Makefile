@@ -6,10 +6,15 @@
 #   make test-opencl [GRAPHS=6]
 #   make test-packages [ARGS="pytest's arguments"]
 #   make test-large [MODELS=folder] [ARGS="pytest's arguments"]
+#   make test-sanitizers [ARGS="pytest's arguments"]
+#   make test-threads
+#   make fuzz   [FUZZERS="models graphs inputs nnapi"] [SECONDS=1800]
+#   make fuzz-quick
 #   make bench  [MODELS=folder] [ARGS="suite --rounds 5", or "model.onnx"]
 #   make bench-kernels
 #   make bench-functions
 #   make bench-nnapi
+#   make bench-reliability [ARGS="damage memory length"]
 #   make bench-arm-loops
 #   make lint   [ARGS="--since origin/main", or files]
 #   make docs   writes docs/operators.md from the importers' tables
@@ -20,10 +25,15 @@ CMAKE_FLAGS ?=
 MODELS ?= build/models
 GRAPHS ?= 6
 PRESETS ?= aarch64 armhf
+FUZZERS ?= models graphs inputs nnapi
+SECONDS ?= 1800
 FUSELET_TEST_DATA ?= ../shared
 
 BUILD := build/release
 PYTHON := $(abspath $(VENV))/bin/python
+FUZZ := $(abspath build/fuzz)
+# The structured fuzzer starts from the same files as that of the importers.
+seeds_of = $(FUZZ)/seeds/$(subst graphs,models,$1)
 
 BUILD_PACKAGES := g++ cmake ninja-build flatbuffers-compiler libflatbuffers-dev libprotozero-dev \
                   libfmt-dev libcli11-dev nlohmann-json3-dev libstb-dev libgtest-dev libgmock-dev \
@@ -31,6 +41,7 @@ BUILD_PACKAGES := g++ cmake ninja-build flatbuffers-compiler libflatbuffers-dev 
 PYTHON_PACKAGES := python3-dev python3-venv
 OPENCL_PACKAGES := ocl-icd-libopencl1 pocl-opencl-icd
 TEST_PACKAGES := $(OPENCL_PACKAGES) chromium dpkg-dev file pkg-config
+CLANG_PACKAGES := clang-19 libclang-rt-19-dev llvm-19
 LINT_PACKAGES := git clang-format-19 clang-tidy-19
 CROSS_PACKAGES_aarch64 := g++-aarch64-linux-gnu qemu-user
 CROSS_PACKAGES_armhf := g++-arm-linux-gnueabihf qemu-user
@@ -50,14 +61,16 @@ GENERATED_onnx := $(addsuffix _f32.onnx,mobilenet_v2 efficientnet_b0 resnet50 co
                     minilm_l6)
 lacks_models = $(filter-out $(notdir $(wildcard $(MODELS)/*)),$(GENERATED_$1))
 
-.PHONY: demo test test-opencl test-arm test-packages test-large bench bench-kernels bench-functions \
-        bench-nnapi bench-arm-loops lint docs command everything generated-models python-packages clean
+.PHONY: demo test test-opencl test-arm test-packages test-sanitizers test-threads test-large fuzz \
+        fuzz-quick bench bench-kernels bench-functions bench-nnapi bench-reliability bench-arm-loops \
+        lint docs command everything sanitized generated-models python-packages clean
 .NOTPARALLEL:
 
 demo: command
 	$(BUILD)/bin/fuselet run $(DEMO_ARGS) $(if $(LABELS),--labels $(call quoted,$(LABELS))) --plan
 	$(BUILD)/bin/fuselet bench $(DEMO_ARGS)
 
+test: export FUSELET_FUZZ_SEEDS = $(FUZZ)/seeds
 test: everything
 	@scripts/install_packages.sh $(TEST_PACKAGES)
 	ctest --preset release --parallel $(JOBS)
@@ -82,8 +95,40 @@ cross-%:
 	cmake --build --preset $* --parallel $(JOBS)
 
 test-packages: everything
-	@scripts/install_packages.sh $(TEST_PACKAGES) git clang-19
+	@scripts/install_packages.sh $(TEST_PACKAGES) git $(CLANG_PACKAGES)
 	"$(PYTHON)" -m pytest tests/packages $(ARGS)
+
+sanitized: $(VENV)/test.installed
+	@scripts/install_packages.sh $(CLANG_PACKAGES) $(TEST_PACKAGES)
+	cmake --preset sanitizers --log-level=WARNING -DFUSELET_PYTHON=ON -DPython_EXECUTABLE="$(PYTHON)" \
+	  $(CMAKE_FLAGS)
+	cmake --build --preset sanitizers --parallel $(JOBS)
+
+# Python is not built with the sanitizers, and frees little at exit. Programs that a test compiles
+# against an installed library would need their flags too.
+test-sanitizers: export FUSELET_BUILD_DIR = build/sanitizers
+test-sanitizers: export LSAN_OPTIONS = suppressions=$(abspath tests/support/leaks.txt)
+test-sanitizers: sanitized
+	ctest --preset sanitizers --parallel $(JOBS) --timeout 0
+	LD_PRELOAD=$$(clang-19 -print-file-name=libclang_rt.asan-$$(uname -m).so) ASAN_OPTIONS=detect_leaks=0 \
+	  "$(PYTHON)" -m pytest --ignore tests/cli/test_install.py $(ARGS)
+
+test-threads:
+	@scripts/install_packages.sh $(BUILD_PACKAGES)
+	cmake --preset threads --log-level=WARNING $(CMAKE_FLAGS)
+	cmake --build --preset threads --parallel $(JOBS) --target fuselet_tests
+	build/threads/tests/fuselet_tests --gtest_brief=1 --gtest_filter='*Thread*:Session*:Executor*'
+
+$(FUZZ)/seeds:
+	$(MAKE) test
+
+fuzz-quick: everything | $(FUZZ)/seeds
+	cd $(FUZZ) $(foreach name,$(FUZZERS),&& ../release/bin/fuzz_$(name) -runs=20000 $(call seeds_of,$(name)))
+
+# A finding is saved in build/fuzz, and what was learnt stays there for the next time.
+fuzz: sanitized | $(FUZZ)/seeds
+	cd $(FUZZ) && mkdir -p $(FUZZERS) $(foreach name,$(FUZZERS),&& ../sanitizers/bin/fuzz_$(name) \
+	  -max_total_time=$(SECONDS) -timeout=20 -max_len=8192 $(name) $(call seeds_of,$(name)))
 
 test-large: everything $(VENV)/large.installed generated-models
 	FUSELET_LARGE_MODELS="$(MODELS)" "$(PYTHON)" -m pytest tests/large $(ARGS)
@@ -117,6 +162,9 @@ bench-functions: everything $(VENV)/bench.installed
 bench-nnapi: everything generated-models
 	PYTHONPATH=$(BUILD)/python "$(PYTHON)" bench/nnapi.py "$(MODELS)/mobilenet_v2_f32.tflite" \
 	  "$(FUSELET_TEST_DATA)/models/mobilenet_v2_224_int8.tflite"
+
+bench-reliability: everything
+	PYTHONPATH=$(BUILD)/python "$(PYTHON)" bench/reliability.py $(ARGS)
 
 bench-arm-loops: cross-aarch64
 	@scripts/install_packages.sh python3 llvm-19

@@ -62,7 +62,7 @@ Measurement measure(const ModelOptions& model_options, const BenchOptions& optio
   Measurement result;
   const Stopwatch loading;
   const Model model = load(model_options.path, model_options.load);
-  Session session = model.session();
+  Session session = model_options.session_of(model);
   result.load_ms = loading.milliseconds();
 
   const std::string& signature = model_options.signature;

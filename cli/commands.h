@@ -19,6 +19,14 @@ struct ModelOptions {
   InputOptions inputs{};
   bool print_plan = false;
   bool print_source = false;
+  /// Of each run, in seconds, or 0.
+  double timeout = 0;
+
+  [[nodiscard]] Session session_of(const Model& model) const {
+    Session session = model.session();
+    session.set_timeout(std::chrono::duration<double>(timeout));
+    return session;
+  }
 };
 
 struct RunOptions {

@@ -76,12 +76,13 @@ struct Comparison {
   void add(const ModelOptions& options, LoadOptions other, const std::vector<TensorInfo>& inner) {
     LoadOptions own = options.load;
     for (const TensorInfo& tensor : inner) own.extra_outputs.push_back(tensor.name);
+    other.limits = own.limits;
     other.extra_outputs = own.extra_outputs;
     const Model model = load(options.path, own);
     const std::string& signature = options.signature;
     const auto inputs = read_inputs(model.inputs(signature), options.inputs, Missing::generate);
-    Session first = model.session();
-    Session second = load(options.path, other).session();
+    Session first = options.session_of(model);
+    Session second = options.session_of(load(options.path, other));
     const auto ours = first.run(views_of(inputs), {}, signature);
     const auto theirs = second.run(views_of(inputs), {}, signature);
     std::map<std::string_view, double> errors;
@@ -111,7 +112,7 @@ std::string origin_of(const Difference& tensor) {
 
 bool compare(const ModelOptions& model_options, const CompareOptions& options) {
   const LoadOptions other = parse_side(options.against);
-  const ModelInfo info = fuselet::inspect(model_options.path);
+  const ModelInfo info = fuselet::inspect(model_options.path, model_options.load.limits);
   std::vector<TensorInfo> inner = info.tensors;
   std::erase_if(inner, [](const TensorInfo& tensor) { return tensor.node.empty(); });
   Comparison result;

@@ -8,6 +8,8 @@
 #include <cmath>
 #include <memory>
 
+#include "orientation.h"
+
 namespace fuselet::cli {
 namespace {
 
@@ -44,8 +46,12 @@ struct Reader {
   throw Error(fmt::format("cannot decode the image: {}", reason != nullptr ? reason : "damaged"));
 }
 
-/// stb_image before 2.28 writes past its arrays if a JPEG's Huffman table has over 256 codes.
-void check_huffman_tables(std::string_view jpeg) {
+/// Returns the EXIF data, if any. Refuses a Huffman table of over 256 codes, for which stb_image
+/// before 2.28 writes past its arrays.
+std::string_view scan_segments(std::string_view jpeg) {
+  constexpr std::string_view exif_magic("Exif\0\0", 6);
+  constexpr std::size_t application_1 = 0xe1;
+  std::string_view exif;
   const auto byte = [&](std::size_t at) -> std::size_t {
     return at < jpeg.size() ? static_cast<unsigned char>(jpeg[at]) : 0;
   };
@@ -53,7 +59,7 @@ void check_huffman_tables(std::string_view jpeg) {
   constexpr std::size_t end_of_image = 0xd9;
   for (std::size_t at = 0; at < jpeg.size(); at = jpeg.find('\xff', at + 1)) {
     const std::size_t marker = byte(at + 1);
-    if (marker == end_of_image) return;
+    if (marker == end_of_image) break;
     // Stuffing, restarts and the start of the image have no length.
     if (marker < 0xc0 || marker == 0xff || (marker >= 0xd0 && marker < end_of_image)) continue;
     const std::size_t end = at + 2 + (byte(at + 2) << 8) + byte(at + 3);
@@ -63,8 +69,13 @@ void check_huffman_tables(std::string_view jpeg) {
       if (codes > 256) throw Error("cannot decode the image: a Huffman table is damaged");
       table += 17 + codes;
     }
+    const std::string_view content =
+        jpeg.substr(0, end).substr(std::min({at + 4, end, jpeg.size()}));
+    if (marker == application_1 && exif.empty() && content.starts_with(exif_magic))
+      exif = content.substr(exif_magic.size());
     at = end - 1;
   }
+  return exif;
 }
 
 /// Resamples the middle axis of an array [outer, from, inner] to the extent `to`.
@@ -111,7 +122,7 @@ void check_image_size(std::int64_t height, std::int64_t width) {
 Image decode_image(std::string_view file, int channels) {
   constexpr stbi_io_callbacks callbacks{Reader::read, Reader::skip, Reader::at_end};
   Image image{.channels = channels};
-  if (file.starts_with(jpeg_magic)) check_huffman_tables(file);
+  const std::string_view exif = file.starts_with(jpeg_magic) ? scan_segments(file) : "";
   Reader reader{file};
   if (stbi_info_from_callbacks(&callbacks, &reader, &image.width, &image.height, nullptr) == 0) {
     fail(reader);
@@ -130,7 +141,7 @@ Image decode_image(std::string_view file, int channels) {
   if (!pixels || reader.cut_off) fail(reader);
   const std::size_t size = static_cast<std::size_t>(image.height) * image.width * channels;
   image.pixels.assign(pixels.get(), pixels.get() + size);
-  return image;
+  return upright(std::move(image), exif);
 }
 
 Image resize(Image image, int height, int width) {

@@ -19,7 +19,7 @@ struct Inspection {
 };
 
 Inspection take_inspection(const ModelOptions& options) {
-  Inspection result{fuselet::inspect(options.path)};
+  Inspection result{fuselet::inspect(options.path, options.load.limits)};
   ModelInfo& info = result.info;
   try {
     const Model model = load(options.path, options.load);

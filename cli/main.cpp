@@ -57,6 +57,20 @@ void add_model_options(CLI::App& command, ModelOptions& options) {
   command.add_flag("--strict", options.load.strict, "Fail if a step falls back to another backend");
   command.add_flag("--fast-math", options.load.fast_math,
                    "Allow products in fp16 or bf16, where there are kernels for that");
+  command.add_option("--timeout", options.timeout, "Stop a run that takes longer")
+      ->option_text("S")
+      ->check(CLI::PositiveNumber);
+  using Settings = std::vector<std::pair<std::string, std::int64_t>>;
+  const auto set_limits = [&](const Settings& settings) {
+    for (const auto& [name, value] : settings) options.load.limits.set(name, value);
+  };
+  command
+      .add_option_function<Settings>(
+          "--limit", set_limits,
+          "Set max_rank, max_nodes, max_nesting, max_folded_bytes or max_memory_bytes")
+      ->option_text("NAME=N")
+      ->delimiter('=')
+      ->allow_extra_args(false);
   command.add_flag("--plan", options.print_plan, "Also print the fused steps, and where each ran");
   command.add_flag("--source", options.print_source,
                    "The same, with each generated kernel's source");

@@ -96,7 +96,7 @@ class Runner {
 
   const ModelOptions& options_;
   Model model_ = load(options_.path, options_.load);
-  Session session_ = model_.session();
+  Session session_ = options_.session_of(model_);
   std::optional<std::string> labels_path_;
   std::vector<std::string> labels_;
   std::span<const TensorView> outputs_;

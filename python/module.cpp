@@ -30,9 +30,14 @@ struct LoadedModel {
   nb::dict options;
   std::unique_ptr<LockedSession> default_session{};
 
-  nb::dict run(nb::handle inputs, const std::optional<std::string>& signature) {
+  nb::dict run(nb::handle inputs, const std::optional<std::string>& signature,
+               std::optional<double> timeout) {
     if (!default_session) default_session = std::make_unique<LockedSession>(model);
-    return default_session->run(inputs, signature);
+    return default_session->run(inputs, signature, timeout);
+  }
+
+  void cancel() const {
+    if (default_session) default_session->cancel();
   }
 
   void reset() const {
@@ -101,6 +106,15 @@ LoadOptions load_options(std::string backend, std::optional<int> threads, bool s
   return options;
 }
 
+using LimitChoice = std::optional<std::map<std::string, std::int64_t>>;
+
+Limits to_limits(const LimitChoice& given) {
+  Limits limits;
+  for (const auto& [name, value] : given.value_or(LimitChoice::value_type{}))
+    limits.set(name, value);
+  return limits;
+}
+
 /// Those that loading and building share.
 nb::dict keywords_of(const LoadOptions& options) {
   nb::dict keywords;
@@ -115,14 +129,17 @@ nb::dict keywords_of(const LoadOptions& options) {
 LoadedModel* load_model(nb::handle source, std::string backend, std::optional<int> threads,
                         bool strict, bool fast_math, const DeviceChoice& device, bool tune,
                         const std::vector<std::string>& extra_outputs,
-                        const std::optional<std::map<std::string, Shape>>& input_shapes) {
+                        const std::optional<std::map<std::string, Shape>>& input_shapes,
+                        const LimitChoice& limits) {
   LoadOptions options = load_options(std::move(backend), threads, strict, fast_math, device, tune);
+  options.limits = to_limits(limits);
   options.extra_outputs = extra_outputs;
   if (input_shapes) options.input_shapes = *input_shapes;
   Model model = with_source(source, [&](const auto& file) { return load(file, options); });
   nb::dict keywords = keywords_of(options);
   keywords["extra_outputs"] = options.extra_outputs;
   keywords["input_shapes"] = options.input_shapes;
+  if (limits) keywords["limits"] = *limits;
   nb::object origin = nb::none();
   if (model.bytes().empty()) origin = nb::module_::import_("os.path").attr("abspath")(source);
   return new LoadedModel{std::move(model), origin, keywords};
@@ -136,19 +153,23 @@ LoadedModel* build_model(const GraphBuilder& builder, nb::tuple calls, std::stri
   return new LoadedModel{builder.build(options), std::move(calls), keywords_of(options)};
 }
 
-void bind_error(nb::module_& module) {
-  const nb::object type = nb::steal(PyErr_NewExceptionWithDoc(
-      "fuselet.Error", "A fault in a model or an input.", PyExc_RuntimeError, nullptr));
-  module.attr("Error") = type;
+/// Translators are tried from the latest, so bind a base before what derives from it.
+template <class Exception>
+nb::handle bind_error(nb::module_& module, const std::string& name, const char* doc,
+                      nb::handle base) {
+  const nb::object type =
+      nb::steal(PyErr_NewExceptionWithDoc(("fuselet." + name).c_str(), doc, base.ptr(), nullptr));
+  module.attr(name.c_str()) = type;
   nb::register_exception_translator(
       [](const std::exception_ptr& exception, void* python_type) {
         try {
           std::rethrow_exception(exception);
-        } catch (const Error& error) {
+        } catch (const Exception& error) {
           PyErr_SetObject(static_cast<PyObject*>(python_type), to_str(error.what()).ptr());
         }
       },
       type.ptr());
+  return type.ptr();
 }
 
 void bind_model(nb::module_& module) {
@@ -156,7 +177,9 @@ void bind_model(nb::module_& module) {
       "Runs on a dict of arrays by name, and returns one of new arrays.";
 
   nb::class_<LockedSession>(module, "Session", "One caller's memory, threads and variables.")
-      .def("run", &LockedSession::run, "inputs"_a, "signature"_a = nb::none(), run_doc)
+      .def("run", &LockedSession::run, "inputs"_a, "signature"_a = nb::none(), nb::kw_only(),
+           "timeout"_a = nb::none(), run_doc)
+      .def("cancel", &LockedSession::cancel, "Stops the run that another thread is in.")
       .def("plan", &LockedSession::plan, "The steps of the latest run. Empty before the first.")
       .def("set_profiling", &LockedSession::set_profiling, "on"_a,
            "Whether later runs time each step, for plan() to report.")
@@ -169,8 +192,10 @@ void bind_model(nb::module_& module) {
       .def(
           "info", [](const LoadedModel& self) { return self.model.info(); }, "What its file holds.")
       .def("_recipe", &LoadedModel::recipe)
-      .def("run", &LoadedModel::run, "inputs"_a, "signature"_a = nb::none(), run_doc)
+      .def("run", &LoadedModel::run, "inputs"_a, "signature"_a = nb::none(), nb::kw_only(),
+           "timeout"_a = nb::none(), run_doc)
       .def("reset", &LoadedModel::reset, "Returns run()'s variables to their initial values.")
+      .def("cancel", &LoadedModel::cancel, "Stops the run() that another thread is in.")
       .def("plan", &LoadedModel::plan, "The steps of the latest run, or for the declared shapes.")
       .def(
           "session", [](const LoadedModel& self) { return new LockedSession(self.model); },
@@ -179,13 +204,15 @@ void bind_model(nb::module_& module) {
   module.def("load", load_model, "path_or_bytes"_a, "backend"_a = "cpu", "threads"_a = nb::none(),
              "strict"_a = false, "fast_math"_a = false, nb::kw_only(), "device"_a = nb::none(),
              "tune"_a = false, "extra_outputs"_a = nb::tuple(), "input_shapes"_a = nb::none(),
-             "Loads a TFLite or ONNX model.");
+             "limits"_a = nb::none(), "Loads a TFLite or ONNX model.");
   module.def(
       "inspect",
-      [](nb::handle source) {
-        return with_source(source, [](const auto& file) { return inspect(file); });
+      [](nb::handle source, const LimitChoice& limits) {
+        return with_source(source,
+                           [&](const auto& file) { return inspect(file, to_limits(limits)); });
       },
-      "path_or_bytes"_a, "Describes a model, even one that cannot run.");
+      "path_or_bytes"_a, nb::kw_only(), "limits"_a = nb::none(),
+      "Describes a model, even one that cannot run.");
   module.def("devices", devices, "The OpenCL devices that can run a model.");
 }
 
@@ -197,7 +224,10 @@ NB_MODULE(_core, module) {
   // A model that is still alive at exit, as in a daemon thread, is no fault of the user's.
   nb::set_leak_warnings(false);
   import_numpy();
-  bind_error(module);
+  note_main_thread();
+  const nb::handle error = bind_error<fuselet::Error>(
+      module, "Error", "A fault in a model or an input.", PyExc_RuntimeError);
+  bind_error<fuselet::Stopped>(module, "Stopped", "A run was cancelled, or timed out.", error);
   bind_descriptions(module);
   bind_model(module);
   bind_functions(module).def("build", build_model, nb::arg(), nb::arg(), nb::arg().none(),

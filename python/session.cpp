@@ -2,6 +2,7 @@
 
 #include <span>
 #include <string>
+#include <utility>
 
 namespace fuselet::python {
 namespace {
@@ -30,9 +31,23 @@ struct ClearOnExit {
   ~ClearOnExit() { arrays.clear(); }
 };
 
+unsigned long main_thread = 0;
+
 }  // namespace
 
-LockedSession::LockedSession(const Model& model) : model_(model), session_(model.session()) {}
+void note_main_thread() {
+  main_thread = nb::cast<unsigned long>(
+      nb::module_::import_("threading").attr("main_thread")().attr("ident"));
+}
+
+LockedSession::LockedSession(const Model& model) : model_(model), session_(model.session()) {
+  session_.set_stop_condition([this] {
+    // Only the main thread handles signals, so the others need not wait for the GIL.
+    if (PyThread_get_thread_ident() != main_thread) return false;
+    const nb::gil_scoped_acquire acquired;
+    return is_interrupted_ = PyErr_CheckSignals() != 0;
+  });
+}
 
 LockedSession::Binding& LockedSession::binding(const std::string& signature) {
   if (const auto found = bindings_.find(signature); found != bindings_.end()) return found->second;
@@ -41,7 +56,9 @@ LockedSession::Binding& LockedSession::binding(const std::string& signature) {
                                  std::vector<TensorView>(inputs.size())};
 }
 
-nb::dict LockedSession::run(nb::handle inputs, const std::optional<std::string>& signature) {
+nb::dict LockedSession::run(nb::handle inputs, const std::optional<std::string>& signature,
+                            std::optional<double> timeout) {
+  if (timeout && !(*timeout > 0)) throw Error("timeout must be above 0, or None");
   const nb::dict given = as_dict(inputs);
   const std::string chosen = signature.value_or("");
   const auto held = lock();
@@ -60,9 +77,13 @@ nb::dict LockedSession::run(nb::handle inputs, const std::optional<std::string>&
   }
 
   std::span<const TensorView> outputs;
-  {
+  session_.set_timeout(std::chrono::duration<double>(timeout.value_or(0)));
+  try {
     const nb::gil_scoped_release released;
     outputs = session_.run(bound.views, {}, chosen);
+  } catch (const Stopped&) {
+    if (std::exchange(is_interrupted_, false)) throw nb::python_error();
+    throw;
   }
   // Copied, since their shapes are only known now.
   nb::dict result;

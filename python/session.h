@@ -13,12 +13,17 @@
 
 namespace fuselet::python {
 
+/// Call once, at import.
+void note_main_thread();
+
 /// Call every member with the GIL held.
 class LockedSession {
  public:
   explicit LockedSession(const Model& model);
 
-  nb::dict run(nb::handle inputs, const std::optional<std::string>& signature);
+  nb::dict run(nb::handle inputs, const std::optional<std::string>& signature,
+               std::optional<double> timeout);
+  void cancel() { session_.cancel(); }
   std::vector<PlanStep> plan();
   void set_profiling(bool on);
   void reset();
@@ -39,6 +44,8 @@ class LockedSession {
   Model model_;
   Session session_;
   std::mutex mutex_;
+  /// Whether a handler of a signal has raised an exception during this run.
+  bool is_interrupted_ = false;
   std::map<std::string, Binding> bindings_;
   std::vector<nb::object> viewed_arrays_;
 };

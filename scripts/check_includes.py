@@ -7,7 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 PUBLIC = "include/fuselet"
-LEAF_HEADERS = {f"{PUBLIC}/{name}.h" for name in ["descriptions", "error", "operations", "tensor"]}
+LEAF_HEADERS = {
+    f"{PUBLIC}/{name}.h" for name in ["descriptions", "error", "limits", "operations", "tensor"]
+}
 
 # A file belongs to the deepest folder here that holds it. It may include that folder, the leaf
 # headers, the folders on its row, and whatever those may include.

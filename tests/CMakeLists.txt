@@ -14,19 +14,22 @@ file(GLOB sources CONFIGURE_DEPENDS */*_test.cpp support/*.cpp backends/cases/*.
 add_executable(fuselet_tests ${sources})
 target_include_directories(fuselet_tests PRIVATE .)
 target_compile_options(fuselet_tests PRIVATE -O0)
+target_compile_definitions(fuselet_tests PRIVATE FUSELET_DEMO="${PROJECT_SOURCE_DIR}/examples/shapes")
 target_link_libraries(fuselet_tests PRIVATE fuselet_objects googletest)
 fuselet_unite(fuselet_tests)
 
 # The x86 tiers' kernels on portable operations, so that their tiles run on any processor. They would
 # take too long under an emulator.
 if(NOT CMAKE_CROSSCOMPILING)
+  # The sanitizers see the same source in the real tiers, and would take very long to compile these.
+  set(emulation -DFUSELET_EMULATED -O1 -fno-sanitize=all)
   foreach(tier avx2 avx512 avx512_vnni)
     fuselet_add_tier(fuselet_emulated_${tier} ${tier} emulated_${tier}
-                     FOLDERS ${FUSELET_FOLDERS_${tier}} OPTIONS -DFUSELET_EMULATED -O1)
+                     FOLDERS ${FUSELET_FOLDERS_${tier}} OPTIONS ${emulation})
     target_link_libraries(fuselet_tests PRIVATE fuselet_emulated_${tier})
   endforeach()
   fuselet_add_tier(fuselet_emulated_bf16 avx512_vnni emulated_bf16 FOLDERS bfloat
-                   OPTIONS -DFUSELET_EMULATED -O1)
+                   OPTIONS ${emulation})
   target_link_libraries(fuselet_tests PRIVATE fuselet_emulated_bf16)
   set_source_files_properties(support/tiers.cpp PROPERTIES COMPILE_DEFINITIONS FUSELET_EMULATED_TIERS)
 endif()

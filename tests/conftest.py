@@ -1,5 +1,6 @@
 """Fixtures for the tests of the command and the Python package, both taken from the build tree."""
 
+import importlib
 import os
 import subprocess
 import sys
@@ -10,7 +11,9 @@ import pytest
 from hypothesis import settings
 from onnx import helper
 
+from corpus import Corpus
 from oracle import data
+from oracle.nnapi import Library
 
 BUILD = Path(os.environ.get("FUSELET_BUILD_DIR", data.ROOT / "build/release")).resolve()
 sys.path.insert(0, str(BUILD / "python"))
@@ -46,6 +49,14 @@ class Command:
         result = self.start(*arguments)
         assert (result.returncode, result.stdout) == (1, ""), result.stderr
         return result.stderr
+
+
+@pytest.fixture(scope="session", autouse=True)
+def seeds_for_the_fuzzers():
+    with pytest.MonkeyPatch.context() as patch:
+        if folder := os.environ.get("FUSELET_FUZZ_SEEDS"):
+            Corpus(folder).watch(patch, importlib.import_module("fuselet"), Library, Command)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -13,4 +13,10 @@ class FUSELET_API Error : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// A run was cancelled, or took longer than its timeout.
+class FUSELET_API Stopped : public Error {
+ public:
+  using Error::Error;
+};
+
 }  // namespace fuselet

@@ -3,10 +3,13 @@
 
 #include <fuselet/descriptions.h>
 #include <fuselet/error.h>
+#include <fuselet/limits.h>
 #include <fuselet/tensor.h>
 
+#include <chrono>
 #include <cstddef>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <span>
@@ -37,6 +40,7 @@ struct LoadOptions {
   /// By an input's name, a shape in place of the file's, with -1 for an extent that may vary. That
   /// works as far as the model's operators assume no other.
   std::map<std::string, Shape> input_shapes{};
+  Limits limits{};
 };
 
 /// Memory of the caller's that a run writes an output to. It must not overlap an input.
@@ -74,6 +78,16 @@ class FUSELET_API Session {
 
   /// Returns the model's variables and recurrent state to their initial values.
   void reset();
+
+  // A run that these stop, between two steps or two turns of a loop, throws `Stopped`. As after any
+  // error, the variables keep their values and the session still works.
+
+  /// For each later run. Zero, as at first, means none.
+  void set_timeout(std::chrono::duration<double> timeout);
+  /// A long run asks it about every 50 ms, on the caller's thread. It must not use the session.
+  void set_stop_condition(std::function<bool()> should_stop);
+  /// Stops the run in progress, if there is one. Any thread may call it.
+  void cancel();
 
  private:
   std::unique_ptr<State> state_;
@@ -116,8 +130,8 @@ FUSELET_API Model load(const std::filesystem::path& path, const LoadOptions& opt
 FUSELET_API Model load(std::span<const std::byte> bytes, const LoadOptions& options = {});
 
 /// Describes a file without planning a run, so also one that needs what Fuselet lacks.
-FUSELET_API ModelInfo inspect(const std::filesystem::path& path);
-FUSELET_API ModelInfo inspect(std::span<const std::byte> bytes);
+FUSELET_API ModelInfo inspect(const std::filesystem::path& path, const Limits& limits = {});
+FUSELET_API ModelInfo inspect(std::span<const std::byte> bytes, const Limits& limits = {});
 
 /// The OpenCL devices that can run a model. Empty if no driver is installed.
 FUSELET_API std::vector<DeviceInfo> devices();

@@ -16,7 +16,9 @@ typedef enum fuselet_status {
   FUSELET_INVALID_ARGUMENT = 1,
   FUSELET_OUT_OF_MEMORY = 2,
   /* Any fault in a model, an input or a device. */
-  FUSELET_ERROR = 3
+  FUSELET_ERROR = 3,
+  /* The run was cancelled, or took longer than its timeout. */
+  FUSELET_STOPPED = 4
 } fuselet_status;
 
 enum {
@@ -76,6 +78,8 @@ fuselet_status fuselet_options_set_device(fuselet_options* options, const char* 
 fuselet_status fuselet_options_set_threads(fuselet_options* options, int32_t threads);
 fuselet_status fuselet_options_set_strict(fuselet_options* options, int32_t on);
 fuselet_status fuselet_options_set_fast_math(fuselet_options* options, int32_t on);
+/* By a name from <fuselet/limits.h>, such as "max_memory_bytes". */
+fuselet_status fuselet_options_set_limit(fuselet_options* options, const char* name, int64_t value);
 void fuselet_options_free(fuselet_options* options);
 
 /* Null options are the defaults. */
@@ -103,6 +107,10 @@ fuselet_status fuselet_session_run(fuselet_session* session, const fuselet_tenso
 fuselet_status fuselet_session_output(const fuselet_session* session, size_t index,
                                       fuselet_tensor* tensor);
 fuselet_status fuselet_session_reset(fuselet_session* session);
+/* For each later run, and 0 for none. */
+fuselet_status fuselet_session_set_timeout(fuselet_session* session, double seconds);
+/* Stops the run in progress. Any thread may call it. */
+fuselet_status fuselet_session_cancel(fuselet_session* session);
 void fuselet_session_free(fuselet_session* session);
 
 #pragma GCC visibility pop

@@ -82,7 +82,7 @@ def compare(
 
     `against` is a backend, a dict of options, "litert" or "onnxruntime".
     """
-    info = inspect(path_or_bytes)
+    info = inspect(path_or_bytes, limits=options.get("limits"))
     nodes = {tensor.name: tensor.node for tensor in info.tensors if tensor.node}
     arrays = {name: as_array(value) for name, value in inputs.items()}
 

@@ -47,6 +47,8 @@ fuselet_status guarded(const Action& action) noexcept {
     return FUSELET_OK;
   } catch (const InvalidArgument& error) {
     return failure(FUSELET_INVALID_ARGUMENT, error.what());
+  } catch (const Stopped& error) {
+    return failure(FUSELET_STOPPED, error.what());
   } catch (const std::bad_alloc&) {
     return failure(FUSELET_OUT_OF_MEMORY, "out of memory");
   } catch (const std::exception& error) {
@@ -133,6 +135,11 @@ fuselet_status fuselet_options_set_strict(fuselet_options* options, int32_t on) 
 fuselet_status fuselet_options_set_fast_math(fuselet_options* options, int32_t on) {
   return guarded([&] { present(options, "options")->options.fast_math = on != 0; });
 }
+fuselet_status fuselet_options_set_limit(fuselet_options* options, const char* name,
+                                         int64_t value) {
+  return guarded(
+      [&] { present(options, "options")->options.limits.set(present(name, "name"), value); });
+}
 void fuselet_options_free(fuselet_options* options) { delete options; }
 
 fuselet_status fuselet_model_load(const char* path, const fuselet_options* options,
@@ -206,6 +213,14 @@ fuselet_status fuselet_session_output(const fuselet_session* session, size_t ind
 }
 fuselet_status fuselet_session_reset(fuselet_session* session) {
   return guarded([&] { present(session, "session")->session.reset(); });
+}
+fuselet_status fuselet_session_set_timeout(fuselet_session* session, double seconds) {
+  return guarded([&] {
+    present(session, "session")->session.set_timeout(std::chrono::duration<double>(seconds));
+  });
+}
+fuselet_status fuselet_session_cancel(fuselet_session* session) {
+  return guarded([&] { present(session, "session")->session.cancel(); });
 }
 void fuselet_session_free(fuselet_session* session) { delete session; }
 

@@ -13,6 +13,13 @@ constexpr std::pair<std::string_view, std::string_view> foreign_kinds[] = {
     {"{", "JSON text"},
     {"PK\x03\x04", "a ZIP archive"},
     {"\x1f\x8b", "a gzip archive"},
+    {"BZh", "a bzip2 archive"},
+    {"\xfd"
+     "7zXZ",
+     "an xz archive"},
+    {"\x28\xb5\x2f\xfd", "a Zstandard archive"},
+    {"7z\xbc\xaf", "a 7-Zip archive"},
+    {"Rar!", "a RAR archive"},
     {"\x89HDF", "an HDF5 file"},
     {"GGUF", "a GGUF file"},
     {"\x93NUMPY", "a NumPy array"},
@@ -21,18 +28,29 @@ constexpr std::pair<std::string_view, std::string_view> foreign_kinds[] = {
     {"BM", "a BMP image"},
 };
 
+std::string_view foreign_kind(std::string_view content) {
+  constexpr size_t tar_magic_at = 257;
+  const bool is_tar =
+      content.size() > tar_magic_at && content.substr(tar_magic_at).starts_with("ustar");
+  // Text may have a byte-order mark and blank lines first.
+  if (content.starts_with("\xef\xbb\xbf")) content.remove_prefix(3);
+  content.remove_prefix(std::min(content.find_first_not_of(" \t\r\n"), content.size()));
+  for (const auto& [start, kind] : foreign_kinds) {
+    if (content.starts_with(start)) return kind;
+  }
+  return is_tar ? "a tar archive" : "";
+}
+
 }  // namespace
 
 Module import_model(const FilePtr& file, const std::filesystem::path& folder) {
   const std::span bytes = file->bytes();
   require(!bytes.empty(), "the file is empty");
   if (looks_like_tflite(bytes)) return import_tflite(file);
-  const std::string_view content(reinterpret_cast<const char*>(bytes.data()), bytes.size());
-  for (const auto& [start, kind] : foreign_kinds) {
-    require(!content.starts_with(start), "the file is not a TFLite or ONNX model: it looks like {}",
-            kind);
-  }
   if (looks_like_onnx(bytes)) return import_onnx(file, folder);
+  const std::string_view kind =
+      foreign_kind({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+  require(kind.empty(), "the file is not a TFLite or ONNX model: it looks like {}", kind);
   require(bytes.size() >= tflite_header_size,
           "the file is cut off, or is not a TFLite or ONNX model: it ends after byte {}",
           bytes.size());

@@ -4,6 +4,7 @@
 
 #include "api/options.h"
 #include "api/state.h"
+#include "base/float_mode.h"
 #include "functions/lowering.h"
 
 namespace fuselet::functions {
@@ -25,6 +26,7 @@ struct Configuration {
   Configuration(const Operation& operation, const std::vector<Description>& descriptions,
                 const Options& options, bool only_checks) try
       : threads(thread_count(load_options(operation, options))) {
+    const FloatMode mode(false);
     const std::string label(name_of(operation));
     auto graph = std::make_unique<Graph>();
     graph->origin = {&label};

@@ -115,6 +115,9 @@ Model GraphBuilder::build(const LoadOptions& options) const {
   require(!state_->entry.outputs.empty(), "the graph has no output");
   LoadOptions own = options;
   own.fast_math |= state_->fast_math.value_or(false);
+  const auto budget = std::make_shared<Budget>(own.limits);
+  const BudgetScope scope(budget);
+  require_nodes(std::ssize(state_->function.statements));
   Module module{{state_->function}, {state_->entry}};
   module.info.operators = state_->operators;
   adjust_entry_points(module, own);

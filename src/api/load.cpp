@@ -6,6 +6,7 @@
 #include "api/state.h"
 #include "backends/opencl/device.h"
 #include "base/cpu.h"
+#include "base/float_mode.h"
 #include "graph/verifier.h"
 
 namespace fuselet {
@@ -22,7 +23,11 @@ Module import_from(std::span<const std::byte> bytes) {
 
 /// Imports a module for `use`. `name` is what errors call the model.
 template <class Source, class Use>
-auto with_module(const Source& source, std::string_view name, const Use& use) try {
+auto with_module(const Source& source, std::string_view name, const Limits& limits,
+                 const Use& use) try {
+  const auto budget = std::make_shared<Budget>(limits);
+  const BudgetScope scope(budget);
+  const FloatMode mode(false);
   Module module = import_from(source);
   if (module.refusal.empty()) verify(module);
   return use(std::move(module));
@@ -36,7 +41,7 @@ template <class Source>
 Model load_from(const Source& source, std::string_view name, const LoadOptions& options) {
   const int threads = thread_count(options);
   PlanOptions plan = plan_options(options);
-  return with_module(source, name, [&](Module module) {
+  return with_module(source, name, options.limits, [&](Module module) {
     require(module.refusal.empty(), "{}", module.refusal);
     adjust_entry_points(module, options);
     return Model(std::make_shared<const Model::State>(std::move(module), std::move(plan), threads));
@@ -53,12 +58,12 @@ Model load(std::span<const std::byte> bytes, const LoadOptions& options) {
   return load_from(bytes, "the model", options);
 }
 
-ModelInfo inspect(const std::filesystem::path& path) {
-  return with_module(path, path.string(), summarize);
+ModelInfo inspect(const std::filesystem::path& path, const Limits& limits) {
+  return with_module(path, path.string(), limits, summarize);
 }
 
-ModelInfo inspect(std::span<const std::byte> bytes) {
-  return with_module(bytes, "the model", summarize);
+ModelInfo inspect(std::span<const std::byte> bytes, const Limits& limits) {
+  return with_module(bytes, "the model", limits, summarize);
 }
 
 std::vector<DeviceInfo> devices() { return opencl::list_devices(); }

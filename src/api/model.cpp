@@ -33,17 +33,26 @@ Program::Outline outline(const Model::State& model, const EntryPoint& entry,
   return model.program.outline(entry.function, types);
 }
 
+std::vector<HeldTensor> initial_variables(const Program& program) try {
+  std::vector<HeldTensor> variables;
+  if (!program.module().initializer) return variables;
+  Executor executor(program, 1);
+  // Nothing else could stop a load.
+  executor.watchdog().loop_timeout = std::chrono::seconds(5);
+  for (const Slot& initial : executor.run(*program.module().initializer, {}))
+    variables.emplace_back().assign(initial);
+  return variables;
+} catch (const Watchdog::Stop& stop) {
+  fail("in setting up the variables, {}", stop.reason);
+}
+
 }  // namespace
 
 Model::State::State(Module module, PlanOptions options, int thread_count)
     : program(std::move(module), std::move(options)),
       threads(thread_count),
-      entry_points(program.module().entry_points) {
-  if (const auto initializer = program.module().initializer) {
-    Executor executor(program, 1);
-    for (const Slot& initial : executor.run(*initializer, {}))
-      variables.emplace_back().assign(initial);
-  }
+      entry_points(program.module().entry_points),
+      variables(initial_variables(program)) {
   // Where the file gives all shapes, its faults show at load, and the first run is ready.
   EntryPoint& entry = entry_points[0];
   const auto is_open = [](const TensorInfo& input) {
@@ -108,14 +117,19 @@ const std::vector<TensorInfo>& Model::outputs(std::string_view signature) const 
 }
 
 std::vector<PlanStep> Model::plan(const std::map<std::string, Shape>& shapes,
-                                  std::string_view signature) const {
+                                  std::string_view signature) const try {
+  const BudgetScope scope(state_->budget);
   return outline(*state_, state_->entry_point(signature), shapes).steps;
+} catch (const std::bad_alloc&) {
+  fail("out of memory");
 }
 
-Session Model::session() const {
+Session Model::session() const try {
   Session session(std::make_unique<Session::State>(state_));
   session.reset();
   return session;
+} catch (const std::bad_alloc&) {
+  fail("out of memory");
 }
 
 ModelInfo Model::info() const {

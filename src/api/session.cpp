@@ -91,6 +91,7 @@ Session::~Session() = default;
 std::span<const TensorView> Session::run(std::span<const TensorView> inputs,
                                          std::span<const OutputBuffer> outputs,
                                          std::string_view signature) try {
+  const BudgetScope scope(state_->model->budget);
   const EntryPoint& entry = state_->model->entry_point(signature);
   bind_inputs(*state_, entry, inputs);
   bind_outputs(*state_, entry, outputs);
@@ -98,13 +99,29 @@ std::span<const TensorView> Session::run(std::span<const TensorView> inputs,
   return state_->outputs;
 } catch (const std::bad_alloc&) {
   fail("out of memory");
+} catch (const Watchdog::Stop& stop) {
+  throw Stopped(stop.reason);
 }
+
+void Session::set_timeout(std::chrono::duration<double> timeout) {
+  require(timeout.count() >= 0, "the timeout is {} s, but must not be negative", timeout.count());
+  constexpr std::chrono::duration<double> for_ever{1e9};
+  state_->executor.watchdog().timeout =
+      std::chrono::ceil<std::chrono::nanoseconds>(std::min(timeout, for_ever));
+}
+
+void Session::set_stop_condition(std::function<bool()> should_stop) {
+  state_->executor.watchdog().should_stop = std::move(should_stop);
+}
+
+void Session::cancel() { state_->executor.watchdog().cancel(); }
 
 std::vector<PlanStep> Session::plan() const { return state_->executor.steps(); }
 
 void Session::set_profiling(bool on) { state_->executor.set_profiling(on); }
 
 void Session::reset() {
+  const BudgetScope scope(state_->model->budget);
   const std::vector<HeldTensor>& initial = state_->model->variables;
   state_->variables.resize(initial.size());
   for (size_t i = 0; i < initial.size(); ++i) state_->variables[i].assign(initial[i].slot());

@@ -13,6 +13,8 @@ struct Model::State {
   /// Throws if there is no such signature. The main graph has the empty name.
   [[nodiscard]] const EntryPoint& entry_point(std::string_view signature) const;
 
+  /// That under which the model was made.
+  BudgetPtr budget = current_budget();
   Program program;
   int threads;
   /// The module's, with the outputs' shapes filled in where they are certain.

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "base/sizes.h"
+#include "base/budget.h"
 
 namespace fuselet {
 
@@ -13,10 +13,7 @@ inline constexpr int64_t buffer_alignment = 64;
 /// Read-only bytes that stay valid for as long as the pointer lives.
 using SharedBytes = std::shared_ptr<const std::byte>;
 
-/// Throws `Error` if `bytes` is more than this machine's memory.
-void require_memory(int64_t bytes);
-
-/// Uninitialised bytes.
+/// Uninitialised bytes, which count against the budget under which they were made.
 class Buffer {
  public:
   Buffer() = default;
@@ -24,7 +21,7 @@ class Buffer {
   explicit Buffer(int64_t size);
 
   [[nodiscard]] std::byte* data() const { return data_.get(); }
-  [[nodiscard]] int64_t size() const { return size_; }
+  [[nodiscard]] int64_t size() const { return data_ ? data_.get_deleter().bytes : 0; }
   template <class T>
   [[nodiscard]] T* as() const {
     return reinterpret_cast<T*>(data());
@@ -41,10 +38,11 @@ class Buffer {
 
  private:
   struct Free {
+    BudgetPtr budget;
+    int64_t bytes;
     void operator()(std::byte* data) const;
   };
-  std::unique_ptr<std::byte, Free> data_;
-  int64_t size_ = 0;
+  std::unique_ptr<std::byte, Free> data_{nullptr, Free{}};
 };
 
 }  // namespace fuselet

@@ -9,6 +9,8 @@
 #include <numeric>
 #include <set>
 
+#include "base/control_groups.h"
+
 namespace fuselet {
 namespace {
 
@@ -32,14 +34,9 @@ int64_t limit_by_quota(int64_t cores) {
   std::ifstream version1_period("/sys/fs/cgroup/cpu/cpu.cfs_period_us");
   limit(version1_quota, version1_period);
 
-  std::ifstream groups("/proc/self/cgroup");
-  for (std::string line; std::getline(groups, line);) {
-    if (!line.starts_with("0::/")) continue;
-    for (std::filesystem::path group = line.substr(4);; group = group.parent_path()) {
-      std::ifstream both("/sys/fs/cgroup" / group / "cpu.max");
-      limit(both, both);
-      if (!group.has_relative_path()) break;
-    }
+  for (const std::filesystem::path& group : control_groups()) {
+    std::ifstream both(group / "cpu.max");
+    limit(both, both);
   }
   return cores;
 }
@@ -55,13 +52,6 @@ std::vector<int> allowed_cores() {
     std::iota(cores.begin(), cores.end(), 0);
   }
   return cores;
-}
-
-/// 0 if the file is missing.
-int64_t number_in(const std::filesystem::path& file) {
-  int64_t number = 0;
-  std::ifstream(file) >> number;
-  return number;
 }
 
 /// 0 if it is not known.

@@ -5,6 +5,8 @@
 #include <chrono>
 #include <system_error>
 
+#include "base/float_mode.h"
+
 namespace fuselet {
 namespace {
 
@@ -86,6 +88,7 @@ void ThreadPool::run(int64_t count, Task task) {
 }
 
 void ThreadPool::serve(int thread) {
+  const FloatMode mode(true);
   uint32_t job = 0;
   for (uint32_t state = 0; !stopping_; job = state >> job_shift) {
     const auto is_new = [&] { return (state = state_.load()) >> job_shift != job; };

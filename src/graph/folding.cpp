@@ -28,6 +28,9 @@ Buffer Evaluation::run(size_t which) const {
 }
 
 ConstantPtr fold(const Operator& op, const Values& inputs, const Values& outputs, size_t which) {
+  require(outputs[which].type().bytes() <= limits().max_folded_bytes,
+          "the constant {} is past the limit of {} bytes (max_folded_bytes)", outputs[which].type(),
+          limits().max_folded_bytes);
   Evaluation evaluation{op};
   Digest digest;
   op->digest(digest);

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "base/budget.h"
+
 namespace fuselet {
 
 TensorType TensorType::with_shape(Shape other) const {
@@ -9,7 +11,8 @@ TensorType TensorType::with_shape(Shape other) const {
 }
 
 void TensorType::validate() const {
-  require(shape.size() <= max_rank, "rank {} is past the limit of {}", shape.size(), max_rank);
+  require(std::ssize(shape) <= limits().max_rank, "rank {} is past the limit of {} (max_rank)",
+          shape.size(), limits().max_rank);
   byte_count(dtype, shape);
   const auto& [scales, zero_points, axis] = quantization;
   require(scales.size() == zero_points.size(), "there are {} scales but {} zero points",

@@ -7,8 +7,6 @@
 namespace fuselet {
 
 /// The highest rank inside a graph. Decompositions double that of a model's tensors at most.
-inline constexpr int max_rank = 32;
-
 struct TensorType {
   DataType dtype = DataType::float32;
   Shape shape{};

@@ -18,8 +18,7 @@ class ModuleVerifier {
     require(function.inputs.size() == inputs && function.outputs.size() == outputs,
             "subgraph {} has {} inputs and {} outputs, but is called with {} and {}", index,
             function.inputs.size(), function.outputs.size(), inputs, outputs);
-    require(depth + heights_[index] < max_nesting,
-            "subgraphs call themselves, or nest past the limit of {}", max_nesting);
+    require_nesting(depth + heights_[index]);
     if (heights_[index] == 0) {
       verify_symbols(function);
       int height = 0;

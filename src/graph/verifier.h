@@ -5,9 +5,6 @@
 
 namespace fuselet {
 
-/// The deepest nesting of calls, branches and loops.
-inline constexpr int max_nesting = 64;
-
 /// Throws `Error` for what a damaged file can cause: an index out of range, a symbol that is read
 /// before it is written or is written twice, a call that does not fit its function, recursion.
 void verify(const Module& module);

@@ -85,7 +85,7 @@ int ANeuralNetworksModel_setOperandValueFromModel(ANeuralNetworksModel* model, i
     OperandEntry& operand = settable(model, index);
     require_state((*value)->state == Network::finished, "the model referred to is not finished");
     require(operand.type.code == ANEURALNETWORKS_MODEL, "{} cannot refer to a model", operand.type);
-    require((*value)->nesting + 1 < max_nesting, "models nest past the limit of {}", max_nesting);
+    require_nesting((*value)->nesting + 1);
     operand = {operand.type, OperandEntry::subgraph, nullptr, nullptr, *value};
     (*model)->nesting = std::max((*model)->nesting, (*value)->nesting + 1);
   });

@@ -37,7 +37,8 @@ void require_length(const OperandType& type) {
 Shape shape_from(const uint32_t* dimensions, uint32_t count) {
   if (count > 0 && dimensions == nullptr)
     throw Failure(ANEURALNETWORKS_UNEXPECTED_NULL, "the dimensions are null");
-  require(count <= max_rank / 2, "the rank {} is past the limit of {}", count, max_rank / 2);
+  constexpr uint32_t most_axes = 16;
+  require(count <= most_axes, "the rank {} is past the limit of {}", count, most_axes);
   return {dimensions, dimensions + count};
 }
 

@@ -11,6 +11,8 @@ namespace fuselet {
 namespace {
 
 int64_t range_length(Value start, Value limit, Value delta) {
+  require(limit.dtype() == start.dtype() && delta.dtype() == start.dtype(),
+          "the start {}, the limit {} and the delta {} must be of one type", start, limit, delta);
   require(delta.real() != 0, "a range cannot have a delta of 0");
   if (is_float(start.dtype())) {
     // Exporters count in the tensors' own precision, in which 0.3 / 0.1 is no more than 3.

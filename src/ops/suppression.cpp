@@ -147,7 +147,13 @@ void ClassSuppression::reference(Inputs inputs, Outputs outputs) const {
   std::ranges::transform(all, outputs[2].as<float>(), &Candidate::score);
 }
 
-float just_above(double bound) { return std::nextafter(static_cast<float>(bound), far); }
-float just_below(double bound) { return std::nextafter(static_cast<float>(bound), -far); }
+float just_above(double bound) {
+  // A run takes denormals as zero.
+  const float next = std::nextafter(static_cast<float>(bound), far);
+  if (std::fpclassify(next) != FP_SUBNORMAL) return next;
+  return next > 0 ? std::numeric_limits<float>::min() : 0;
+}
+
+float just_below(double bound) { return -just_above(-bound); }
 
 }  // namespace fuselet

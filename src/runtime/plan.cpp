@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "base/float_mode.h"
 #include "runtime/links.h"
 
 namespace fuselet {
@@ -57,6 +58,7 @@ void Plan::reserve(Workspace& workspace) const {
 void Plan::run(std::span<const std::byte* const> inputs, std::span<std::byte* const> outputs,
                Workspace& workspace) const {
   reserve(workspace);
+  const FloatMode mode(true);
   std::vector<std::byte*>& blocks = workspace.blocks;
   blocks.assign(1, workspace.arena.data());
   // No step writes to an input or a constant.

@@ -7,9 +7,6 @@
 namespace fuselet {
 namespace {
 
-/// Calls that nest can multiply a small file's statements without end.
-constexpr size_t most_inlined_statements = 1'000'000;
-
 struct NeedsExecutor {};
 
 /// The values of one function's symbols.
@@ -139,9 +136,8 @@ class Tracer {
 
   Values lower_inline(size_t index, std::span<const Value> arguments) {
     const Function& callee = module_.functions[index];
-    inlined_ += callee.statements.size() + 1;
-    require(inlined_ <= most_inlined_statements, "subgraphs expand past the limit of {} nodes",
-            most_inlined_statements);
+    // Calls that nest can multiply a small file's statements without end.
+    require_nodes(inlined_ += std::ssize(callee.statements) + 1);
     Scope scope;
     for (size_t i = 0; i < arguments.size(); ++i) scope[callee.inputs[i]] = arguments[i];
     for (const Statement& statement : callee.statements) lower(statement, callee, scope);
@@ -154,7 +150,7 @@ class Tracer {
   Segment& segment_;
   GraphPtr graph_ = std::make_unique<Graph>();
   Scope scope_;
-  size_t inlined_ = 0;
+  int64_t inlined_ = 0;
 };
 
 }  // namespace

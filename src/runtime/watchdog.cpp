@@ -1,11 +1,26 @@
 #include "runtime/watchdog.h"
 
+#include <ctime>
+
+#include "base/float_mode.h"
+
 namespace fuselet {
+namespace {
+
+/// Right to a few milliseconds, and several times quicker to read than `Clock`.
+std::chrono::nanoseconds coarse_time() {
+  timespec now{};
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+  return std::chrono::seconds(now.tv_sec) + std::chrono::nanoseconds(now.tv_nsec);
+}
+
+}  // namespace
 
 void Watchdog::start() {
   cancelled_.store(false, std::memory_order_relaxed);
   is_timed_ = timeout.count() > 0 || should_stop;
-  if (is_timed_) began_ = asked_ = Clock::now();
+  if (timeout.count() > 0) began_ = Clock::now();
+  if (should_stop) asked_ = coarse_time();
 }
 
 void Watchdog::check_loop(Clock::time_point began) {
@@ -16,11 +31,11 @@ void Watchdog::check_loop(Clock::time_point began) {
 
 void Watchdog::look() {
   constexpr std::chrono::milliseconds between_questions{50};
-  const Clock::time_point now = Clock::now();
-  if (timeout.count() > 0 && now - began_ > timeout)
+  if (timeout.count() > 0 && Clock::now() - began_ > timeout)
     throw Stop{"the run took longer than its timeout"};
-  if (should_stop && now - asked_ > between_questions) {
-    asked_ = now;
+  if (should_stop && coarse_time() - asked_ > between_questions) {
+    const FloatMode ordinary(false);
+    asked_ = coarse_time();
     if (should_stop()) cancel();
   }
   if (cancelled_) throw Stop{"the run was cancelled"};

@@ -36,7 +36,7 @@ class Watchdog {
   std::atomic<bool> cancelled_ = false;
   bool is_timed_ = false;
   Clock::time_point began_;
-  Clock::time_point asked_;
+  std::chrono::nanoseconds asked_{};
 };
 
 }  // namespace fuselet

@@ -37,6 +37,22 @@ class CApi : public testing::Test {
   fuselet_tensor output_{};
 };
 
+TEST_F(CApi, TakesLimitsAndTimeouts) {
+  fuselet_options* options = nullptr;
+  fuselet_model* other = nullptr;
+  ASSERT_EQ(fuselet_options_create(&options), FUSELET_OK);
+  ASSERT_EQ(fuselet_options_set_limit(options, "max_memory_bytes", 8), FUSELET_OK);
+  EXPECT_EQ(fuselet_model_load_bytes(relu, sizeof(relu) - 1, options, &other), FUSELET_ERROR);
+  EXPECT_TRUE(says("max_memory_bytes"));
+  fuselet_options_free(options);
+
+  ASSERT_EQ(fuselet_session_set_timeout(session_, 1e-9), FUSELET_OK);
+  EXPECT_EQ(fuselet_session_run(session_, &input_, 1, nullptr, 0), FUSELET_STOPPED);
+  ASSERT_EQ(fuselet_session_set_timeout(session_, 0), FUSELET_OK);
+  ASSERT_EQ(fuselet_session_cancel(session_), FUSELET_OK);
+  EXPECT_EQ(fuselet_session_run(session_, &input_, 1, nullptr, 0), FUSELET_OK);
+}
+
 TEST_F(CApi, DescribesAModelAndRunsItIntoEitherMemory) {
   fuselet_quantization quantization{.count = 9};
   ASSERT_EQ(fuselet_model_output_count(model_), 1);

@@ -2,7 +2,7 @@ import struct
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 from oracle import data
 
@@ -57,6 +57,20 @@ def test_each_format_gives_its_pixels(echo, tmp_path, name, mode, tolerance):
     IMAGE.convert(mode).save(tmp_path / name, subsampling=0)
     expected = np.asarray(Image.open(tmp_path / name).convert("RGB"), int)
     assert np.abs(echo(tmp_path / name, [30, 40, 3], "uint8") - expected).max() <= tolerance
+
+
+@pytest.mark.parametrize(("orientation", "order"), list(zip(range(10), "<>" * 5, strict=True)))
+def test_a_jpeg_is_turned_as_its_exif_says(echo, tmp_path, orientation, order):
+    exif = Image.Exif()
+    exif.endian, exif[0x10F], exif[0x112] = order, "camera", orientation
+    IMAGE.save(tmp_path / "a.jpg", subsampling=0, exif=exif)
+    expected = np.asarray(ImageOps.exif_transpose(Image.open(tmp_path / "a.jpg")), int)
+    assert np.abs(echo(tmp_path / "a.jpg", ["h", "w", 3], "uint8") - expected).max() <= 3
+
+
+def test_sixteen_bits_give_the_same_picture_as_eight(echo, tmp_path):
+    Image.fromarray(PIXELS[..., 0].astype("uint16") * 257).save(tmp_path / "a.png")
+    np.testing.assert_array_equal(echo(tmp_path / "a.png", [30, 40], "uint8"), PIXELS[..., 0])
 
 
 @pytest.mark.parametrize(

@@ -107,3 +107,10 @@ def test_a_wrong_command_line_exits_with_two(cli, arguments, cause):
 def test_help_states_the_scaling_and_version_the_tier(cli):
     assert "default 127.5" in cli("run", "--help")
     assert re.fullmatch(r"fuselet \d+\.\d+\.\d+ \(\S+\)\n", cli("--version"))
+
+
+def test_a_limit_and_a_timeout_are_flags(cli, demo):
+    command = ("run", demo / "shapes.onnx", "-i", demo / "star.png")
+    assert "(max_nodes)" in cli.error(*command, "--limit", "max_rank=9", "--limit", "max_nodes=3")
+    assert 'no limit "size"' in cli.error(*command, "--limit", "size=3")
+    assert "timeout" in cli.error(*command, "--timeout", 1e-9)

@@ -36,7 +36,9 @@ def test_the_python_package_and_its_command(shell, source):
 )
 def test_the_cmake_prefix(shell, cmake_options, compiler, shared):
     tree = f"{ROOT}/build/prefix-{compiler}-{shared}"
-    chosen = "" if compiler == "g++" else f"-DCMAKE_CXX_COMPILER={compiler}"
+    # Clang warns of what libstdc++ 12 uses within itself.
+    clang = f"-DCMAKE_CXX_COMPILER={compiler} -DCMAKE_CXX_FLAGS=-Wno-deprecated-declarations"
+    chosen = "" if compiler == "g++" else clang
     shell(f"""
         cmake -S {ROOT} -B {tree} -GNinja -DBUILD_TESTING=OFF -DBUILD_SHARED_LIBS={shared} \\
           {chosen} {" ".join(cmake_options)}

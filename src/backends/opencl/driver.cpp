@@ -1,6 +1,7 @@
 #include "backends/opencl/driver.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 
 #include <optional>
 
@@ -8,6 +9,8 @@
 
 namespace fuselet::opencl {
 namespace {
+
+bool has_forked = false;
 
 /// The library stays open: drivers do not survive being unloaded.
 std::optional<Driver> open_loader() {
@@ -21,6 +24,7 @@ std::optional<Driver> open_loader() {
   if (found.function == nullptr) continue;
     FUSELET_FOR_OPENCL_FUNCTIONS(FUSELET_FIND)
 #undef FUSELET_FIND
+    pthread_atfork(nullptr, nullptr, [] { has_forked = true; });
     return found;
   }
   return {};
@@ -52,7 +56,14 @@ std::string_view meaning(cl_int status) {
 }  // namespace
 
 bool has_driver() { return loader().has_value(); }
-const Driver& driver() { return *loader(); }
+bool is_orphaned() { return has_forked; }
+
+const Driver& driver() {
+  require(!has_forked,
+          "OpenCL cannot be used after a fork from a process that had started it; "
+          "start the child by \"spawn\", or fork first");
+  return *loader();
+}
 
 void check(cl_int status, std::string_view action) {
   require(status == CL_SUCCESS, "OpenCL could not {}: {} (status {})", action, meaning(status),

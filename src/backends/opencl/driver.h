@@ -30,7 +30,10 @@ struct Driver {
 
 /// Whether the system has the loader.
 bool has_driver();
-/// Only if it has.
+/// Whether this process is a fork of one that had opened the loader. The driver's threads are gone
+/// then, and any call might wait for them.
+bool is_orphaned();
+/// Only if it has. Throws `Error` if `is_orphaned`.
 const Driver& driver();
 
 /// Throws `Error` unless `status` is a success. `action` completes "OpenCL could not".
@@ -40,7 +43,7 @@ template <auto release>
 struct Releaser {
   template <class Object>
   void operator()(Object* object) const {
-    (driver().*release)(object);
+    if (!is_orphaned()) (driver().*release)(object);
   }
 };
 template <class Pointer, auto release>

@@ -56,7 +56,7 @@ class Queue final : public DeviceState {
   }
   /// After another error, which is the one to report.
   void wait_quietly() const {
-    if (queue_) driver().Finish(get());
+    if (queue_ && !is_orphaned()) driver().Finish(get());
   }
 
  private:

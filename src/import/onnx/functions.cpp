@@ -4,7 +4,6 @@
 #include <array>
 #include <set>
 
-#include "graph/verifier.h"
 #include "import/onnx/halves.h"
 #include "import/onnx/ordering.h"
 #include "import/onnx/subgraphs.h"
@@ -13,9 +12,6 @@
 
 namespace fuselet::onnx {
 namespace {
-
-/// Each call of a model's own function is imported anew, which can multiply a small file's nodes.
-constexpr size_t most_called_nodes = 500'000;
 
 /// Exporters may give a model the oldest opset that has its operators. These are still in their
 /// first version at `oldest_opset`.
@@ -65,7 +61,8 @@ struct Context {
   /// By domain, name and overload.
   std::map<std::array<std::string_view, 3>, const FunctionMessage*> definitions{};
   std::set<std::string> unsupported{};
-  size_t called_nodes = 0;
+  /// Each call of a model's own function is imported anew, which can multiply a small file's nodes.
+  int64_t nodes = 0;
 };
 
 /// Turns the names of one graph into the symbols of a function.
@@ -73,12 +70,12 @@ class GraphImporter {
  public:
   GraphImporter(Context& context, const Opsets& opsets, int depth)
       : context_(context), opsets_(opsets), depth_(depth) {
-    require(depth < max_nesting, "functions call themselves, or nest past the limit of {}",
-            max_nesting);
+    require_nesting(depth);
   }
 
   /// Returns the index of a function that takes the graph's inputs, and then `captured`.
   size_t build(const GraphMessage& graph, const Names& captured) && {
+    require_nodes(context_.nodes += std::ssize(graph.nodes));
     const std::set<std::string_view> exact = read_as_stored(graph);
     for (const TensorMessage& tensor : graph.initializers) {
       attempt({}, [&] {
@@ -194,9 +191,6 @@ class GraphImporter {
   }
 
   void add_call(const NodeMessage& node, const std::string& label, const FunctionMessage& callee) {
-    context_.called_nodes += callee.body.nodes.size();
-    require(context_.called_nodes <= most_called_nodes,
-            "functions expand past the limit of {} nodes", most_called_nodes);
     const Call call{
         GraphImporter(context_, callee.opsets, depth_ + 1).build(instantiate(callee, node), {})};
     SymbolIds inputs = operands(node.inputs);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "graph/verifier.h"
+#include "base/budget.h"
 #include "import/onnx/wire.h"
 
 namespace fuselet::onnx {
@@ -131,9 +131,10 @@ ValueMessage read_value(Reader reader) {
 }
 
 GraphMessage read_graph(Reader reader, int depth) {
-  require(depth < max_nesting, "subgraphs nest past the limit of {}", max_nesting);
+  require_nesting(depth);
   GraphMessage graph;
   while (reader.next()) {
+    require_nodes(std::ssize(graph.nodes));
     switch (reader.tag_and_type()) {
       case delimited(1): graph.nodes.push_back(read_node(reader.get_message(), depth)); break;
       case delimited(2): graph.name = view(reader); break;

@@ -3,17 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "graph/verifier.h"
 #include "import/tflite/constants.h"
 
 namespace fuselet::tflite {
-namespace {
-
-/// Each call repeats the variables, and each set of handles a whole subgraph.
-constexpr size_t most_symbols = 4'000'000;
-
-}  // namespace
-
 SubgraphUse Import::whole(int64_t index) const {
   return {index, numbers<SymbolId>(subgraph(index).inputs()),
           numbers<SymbolId>(subgraph(index).outputs())};
@@ -21,8 +13,8 @@ SubgraphUse Import::whole(int64_t index) const {
 
 size_t Import::function(const SubgraphUse& use) {
   if (const auto found = functions_.find(use); found != functions_.end()) return found->second;
-  require(++depth_ < max_nesting, "subgraphs call themselves, or nest past the limit of {}",
-          max_nesting);
+  require_nesting(++depth_);
+  require_nodes(node_count_ += length(subgraph(use.index).operators()));
   count_symbols(length(subgraph(use.index).tensors()) + variables.size());
   const size_t index = SubgraphImporter(*this, use).read();
   --depth_;
@@ -31,8 +23,9 @@ size_t Import::function(const SubgraphUse& use) {
 
 void Import::count_symbols(size_t more) {
   symbol_count_ += more;
-  require(symbol_count_ <= most_symbols, "subgraphs expand past the limit of {} tensors",
-          most_symbols);
+  // Each call repeats the variables, and each set of handles a whole subgraph.
+  constexpr size_t tensors_per_node = 8;
+  require_nodes(static_cast<int64_t>(symbol_count_ / tensors_per_node));
 }
 
 SubgraphImporter::SubgraphImporter(Import& shared, const SubgraphUse& use)

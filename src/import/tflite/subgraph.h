@@ -54,6 +54,7 @@ struct Import {
  private:
   std::map<SubgraphUse, size_t> functions_;
   int depth_ = 0;
+  int64_t node_count_ = 0;
   size_t symbol_count_ = 0;
 };
 

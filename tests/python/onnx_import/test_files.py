@@ -165,6 +165,7 @@ FILTER = Const(np.zeros([2, 2, 1, 1], "float32"))
     ("Slice", [IMAGE, [0, 0], [1, 1], [1, -3]], {}, "axis 1 is given twice"),
     ("Gather", [IMAGE, [1]], {}, "index 1 is outside"),
     ("Range", [Const(0), Const(2**62), Const(1)], {}, "past the limit"),
+    ("Range", [Const(0), Const(2), Const(0.5)], {}, "of one type"),
     ("Cast", [IMAGE], {"to": TensorProto.BFLOAT16}, "bfloat16 is not supported"),
 )
 def test_a_bad_node_is_named_with_the_cause(op, operands, attributes, message):

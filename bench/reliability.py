@@ -1,0 +1,167 @@
+"""Measures how Fuselet stands damaged files, long runs and long graphs. See docs/reliability.md."""
+
+import argparse
+import os
+import random
+import resource
+import signal
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from onnx import TensorProto, helper, numpy_helper
+
+import fuselet
+from oracle import data
+
+COPIES, SECONDS, ADDRESS_SPACE = 10_000, 10, 4 << 30
+RAN, REFUSED = 0, 3
+# Allocators keep some of what is freed.
+MOST_GROWTH_MIB = 4
+
+
+def in_child(action: Callable[[], int]) -> tuple[int, float, float]:
+    """Its exit status or negative signal, its seconds, and its peak resident MiB."""
+    start = time.perf_counter()
+    if (child := os.fork()) == 0:
+        status = 1
+        try:
+            status = action()
+        finally:
+            os._exit(status)
+    _, status, usage = os.wait4(child, 0)
+    return os.waitstatus_to_exitcode(status), time.perf_counter() - start, usage.ru_maxrss / 1024
+
+
+def zeros_for(model: fuselet.Model, shapes: dict[str, tuple[int, ...]]) -> dict[str, np.ndarray]:
+    return {
+        each.name: np.zeros(shapes.get(each.name, [abs(n) for n in each.shape]), each.dtype)
+        for each in model.inputs
+    }
+
+
+def damaged(content: bytes, seed: int) -> bytes:
+    """Weights are most of a file, and harmless. Its structure lies near its two ends."""
+    draw = random.Random(seed)
+    if draw.random() < 0.2:
+        return content[: draw.randrange(len(content))]
+    changed = bytearray(content)
+    for _ in range(draw.choice([1, 2, 4, 16])):
+        at = draw.randrange(min(len(content), draw.choice([2_000, 20_000, len(content)])))
+        changed[draw.choice([at, -1 - at])] = draw.choice(
+            [0, 1, 127, 128, 255, draw.randrange(256)]
+        )
+    return bytes(changed)
+
+
+def damage() -> bool:
+    models = [
+        (p, p.read_bytes(), data.listed_shapes(p)) for p in data.MODELS if p != data.LARGE_MODEL
+    ]
+
+    def attempt() -> int:
+        resource.setrlimit(resource.RLIMIT_AS, (ADDRESS_SPACE, ADDRESS_SPACE))
+        signal.alarm(SECONDS)
+        try:
+            model = fuselet.load(damaged(content, seed), threads=1)
+            model.run(zeros_for(model, shapes))
+        except (fuselet.Error, MemoryError):  # The latter is NumPy's, for a huge input.
+            return REFUSED
+        return RAN
+
+    outcomes: Counter[int] = Counter()
+    longest = 0.0
+    for seed in range(COPIES):
+        path, content, shapes = models[seed % len(models)]
+        status, seconds, _ = in_child(attempt)
+        outcomes[status] += 1
+        longest = max(longest, seconds)
+        if status not in (RAN, REFUSED):
+            print(f"{path.name} with seed {seed} ended with status {status}", flush=True)
+    print(f"Of {COPIES} damaged copies, {outcomes[RAN]} ran and {outcomes[REFUSED]} were refused.")
+    print(f"The slowest took {longest:.2f} s.")
+    return outcomes[RAN] + outcomes[REFUSED] == COPIES
+
+
+def resident_mib() -> float:
+    return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize() / 2**20
+
+
+def stays_flat(name: str, count: int, action: Callable[[int], object]) -> bool:
+    for number in range(count):
+        if number == count // 5:
+            early = resident_mib()
+        action(number)
+    growth = resident_mib() - early
+    print(f"Over the last four fifths of {count} {name}, resident memory grew by {growth:.2f} MiB.")
+    return growth <= MOST_GROWTH_MIB
+
+
+def memory() -> bool:
+    path = data.FOLDER / "models/mlperf_tiny_kws_dscnn_int8.tflite"
+    model = fuselet.load(path)
+    inputs = zeros_for(model, {})
+    detector = fuselet.load(data.FOLDER / "models/ppocr_v2_cls_f32.onnx")
+    shapes = [(1, 3, height, width) for height in range(40, 50) for width in range(100, 200)]
+    random.Random(0).shuffle(shapes)
+    name = detector.inputs[0].name
+    return all(
+        [
+            stays_flat("runs", 100_000, lambda _: model.run(inputs)),
+            stays_flat(
+                "shapes", len(shapes), lambda i: detector.run({name: np.zeros(shapes[i], "f")})
+            ),
+            stays_flat("loads", 1000, lambda _: fuselet.load(path).run(inputs)),
+        ]
+    )
+
+
+def long_graph(nodes: int) -> bytes:
+    """Residual blocks of a convolution, an activation and a sum."""
+    draw, chain, weights = np.random.default_rng(0), [], []
+    for i in range(nodes // 3):
+        weights.append(
+            numpy_helper.from_array(draw.normal(0, 0.01, (16, 16, 3, 3)).astype("f"), f"w{i}")
+        )
+        chain += [
+            helper.make_node("Conv", [f"x{i}", f"w{i}"], [f"a{i}"], pads=[1] * 4),
+            helper.make_node("Relu", [f"a{i}"], [f"b{i}"]),
+            helper.make_node("Add", [f"b{i}", f"x{i}"], [f"x{i + 1}"]),
+        ]
+    first, last = (
+        helper.make_tensor_value_info(f"x{i}", TensorProto.FLOAT, [1, 16, 32, 32])
+        for i in (0, nodes // 3)
+    )
+    graph = helper.make_graph(chain, "long", [first], [last], weights)
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)])
+    return bytes(model.SerializeToString())
+
+
+def length() -> bool:
+    nodes = max(sum(fuselet.inspect(path).operators.values()) for path in data.MODELS)
+
+    def cost(content: bytes) -> tuple[float, float]:
+        trials = [in_child(lambda: int(not fuselet.load(content).outputs)) for _ in range(9)]
+        return min(trial[1] for trial in trials), min(trial[2] for trial in trials)
+
+    contents = [long_graph(count) for count in (3, nodes, 10 * nodes)]
+    least, short, long = np.array([cost(content) for content in contents])
+    growth = (long - least) / (short - least)
+    print(f"From {nodes} nodes to ten times that, loading takes {growth[0]:.1f}x the time")
+    print(f"and {growth[1]:.1f}x the memory.")
+    return bool(max(growth) <= 15)
+
+
+def main() -> int:
+    parts = {"length": length, "damage": damage, "memory": memory}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"by default all of {', '.join(parts)}")
+    verdicts = [parts[name]() for name in parser.parse_args().parts or parts]
+    return int(not all(verdicts))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

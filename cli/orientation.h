@@ -1,0 +1,11 @@
+// Turns a photograph the way that its camera was held.
+#pragma once
+
+#include "image.h"
+
+namespace fuselet::cli {
+
+/// `exif` is the content of a JPEG's EXIF segment. If it says nothing of use, nothing changes.
+Image upright(Image image, std::string_view exif);
+
+}  // namespace fuselet::cli
