@@ -31,6 +31,7 @@ FUSELET_TEST_DATA ?= ../shared
 
 BUILD := build/release
 PYTHON := $(abspath $(VENV))/bin/python
+ASAN = $$(clang-19 -print-file-name=libclang_rt.asan-$$(uname -m).so)
 FUZZ := $(abspath build/fuzz)
 # The structured fuzzer starts from the same files as that of the importers.
 seeds_of = $(FUZZ)/seeds/$(subst graphs,models,$1)
@@ -101,7 +102,7 @@ test-packages: everything
 sanitized: $(VENV)/test.installed
 	@scripts/install_packages.sh $(CLANG_PACKAGES) $(TEST_PACKAGES)
 	cmake --preset sanitizers --log-level=WARNING -DFUSELET_PYTHON=ON -DPython_EXECUTABLE="$(PYTHON)" \
-	  $(CMAKE_FLAGS)
+	  -DCMAKE_BUILD_RPATH="$$(dirname $(ASAN))" $(CMAKE_FLAGS)
 	cmake --build --preset sanitizers --parallel $(JOBS)
 
 # Python is not built with the sanitizers, and frees little at exit. Programs that a test compiles
@@ -110,7 +111,7 @@ test-sanitizers: export FUSELET_BUILD_DIR = build/sanitizers
 test-sanitizers: export LSAN_OPTIONS = suppressions=$(abspath tests/support/leaks.txt)
 test-sanitizers: sanitized
 	ctest --preset sanitizers --parallel $(JOBS) --timeout 0
-	LD_PRELOAD=$$(clang-19 -print-file-name=libclang_rt.asan-$$(uname -m).so) ASAN_OPTIONS=detect_leaks=0 \
+	LD_PRELOAD=$(ASAN) ASAN_OPTIONS=detect_leaks=0 \
 	  "$(PYTHON)" -m pytest --ignore tests/cli/test_install.py $(ARGS)
 
 test-threads:
@@ -127,7 +128,8 @@ fuzz-quick: everything | $(FUZZ)/seeds
 
 # A finding is saved in build/fuzz, and what was learnt stays there for the next time.
 fuzz: sanitized | $(FUZZ)/seeds
-	cd $(FUZZ) && mkdir -p $(FUZZERS) $(foreach name,$(FUZZERS),&& ../sanitizers/bin/fuzz_$(name) \
+	cd $(FUZZ) && mkdir -p $(FUZZERS) $(foreach name,$(FUZZERS),\
+	  && LD_PRELOAD=$(ASAN) ../sanitizers/bin/fuzz_$(name) \
 	  -max_total_time=$(SECONDS) -timeout=20 -max_len=8192 $(name) $(call seeds_of,$(name)))
 
 test-large: everything $(VENV)/large.installed generated-models

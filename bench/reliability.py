@@ -1,11 +1,14 @@
 """Measures how Fuselet stands damaged files, long runs and long graphs. See docs/reliability.md."""
 
 import argparse
+import json
 import os
 import random
 import resource
 import signal
+import subprocess
 import sys
+import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -18,13 +21,14 @@ import fuselet
 from oracle import data
 
 COPIES, SECONDS, ADDRESS_SPACE = 10_000, 10, 4 << 30
+COMMAND = data.ROOT / "build/release/bin/fuselet"
 RAN, REFUSED = 0, 3
 # Allocators keep some of what is freed.
 MOST_GROWTH_MIB = 4
 
 
-def in_child(action: Callable[[], int]) -> tuple[int, float, float]:
-    """Its exit status or negative signal, its seconds, and its peak resident MiB."""
+def in_child(action: Callable[[], int]) -> tuple[int, float]:
+    """Its exit status or negative signal, and its seconds."""
     start = time.perf_counter()
     if (child := os.fork()) == 0:
         status = 1
@@ -32,8 +36,8 @@ def in_child(action: Callable[[], int]) -> tuple[int, float, float]:
             status = action()
         finally:
             os._exit(status)
-    _, status, usage = os.wait4(child, 0)
-    return os.waitstatus_to_exitcode(status), time.perf_counter() - start, usage.ru_maxrss / 1024
+    _, status = os.waitpid(child, 0)
+    return os.waitstatus_to_exitcode(status), time.perf_counter() - start
 
 
 def zeros_for(model: fuselet.Model, shapes: dict[str, tuple[int, ...]]) -> dict[str, np.ndarray]:
@@ -76,7 +80,7 @@ def damage() -> bool:
     longest = 0.0
     for seed in range(COPIES):
         path, content, shapes = models[seed % len(models)]
-        status, seconds, _ = in_child(attempt)
+        status, seconds = in_child(attempt)
         outcomes[status] += 1
         longest = max(longest, seconds)
         if status not in (RAN, REFUSED):
@@ -143,12 +147,15 @@ def long_graph(nodes: int) -> bytes:
 def length() -> bool:
     nodes = max(sum(fuselet.inspect(path).operators.values()) for path in data.MODELS)
 
-    def cost(content: bytes) -> tuple[float, float]:
-        trials = [in_child(lambda: int(not fuselet.load(content).outputs)) for _ in range(9)]
-        return min(trial[1] for trial in trials), min(trial[2] for trial in trials)
+    def cost(count: int) -> tuple[float, float]:
+        """From the command, since a fresh process has no freed memory to reuse."""
+        with tempfile.NamedTemporaryFile() as file:
+            Path(file.name).write_bytes(long_graph(count))
+            command = [str(COMMAND), "bench", file.name, "--runs=1", "--threads=1", "--json"]
+            trials = [json.loads(subprocess.check_output(command)) for _ in range(9)]
+        return min(t["load_ms"] for t in trials), min(t["peak_memory_bytes"] for t in trials)
 
-    contents = [long_graph(count) for count in (3, nodes, 10 * nodes)]
-    least, short, long = np.array([cost(content) for content in contents])
+    least, short, long = np.array([cost(count) for count in (3, nodes, 10 * nodes)])
     growth = (long - least) / (short - least)
     print(f"From {nodes} nodes to ten times that, loading takes {growth[0]:.1f}x the time")
     print(f"and {growth[1]:.1f}x the memory.")

@@ -80,6 +80,9 @@ def translate(path: Path) -> Graph:
         code = model.operatorCodes[operator.opcodeIndex]
         name = OPERATORS[max(code.builtinCode, code.deprecatedBuiltinCode)]
         inputs = np.array(operator.inputs).tolist()
+        if inputs[-1] < 0:  # NNAPI has no layer without a bias.
+            units = operands[inputs[1]]["dimensions"][0]
+            inputs[-1] = added(operand("TENSOR_FLOAT32", [units], np.zeros(units)))
         for value in scalars_of(name, operator.builtinOptions):
             inputs.append(
                 added(operand("FLOAT32" if isinstance(value, float) else "INT32", (), [value]))
