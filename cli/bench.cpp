@@ -152,7 +152,7 @@ void print_text(const ModelOptions& options, const Measurement& result) {
 
 void bench(const ModelOptions& model_options, const BenchOptions& options) {
   const Measurement result = measure(model_options, options);
-  if (options.trace) write_file(*options.trace, {chrome_trace(*result.profile)});
+  if (options.trace) write_to(*options.trace, chrome_trace(*result.profile));
   if (options.report) {
     const Page page{model_options.path,
                     model_options.load,
@@ -161,7 +161,7 @@ void bench(const ModelOptions& model_options, const BenchOptions& options) {
                     measure_roofs(model_options.load, result.info.is_quantized),
                     result.percentile(50),
                     result.load_ms};
-    write_file(*options.report, {to_html(page)});
+    write_to(*options.report, to_html(page));
   }
   if (options.json) {
     fmt::print("{}", dump(to_json(model_options, result, options.profile)));

@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
+#include <fstream>
 #include <memory>
 #include <random>
 
@@ -52,6 +53,16 @@ void write_file(const std::filesystem::path& path, std::initializer_list<std::st
   const std::string cause = std::strerror(errno);
   if (file) std::remove(temporary.c_str());
   throw Error(fmt::format("cannot write {}: {}", path.string(), cause));
+}
+
+void write_to(const std::filesystem::path& path, std::string_view content) {
+  std::error_code error;
+  if (!is_other(path, error)) {
+    const std::filesystem::path target = canonical(path, error);
+    return write_file(error ? path : target, {content});
+  }
+  if (!(std::ofstream(path) << content << std::flush))
+    throw Error(fmt::format("cannot write {}: {}", path.string(), std::strerror(errno)));
 }
 
 }  // namespace fuselet::cli

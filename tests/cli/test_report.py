@@ -1,5 +1,6 @@
 import itertools
 import json
+import os
 import subprocess
 from html.parser import HTMLParser
 
@@ -53,7 +54,7 @@ def test_the_trace_has_each_step_in_turn(files):
 def test_a_browser_shows_all_parts_and_names_stay_text(files):
     flags = "--headless --no-sandbox --disable-gpu --disable-background-networking --dump-dom"
     profile = f"--user-data-dir={files / 'profile'}"
-    command = ["chromium", *flags.split(), profile, (files / "out.html").as_uri()]
+    command = ["env", "--unset=LD_PRELOAD", "chromium", *flags.split(), profile, (files / "out.html").as_uri()]
     page = Document(subprocess.check_output(command, text=True, timeout=120))
     assert f"{NAME} (MatMul)" in page.text
     assert page.text.count("<b>.onnx") == 2
@@ -66,3 +67,15 @@ def test_a_browser_shows_all_parts_and_names_stay_text(files):
     assert sum("mark" in circle["class"] for circle in page.all("circle")) == 2
     assert len(page.all("rect")) >= 3
     assert all(0 <= float(circle["cx"]) <= 560 for circle in page.all("circle"))
+
+
+def test_a_link_and_a_pipe_are_written_through_and_stay(cli, demo, tmp_path):
+    (tmp_path / "file").touch()
+    (tmp_path / "link").symlink_to("file")
+    os.mkfifo(tmp_path / "pipe")
+    reader = os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK)
+    for name in ("link", "pipe"):
+        cli("bench", demo / "shapes.onnx", "--runs", 1, "--trace", tmp_path / name)
+    assert "traceEvents" in (tmp_path / "file").read_text()
+    assert b"traceEvents" in os.read(reader, 100)
+    os.close(reader)

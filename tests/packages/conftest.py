@@ -24,6 +24,7 @@ def shell(tmp_path, cmake_options):
     environment = inherited | {
         "PATH": f"{tmp_path}/venv/bin:{os.environ['PATH']}",
         "CMAKE_ARGS": " ".join(cmake_options),
+        "CXX": "c++",
         "SKBUILD_BUILD_DIR": "build/wheel",
     }
 

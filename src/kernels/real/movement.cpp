@@ -99,7 +99,7 @@ void interleave(const Rows& block) {
   for (Index i = 0, count = block.count; i < count; ++i) {
     FUSELET_UNROLL
     for (int way = 0; way < ways; ++way)
-      to[i * ways + way] = reinterpret_cast<const T*>(from + way * stride)[i];
+      to[i * ways + way] = load<T>(from + way * stride + i * Index{sizeof(T)});
   }
 }
 
