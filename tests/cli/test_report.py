@@ -54,7 +54,14 @@ def test_the_trace_has_each_step_in_turn(files):
 def test_a_browser_shows_all_parts_and_names_stay_text(files):
     flags = "--headless --no-sandbox --disable-gpu --disable-background-networking --dump-dom"
     profile = f"--user-data-dir={files / 'profile'}"
-    command = ["env", "--unset=LD_PRELOAD", "chromium", *flags.split(), profile, (files / "out.html").as_uri()]
+    command = [
+        "env",
+        "--unset=LD_PRELOAD",
+        "chromium",
+        *flags.split(),
+        profile,
+        (files / "out.html").as_uri(),
+    ]
     page = Document(subprocess.check_output(command, text=True, timeout=120))
     assert f"{NAME} (MatMul)" in page.text
     assert page.text.count("<b>.onnx") == 2

@@ -4,6 +4,7 @@
 #include "ops/concat.h"
 #include "ops/product.h"
 #include "ops/quantized_lstm.h"
+#include "ops/reduce.h"
 #include "ops/view.h"
 
 namespace fuselet::nnapi {
