@@ -138,8 +138,7 @@ class BatchedMatMulLayer final : public Layer {
 LayerOffer make_batched_matmul_layer(const Request& request, Match& match) {
   const Value x = request.node.inputs[0];
   if (x.dtype() != DataType::float32)
-    return Refusal{text(
-        "a product of {} matrices has a kernel only for one matrix of 8-bit weights", x.dtype())};
+    return Refusal{text("a product of {} has a kernel only for one matrix of weights", x.dtype())};
   return std::make_unique<BatchedMatMulLayer>(request, x, request.node.outputs[0], match);
 }
 

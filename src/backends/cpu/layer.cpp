@@ -51,16 +51,14 @@ LayerOffer make_layer(const Request& request, Match& match) {
   const Value x = node.inputs[0];
   const Value y = node.outputs[0];
   const auto* conv = node.op.as<Conv>();
-  std::optional<Refusal> refusal = check_product(node);
+  if (std::optional<Refusal> refusal = check_product(node)) return std::move(*refusal);
   const bool is_late = !node.inputs[1].constant() || (node.inputs[2] && !node.inputs[2].constant());
   if (conv == nullptr) {
-    if (refusal || (is_late && is_float(x.dtype())) ||
-        node.inputs[1].size() != x.extent(-1) * y.extent(-1))
+    if ((is_late && is_float(x.dtype())) || node.inputs[1].size() != x.extent(-1) * y.extent(-1))
       return make_batched_matmul_layer(request, match);
     return make_gemm_layer(
         request, Geometry::of_rows(y.size() / y.extent(-1), x.extent(-1), y.extent(-1)), 1, match);
   }
-  if (refusal) return std::move(*refusal);
   if (conv->window.size() > 3) return Refusal{"its window has more than three axes"};
 
   const Geometry geometry = Geometry::of(x.shape(), y.shape(), conv->window);
