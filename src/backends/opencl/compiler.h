@@ -2,7 +2,6 @@
 #pragma once
 
 #include "backends/backend.h"
-#include "backends/opencl/kernel.h"
 #include "backends/opencl/target.h"
 
 namespace fuselet::opencl {

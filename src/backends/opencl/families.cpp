@@ -36,9 +36,9 @@ constexpr auto processor_tilings = std::to_array<Tiling>({
 // clang-format on
 
 constexpr auto all_families = std::to_array<Family>({
-    {"desktop", 128, 256, 768, 4'000'000, 10'000'000, 64, "fma", desktop_tilings},
-    {"mobile", 64, 64, 256, 1'000'000, 0, 16, "mad", mobile_tilings},
-    {"processor", 32, 32, 32, 100'000, INT64_MAX, 32, "mad", processor_tilings},
+    {128, 256, 768, 4'000'000, 10'000'000, 64, "fma", desktop_tilings},
+    {64, 64, 256, 1'000'000, 0, 16, "mad", mobile_tilings},
+    {32, 32, 32, 100'000, INT64_MAX, 32, "mad", processor_tilings},
 });
 
 /// In cycles of a desktop GPU, whose proportions serve for the others too.

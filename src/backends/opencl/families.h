@@ -34,7 +34,6 @@ struct Tiling {
 std::string to_text(const Tiling& tiling);
 
 struct Family {
-  std::string_view name;
   /// The usual work-group, and the largest that a reduction should have.
   int64_t group_size;
   int64_t largest_group;

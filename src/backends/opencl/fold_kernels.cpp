@@ -23,14 +23,14 @@ class Team {
     const int64_t largest =
         floor_of(std::min({target.family->largest_group, target.limits.group_size,
                            target.limits.local_bytes / (lanes * 32)}));
-    const int64_t busy = target.limits.compute_units * target.family->items_per_unit;
-    const int64_t wanted = std::max<int64_t>(2 * busy / results, along_rows ? 32 : 1);
+    const int64_t wanted =
+        std::max<int64_t>(2 * target.busy_items() / results, along_rows ? 32 : 1);
     // Two results side by side fill a sector of memory.
     slices_ =
         floor_of(std::min({wanted, terms / 2, along_rows || results == 1 ? largest : largest / 2}));
     const int64_t columns =
-        std::min(std::max({std::min(target.family->group_size, largest) / slices_,
-                           int64_t{along_rows ? 1 : 2}}),
+        std::min(std::max<int64_t>(std::min(target.family->group_size, largest) / slices_,
+                                   along_rows ? 1 : 2),
                  std::min(largest / slices_, floor_of(2 * results - 1)));
     size_ = columns * slices_;
     step_ = along_rows ? 1 : columns;

@@ -2,7 +2,6 @@
 // known range, which lets most divisions and tests of bounds vanish.
 #pragma once
 
-#include <optional>
 #include <string>
 
 #include "base/sizes.h"

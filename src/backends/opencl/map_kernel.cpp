@@ -41,7 +41,7 @@ std::string write_map(Writer& writer) {
   if (writer.group.last_part > 0) return write_parts(writer, node.op.as<Concat>()->axis);
   const Value y = node.outputs[0];
   const std::optional<Folding> folding = Folding::of(node);
-  const int64_t busy = writer.target.limits.compute_units * writer.target.family->items_per_unit;
+  const int64_t busy = writer.target.busy_items();
   const int64_t row = row_length(y);
   const int64_t lanes =
       row % 4 == 0 || (!folding && y.size() % 4 == 0 && y.size() >= 4 * busy) ? 4 : 1;

@@ -8,6 +8,9 @@
 namespace fuselet::opencl {
 
 struct Target {
+  /// The work-items that keep all compute units busy.
+  [[nodiscard]] int64_t busy_items() const { return limits.compute_units * family->items_per_unit; }
+
   std::shared_ptr<const Device> device;
   const Family* family = nullptr;
   /// The device's, or lower.

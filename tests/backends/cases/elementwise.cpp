@@ -59,9 +59,7 @@ Case broadcasting(ScalarOp op) {
 const std::vector<DataType> small_integers{DataType::int8, DataType::uint8, DataType::int16,
                                            DataType::uint16};
 
-}  // namespace
-
-static Values casts_of_halves_and_int64(Builder& b) {
+Values casts_of_halves_and_int64(Builder& b) {
   const Shape shape{b.between(1, 5), b.channels()};
   const double scale = b.pick({1e-7, 1e-4, 1.0, 4e4});
   const Value x = b.input({DataType::float32, shape}) * scale;
@@ -69,6 +67,8 @@ static Values casts_of_halves_and_int64(Builder& b) {
   const Value half = b.input({DataType::float16, shape}, -2 * scale, 2 * scale);
   return {cast(x, DataType::float16), cast(half, DataType::float32), whole};
 }
+
+}  // namespace
 
 Cases elementwise_cases() {
   Cases cases{

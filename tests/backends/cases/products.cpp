@@ -5,7 +5,6 @@
 #include "ops/elementwise.h"
 #include "ops/quantize.h"
 #include "ops/reduce.h"
-#include "ops/view.h"
 
 namespace fuselet::test {
 namespace {
