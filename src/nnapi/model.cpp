@@ -3,8 +3,8 @@
 
 #include <cmath>
 
+#include "base/budget.h"
 #include "base/digest.h"
-#include "graph/verifier.h"
 #include "nnapi/memory.h"
 #include "nnapi/rows.h"
 

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "base/buffer.h"
+#include "base/budget.h"
 
 namespace fuselet {
 

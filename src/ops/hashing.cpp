@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <cstring>
+
 #include "ops/elementwise.h"
 #include "ops/positions.h"
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 
 #include "base/odometer.h"
 #include "ops/elementwise.h"
@@ -31,15 +30,6 @@ Wide identity(Reduction kind, DataType dtype) {
     if (kind == Reduction::max) return lowest_integer(dtype);
     return dtype == DataType::uint64 ? -1 : highest_integer(dtype);
   }
-}
-
-template <class Wide>
-Wide combine(Reduction kind, DataType dtype, Wide a, Wide b) {
-  if (kind == Reduction::product) return multiply_add(Wide{0}, a, b);
-  if (kind != Reduction::max && kind != Reduction::min) return multiply_add(a, b, Wide{1});
-  if (std::isnan(a) || std::isnan(b)) return std::isnan(a) ? a : b;
-  const bool less = dtype == DataType::uint64 && (a < 0) != (b < 0) ? b < 0 : a < b;
-  return less == (kind == Reduction::max) ? b : a;
 }
 
 }  // namespace

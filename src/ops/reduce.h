@@ -2,6 +2,8 @@
 // and has the type that `accumulator_type` gives.
 #pragma once
 
+#include <cmath>
+
 #include "graph/graph.h"
 #include "ops/window.h"
 
@@ -11,6 +13,16 @@ namespace fuselet {
 enum class Reduction : uint8_t { sum, mean, max, min, product };
 
 std::string_view to_text(Reduction kind);
+
+/// One step of a reduction over elements of `dtype`. A mean only adds, and NaN wins an extreme.
+template <class Wide>
+Wide combine(Reduction kind, DataType dtype, Wide a, Wide b) {
+  if (kind == Reduction::product) return multiply_add(Wide{0}, a, b);
+  if (kind != Reduction::max && kind != Reduction::min) return multiply_add(a, b, Wide{1});
+  if (std::isnan(a) || std::isnan(b)) return std::isnan(a) ? a : b;
+  const bool less = dtype == DataType::uint64 && (a < 0) != (b < 0) ? b < 0 : a < b;
+  return less == (kind == Reduction::max) ? b : a;
+}
 
 /// The reduced axes remain, with extent 1.
 struct Reduce {

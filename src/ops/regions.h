@@ -4,6 +4,7 @@
 #pragma once
 
 #include <array>
+
 #include "graph/graph.h"
 
 namespace fuselet {

@@ -1,7 +1,6 @@
 #include "ops/scatter.h"
 
 #include <algorithm>
-#include <cmath>
 #include <limits>
 
 #include "ops/elementwise.h"
@@ -10,20 +9,6 @@
 
 namespace fuselet {
 namespace {
-
-bool precedes(double a, double b, DataType /*dtype*/) { return a < b; }
-bool precedes(int64_t a, int64_t b, DataType dtype) {
-  return dtype == DataType::uint64 ? static_cast<uint64_t>(a) < static_cast<uint64_t>(b) : a < b;
-}
-
-template <class Wide>
-Wide merged(Reduction kind, Wide held, Wide update, DataType dtype) {
-  if (kind == Reduction::sum) return multiply_add(held, update, Wide{1});
-  if (kind == Reduction::product) return multiply_add(Wide{0}, held, update);
-  const bool wins =
-      kind == Reduction::max ? precedes(held, update, dtype) : precedes(update, held, dtype);
-  return wins || std::isnan(update) ? update : held;
-}
 
 /// The extremes are finite, as in TensorFlow.
 Value identity_of(Reduction kind, Value like) {
@@ -77,7 +62,7 @@ void Scatter::reference(Inputs inputs, Outputs outputs) const {
     for_each_row(updates.data(), result.data(), inputs[0].size() / extent,
                  [&](const Wide* from, int64_t length, Wide* to) {
                    for (int64_t i = 0; i < length; ++i) {
-                     to[i] = merged(*merge, to[i], from[i], dtype);
+                     to[i] = combine(*merge, dtype, to[i], from[i]);
                    }
                  });
     outputs[0].write(result);

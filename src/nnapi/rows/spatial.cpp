@@ -9,7 +9,6 @@
 #include "ops/reduce.h"
 #include "ops/regions.h"
 #include "ops/resize.h"
-#include "ops/view.h"
 
 namespace fuselet::nnapi {
 namespace {

@@ -13,7 +13,6 @@ class WindowOperands {
   WindowOperands(const Operation& op, size_t first, size_t more)
       : op_(op), first_(first), is_explicit_(op.integers_from(first) > 3 + more) {}
 
-  [[nodiscard]] bool is_explicit() const { return is_explicit_; }
   /// The position of an input, counted from the one after the strides.
   [[nodiscard]] size_t after(size_t count) const { return first_ + (is_explicit_ ? 6 : 3) + count; }
 
