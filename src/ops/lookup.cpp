@@ -30,6 +30,7 @@ Value count_up_to(Value sorted, Value x) {
 }
 
 Values look_up(Value wanted, Value keys, Value rows) {
+  require(wanted.rank() == 1, "the keys to look up {} must be a vector", wanted);
   require(keys.shape() == Shape{rows.extent(0)}, "{} must have a key for each row of {}", keys,
           rows);
   const Value at = clamp(count_up_to(keys, wanted) - 1, 0, infinity);

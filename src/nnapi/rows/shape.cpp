@@ -4,8 +4,8 @@
 #include "nnapi/rows.h"
 #include "ops/concat.h"
 #include "ops/elementwise.h"
+#include "ops/gather.h"
 #include "ops/hashing.h"
-#include "ops/indexing.h"
 #include "ops/lookup.h"
 #include "ops/rearrange.h"
 #include "ops/view.h"
@@ -46,9 +46,6 @@ Value shuffled(const Operation& op) {
 Value squeezed(const Operation& op) {
   Ints axes = op.has(1) ? op[1].ints() : all_axes(op[0].rank());
   if (!op.has(1)) std::erase_if(axes, [&](int64_t axis) { return op[0].extent(axis) != 1; });
-  for (int64_t& axis : axes) axis = op[0].axis(axis);
-  std::ranges::sort(axes);
-  axes.erase(std::unique(axes.begin(), axes.end()), axes.end());
   return squeeze(op[0], axes);
 }
 
@@ -114,10 +111,10 @@ constexpr auto shape_table = std::to_array<Row>({
      [](const Operation& op) { return broadcast_to(op[1], op.of_rank(0, 1).ints()); }},
     {FUSELET_OPERATION(GATHER), "FHIUS", "TiI>=", 0,
      [](const Operation& op) {
-       return gather_batched(op[0], op[2], op[1].integer(), 0, NegativeIndex::is_error);
+       return gather(op[0], op[2], op[1].integer(), NegativeIndex::is_error);
      }},
     {FUSELET_OPERATION(HASHTABLE_LOOKUP), "FIU", "IIT>=U", 0,
-     [](const Operation& op) { return look_up(op.of_rank(0, 1), op[1], op[2]); }},
+     [](const Operation& op) { return look_up(op[0], op[1], op[2]); }},
     {FUSELET_OPERATION(LSH_PROJECTION), "FH", "TNTi>I", 0, projected, true},
     {FUSELET_OPERATION(MIRROR_PAD), "FHIUS", "TIi>=", 0, mirrored},
     {FUSELET_OPERATION(PACK), "FHIUS", "iT>= iT=*>=", 0, packed},

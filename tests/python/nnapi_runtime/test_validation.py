@@ -319,6 +319,14 @@ FAULTS = {
         single("ADD", [floats(4), floats(3), integer(0)], [floats(4)]),
         "Compilation_finish",
     ),
+    "lookups in a matrix": (
+        single(
+            "HASHTABLE_LOOKUP",
+            [operand("TENSOR_INT32", [2, 1]), operand("TENSOR_INT32", [2]), floats(2, 3)],
+            [floats(), operand("TENSOR_QUANT8_ASYMM", []) | {"scale": 1}],
+        ),
+        "Compilation_finish",
+    ),
     "fixed scale": (single("LOGISTIC", [bytes_of(1)], [bytes_of(1)]), "Compilation_finish"),
 }
 
