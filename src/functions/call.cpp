@@ -26,15 +26,19 @@ Value Call::floats(size_t index) const {
   return x;
 }
 
-Value Call::bias(int64_t channels) const {
+Value Call::bias(int64_t channels, int output_axis) const {
   if (count() < 3) return {};
   const Value bias = inputs_[2];
   require(bias.shape() == Shape{channels}, "the bias {} must have the shape [{}]", bias, channels);
   if (!is_integer(bias.dtype()) || is_quantized(bias)) return real(2);
   if (!is_quantized(inputs_[0]) || !is_quantized(inputs_[1])) return bias;
-  Quantization product{inputs_[1].type().quantization.scales};
   const std::vector<float>& input_scales = inputs_[0].type().quantization.scales;
-  require(input_scales.size() == 1, "the bias {} needs a quantisation of its own", bias);
+  const Quantization& of_weights = inputs_[1].type().quantization;
+  require(input_scales.size() == 1 &&
+              (of_weights.scales.size() == 1 || of_weights.axis == inputs_[1].axis(output_axis)),
+          "the bias {} needs a quantisation of its own: scales may differ only by output channel",
+          bias);
+  Quantization product{of_weights.scales};
   for (float& scale : product.scales) scale *= input_scales[0];
   product.zero_points.resize(product.scales.size());
   return dequantize(bias, product);

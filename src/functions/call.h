@@ -22,8 +22,9 @@ class Call {
   [[nodiscard]] Value real(size_t index) const;
   /// The same, but plain integers are an error.
   [[nodiscard]] Value floats(size_t index) const;
-  /// The third input, or null. An int32 one is in the product of the first two's scales.
-  [[nodiscard]] Value bias(int64_t channels) const;
+  /// The third input, or null. An int32 one is in the product of the first two's scales. Several of
+  /// the second's must then lie along its `output_axis`.
+  [[nodiscard]] Value bias(int64_t channels, int output_axis) const;
 
   /// With `keeps_range`, the first input's quantisation serves where none is given.
   [[nodiscard]] Value result(Value y, bool keeps_range = false) const;

@@ -49,21 +49,21 @@ void require_fit(const Window& window, Value x) {
   }
 }
 
-/// `weights` are as the graph has them.
+/// `weights` are as the graph has them. As they were given, `output_axis` counted the outputs.
 template <class Op>
-Value convolved(const Op& op, const Call& call, Value weights, int64_t groups,
+Value convolved(const Op& op, const Call& call, Value weights, int output_axis, int64_t groups,
                 Rounding rounding = Rounding::floor) {
   const Value x = to_channels_last(call.floats(0), op.layout, op.stride.size());
   Window window = window_of(op, weights);
   require_fit(window, x);
-  for (size_t axis = 0;
-       axis < window.size() && known(rounding, Rounding::ceil, "rounding") == Rounding::ceil;
-       ++axis) {
+  const bool rounds_up = known(rounding, Rounding::ceil, "rounding") == Rounding::ceil;
+  for (size_t axis = 0; rounds_up && axis < window.size(); ++axis) {
     WindowAxis& along = window[axis];
     const int64_t slack = x.shape()[axis + 1] + along.pad_before + along.pad_after - along.span();
     along.pad_after += round_up(slack, along.stride) - slack;
   }
-  const Value y = conv(x, weights, call.bias(weights.extent(0)), {std::move(window), groups});
+  const Value bias = call.bias(weights.extent(0), output_axis);
+  const Value y = conv(x, weights, bias, {std::move(window), groups});
   return call.result(in_layout(activated(y, op.activation), op.layout));
 }
 
@@ -125,12 +125,12 @@ ResizeOptions options_of(const Resize& op) {
 
 Value lowered(const Conv2d& op, const Call& call) {
   call.takes(2, 3);
-  return convolved(op, call, to_channels_last(call.floats(1), op.layout, 2), op.groups);
+  return convolved(op, call, to_channels_last(call.floats(1), op.layout, 2), 0, op.groups);
 }
 
 Value lowered(const Conv3d& op, const Call& call) {
   call.takes(2, 3);
-  return convolved(op, call, to_channels_last(call.floats(1), op.layout, 3), op.groups,
+  return convolved(op, call, to_channels_last(call.floats(1), op.layout, 3), 0, op.groups,
                    op.rounding);
 }
 
@@ -142,7 +142,7 @@ Value lowered(const DepthwiseConv2d& op, const Call& call) {
   require(weights.extent(-1) == 1 && weights.extent(0) == checked_mul(channels, op.multiplier),
           "the weights {} do not fit {} channels with a multiplier of {}", call[1], channels,
           op.multiplier);
-  return convolved(op, call, weights, channels);
+  return convolved(op, call, weights, op.layout == Layout::nhwc ? 3 : 0, channels);
 }
 
 Value lowered(const TransposedConv2d& op, const Call& call) {
@@ -169,7 +169,8 @@ Value lowered(const TransposedConv2d& op, const Call& call) {
             along.pad_before, along.pad_after, call[0]);
     axes.push_back({along.stride, along.dilation, along.pad_before, extent});
   }
-  const Value y = transposed_conv(x, weights, call.bias(weights.extent(0)), axes, op.groups);
+  const Value bias = call.bias(weights.extent(0), op.layout == Layout::nchw ? 1 : 0);
+  const Value y = transposed_conv(x, weights, bias, axes, op.groups);
   return call.result(in_layout(activated(y, op.activation), op.layout));
 }
 
@@ -182,9 +183,6 @@ Value lowered(const Resize& op, const Call& call) {
   require(std::min(op.size[0], op.size[1]) >= 1, "the size {} by {} must be at least 1 by 1",
           op.size[0], op.size[1]);
   const int64_t first = known(op.layout, Layout::nchw, "layout") == Layout::nchw ? 2 : 1;
-  Shape shape = call[0].shape();
-  std::ranges::copy(op.size, shape.begin() + first);
-  require_memory(static_cast<int64_t>(byte_count(DataType::float32, shape)));
   const auto apply = [&](Value x) {
     return resize(x, {{first, op.size[0]}, {first + 1, op.size[1]}}, options_of(op));
   };

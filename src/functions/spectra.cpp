@@ -16,7 +16,6 @@ Value transformed(Value x, const Fft1d& op) {
   const bool gives_reals = op.real && op.inverse;
   const int64_t length =
       op.length != 0 ? op.length : (gives_reals ? 2 * (x.extent(axis) - 1) : x.extent(axis));
-  require(length >= 1, "the transform's length {} must be at least 1", length);
   const Value parts = is_complex(x.dtype()) ? as_pairs(x) : unsqueeze(x, {x.rank()});
   Value y = gives_reals ? real_inverse_fourier(parts, axis, length)
                         : fourier(parts, axis, {length, op.real, op.inverse});

@@ -7,13 +7,20 @@
 #include "ops/view.h"
 
 namespace fuselet {
+namespace {
+
+void require_length(int64_t length) {
+  require(length >= 1 && length <= Fft::longest, "the transform's length {} must be from 1 to {}",
+          length, Fft::longest);
+}
+
+}  // namespace
 
 Types Fourier::infer(const Values& inputs) const {
   const Value x = inputs[0];
   require(is_float(x.dtype()) && x.rank() >= 2 && (x.extent(-1) == 1 || x.extent(-1) == 2),
           "the signal {} must be floats with a last axis of 1 or 2", x);
-  require(length >= 1 && length <= Fft::longest, "the transform's length {} must be from 1 to {}",
-          length, Fft::longest);
+  require_length(length);
   Shape shape = x.shape();
   shape[x.axis(-2)] = one_sided ? length / 2 + 1 : length;
   shape.back() = 2;
@@ -45,8 +52,9 @@ Value fourier(Value x, int64_t axis, const Fourier& op) {
 }
 
 Value real_inverse_fourier(Value spectrum, int64_t axis, int64_t length) {
+  require_length(length);
   // A bin counts twice if it also stands for its mirror image.
-  const int64_t bins = std::clamp<int64_t>(length / 2 + 1, 0, spectrum.extent(axis));
+  const int64_t bins = std::min(length / 2 + 1, spectrum.extent(axis));
   Ints counts(bins);
   for (int64_t bin = 0; bin < bins; ++bin) counts[bin] = bin == 0 || 2 * bin == length ? 1 : 2;
   Shape shape(spectrum.rank() - spectrum.axis(axis), 1);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/budget.h"
 #include "ops/concat.h"
 #include "ops/elementwise.h"
 
@@ -232,6 +233,10 @@ void Resize::reference(Inputs inputs, Outputs outputs) const {
 }
 
 Value resize(Value x, const std::vector<ResizedAxis>& axes, const ResizeOptions& options) {
+  // The tables take long to make, so a result that cannot exist is refused before them.
+  Shape shape = x.shape();
+  for (const ResizedAxis& to : axes) shape[x.axis(to.axis)] = std::max<int64_t>(to.extent, 0);
+  require_memory(element_count(shape));
   Resize op;
   std::vector<bool> seen(x.rank());
   Ints borders(x.rank());

@@ -117,6 +117,19 @@ def test_a_quantised_matrix_product():
     assert_close(result, real(a) @ real(b))
 
 
+@pytest.mark.parametrize("transposed", [False, True])
+def test_an_integer_bias_takes_scales_only_from_output_channels(transposed):
+    ones, bias = np.ones((2, 2), "int8"), np.array([10, 10], "int32")
+
+    def product(axis):
+        a, b = functional.Quantized(ones, 1), functional.Quantized(ones, [1, 2], axis=axis)
+        return functional.matmul(a, b, bias, transpose_b=transposed)
+
+    assert product(0 if transposed else 1).tolist() == [[12, 24]] * 2
+    with pytest.raises(fuselet.Error, match="needs a quantisation of its own"):
+        product(1 if transposed else 0)
+
+
 @given(SHAPES, st.data(), st.booleans())
 def test_softmax_reductions_and_permutation(shape, data, keep):
     x = normal(*shape)
@@ -184,6 +197,11 @@ def test_threads_share_a_cached_plan():
         (
             lambda x: functional.conv2d(x.astype("int8"), x),
             "must be floats, or have a quantisation",
+        ),
+        (lambda x: functional.resize(x, 2**26, "cubic"), "past the limit"),
+        (
+            lambda x: functional.fft1d(np.empty((0, 2**39), "c8"), inverse=True, real=True),
+            "length .* must be from 1 to",
         ),
         (lambda x: functional.softmax(x.astype(str)), "not supported"),
         (lambda x: functional.softmax(x, backend="abacus"), "abacus"),

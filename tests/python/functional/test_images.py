@@ -105,8 +105,11 @@ def test_weights_may_have_a_scale_for_each_channel():
     x = stored((1, 6, 6, 4), "int8", 0.02, -3)
     weights = stored((1, 3, 3, 4), "int8", [0.01, 0.02, 0.005, 0.03], axis=3)
     planes = real(x).transpose(0, 3, 1, 2), real(weights).transpose(3, 0, 1, 2)
+    expected = np.moveaxis(onnx_runtime("Conv", *planes, group=4), 1, -1)
     for result in both_ways(functional.depthwise_conv2d, x, weights):
-        assert_close(result, np.moveaxis(onnx_runtime("Conv", *planes, group=4), 1, -1))
+        assert_close(result, expected)
+    for result in both_ways(functional.depthwise_conv2d, x, weights, np.full(4, 5000, "int32")):
+        assert_close(result, expected + np.float32([1, 2, 0.5, 3]))
 
 
 def test_a_large_window_goes_through_the_fourier_transform():
