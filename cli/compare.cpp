@@ -21,13 +21,18 @@ struct Difference {
   bool fused = false;
 };
 
+bool parse_number(const std::string& text, int& number) {
+  const char* end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, number);
+  return error == std::errc() && stop == end;
+}
+
 /// From a list such as "opencl,device=1,fast-math".
 LoadOptions parse_side(const std::string& list) {
   LoadOptions options;
   std::istringstream items(list);
   for (std::string item; std::getline(items, item, ',');) {
     const std::string value = item.substr(item.find('=') + 1);
-    const char* end = value.data() + value.size();
     if (item == "fast-math") {
       options.fast_math = true;
     } else if (item.starts_with("device=")) {
@@ -35,8 +40,7 @@ LoadOptions parse_side(const std::string& list) {
       options.device = value;
     } else if (item.find('=') == std::string::npos) {
       options.backend = item;
-    } else if (!item.starts_with("threads=") ||
-               std::from_chars(value.data(), end, options.threads).ptr != end) {
+    } else if (!item.starts_with("threads=") || !parse_number(value, options.threads)) {
       throw Error(fmt::format(
           "--against takes a backend, fast-math, device=D and threads=N, not \"{}\"", item));
     }
@@ -71,6 +75,8 @@ double relative_error(TensorView actual, TensorView expected) {
 struct Comparison {
   std::vector<Difference> tensors{};
   bool has_halves = false;
+  /// Of the own side's latest run.
+  std::vector<PlanStep> plan{};
 
   /// Runs both sides, and appends `inner`, or without any the outputs.
   void add(const ModelOptions& options, LoadOptions other, const std::vector<TensorInfo>& inner) {
@@ -85,6 +91,7 @@ struct Comparison {
     Session second = options.session_of(load(options.path, other));
     const auto ours = first.run(views_of(inputs), {}, signature);
     const auto theirs = second.run(views_of(inputs), {}, signature);
+    plan = first.plan();
     std::map<std::string_view, double> errors;
     for (std::size_t i = 0; i < ours.size(); ++i) {
       const double error = errors[ours[i].name] = relative_error(ours[i], theirs[i]);
@@ -125,6 +132,7 @@ bool compare(const ModelOptions& model_options, const CompareOptions& options) {
   const auto differs = [&](const Difference& tensor) { return !(tensor.error <= bound); };
   const auto first = std::ranges::find_if(tensors, differs);
   const auto count = std::ranges::count_if(tensors, differs);
+  if (!model_options.print_plan) note_fallbacks(result.plan);
   if (options.json) {
     Json json = {{"bound", bound},
                  {"compared", tensors.size()},
@@ -132,9 +140,11 @@ bool compare(const ModelOptions& model_options, const CompareOptions& options) {
                  {"first", count == 0 ? Json() : json_of_difference(*first)}};
     for (const Difference& tensor : options.all ? tensors : std::vector<Difference>())
       json["tensors"].push_back(json_of_difference(tensor));
+    if (model_options.print_plan) json["plan"] = json_of(result.plan, model_options.print_source);
     fmt::print("{}", dump(json));
     return count == 0;
   }
+  if (model_options.print_plan) print_plan(result.plan, model_options.print_source);
   for (const Difference& tensor : options.all ? tensors : std::vector<Difference>())
     fmt::print("{:9.2e} {} {}\n", tensor.error, differs(tensor) ? '!' : ' ', origin_of(tensor));
   if (count > 0) {

@@ -15,14 +15,12 @@ double milliseconds_of(const ModelOptions& options) {
   const Model model = load(options.path, options.load);
   const auto inputs =
       read_inputs(model.inputs(options.signature), options.inputs, Missing::generate);
-  Session session = model.session();
+  Session session = options.session_of(model);
   const auto run = [&] { session.run(views_of(inputs), {}, options.signature); };
   run();
   const Profile profile = take_profile(session, run, 15);
   if (options.print_plan) print_plan(profile.steps, options.print_source);
-  double seconds = 0;
-  for (const PlanStep& step : profile.steps) seconds += step.seconds;
-  return seconds * 1e3;
+  return profile.seconds * 1e3;
 }
 
 }  // namespace

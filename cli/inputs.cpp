@@ -43,7 +43,8 @@ const TensorInfo* named_input(const std::vector<TensorInfo>& inputs, const std::
 
 /// The path for each input, where one is given.
 std::vector<std::optional<std::string>> assign_files(const std::vector<TensorInfo>& inputs,
-                                                     const std::vector<std::string>& arguments) {
+                                                     const std::vector<std::string>& arguments,
+                                                     Missing missing) {
   std::vector<std::optional<std::string>> paths(inputs.size());
   std::vector<std::string> unnamed;
   for (const std::string& argument : arguments) {
@@ -61,6 +62,11 @@ std::vector<std::optional<std::string>> assign_files(const std::vector<TensorInf
       throw Error(fmt::format("too many input files: the model takes {}", list_of(inputs)));
     }
     *free = argument;
+  }
+  const auto lacking = std::find(paths.begin(), paths.end(), std::nullopt);
+  if (missing == Missing::refuse && lacking != paths.end()) {
+    throw Error(fmt::format("input \"{}\" is missing: give it with -i. The model takes {}",
+                            inputs[lacking - paths.begin()].name, list_of(inputs)));
   }
   return paths;
 }
@@ -120,6 +126,7 @@ std::vector<bool> fix_shapes(std::vector<TensorInfo>& inputs,
     }
     input->shape = parse_shape(argument.substr(equals + 1));
     input->dynamic_axes.clear();
+    input->has_rank = true;
     fixed[input - inputs.begin()] = true;
   }
   return fixed;
@@ -129,9 +136,8 @@ std::vector<bool> fix_shapes(std::vector<TensorInfo>& inputs,
 
 std::vector<Tensor> read_inputs(std::vector<TensorInfo> inputs, const InputOptions& options,
                                 Missing missing) {
-  if (missing == Missing::refuse) check_arguments(inputs, options);
   const std::vector<bool> fixed = fix_shapes(inputs, options.shapes);
-  const auto paths = assign_files(inputs, options.files);
+  const auto paths = assign_files(inputs, options.files, missing);
   std::vector<Tensor> tensors;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     tensors.push_back(paths[i] ? read_input(*paths[i], inputs[i], options)
@@ -148,7 +154,7 @@ std::vector<Tensor> read_inputs(std::vector<TensorInfo> inputs, const InputOptio
 std::map<std::string, Shape> input_shapes(std::vector<TensorInfo> inputs,
                                           const InputOptions& options) {
   const std::vector<bool> fixed = fix_shapes(inputs, options.shapes);
-  const auto paths = assign_files(inputs, options.files);
+  const auto paths = assign_files(inputs, options.files, Missing::generate);
   std::map<std::string, Shape> shapes;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (fixed[i] || paths[i])
@@ -166,11 +172,7 @@ std::pair<std::string, std::string> split_argument(const std::vector<TensorInfo>
 }
 
 void check_arguments(const std::vector<TensorInfo>& inputs, const InputOptions& options) {
-  const auto paths = assign_files(inputs, options.files);
-  const auto lacking = std::find(paths.begin(), paths.end(), std::nullopt);
-  if (lacking == paths.end()) return;
-  throw Error(fmt::format("input \"{}\" is missing: give it with -i. The model takes {}",
-                          inputs[lacking - paths.begin()].name, list_of(inputs)));
+  assign_files(inputs, options.files, Missing::refuse);
 }
 
 std::vector<TensorView> views_of(const std::vector<Tensor>& tensors) {

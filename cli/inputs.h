@@ -3,7 +3,9 @@
 
 #include <fuselet/fuselet.h>
 
+#include <map>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "image_input.h"

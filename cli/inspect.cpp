@@ -21,11 +21,19 @@ struct Inspection {
 Inspection take_inspection(const ModelOptions& options) {
   Inspection result{fuselet::inspect(options.path, options.load.limits)};
   ModelInfo& info = result.info;
+  std::optional<Model> model;
   try {
-    const Model model = load(options.path, options.load);
-    info.inputs = model.inputs(options.signature);
-    info.outputs = model.outputs(options.signature);
-    result.plan = model.plan(input_shapes(info.inputs, options.inputs), options.signature);
+    model = load(options.path, options.load);
+  } catch (const Error& error) {
+    result.error = error.what();
+    return result;
+  }
+  // A wrong signature, shape or input file is no fault of the model's, so it stays an error.
+  info.inputs = model->inputs(options.signature);
+  info.outputs = model->outputs(options.signature);
+  const auto shapes = input_shapes(info.inputs, options.inputs);
+  try {
+    result.plan = model->plan(shapes, options.signature);
   } catch (const Error& error) {
     result.error = error.what();
   }

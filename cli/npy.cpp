@@ -10,6 +10,7 @@
 #include <cstring>
 #include <utility>
 
+#include "bytes.h"
 #include "files.h"
 
 namespace fuselet::cli {
@@ -149,11 +150,8 @@ Header take_header(std::string_view& file) {
   if (version < 1 || version > 3) {
     throw Error(fmt::format("the .npy version is {}, but only 1 to 3 are known", version));
   }
-  std::size_t length = 0;
-  for (int shift = 0; const char byte : take(file, version == 1 ? 2 : 4)) {
-    length |= std::size_t{static_cast<unsigned char>(byte)} << shift;
-    shift += 8;
-  }
+  const std::size_t size = version == 1 ? 2 : 4;
+  const auto length = static_cast<std::size_t>(Bytes{take(file, size)}.number(0, size));
   return HeaderParser(take(file, length)).parse();
 }
 

@@ -1,6 +1,7 @@
 /* Asks the demo's network what a picture shows: classify_c shapes.onnx star.png */
 #include <fuselet/fuselet_c.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #define STB_IMAGE_IMPLEMENTATION
 #define STBI_ONLY_PNG

@@ -53,6 +53,7 @@ def test_the_length_follows_the_input(echo, wav):
     assert echo(wav(SAMPLES), [1, 3]).tolist() == [[0, 0.5, -0.25]]
     assert echo(wav(SAMPLES), [5, 1]).ravel().tolist() == [*SAMPLES, 0]
     assert echo(wav(SAMPLES), ["batch", "time"]).shape == (1, 4)
+    assert echo(wav(SAMPLES), None, "float32", "--shape", "1x3").tolist() == [[0, 0.5, -0.25]]
     assert echo(wav(SAMPLES), [4], "int16").tolist() == [0, 16384, -8192, -32768]
 
 

@@ -1,6 +1,9 @@
 import json
 
+import numpy as np
 import pytest
+
+import fuselet
 
 
 def test_backends_that_agree_succeed(cli, demo):
@@ -26,9 +29,22 @@ def test_the_number_of_threads_changes_no_bit(cli, cancelling):
     )
 
 
-@pytest.mark.parametrize(("side", "cause"), [("abacus", "abacus"), ("threads=two", "threads=two")])
-def test_a_wrong_side_is_named(cli, cancelling, side, cause):
-    assert cause in cli.error("compare", cancelling, "--against", side)
+def test_python_finds_the_same_errors(cli, cancelling, npy):
+    x = np.linspace(-1, 1, 999, dtype=np.float32)
+    found = json.loads(cli.start("compare", cancelling, "-i", npy(x), "--json", "--all").stdout)
+    errors = [each.error for each in fuselet.compare(cancelling, {"x": x}).tensors]
+    assert [each["error"] for each in found["tensors"]] == pytest.approx(errors)
+
+
+def test_the_plan_is_that_of_the_fused_model(cli, demo):
+    command = ("compare", demo / "shapes.onnx", "--plan")
+    assert "conv1 (Conv) + relu1 (Relu)" in cli(*command)
+    assert "relu1 (Relu)" in json.loads(cli(*command, "--json"))["plan"][0]["nodes"]
+
+
+@pytest.mark.parametrize("side", ["abacus", "threads=two", "threads=", "threads=99999999999"])
+def test_a_wrong_side_is_named(cli, cancelling, side):
+    assert side in cli.error("compare", cancelling, "--against", side)
 
 
 def test_an_inner_tensor_can_be_saved(cli, cancelling, npy):

@@ -56,6 +56,11 @@ def test_a_fault_that_only_planning_finds_is_given(cli, save_onnx):
     assert re.search(r"cannot run .*sum \(Add\)", cli("inspect", model))
 
 
+@pytest.mark.parametrize("flag", ["--shape", "--signature", "-i"])
+def test_a_wrong_flag_is_an_error_and_no_fault_of_the_model(cli, demo, flag):
+    assert "abacus" in cli.error("inspect", demo / "shapes.onnx", flag, "abacus")
+
+
 def test_a_file_that_is_no_model_is_an_error(cli, bad_model):
     assert re.search(bad_model[1], cli.error("inspect", bad_model[0]))
 

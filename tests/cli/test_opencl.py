@@ -96,3 +96,8 @@ def test_tuning_stores_a_choice_that_later_loads_take(cli, save_onnx, cache):
     choice = entry.read_text().splitlines()[-1]
     flags = ("--backend", "opencl", "--runs", 1, "--plan", "--json")
     assert json.loads(cli("bench", model, *flags))["plan"][0]["kernel"].endswith(choice)
+
+
+@needs_device
+def test_tuning_heeds_the_timeout(cli, arithmetic, cache):
+    assert "timeout" in cli.error("tune", arithmetic, "--timeout", 1e-9)
