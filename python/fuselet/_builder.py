@@ -61,7 +61,7 @@ class GraphBuilder:
         device: int | str | None = None,
         tune: bool = False,
     ) -> _core.Model:
-        """Takes the options of fuselet.load."""
+        """The options mean what they do for fuselet.load."""
         calls = tuple(self._calls)
         return self._builder.build(calls, backend, threads, strict, fast_math, device, tune)
 

@@ -4,9 +4,11 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from . import _core
 from ._builder import Tensor
-from ._operands import Parameters, pack, parameters, unpack
+from ._operands import Parameters, Quantized, as_array, pack, parameters, unpack
 
 MOST_PLANS = 64
 
@@ -17,6 +19,30 @@ def configured(
 ) -> tuple[_core.Function, Parameters]:
     function = _core.Function(name, dict(fields), inputs, output, *options)
     return function, function.output()[2]
+
+
+def _is_number(operand: Any) -> bool:
+    return type(operand) in (bool, int, float)
+
+
+def _real_type(operand: Any) -> np.dtype[Any]:
+    if isinstance(operand, Quantized) or (isinstance(operand, Tensor) and operand._parameters):
+        return np.dtype(np.float32)
+    return operand.dtype if isinstance(operand, Tensor) else as_array(operand).dtype
+
+
+def typed_numbers(operands: Sequence[Any]) -> Sequence[Any]:
+    """With each Python number as an array of the other operands' type, or else of float32."""
+    numbers = list(filter(_is_number, operands))
+    if not numbers:
+        return operands
+    types = [_real_type(each) for each in operands if not _is_number(each)]
+    dtype: np.dtype[Any] = types[0] if types else np.dtype(np.float32)
+    if dtype.kind in "iu" and not all(
+        np.iinfo(dtype).min <= n <= np.iinfo(dtype).max and n % 1 == 0 for n in numbers
+    ):
+        raise _core.Error(f"{dtype} cannot hold {numbers}")
+    return [np.array(each, dtype) if _is_number(each) else each for each in operands]
 
 
 def call(

@@ -13,6 +13,7 @@ from ._engines import Arrays, Source, run_litert, run_onnxruntime
 from ._operands import as_array
 
 _ENGINES = {"litert": ("tflite", run_litert), "onnxruntime": ("onnx", run_onnxruntime)}
+_OF_BOTH_SIDES = ("extra_outputs", "input_shapes", "limits")
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ def _run_engine(name: str, source: Source, info: ModelInfo, inputs: Arrays) -> A
 
 
 def compare(
-    path_or_bytes: Source,
+    path_or_bytes: Source | bytearray | memoryview,
     inputs: Mapping[str, ArrayLike],
     against: str | Mapping[str, Any] = "reference",
     *,
@@ -80,23 +81,27 @@ def compare(
 ) -> Comparison:
     """Runs a model with the `options` of `load`, and on the other side, and compares all tensors.
 
-    `against` is a backend, a dict of options, "litert" or "onnxruntime".
+    `against` is a backend, a dict of options, "litert" or "onnxruntime". Fuselet's other side has
+    the same `extra_outputs`, `input_shapes` and `limits`.
     """
-    info = inspect(path_or_bytes, limits=options.get("limits"))
+    source = (
+        bytes(path_or_bytes) if isinstance(path_or_bytes, bytearray | memoryview) else path_or_bytes
+    )
+    info = inspect(source, limits=options.get("limits"))
     nodes = {tensor.name: tensor.node for tensor in info.tensors if tensor.node}
     arrays = {name: as_array(value) for name, value in inputs.items()}
 
     def run(settings: Mapping[str, Any]) -> tuple[Arrays, Arrays]:
-        exposed = load(path_or_bytes, **settings, extra_outputs=list(nodes)).run(arrays)
-        return exposed, load(path_or_bytes, **settings).run(arrays)
+        exposing = {**settings, "extra_outputs": list(nodes)}
+        return load(source, **exposing).run(arrays), load(source, **settings).run(arrays)
 
     exposed, fused = run(options)
     if isinstance(against, str) and against in _ENGINES:
-        expected = expected_fused = _run_engine(against, path_or_bytes, info, arrays)
+        expected = expected_fused = _run_engine(against, source, info, arrays)
     else:
-        expected, expected_fused = run(
-            {"backend": against} if isinstance(against, str) else against
-        )
+        shared = {key: options[key] for key in _OF_BOTH_SIDES if key in options}
+        other = {"backend": against} if isinstance(against, str) else dict(against)
+        expected, expected_fused = run(shared | other)
     if bound is None:
         halves = any(array.dtype == np.float16 for array in exposed.values())
         bound = 0.05 if info.is_quantized else 1e-2 if halves else 1e-4

@@ -1,4 +1,4 @@
-"""Maps a model over a Dask array or bag. It needs `pip install fuselet[dask]`."""
+"""Maps a model over a Dask array or bag. It needs the package's extra `dask`."""
 
 import threading
 from collections import OrderedDict

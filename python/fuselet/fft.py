@@ -13,7 +13,7 @@ from ._operands import as_array
 
 __all__ = ["fft", "fft2", "ifft", "ifft2", "irfft", "irfft2", "rfft", "rfft2"]
 
-Sizes = int | Sequence[int] | None
+_Sizes = int | Sequence[int] | None
 
 
 def _threads(workers: int | None) -> int:
@@ -71,7 +71,7 @@ def _transform(
 
 
 def _transform_axes(
-    x: ArrayLike, s: Sizes, axes: Sizes, *arguments: Any, inverse: bool, real: bool
+    x: ArrayLike, s: _Sizes, axes: _Sizes, *arguments: Any, inverse: bool, real: bool
 ) -> NDArray[Any]:
     array = as_array(x)
     lengths = None if s is None else np.ravel(s).tolist()
@@ -150,8 +150,8 @@ def irfft(
 
 def fft2(
     x: ArrayLike,
-    s: Sizes = None,
-    axes: Sizes = (-2, -1),
+    s: _Sizes = None,
+    axes: _Sizes = (-2, -1),
     norm: str | None = None,
     overwrite_x: bool = False,
     workers: int | None = None,
@@ -163,8 +163,8 @@ def fft2(
 
 def ifft2(
     x: ArrayLike,
-    s: Sizes = None,
-    axes: Sizes = (-2, -1),
+    s: _Sizes = None,
+    axes: _Sizes = (-2, -1),
     norm: str | None = None,
     overwrite_x: bool = False,
     workers: int | None = None,
@@ -176,8 +176,8 @@ def ifft2(
 
 def rfft2(
     x: ArrayLike,
-    s: Sizes = None,
-    axes: Sizes = (-2, -1),
+    s: _Sizes = None,
+    axes: _Sizes = (-2, -1),
     norm: str | None = None,
     overwrite_x: bool = False,
     workers: int | None = None,
@@ -189,8 +189,8 @@ def rfft2(
 
 def irfft2(
     x: ArrayLike,
-    s: Sizes = None,
-    axes: Sizes = (-2, -1),
+    s: _Sizes = None,
+    axes: _Sizes = (-2, -1),
     norm: str | None = None,
     overwrite_x: bool = False,
     workers: int | None = None,

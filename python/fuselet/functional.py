@@ -4,17 +4,18 @@ Each also takes `backend`, `threads`, `strict` and `device`, as fuselet.load doe
 (scale, zero point) of the result of quantised inputs.
 """
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from . import _fields
 from ._builder import Tensor
-from ._calls import call
+from ._calls import call, typed_numbers
 from ._core import Error
-from ._operands import Quantized, as_array, parameters
+from ._fields import Activation, Sizes
+from ._operands import Quantized, parameters
 
 __all__ = [
     "Quantized",
@@ -45,74 +46,9 @@ __all__ = [
     "transposed_conv2d",
 ]
 
-# One for all axes, or one for each. Padding may also have two for each: before and after.
-Sizes = int | Sequence[int]
-# A name, ("clamp", min, max) or ("leaky_relu", slope).
-Activation = str | tuple[Any, ...] | None
 
-
-def _sizes(sizes: Sizes, count: int = 1) -> tuple[int, ...]:
-    return (sizes,) * count if isinstance(sizes, int | np.integer) else tuple(sizes)
-
-
-def _sides(padding: Sizes, count: int) -> tuple[int, ...]:
-    sides = _sizes(padding, count)
-    return tuple(side for side in sides for _ in range(2)) if len(sides) == count else sides
-
-
-def _activation(activation: Activation) -> tuple[Any, ...]:
-    match activation:
-        case None | str():
-            return activation or "none", -math.inf, math.inf, 0.01
-        case ("clamp", low, high):
-            return "clamp", low, high, 0.0
-        case ("leaky_relu", slope):
-            return "leaky_relu", -math.inf, math.inf, slope
-    raise Error(f'{activation!r} is not a name, ("clamp", min, max) or ("leaky_relu", slope)')
-
-
-def _present(*operands: Any) -> list[Any]:
-    return [operand for operand in operands if operand is not None]
-
-
-def _convolution(
-    count: int,
-    stride: Sizes,
-    padding: Sizes,
-    dilation: Sizes,
-    activation: Activation,
-    fast_math: bool,
-    layout: str,
-) -> dict[str, Any]:
-    return {
-        "stride": _sizes(stride, count),
-        "padding": _sides(padding, count),
-        "dilation": _sizes(dilation, count),
-        "activation": _activation(activation),
-        "fast_math": bool(fast_math),
-        "layout": layout,
-    }
-
-
-def _pooling(
-    count: int,
-    kind: str,
-    size: Sizes,
-    stride: Sizes | None,
-    padding: Sizes,
-    count_padding: bool,
-    rounding: str,
-    layout: str,
-) -> dict[str, Any]:
-    return {
-        "kind": kind,
-        "size": _sizes(size, count),
-        "stride": _sizes(size if stride is None else stride, count),
-        "padding": _sides(padding, count),
-        "count_padding": bool(count_padding),
-        "rounding": rounding,
-        "layout": layout,
-    }
+def _with_bias(x: Any, weights: Any, bias: Any) -> list[Any]:
+    return [x, weights] if bias is None else [x, weights, bias]
 
 
 def conv2d(
@@ -130,8 +66,8 @@ def conv2d(
     **options: Any,
 ) -> Any:
     """Weights are [outputs, height, width, inputs / groups], or as PyTorch's with "nchw"."""
-    fields = _convolution(2, stride, padding, dilation, activation, fast_math, layout)
-    return call("Conv2d", fields | {"groups": groups}, _present(x, weights, bias), **options)
+    fields = _fields.convolution(2, stride, padding, dilation, activation, fast_math, layout)
+    return call("Conv2d", fields | {"groups": groups}, _with_bias(x, weights, bias), **options)
 
 
 def transposed_conv2d(
@@ -150,11 +86,11 @@ def transposed_conv2d(
     **options: Any,
 ) -> Any:
     """Weights are [outputs, height, width, inputs / groups], or as PyTorch's with "nchw"."""
-    fields = _convolution(2, stride, padding, dilation, activation, fast_math, layout)
+    fields = _fields.convolution(2, stride, padding, dilation, activation, fast_math, layout)
     return call(
         "TransposedConv2d",
-        fields | {"groups": groups, "output_padding": _sizes(output_padding, 2)},
-        _present(x, weights, bias),
+        fields | {"groups": groups, "output_padding": _fields.sizes(output_padding, 2)},
+        _with_bias(x, weights, bias),
         **options,
     )
 
@@ -174,11 +110,11 @@ def depthwise_conv2d(
     **options: Any,
 ) -> Any:
     """Weights are [1, height, width, outputs], or [outputs, 1, height, width] with "nchw"."""
-    fields = _convolution(2, stride, padding, dilation, activation, fast_math, layout)
+    fields = _fields.convolution(2, stride, padding, dilation, activation, fast_math, layout)
     return call(
         "DepthwiseConv2d",
         fields | {"multiplier": multiplier},
-        _present(x, weights, bias),
+        _with_bias(x, weights, bias),
         **options,
     )
 
@@ -199,11 +135,11 @@ def conv3d(
     **options: Any,
 ) -> Any:
     """As conv2d, with a depth before each height."""
-    fields = _convolution(3, stride, padding, dilation, activation, fast_math, layout)
+    fields = _fields.convolution(3, stride, padding, dilation, activation, fast_math, layout)
     return call(
         "Conv3d",
         fields | {"groups": groups, "rounding": rounding},
-        _present(x, weights, bias),
+        _with_bias(x, weights, bias),
         **options,
     )
 
@@ -221,7 +157,7 @@ def pool2d(
     **options: Any,
 ) -> Any:
     """`kind` is "max", "average" or "l2". The stride defaults to the size."""
-    fields = _pooling(2, kind, size, stride, padding, count_padding, rounding, layout)
+    fields = _fields.pooling(2, kind, size, stride, padding, count_padding, rounding, layout)
     return call("Pool2d", fields, [x], **options)
 
 
@@ -238,7 +174,7 @@ def pool3d(
     **options: Any,
 ) -> Any:
     """`kind` is "max", "average" or "l2". The stride defaults to the size."""
-    fields = _pooling(3, kind, size, stride, padding, count_padding, rounding, layout)
+    fields = _fields.pooling(3, kind, size, stride, padding, count_padding, rounding, layout)
     return call("Pool3d", fields, [x], **options)
 
 
@@ -254,35 +190,20 @@ def resize(
     **options: Any,
 ) -> Any:
     """To a (height, width). `method` is "nearest", "bilinear", "cubic" or "area"."""
-    fields = {"size": _sizes(size, 2), "method": method, "sampling": sampling, "layout": layout}
+    fields = {
+        "size": _fields.sizes(size, 2),
+        "method": method,
+        "sampling": sampling,
+        "layout": layout,
+    }
     return call("Resize", fields | {"border": border, "border_value": border_value}, [x], **options)
 
 
 def elementwise(kind: str, *operands: Any, activation: Activation = None, **options: Any) -> Any:
     """The operands broadcast. A Python number takes the type of the others."""
-
-    def is_number(operand: Any) -> bool:
-        return type(operand) in (bool, int, float)
-
-    def real_type(operand: Any) -> Any:
-        if isinstance(operand, Quantized) or (isinstance(operand, Tensor) and operand._parameters):
-            return np.dtype(np.float32)
-        return (operand if isinstance(operand, Tensor) else as_array(operand)).dtype
-
-    if any(map(is_number, operands)):
-        first = int(kind == "select")
-        typed = [real_type(each) for each in operands[first:] if not is_number(each)]
-        dtype: np.dtype[Any] = typed[0] if typed else np.dtype(np.float32)
-        numbers = [each for each in operands[first:] if is_number(each)]
-        if dtype.kind in "iu" and not all(
-            np.iinfo(dtype).min <= n <= np.iinfo(dtype).max and n % 1 == 0 for n in numbers
-        ):
-            raise Error(f"{dtype} cannot hold {numbers}")
-        operands = (
-            *operands[:first],
-            *(np.array(each, dtype) if is_number(each) else each for each in operands[first:]),
-        )
-    fields = {"kind": kind, "activation": _activation(activation)}
+    conditions = int(kind == "select")
+    operands = (*operands[:conditions], *typed_numbers(operands[conditions:]))
+    fields = {"kind": kind, "activation": _fields.activation_of(activation)}
     return call("Elementwise", fields, operands, **options)
 
 
@@ -339,7 +260,7 @@ def fft2d(
 ) -> Any:
     """Along both axes, which may be the same one. `real` applies to the second."""
     fields = {"axes": tuple(axes), "inverse": bool(inverse), "real": bool(real), "norm": norm}
-    return call("Fft2d", fields | {"lengths": _sizes(lengths, 2)}, [x], **options)
+    return call("Fft2d", fields | {"lengths": _fields.sizes(lengths, 2)}, [x], **options)
 
 
 def matmul(
@@ -356,10 +277,10 @@ def matmul(
     fields = {
         "transpose_a": bool(transpose_a),
         "transpose_b": bool(transpose_b),
-        "activation": _activation(activation),
+        "activation": _fields.activation_of(activation),
         "fast_math": bool(fast_math),
     }
-    return call("MatMul", fields, _present(a, b, bias), **options)
+    return call("MatMul", fields, _with_bias(a, b, bias), **options)
 
 
 def softmax(x: Any, axis: int = -1, *, beta: float = 1, log: bool = False, **options: Any) -> Any:
@@ -370,7 +291,7 @@ def reduce(
     x: Any, kind: str = "sum", axes: Sizes | None = None, *, keep_axes: bool = False, **options: Any
 ) -> Any:
     """`kind` is "sum", "mean", "max", "min", "product", "argmax" or "argmin"."""
-    chosen = () if axes is None else _sizes(axes)
+    chosen = () if axes is None else _fields.sizes(axes)
     if axes is not None and not chosen:
         raise Error("axes is empty; None means all of them")
     return call(
@@ -383,7 +304,7 @@ def permute(x: Any, order: Sequence[int], **options: Any) -> Any:
 
 
 def reshape(x: Any, shape: Sizes, **options: Any) -> Any:
-    return call("Reshape", {"shape": _sizes(shape)}, [x], **options)
+    return call("Reshape", {"shape": _fields.sizes(shape)}, [x], **options)
 
 
 def concat(parts: Sequence[Any], axis: int = -1, **options: Any) -> Any:

@@ -223,6 +223,11 @@ def test_the_stubs_declare_exactly_the_names_of_the_module():
             assert public(declared(node)) == public(vars(getattr(fuselet._core, name)))
 
 
+def test_a_bias_does_not_stand_in_for_missing_weights():
+    with pytest.raises(fuselet.Error, match="object"):
+        fuselet.functional.matmul(A, None, A.T)
+
+
 def test_steps_are_timed_only_while_profiling_is_on(demo):
     session = fuselet.load(demo / "shapes.onnx").session()
     for on in (False, True, False):

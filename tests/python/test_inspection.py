@@ -55,6 +55,18 @@ def test_the_first_tensor_that_differs_is_named(cancelling, against):
     assert fuselet.compare(cancelling, {"x": X}, against, bound=100).first is None
 
 
+def test_both_sides_have_the_same_shapes_and_extra_outputs(cancelling):
+    comparison = fuselet.compare(
+        cancelling, {"x": X[:7]}, input_shapes={"x": [7]}, extra_outputs=["b"]
+    )
+    assert [each.name for each in comparison.tensors if each.fused] == ["y", "b"]
+
+
+def test_an_engine_takes_any_buffer_that_load_does(cancelling):
+    content = bytearray(cancelling.read_bytes())
+    assert fuselet.compare(content, {"x": X}, "onnxruntime").first.name == "rest"
+
+
 def test_an_engine_takes_only_its_own_format(cancelling):
     with pytest.raises(fuselet.Error, match="only tflite"):
         fuselet.compare(cancelling, {"x": X}, "litert")
