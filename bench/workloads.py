@@ -40,8 +40,6 @@ TRAINED = [
     "shufflenet_v2_qoperator_int8.onnx",
     "dtln_stage1_f32.onnx",
 ]
-# Its input is a volume of 256^3, so that its rounds would take longer than all the others'.
-TOO_SLOW = ["meshnet_conv3d_f32.onnx"]
 
 
 @dataclass(frozen=True)
@@ -83,4 +81,4 @@ def suite(generated_folder: Path) -> list[Workload]:
 
 
 def public() -> list[Workload]:
-    return [Workload(path) for path in data.MODELS if path.name not in TOO_SLOW]
+    return [Workload(path) for path in data.MODELS if path != data.LARGE_MODEL]

@@ -16,7 +16,7 @@ SPEECH = FOLDER / "inputs/speech.wav"
 IMAGENET_LABELS = FOLDER / "inputs/imagenet_labels.txt"
 
 MODELS = sorted(path for path in FOLDER.glob("models/*") if path.suffix in (".tflite", ".onnx"))
-# It takes a volume of 256^3, which is too slow for CI.
+# It takes a volume of 256^3, which is too slow for CI and for the benchmark's rounds.
 LARGE_MODEL = FOLDER / "models/meshnet_conv3d_f32.onnx"
 
 # Convolutional networks that run wholly on the CPU backend's kernels.

@@ -124,7 +124,7 @@ class Library:
     def define(self, graph: Graph, referenced: Sequence[Graph] = ()) -> int:
         """A finished model."""
         model = self.new("Model_create")
-        borrowed = []
+        borrowed = []  # The library reads long values only when the model is finished.
         for index, operand in enumerate(graph["operands"]):
             fields = [operand[key] for key in ("type", "dimensions", "scale", "zero_point")]
             self("Model_addOperand", model, type_of(*fields))
