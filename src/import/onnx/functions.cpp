@@ -43,6 +43,10 @@ std::string full_name(const NodeMessage& node) {
   return text("{}{}{}", node.domain, node.domain.empty() ? "" : ".", node.op_type);
 }
 
+std::string fault_at(const std::string& place, const Error& error) {
+  return place.empty() ? error.what() : text("{}: {}", place, error.what());
+}
+
 /// The tensors that something other than DequantizeLinear reads.
 std::set<std::string_view> read_as_stored(const GraphMessage& graph) {
   std::set<std::string_view> names;
@@ -113,7 +117,7 @@ class GraphImporter {
     try {
       part();
     } catch (const Error& error) {
-      fail("{}{}{}", place, place.empty() ? "" : ": ", error.what());
+      fail("{}", fault_at(place, error));
     }
   }
 
@@ -218,7 +222,7 @@ void note_fault(Module& module, const std::string& place, FunctionRef<void()> pa
   part();
 } catch (const Error& error) {
   constexpr size_t most_faults = 100;
-  const std::string fault = text("{}{}{}", place, place.empty() ? "" : ": ", error.what());
+  const std::string fault = fault_at(place, error);
   if (module.refusal.empty()) module.refusal = fault;
   std::vector<std::string>& missing = module.info.missing;
   if (missing.size() >= most_faults) fail("{}", module.refusal);

@@ -181,19 +181,6 @@ FunctionMessage read_function(Reader reader) {
   return function;
 }
 
-void read_pair(Reader reader, std::map<std::string, std::string>& pairs) {
-  std::string_view key;
-  std::string_view value;
-  while (reader.next()) {
-    switch (reader.tag_and_type()) {
-      case delimited(1): key = view(reader); break;
-      case delimited(2): value = view(reader); break;
-      default: reader.skip();
-    }
-  }
-  pairs[std::string(key)] = value;
-}
-
 /// Reads a field of the model that says nothing about what it computes.
 void read_remark(Reader& reader, ModelMessage& model) {
   switch (reader.tag_and_type()) {
@@ -201,7 +188,11 @@ void read_remark(Reader& reader, ModelMessage& model) {
     case delimited(4): model.properties["domain"] = view(reader); break;
     case varint(5): model.properties["version"] = std::to_string(reader.get_int64()); break;
     case delimited(6): model.properties["description"] = view(reader); break;
-    case delimited(14): read_pair(reader.get_message(), model.metadata); break;
+    case delimited(14): {
+      const auto [key, value] = read_pair(view(reader));
+      model.metadata[std::string(key)] = value;
+      break;
+    }
     default: reader.skip();
   }
 }

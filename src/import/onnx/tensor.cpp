@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "import/onnx/wire.h"
+#include "import/packed_integers.h"
 
 namespace fuselet::onnx {
 namespace {
@@ -68,21 +69,6 @@ struct Header {
   /// The location, offset and length of external data.
   std::map<std::string_view, std::string_view> whereabouts{};
 };
-
-/// The strings or messages in fields 1 and 2.
-std::pair<std::string_view, std::string_view> read_pair(std::string_view message) {
-  std::pair<std::string_view, std::string_view> pair;
-  for (Reader reader(message.data(), message.size()); reader.next();) {
-    if (reader.tag_and_type() == delimited(1)) {
-      pair.first = view(reader);
-    } else if (reader.tag_and_type() == delimited(2)) {
-      pair.second = view(reader);
-    } else {
-      reader.skip();
-    }
-  }
-  return pair;
-}
 
 Header read_header(std::string_view message) {
   Header header;
@@ -190,17 +176,12 @@ ConstantPtr from_external_file(const Header& header, const TensorType& type,
   return in_place(file->bytes().subspan(offset, length), type, file);
 }
 
-/// Gives each integer of `bits` a byte of its own. The first of a byte lies in its low bits.
 ConstantPtr unpacked(const ConstantPtr& packed, const TensorType& type, int bits) {
   const Digest identity = Digest().add("unpacked").add(packed->identity()).add(bits);
   return Constant::computed(identity.value(), packed->work() + 1, [packed, type, bits] {
-    const SharedBytes from = packed->read();
-    const int sign = type.dtype == DataType::int8 ? 1 << (bits - 1) : 0;
     Buffer buffer(type.bytes());
-    for (int64_t i = 0; i < buffer.size(); ++i) {
-      const int field = std::to_integer<int>(from.get()[i * bits / 8] >> (i * bits % 8));
-      buffer.data()[i] = static_cast<std::byte>(((field & ((1 << bits) - 1)) ^ sign) - sign);
-    }
+    widen_integers(packed->read().get(), buffer.data(), type.size(), bits,
+                   type.dtype == DataType::int8);
     return std::move(buffer).share();
   });
 }

@@ -4,6 +4,7 @@
 
 #include <protozero/pbf_reader.hpp>
 #include <string_view>
+#include <utility>
 
 #include "base/text.h"
 
@@ -30,6 +31,21 @@ constexpr uint32_t delimited(uint32_t field) {
 inline std::string_view view(Reader& reader) {
   const protozero::data_view bytes = reader.get_view();
   return {bytes.data(), bytes.size()};
+}
+
+/// The strings or messages in fields 1 and 2.
+inline std::pair<std::string_view, std::string_view> read_pair(std::string_view message) {
+  std::pair<std::string_view, std::string_view> pair;
+  for (Reader reader(message.data(), message.size()); reader.next();) {
+    if (reader.tag_and_type() == delimited(1)) {
+      pair.first = view(reader);
+    } else if (reader.tag_and_type() == delimited(2)) {
+      pair.second = view(reader);
+    } else {
+      reader.skip();
+    }
+  }
+  return pair;
 }
 
 /// Calls `visit` with each integer of a repeated field, packed or not.

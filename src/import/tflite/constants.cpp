@@ -6,6 +6,7 @@
 #include "base/digest.h"
 #include "base/odometer.h"
 #include "graph/array.h"
+#include "import/packed_integers.h"
 #include "import/tflite/sparsity.h"
 
 namespace fuselet::tflite {
@@ -25,15 +26,6 @@ ConstantPtr decoded(const ConstantPtr& source, const void* table, int64_t size,
                               decode(source->read().get(), bytes.data());
                               return std::move(bytes).share();
                             });
-}
-
-/// The first element lies in the lowest bits of a byte.
-void widen_integers(const std::byte* from, std::byte* to, int64_t count, int bits, bool is_signed) {
-  const int sign = is_signed ? 1 << (bits - 1) : 0;
-  for (int64_t i = 0; i < count; ++i) {
-    const int field = std::to_integer<int>(from[i * bits / 8] >> (i * bits % 8)) % (1 << bits);
-    to[i] = static_cast<std::byte>((field ^ sign) - sign);
-  }
 }
 
 void widen_bfloat16(const std::byte* from, std::byte* to, int64_t count) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "import/tflite/constants.h"
 #include "import/tflite/subgraph.h"
 
 namespace fuselet {

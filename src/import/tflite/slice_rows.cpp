@@ -1,9 +1,9 @@
 // Operators that take tensors apart, join them or pad them.
+#include <algorithm>
 #include <bit>
 
 #include "import/tflite/rows.h"
 #include "ops/concat.h"
-#include "ops/elementwise.h"
 #include "ops/gather.h"
 #include "ops/indexing.h"
 #include "ops/rearrange.h"

@@ -1,5 +1,6 @@
 // The StableHLO operators that are not element-wise, and the two builtins that they brought along.
 #include <algorithm>
+#include <array>
 
 #include "import/tflite/rows.h"
 #include "ops/concat.h"

@@ -6,6 +6,7 @@
 #include "import/tflite/constants.h"
 
 namespace fuselet::tflite {
+
 SubgraphUse Import::whole(int64_t index) const {
   return {index, numbers<SymbolId>(subgraph(index).inputs()),
           numbers<SymbolId>(subgraph(index).outputs())};

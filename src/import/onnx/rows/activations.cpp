@@ -53,7 +53,7 @@ Value selu(const Node& node) {
 
 Value shrink(const Node& node) {
   const DataType dtype = node[0].dtype();
-  const Value x = is_float(dtype) ? node[0] : cast(node[0], DataType::float64);
+  const Value x = as_real(node[0]);
   const double bias = node.real("bias", 0);
   const Value limit = scalar_like(x, node.real("lambd", 0.5));
   return cast(
@@ -66,13 +66,8 @@ Value swish(const Node& node) {
   return node[0] * compute(ScalarOp::sigmoid, {alpha == 1 ? node[0] : node[0] * alpha});
 }
 
-Value thresholded_relu(const Node& node) {
-  const Value x = node[0];
-  return select(less(scalar_like(x, node.real("alpha", 1)), x), x, scalar_like(x, 0));
-}
-
 Value binarize(const Node& node) {
-  const Value x = is_float(node[0].dtype()) ? node[0] : cast(node[0], DataType::float64);
+  const Value x = as_real(node[0]);
   return cast(less(scalar_like(x, node.real("threshold", 0)), x), node[0].dtype());
 }
 
@@ -117,9 +112,10 @@ constexpr auto activation_table = std::to_array<Row>({
     {"Sigmoid", 1, [](const Node& n) { return compute(ScalarOp::sigmoid, {n[0]}); }},
     {"Softmax", 1, softmax_like<plain_softmax>},
     {"Softplus", 1, [](const Node& n) { return softplus(n[0]); }},
-    {"Softsign", 1, [](const Node& n) { return n[0] / (compute(ScalarOp::abs, {n[0]}) + 1); }},
+    {"Softsign", 1, [](const Node& n) { return softsign(n[0]); }},
     {"Swish", 1, swish},
-    {"ThresholdedRelu", 1, thresholded_relu},
+    {"ThresholdedRelu", 1,
+     [](const Node& n) { return thresholded_relu(n[0], n.real("alpha", 1)); }},
     {"Binarizer", 1, binarize, machine_learning},
 });
 

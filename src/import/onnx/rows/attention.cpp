@@ -3,13 +3,13 @@
 #include <array>
 #include <cmath>
 
-#include "import/onnx/rows/common.h"
 #include "import/onnx/table.h"
 #include "ops/concat.h"
 #include "ops/elementwise.h"
 #include "ops/gather.h"
 #include "ops/normalization.h"
 #include "ops/positions.h"
+#include "ops/product.h"
 #include "ops/quantize.h"
 #include "ops/view.h"
 

@@ -53,6 +53,14 @@ Ints spatial_axes(Value x) {
   return axes;
 }
 
+Value as_real(Value x) { return is_float(x.dtype()) ? x : cast(x, DataType::float64); }
+
+Value softsign(Value x) { return x / (compute(ScalarOp::abs, {x}) + 1); }
+
+Value thresholded_relu(Value x, double threshold) {
+  return select(less(scalar_like(x, threshold), x), x, scalar_like(x, 0));
+}
+
 Value along_axis(Value vector, Value x, int64_t axis) {
   require(vector.size() == x.extent(axis),
           "{} must have an element for each index of axis {} of {}", vector, axis, x);

@@ -14,6 +14,13 @@ Value channels_first(Value x);
 /// The axes of `x` after batch and channels.
 Ints spatial_axes(Value x);
 
+/// Integers as float64, and floats as they are.
+Value as_real(Value x);
+
+Value softsign(Value x);
+/// `x` where it is above `threshold`, and 0 elsewhere.
+Value thresholded_relu(Value x, double threshold);
+
 /// A vector as one that broadcasts along `axis` of `x`.
 Value along_axis(Value vector, Value x, int64_t axis);
 /// A quantisation parameter of a left matrix, where a vector has an element for each row.

@@ -8,7 +8,6 @@
 #include "ops/determinant.h"
 #include "ops/einsum.h"
 #include "ops/elementwise.h"
-#include "ops/view.h"
 
 namespace fuselet::onnx {
 namespace {

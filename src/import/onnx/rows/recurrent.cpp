@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 
+#include "import/onnx/rows/common.h"
 #include "import/onnx/table.h"
 #include "ops/activations.h"
 #include "ops/concat.h"
@@ -31,13 +31,9 @@ constexpr auto named_activations = std::to_array<NamedActivation>({
     {"ScaledTanh", [](Value x, double a, double b) { return hyperbolic_tangent(x * b) * a; }, 1, 1},
     {"Sigmoid", [](Value x, double, double) { return logistic(x); }},
     {"Softplus", [](Value x, double, double) { return softplus(x); }},
-    {"Softsign", [](Value x, double, double) { return x / (compute(ScalarOp::abs, {x}) + 1); }},
+    {"Softsign", [](Value x, double, double) { return softsign(x); }},
     {"Tanh", [](Value x, double, double) { return hyperbolic_tangent(x); }},
-    {"ThresholdedRelu",
-     [](Value x, double a, double) {
-       return select(less(scalar_like(x, a), x), x, scalar_like(x, 0));
-     },
-     1},
+    {"ThresholdedRelu", [](Value x, double a, double) { return thresholded_relu(x, a); }, 1},
 });
 
 /// Each takes from the lists of parameters only those that it needs.
@@ -48,11 +44,10 @@ std::vector<Activation> activations_of(const Node& node, const Names& names) {
     const bool given = fallback && node.has(list) && used < node.reals(list).size();
     return given ? node.reals(list)[used++] : fallback.value_or(0);
   };
-  const auto lower_case = [](unsigned char letter) { return std::tolower(letter); };
   std::vector<Activation> activations;
   for (const std::string_view name : names) {
     const auto* found = std::ranges::find_if(named_activations, [&](const NamedActivation& known) {
-      return std::ranges::equal(known.name, name, {}, lower_case, lower_case);
+      return lower_case(known.name) == lower_case(name);
     });
     require(found != named_activations.end(), "there is no activation \"{}\"", name);
     const double alpha = next("activation_alpha", alphas, found->alpha);

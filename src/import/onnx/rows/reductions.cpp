@@ -26,8 +26,6 @@ Value plain(Value x, const Ints& axes) {
   return reduce(kind, x, axes, true);
 }
 
-Value as_real(Value x) { return is_float(x.dtype()) ? x : cast(x, DataType::float64); }
-
 Value sum(Value x, const Ints& axes) { return reduce(Reduction::sum, x, axes, true); }
 Value mean(Value x, const Ints& axes) { return reduce(Reduction::mean, as_real(x), axes, true); }
 Value sum_of_sizes(Value x, const Ints& axes) { return sum(compute(ScalarOp::abs, {x}), axes); }
