@@ -67,6 +67,7 @@ struct Context {
   std::set<std::string> unsupported{};
   /// Each call of a model's own function is imported anew, which can multiply a small file's nodes.
   int64_t nodes = 0;
+  int64_t copied_bytes = 0;
 };
 
 /// Turns the names of one graph into the symbols of a function.
@@ -195,8 +196,8 @@ class GraphImporter {
   }
 
   void add_call(const NodeMessage& node, const std::string& label, const FunctionMessage& callee) {
-    const Call call{
-        GraphImporter(context_, callee.opsets, depth_ + 1).build(instantiate(callee, node), {})};
+    const GraphMessage body = instantiate(callee, node, context_.copied_bytes);
+    const Call call{GraphImporter(context_, callee.opsets, depth_ + 1).build(body, {})};
     SymbolIds inputs = operands(node.inputs);
     std::erase(inputs, no_symbol);
     function_.statements.push_back({label, std::move(inputs), operands(node.outputs), call});

@@ -29,7 +29,7 @@ AttributeType attribute_type(uint64_t number) {
 
 // clang-format off
 AttributeMessage read_attribute(Reader reader, int depth) {
-  AttributeMessage attribute;
+  AttributeMessage attribute{.bytes = reader.length()};
   while (reader.next()) {
     switch (reader.tag_and_type()) {
       case delimited(1): attribute.name = view(reader); break;
@@ -162,7 +162,7 @@ OpsetMessage read_opset(Reader reader) {
 }
 
 FunctionMessage read_function(Reader reader) {
-  FunctionMessage function;
+  FunctionMessage function{.bytes = reader.length()};
   while (reader.next()) {
     switch (reader.tag_and_type()) {
       case delimited(1): function.name = view(reader); break;

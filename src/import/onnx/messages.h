@@ -49,6 +49,8 @@ struct AttributeMessage {
   std::vector<double> reals{};
   Ints integers{};
   Names strings{};
+  /// Its size in the file.
+  size_t bytes = 0;
 };
 
 struct NodeMessage {
@@ -99,6 +101,8 @@ struct FunctionMessage {
   std::vector<OpsetMessage> opsets{};
   std::vector<AttributeMessage> defaults{};
   GraphMessage body{};
+  /// Its size in the file.
+  size_t bytes = 0;
 };
 
 struct ModelMessage {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/budget.h"
 #include "import/onnx/tensor.h"
 
 namespace fuselet::onnx {
@@ -30,7 +31,15 @@ NameSet free_names(const GraphMessage& graph) {
 struct Binding {
   const FunctionMessage& function;
   const NodeMessage& call;
+  int64_t& copied;
   NameSet omitted{};
+
+  /// Counting nodes is not enough, since one may have names and lists of any length.
+  void count_copy(size_t bytes) const {
+    constexpr int64_t bytes_per_node = 256;
+    copied += static_cast<int64_t>(bytes);
+    require_nodes(copied / bytes_per_node);
+  }
 
   [[nodiscard]] const AttributeMessage* argument(std::string_view name) const {
     for (const auto* attributes : {&call.attributes, &function.defaults}) {
@@ -51,6 +60,7 @@ struct Binding {
         if (attribute.reference.empty()) {
           bound.push_back(std::move(attribute));
         } else if (const AttributeMessage* given = argument(attribute.reference)) {
+          count_copy(given->bytes);
           require(!given->graph || free_names(*given->graph).empty(),
                   "the graph that is passed as {} must not read outer tensors", given->name);
           bound.emplace_back(*given).name = attribute.name;
@@ -72,13 +82,15 @@ Names captures(const NodeMessage& node) {
   return {names.begin(), names.end()};
 }
 
-GraphMessage instantiate(const FunctionMessage& function, const NodeMessage& call) {
+GraphMessage instantiate(const FunctionMessage& function, const NodeMessage& call,
+                         int64_t& copied) {
   const std::vector<ValueMessage>& formals = function.body.inputs;
   require(
       call.inputs.size() <= formals.size() && call.outputs.size() <= function.body.outputs.size(),
       "it has {} inputs and {} outputs, but its function has {} and {}", call.inputs.size(),
       call.outputs.size(), formals.size(), function.body.outputs.size());
-  Binding binding{function, call};
+  Binding binding{function, call, copied};
+  binding.count_copy(function.bytes);
   for (size_t i = 0; i < formals.size(); ++i) {
     if (i >= call.inputs.size() || call.inputs[i].empty()) binding.omitted.insert(formals[i].name);
   }

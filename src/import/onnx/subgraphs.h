@@ -9,6 +9,7 @@ namespace fuselet::onnx {
 Names captures(const NodeMessage& node);
 
 /// The function's body with the attributes of `call`, and without the inputs that it leaves out.
-GraphMessage instantiate(const FunctionMessage& function, const NodeMessage& call);
+/// `copied` counts what all calls have copied, in bytes of the file. Throws once that is too much.
+GraphMessage instantiate(const FunctionMessage& function, const NodeMessage& call, int64_t& copied);
 
 }  // namespace fuselet::onnx

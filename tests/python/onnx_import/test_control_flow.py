@@ -185,3 +185,22 @@ def test_functions_that_multiply_without_end_are_refused():
         source += f"{FUNCTION} F{i} (v) => (r) {{ {calls} }}"
     with pytest.raises(fuselet.Error, match="past the limit"):
         fuselet.load(Text(source).bytes())
+
+
+@each("passed", False, True)
+def test_calls_that_multiply_a_long_list_are_refused(passed):
+    def model(length):
+        given = f"<value_ints = {[1] * length}>"
+        if passed:
+            calls = f"y = local.F{given}()"
+            body = " ".join(f"r{i} = Constant<value_ints: ints = @value_ints>()" for i in range(20))
+        else:
+            calls = " ".join(f"y{i or ''} = local.F()" for i in range(20))
+            body = f"r0 = Constant{given}()"
+        function = f"{FUNCTION} F <value_ints> () => (r0) {{ {body} }}"
+        return Text(f"g () => (int64[N] y) {{ {calls} }} {function}").bytes()
+
+    limits = {"max_nodes": 100}
+    assert fuselet.load(model(3), limits=limits).run({})["y"].tolist() == [1, 1, 1]
+    with pytest.raises(fuselet.Error, match="max_nodes"):
+        fuselet.load(model(2000), limits=limits)
