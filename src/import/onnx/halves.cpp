@@ -22,8 +22,8 @@ struct Narrow {
 
 /// Their results need not have the type of their first float input, so their rows see to it.
 constexpr auto mixed_operators = std::to_array<std::string_view>(
-    {"Cast", "CastLike", "DequantizeLinear", "EyeLike", "LayerNormalization", "OneHot",
-     "RMSNormalization", "SimplifiedLayerNormalization"});
+    {"Cast", "CastLike", "DequantizeLinear", "EyeLike", "LayerNormalization", "MelWeightMatrix",
+     "OneHot", "RMSNormalization", "SimplifiedLayerNormalization"});
 
 }  // namespace
 

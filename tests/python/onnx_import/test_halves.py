@@ -4,8 +4,8 @@ import numpy as np
 from onnx import TensorProto
 
 import fuselet
-from onnx_import.builder import Builder, Const
-from onnx_import.harness import check
+from onnx_import.builder import Builder, Const, single
+from onnx_import.harness import check, onnx_runtime
 
 
 def test_an_inner_tensor_is_not_rounded():
@@ -31,3 +31,11 @@ def test_the_layers_of_a_network_run_on_the_float32_kernels(cases):
     check(model)
     steps = fuselet.load(model.bytes()).plan()
     assert sum(step.backend == "cpu" and "_f32" in step.kernel for step in steps) == 3
+
+
+def test_mel_weights_keep_their_own_type_whatever_that_of_the_edges():
+    def weights(dtype):
+        edges = Const(125, dtype), Const(3800, dtype)
+        return single("MelWeightMatrix", *map(Const, (8, 400, 16000)), *edges)
+
+    check(weights("float16"), onnx_runtime(weights("float32")))
