@@ -136,6 +136,10 @@ Windows locate(Value x, Value indices, const Options& options, const Shape& size
   require(std::ssize(indexed) == indices.extent(-1) && std::ssize(sizes) == x.rank() &&
               window_axes.size() + collapsed.size() == sizes.size(),
           "the windows {} and the indices {} do not fit {}", sizes, indices, x);
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    require(sizes[axis] >= 0 && sizes[axis] <= x.extent(axis), "windows of {} do not fit {}", sizes,
+            x);
+  }
   const Ints strides = dense_strides(x.shape());
   const auto spread = [&](Value corners) { return unsqueeze(squeeze(corners, {-1}), window_axes); };
   Value offsets = spread(reduce(Reduction::sum, indices * 0, {-1}, true));
@@ -149,8 +153,6 @@ Windows locate(Value x, Value indices, const Options& options, const Shape& size
   }
   auto place = window_axes.begin();
   for (int axis = 0; axis < x.rank(); ++axis) {
-    require(sizes[axis] >= 0 && sizes[axis] <= x.extent(axis), "windows of {} do not fit {}", sizes,
-            x);
     if (std::ranges::count(collapsed, axis) > 0) continue;
     require(place != window_axes.end(), "the collapsed axes {} do not fit {}", collapsed, x);
     const Value steps = iota(x.graph(), sizes[axis], offsets.rank() - 1 - offsets.axis(*place++));

@@ -94,3 +94,9 @@ def test_weights_that_do_not_fit_are_refused(cases):
     check_refused(
         single("ConvTranspose", x, cases.array([4, 1, 2, 2]), pads=[9] * 4), "cannot give"
     )
+
+
+def test_an_extent_that_overflows_is_refused(cases):
+    x, weights = np.zeros([0, 1, 2**33], "float32"), cases.array([1, 1, 1])
+    model = single("ConvTranspose", x, weights, strides=[2**30], auto_pad="SAME_UPPER")
+    check_refused(model, "too large")

@@ -71,6 +71,15 @@ def test_gather_gives_the_specifications_example():
     check(single("STABLEHLO_GATHER", [x, indices], result(), table), expected=[expected])
 
 
+@pytest.mark.parametrize("size", [-(2**63), -1, 4])
+def test_a_window_that_cannot_fit_is_refused(draw, size):
+    table = options("StablehloGather", offsetDims=[1], startIndexMap=[0], indexVectorDim=1)
+    table.sliceSizes = [size]
+    model = single("STABLEHLO_GATHER", [draw.tensor("float32", [3]), ints([[0]])], result(), table)
+    with pytest.raises(fuselet.Error, match=r"windows of .* do not fit"):
+        fuselet.load(model.bytes())
+
+
 @pytest.mark.parametrize("name", ["", *REDUCTIONS])
 def test_scatter(draw, name):
     indices = Tensor(np.int64([[[0, 2], [1, 0], [2, 1]], [[0, 1], [2, 0], [0, 9]]]))

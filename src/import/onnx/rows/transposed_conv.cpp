@@ -49,7 +49,8 @@ Value conv_transpose(const Node& node) {
     int64_t crop = along.pad_before;
     int64_t extent = full - along.pad_before - along.pad_after;
     if (auto_pad.starts_with("SAME") || !wanted.empty()) {
-      extent = wanted.empty() ? input * along.stride : wanted[wanted.size() - rank + axis];
+      extent =
+          wanted.empty() ? checked_mul(input, along.stride) : wanted[wanted.size() - rank + axis];
       const int64_t total = std::max<int64_t>(full - extent, 0);
       crop = auto_pad == "SAME_UPPER" ? total / 2 : total - total / 2;
     }
