@@ -123,17 +123,19 @@ def memory() -> bool:
     )
 
 
-def long_graph(nodes: int) -> bytes:
-    """Residual blocks of a convolution, an activation and a sum."""
+def long_graph(nodes: int, far_skips: bool) -> bytes:
+    """Blocks of a convolution, an activation and a sum. That takes the block's input or, as in a
+    U-Net, one from the first half, which keeps many tensors live."""
     draw, chain, weights = np.random.default_rng(0), [], []
     for i in range(nodes // 3):
+        skipped = min(i, nodes // 3 - i) if far_skips else i
         weights.append(
             numpy_helper.from_array(draw.normal(0, 0.01, (16, 16, 3, 3)).astype("f"), f"w{i}")
         )
         chain += [
             helper.make_node("Conv", [f"x{i}", f"w{i}"], [f"a{i}"], pads=[1] * 4),
             helper.make_node("Relu", [f"a{i}"], [f"b{i}"]),
-            helper.make_node("Add", [f"b{i}", f"x{i}"], [f"x{i + 1}"]),
+            helper.make_node("Add", [f"b{i}", f"x{skipped}"], [f"x{i + 1}"]),
         ]
     first, last = (
         helper.make_tensor_value_info(f"x{i}", TensorProto.FLOAT, [1, 16, 32, 32])
@@ -144,22 +146,32 @@ def long_graph(nodes: int) -> bytes:
     return bytes(model.SerializeToString())
 
 
+def load_cost(path: Path) -> tuple[float, float]:
+    """From the command, since a fresh process has no freed memory to reuse."""
+    command = [str(COMMAND), "bench", str(path), "--runs=1", "--threads=1", "--json"]
+    report = json.loads(subprocess.check_output(command))
+    return report["load_ms"], report["peak_memory_bytes"]
+
+
+def grows_in_proportion(nodes: int, far_skips: bool) -> bool:
+    """The lengths take turns, and the cost of a single block is taken off."""
+    with tempfile.TemporaryDirectory() as folder:
+        paths = {count: Path(folder, str(count)) for count in (3, nodes, 10 * nodes)}
+        for count, path in paths.items():
+            path.write_bytes(long_graph(count, far_skips))
+        rounds = [[load_cost(path) for path in paths.values()] for _ in range(20)]
+    least, short, long = np.median(rounds, axis=0)
+    growth = (long - least) / (short - least)
+    print(
+        f"With {'far' if far_skips else 'near'} skips, {10 * nodes} nodes load in {long[0]:.0f} ms."
+    )
+    print(f"Against {nodes}, that is {growth[0]:.1f}x the time and {growth[1]:.1f}x the memory.")
+    return bool(max(growth) <= 15)
+
+
 def length() -> bool:
     nodes = max(sum(fuselet.inspect(path).operators.values()) for path in data.MODELS)
-
-    def cost(count: int) -> tuple[float, float]:
-        """From the command, since a fresh process has no freed memory to reuse."""
-        with tempfile.NamedTemporaryFile() as file:
-            Path(file.name).write_bytes(long_graph(count))
-            command = [str(COMMAND), "bench", file.name, "--runs=1", "--threads=1", "--json"]
-            trials = [json.loads(subprocess.check_output(command)) for _ in range(9)]
-        return min(t["load_ms"] for t in trials), min(t["peak_memory_bytes"] for t in trials)
-
-    least, short, long = np.array([cost(count) for count in (3, nodes, 10 * nodes)])
-    growth = (long - least) / (short - least)
-    print(f"From {nodes} nodes to ten times that, loading takes {growth[0]:.1f}x the time")
-    print(f"and {growth[1]:.1f}x the memory.")
-    return bool(max(growth) <= 15)
+    return all([grows_in_proportion(nodes, False), grows_in_proportion(nodes, True)])
 
 
 def main() -> int:

@@ -63,7 +63,7 @@ struct ArenaBlock {
 
 /// One pass over memory in a run.
 struct PlanStep {
-  /// The file's nodes that the step covers, each as "name (Operator)".
+  /// The file's nodes that the step covers, each as "name (Operator)". Of more than 256, the last.
   std::vector<std::string> nodes{};
   std::string backend{};
   std::string kernel{};

@@ -3,13 +3,86 @@
 #include <algorithm>
 #include <numeric>
 
+#include <utility>
 #include "base/buffer.h"
 
 namespace fuselet {
 namespace {
 
-/// Steps per entry of the index of placed tensors, which keeps long graphs from quadratic time.
-constexpr size_t steps_per_bucket = 16;
+/// Bytes from `begin` up to, but without, `end`.
+struct Stretch {
+  int64_t begin;
+  int64_t end;
+};
+
+/// In order, with neighbours joined.
+using Stretches = std::vector<Stretch>;
+
+void join_into(Stretches& all, Stretch more) {
+  const auto first = std::ranges::lower_bound(all, more.begin, {}, &Stretch::end);
+  const auto last = std::ranges::upper_bound(first, all.end(), more.end, {}, &Stretch::begin);
+  if (first == last) {
+    all.insert(first, more);
+    return;
+  }
+  *first = {std::min(first->begin, more.begin), std::max((last - 1)->end, more.end)};
+  all.erase(first + 1, last);
+}
+
+/// The bytes that are taken, in a binary tree over the steps, so that a search does not meet each
+/// tensor that lives at the time. A tensor is in the way of another if it lives at that one's first
+/// step, or starts during its life.
+class Occupancy {
+ public:
+  explicit Occupancy(size_t steps) : steps_(steps), living_(2 * steps), starting_(2 * steps) {}
+
+  /// Takes the lowest offset that is free for the tensor's whole life.
+  int64_t take(const Lifetime& tensor) {
+    const int64_t bytes = round_up(tensor.bytes, buffer_alignment);
+    if (bytes == 0) return 0;
+    obstacles_.clear();
+    for_nodes_above(tensor.first, [&](size_t node) { obstacles_.emplace_back(living_[node]); });
+    for_nodes_covering(tensor, [&](size_t node) { obstacles_.emplace_back(starting_[node]); });
+    const int64_t offset = first_gap(bytes);
+    const Stretch taken{offset, checked_add(offset, bytes)};
+    for_nodes_above(tensor.first, [&](size_t node) { join_into(starting_[node], taken); });
+    for_nodes_covering(tensor, [&](size_t node) { join_into(living_[node], taken); });
+    return offset;
+  }
+
+ private:
+  template <class Visitor>
+  void for_nodes_above(size_t step, const Visitor& visit) const {
+    for (size_t node = steps_ + step; node > 0; node /= 2) visit(node);
+  }
+
+  template <class Visitor>
+  void for_nodes_covering(const Lifetime& life, const Visitor& visit) const {
+    for (size_t low = steps_ + life.first, high = steps_ + life.last + 1; low < high;
+         low /= 2, high /= 2) {
+      if (low % 2 == 1) visit(low++);
+      if (high % 2 == 1) visit(--high);
+    }
+  }
+
+  int64_t first_gap(int64_t bytes) {
+    int64_t offset = 0;
+    for (int64_t before = -1; std::exchange(before, offset) != offset;) {
+      std::erase_if(obstacles_, [](std::span<const Stretch> rest) { return rest.empty(); });
+      for (std::span<const Stretch>& rest : obstacles_) {
+        for (; !rest.empty() && rest[0].begin - offset < bytes; rest = rest.subspan(1))
+          offset = std::max(offset, rest[0].end);
+      }
+    }
+    return offset;
+  }
+
+  size_t steps_;
+  /// By node: the tensors that live through all its steps, and those that start at one of them.
+  std::vector<Stretches> living_;
+  std::vector<Stretches> starting_;
+  std::vector<std::span<const Stretch>> obstacles_;
+};
 
 int64_t largest_live_set(std::span<const Lifetime> tensors) {
   Ints changes(1);
@@ -23,31 +96,14 @@ int64_t largest_live_set(std::span<const Lifetime> tensors) {
   return std::ranges::max(changes);
 }
 
-/// Each at the lowest offset that is free for its whole life.
 ArenaLayout place(std::span<const Lifetime> tensors, const std::vector<size_t>& order) {
+  size_t steps = 0;
+  for (const Lifetime& tensor : tensors) steps = std::max(steps, tensor.last + 1);
+  Occupancy occupancy(steps);
   ArenaLayout layout{.offsets = Ints(tensors.size())};
-  std::vector<std::vector<size_t>> placed;
-  std::vector<std::pair<int64_t, int64_t>> busy;
   for (const size_t index : order) {
-    const Lifetime& tensor = tensors[index];
-    const size_t last_bucket = tensor.last / steps_per_bucket;
-    placed.resize(std::max(placed.size(), last_bucket + 1));
-    busy.clear();
-    for (size_t bucket = tensor.first / steps_per_bucket; bucket <= last_bucket; ++bucket) {
-      for (const size_t other : placed[bucket]) {
-        if (tensors[other].first > tensor.last || tensors[other].last < tensor.first) continue;
-        busy.emplace_back(layout.offsets[other], layout.offsets[other] + tensors[other].bytes);
-      }
-      placed[bucket].push_back(index);
-    }
-    std::ranges::sort(busy);
-    int64_t offset = 0;
-    for (const auto& [begin, end] : busy) {
-      if (offset + tensor.bytes <= begin) break;
-      offset = std::max(offset, round_up(end, buffer_alignment));
-    }
-    layout.offsets[index] = offset;
-    layout.bytes = std::max(layout.bytes, checked_add(offset, tensor.bytes));
+    layout.offsets[index] = occupancy.take(tensors[index]);
+    layout.bytes = std::max(layout.bytes, layout.offsets[index] + tensors[index].bytes);
   }
   return layout;
 }

@@ -7,6 +7,9 @@
 namespace fuselet {
 namespace {
 
+/// Each link of a chain that folds into one node has a copy, which would take quadratic memory.
+constexpr size_t longest_origin = 256;
+
 template <class Wide>
 Value make_constant(Graph& graph, TensorType type, const std::vector<Wide>& elements) {
   type.validate();
@@ -23,6 +26,7 @@ void extend(Origin& origin, const Origin& more) {
   for (const std::string* label : more) {
     if (std::ranges::find(origin, label) == origin.end()) origin.push_back(label);
   }
+  if (origin.size() > longest_origin) origin.erase(origin.begin(), origin.end() - longest_origin);
 }
 
 Value Graph::add_value(TensorType type) {
@@ -70,13 +74,17 @@ Values Graph::add(Operator op, Values inputs) {
 
 void Graph::finish(Values outputs) {
   outputs_ = std::move(outputs);
-  std::vector<bool> needed(values_.size());
-  for (const Value output : outputs_) needed[output.index()] = output.info().is_output = true;
+  // By value: how many operands and outputs it is.
+  std::vector<size_t> uses(values_.size());
+  for (const Value output : outputs_) {
+    output.info().is_output = true;
+    ++uses[output.index()];
+  }
   for (auto node = nodes_.end(); node != nodes_.begin();) {
     --node;
-    if (std::ranges::any_of(node->outputs, [&](Value v) { return needed[v.index()]; })) {
+    if (std::ranges::any_of(node->outputs, [&](Value v) { return uses[v.index()] > 0; })) {
       for (const Value input : node->inputs) {
-        if (input) needed[input.index()] = true;
+        if (input) ++uses[input.index()];
       }
     } else {
       for (const Value output : node->outputs) output.info().producer = nullptr;
@@ -87,9 +95,12 @@ void Graph::finish(Values outputs) {
   for (Node& node : nodes_) {
     node.index = index++;
     for (const Value input : node.inputs) {
-      if (input && (input.users().empty() || input.users().back() != &node)) {
-        input.info().users.push_back(&node);
-      }
+      if (!input) continue;
+      std::span<const Node*>& users = input.info().users;
+      if (!users.empty() && users.back() == &node) continue;
+      std::pmr::polymorphic_allocator<const Node*> room(&memory_);
+      users = {users.empty() ? room.allocate(uses[input.index()]) : users.data(), users.size() + 1};
+      users.back() = &node;
     }
   }
 }

@@ -5,6 +5,7 @@
 #include <deque>
 #include <list>
 
+#include <memory_resource>
 #include "graph/operator.h"
 
 namespace fuselet {
@@ -12,7 +13,7 @@ namespace fuselet {
 /// The labels of the file's nodes that something came from. The module owns them.
 using Origin = std::vector<const std::string*>;
 
-/// Appends what `origin` lacks of `more`.
+/// Appends what `origin` lacks of `more`, and drops the earliest of a very long one.
 void extend(Origin& origin, const Origin& more);
 
 struct Node {
@@ -45,7 +46,7 @@ class Graph {
   [[nodiscard]] const Values& inputs() const { return inputs_; }
   [[nodiscard]] const Values& outputs() const { return outputs_; }
   /// Each comes after the nodes that it reads.
-  [[nodiscard]] const std::list<Node>& nodes() const { return nodes_; }
+  [[nodiscard]] const std::pmr::list<Node>& nodes() const { return nodes_; }
   [[nodiscard]] size_t value_count() const { return values_.size(); }
 
   /// Given to each node that is added.
@@ -54,8 +55,11 @@ class Graph {
  private:
   Value add_value(TensorType type);
 
-  std::deque<ValueInfo> values_;
-  std::list<Node> nodes_;
+  /// Keeps the nodes and values in their order. Scattered over the heap, a long graph is slow to
+  /// walk.
+  std::pmr::monotonic_buffer_resource memory_;
+  std::pmr::deque<ValueInfo> values_{&memory_};
+  std::pmr::list<Node> nodes_{&memory_};
   Values inputs_;
   Values outputs_;
 };

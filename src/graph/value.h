@@ -1,6 +1,7 @@
 // A handle to one tensor of a graph.
 #pragma once
 
+#include <span>
 #include "graph/constant.h"
 #include "graph/tensor_type.h"
 
@@ -17,7 +18,7 @@ struct ValueInfo {
   const Node* producer = nullptr;
   std::string name{};
   // Set by Graph::finish.
-  std::vector<const Node*> users{};
+  std::span<const Node*> users{};
   bool is_output = false;
 };
 
@@ -58,7 +59,7 @@ class Value {
   [[nodiscard]] const Node* producer() const { return info().producer; }
 
   /// In a finished graph: the nodes that read the value, each once, in order.
-  [[nodiscard]] const std::vector<const Node*>& users() const { return info().users; }
+  [[nodiscard]] std::span<const Node* const> users() const { return info().users; }
   [[nodiscard]] bool is_output() const { return info().is_output; }
   /// The one node that reads the value, if it is no output either.
   [[nodiscard]] const Node* sole_user() const {

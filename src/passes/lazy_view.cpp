@@ -43,11 +43,18 @@ LazyView LazyView::over(Value base) const {
   return view;
 }
 
-LazyView LazyView::transposed(const Ints& order) const {
-  LazyView view = *this;
-  view.axes_ = permuted(axes_, order);
-  view.order_ = permuted(inverse(order), order_);
+LazyView LazyView::with_axes(std::vector<Axis> axes, Ints order) const {
+  LazyView view;
+  view.origin = origin;
+  view.base_ = base_;
+  view.offset_ = offset_;
+  view.axes_ = std::move(axes);
+  view.order_ = std::move(order);
   return view;
+}
+
+LazyView LazyView::transposed(const Ints& order) const {
+  return with_axes(permuted(axes_, order), permuted(inverse(order), order_));
 }
 
 void LazyView::order_by_strides() {
@@ -66,8 +73,7 @@ void LazyView::order_by_strides() {
 std::optional<LazyView> LazyView::reshaped(const Shape& shape) const {
   Axis rest = loops();
   auto next = rest.begin();
-  LazyView view = *this;
-  view.axes_.assign(shape.size(), {});
+  LazyView view = with_axes(std::vector<Axis>(shape.size()), {});
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     for (int64_t left = shape[axis]; left > 1;) {
       const int64_t taken = std::min(left, next->extent);

@@ -44,6 +44,7 @@ class LazyView {
   static int64_t extent_of(const Axis& axis);
   /// The loops of all axes, with neighbours joined where they can be.
   [[nodiscard]] Axis loops() const;
+  [[nodiscard]] LazyView with_axes(std::vector<Axis> axes, Ints order) const;
   void order_by_strides();
 
   Value base_;

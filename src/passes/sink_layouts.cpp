@@ -50,6 +50,11 @@ class LayoutSinker {
   explicit LayoutSinker(const Graph& old) : now_(old), entries_(old.value_count()) {
     now_.for_each_node([&](const Node& node) {
       if (!compose(node) && !hoist(node) && !reorder(node)) copy(node);
+      // Freed while they are in the cache, their bytes serve the next nodes.
+      for (const Value input : node.inputs) {
+        if (input && !input.is_output() && input.users().back() == &node)
+          entries_[input.index()] = {};
+      }
       return Values(node.outputs.size());
     });
     for (const Value output : old.outputs()) now_.replace(output, dense(output));

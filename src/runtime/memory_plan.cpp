@@ -63,7 +63,13 @@ class MemoryPlanner {
     Place place{.root = value,
                 .pitch = tensor(value).pitch > 0 ? tensor(value).pitch : row_length(value)};
     for (; tensor(place.root).parent; place.root = tensor(place.root).parent) {
-      place.offset += tensor(place.root).offset;
+      // Each search halves the path, which a chain of concatenations makes long.
+      Tensor& inner = tensor(place.root);
+      if (const Tensor& outer = tensor(inner.parent); outer.parent) {
+        inner.offset += outer.offset;
+        inner.parent = outer.parent;
+      }
+      place.offset += inner.offset;
     }
     return place;
   }

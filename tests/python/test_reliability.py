@@ -158,6 +158,8 @@ ODD_VALUES = [
     ("Sigmoid", [np.float32([NAN, INF, -INF])], {}, [NAN, 1, 0]),
     ("Tanh", [np.float32([NAN, INF, -INF])], {}, [NAN, 1, -1]),
     ("Log", [np.float32([NAN, INF, 0, -1])], {}, [NAN, INF, -INF, NAN]),
+    ("Pow", [np.float32([-INF, -1, 4]), Const(0.5, "f")], {}, [INF, NAN, 2]),
+    ("Pow", [np.float32([-INF, -0.0, 4]), Const(-0.5, "f")], {}, [0, INF, 0.5]),
     ("Relu", [np.float32([NAN, INF, -INF])], {}, [NAN, INF, 0]),
     ("Max", [np.float32([NAN, 1]), np.float32([1, NAN])], {}, [NAN, NAN]),
     (
@@ -220,3 +222,13 @@ def test_what_stands_in_place_of_a_model_is_named(kind, content):
 def test_a_model_s_name_says_nothing(tmp_path, name):
     (tmp_path / name).write_bytes(COUNTING)
     assert fuselet.load(tmp_path / name).run(SHORT)["y"] == -1
+
+
+def test_a_step_names_the_last_nodes_of_a_very_long_chain():
+    model = Builder()
+    y = model.add("Transpose", np.float32([[1, 2], [3, 4]]))
+    for _ in range(1000):
+        y = model.add("Transpose", y)
+    loaded = fuselet.load(model.bytes())
+    assert [len(step.nodes) for step in loaded.plan()] == [256]
+    assert loaded.run(model.feeds)[y].tolist() == [[1, 3], [2, 4]]

@@ -63,6 +63,13 @@ TEST(Arena, FindsALayoutThatPlacingTheLargestFirstMisses) {
   EXPECT_EQ(layout.bytes, 1024);
 }
 
+TEST(Arena, PacksManyTensorsThatLiveAtOnce) {
+  constexpr size_t count = 5000;
+  std::vector<Lifetime> nested(count);
+  for (size_t i = 0; i < count; ++i) nested[i] = {64, i, 2 * count - i};
+  EXPECT_EQ(lay_out(nested).bytes, 64 * count);
+}
+
 Values sine_of_a_sum(Builder& b) {
   static const std::string first = "first (Gemm)";
   static const std::string second = "second (Sin)";
