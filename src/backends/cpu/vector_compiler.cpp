@@ -194,14 +194,21 @@ class Compiler {
     return emit(MapOp::from_int32, {stored(from), literal(0), literal(1)});
   }
 
+  /// Unlike a root, it is positive at -0 and at -infinity.
+  Source half_power(Source x) {
+    const Source is_least = emit(MapOp::equal, {x, literal(-infinity)});
+    const Source base = emit(MapOp::select, {is_least, literal(infinity), x});
+    return emit(MapOp::abs, {emit(MapOp::sqrt, {base})});
+  }
+
   Source power(int at) {
     const std::optional<double> exponent = patterns_.constant(program_[at].args[1]);
     const Source x = real(program_[at].args[0]);
     if (exponent == 1.0) return x;
     if (exponent == 2.0) return emit(MapOp::mul, {x, x});
     if (exponent == 3.0) return emit(MapOp::mul, {emit(MapOp::mul, {x, x}), x});
-    if (exponent == 0.5) return emit(MapOp::sqrt, {x});
-    if (exponent == -0.5) return emit(MapOp::div, {literal(1), emit(MapOp::sqrt, {x})});
+    if (exponent == 0.5) return half_power(x);
+    if (exponent == -0.5) return emit(MapOp::div, {literal(1), half_power(x)});
     return exponent == -1.0 ? emit(MapOp::div, {literal(1), x}) : refuse(at);
   }
 

@@ -76,10 +76,8 @@ Cases elementwise_cases() {
           "powers",
           [](Builder&, Value x) {
             Values powers;
-            for (const double exponent : {1.0, 2.0, 3.0, -1.0})
+            for (const double exponent : {1.0, 2.0, 3.0, -1.0, 0.5, -0.5})
               powers.push_back(compute(Op::pow, {x, scalar_like(x, exponent)}));
-            for (const double exponent : {0.5, -0.5})
-              powers.push_back(compute(Op::pow, {compute(Op::abs, {x}), scalar_like(x, exponent)}));
             return powers;
           },
           Agreement::each_element),
