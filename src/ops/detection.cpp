@@ -51,7 +51,7 @@ class Detector {
         image_(image),
         anchors_(inputs[0].shape()[1]),
         best_(anchors_),
-        row_(op.scores.classes) {
+        row_(anchors_ > 0 ? op.scores.classes : 0) {
     const DataType dtype = inputs[2].dtype();
     if (dtype == DataType::uint8) find_best<uint8_t>();
     if (dtype == DataType::int8) find_best<int8_t>();

@@ -113,6 +113,8 @@ void SubgraphImporter::add_operator(const schema::Operator& op) {
     import.lacking.insert(name);
     return;
   }
+  // Many operators could share one long list.
+  import.count_symbols(length(op.inputs()) + length(op.outputs()) + length(op.intermediates()));
   const Symbols inputs = numbers<SymbolId>(op.inputs());
   const Symbols outputs = numbers<SymbolId>(op.outputs());
   if (!is_supported(inputs, name + " with", controls) ||

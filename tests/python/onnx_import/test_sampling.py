@@ -97,6 +97,11 @@ def test_columns_to_image(cases):
     check(model, onnx_runtime if len(image) == 2 else specification)
 
 
+def test_columns_to_image_does_not_walk_its_padding():
+    model = single("Col2Im", np.zeros((0, 1, 2**31 + 1), "f"), [1], [1], pads=[2**30] * 2)
+    check(model, [np.zeros((0, 1, 1), "f")])
+
+
 @repeat(20)
 def test_max_pool_gives_the_index_of_the_first_maximum(cases):
     attributes, image = cases.window(cases.randint(1, 3), dilated=False)

@@ -194,3 +194,10 @@ def test_no_changed_byte_does_worse_than_an_error(backend):
                 fuselet.load(damaged, backend=backend, threads=1).run(feeds)
                 runs += 1
     assert 0 < runs < 3 * len(content)
+
+
+def test_long_lists_of_operands_count_as_nodes():
+    content = single("ADD_N", [Tensor(X)] * 1000, Tensor(X)).bytes()
+    assert fuselet.load(content).outputs
+    with pytest.raises(fuselet.Error, match="max_nodes"):
+        fuselet.load(content, limits={"max_nodes": 100})

@@ -62,6 +62,13 @@ def test_dynamic_range_conv_2d(draw, per_channel):
     check_hybrid(single("CONV_2D", inputs, result(), options("Conv2D", **fields)))
 
 
+def test_a_convolution_for_each_image_counts_as_nodes(draw):
+    inputs = [uneven(draw, [1, 2, 2, 3]), *hybrid_operands(draw, [4, 1, 1, 3], 0, True)]
+    model = single("CONV_2D", inputs, result(), options("Conv2D", strideH=1, strideW=1))
+    with pytest.raises(fuselet.Error, match="max_nodes"):
+        fuselet.load(model.bytes(), input_shapes={"t0": [10**8, 2, 2, 3]})
+
+
 @seeds(8)
 def test_dynamic_range_depthwise_conv_2d(draw):
     kernel, image, fields = window(draw, "HW")

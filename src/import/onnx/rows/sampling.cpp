@@ -155,9 +155,10 @@ Value overlap_and_add(Value x, int axis, const WindowAxis& along, int64_t extent
   const Shape shape{extent, along.size};
   require_memory(static_cast<int64_t>(byte_count(DataType::int64, shape)));
   Ints sources(extent * along.size, x.extent(axis));
-  for_each_position({along.size, windows}, [&](const Ints& at) {
-    const int64_t cell = along.source(at[1], at[0]);
-    if (cell >= 0 && cell < extent) sources[cell * along.size + at[0]] = at[0] * windows + at[1];
+  for_each_position(shape, [&](const Ints& at) {
+    const int64_t distance = at[0] - along.source(0, at[1]);
+    if (distance >= 0 && distance % along.stride == 0 && distance / along.stride < windows)
+      sources[at[0] * along.size + at[1]] = at[1] * windows + distance / along.stride;
   });
   Ints one_zero(x.rank());
   one_zero[axis] = 1;
