@@ -147,10 +147,12 @@ LoadedModel* load_model(nb::handle source, std::string backend, std::optional<in
 
 LoadedModel* build_model(const GraphBuilder& builder, nb::tuple calls, std::string backend,
                          std::optional<int> threads, bool strict, bool fast_math,
-                         const DeviceChoice& device, bool tune) {
-  const LoadOptions options =
-      load_options(std::move(backend), threads, strict, fast_math, device, tune);
-  return new LoadedModel{builder.build(options), std::move(calls), keywords_of(options)};
+                         const DeviceChoice& device, bool tune, const LimitChoice& limits) {
+  LoadOptions options = load_options(std::move(backend), threads, strict, fast_math, device, tune);
+  options.limits = to_limits(limits);
+  const nb::dict keywords = keywords_of(options);
+  if (limits) keywords["limits"] = *limits;
+  return new LoadedModel{builder.build(options), std::move(calls), keywords};
 }
 
 /// Translators are tried from the latest, so bind a base before what derives from it.
@@ -231,7 +233,7 @@ NB_MODULE(_core, module) {
   bind_descriptions(module);
   bind_model(module);
   bind_functions(module).def("build", build_model, nb::arg(), nb::arg(), nb::arg().none(),
-                             nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
+                             nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none());
   module.attr("__version__") = to_str(fuselet::version());
   module.def(
       "cpu_tier", [] { return to_str(fuselet::cpu_tier()); },

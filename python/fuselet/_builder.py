@@ -1,6 +1,6 @@
 """Models that are built in code."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any
@@ -60,10 +60,11 @@ class GraphBuilder:
         *,
         device: int | str | None = None,
         tune: bool = False,
+        limits: Mapping[str, int] | None = None,
     ) -> _core.Model:
         """The options mean what they do for fuselet.load."""
         calls = tuple(self._calls)
-        return self._builder.build(calls, backend, threads, strict, fast_math, device, tune)
+        return self._builder.build(calls, backend, threads, strict, fast_math, device, tune, limits)
 
     def _call(self, *call: Any) -> None:
         match call:

@@ -208,5 +208,6 @@ class Builder:
         fast_math: bool,
         device: int | str | None,
         tune: bool,
+        limits: Mapping[str, int] | None,
         /,
     ) -> Model: ...

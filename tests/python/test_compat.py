@@ -171,7 +171,11 @@ def test_a_script_for_onnx_runtime(arithmetic, tmp_path, script):
 def test_a_provider_that_we_lack_gives_way_to_the_next(arithmetic):
     with pytest.warns(UserWarning, match="CUDA"):
         session = fuselet.compat.onnxruntime.InferenceSession(
-            arithmetic, providers=[("CUDAExecutionProvider", {}), "OpenCLExecutionProvider"]
+            arithmetic,
+            providers=[
+                ("CUDAExecutionProvider", {}),
+                ("OpenCLExecutionProvider", {"fast_math": "0"}),
+            ],
         )
     assert session.get_providers() == ["OpenCLExecutionProvider", "CPUExecutionProvider"]
     np.testing.assert_array_equal(session.run(["sum"], {"a": X, "b": X})[0], 2 * X)

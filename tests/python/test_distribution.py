@@ -70,6 +70,16 @@ def test_a_built_model_pickles():
     ]
 
 
+def test_a_built_model_keeps_its_limits():
+    graph, x = fuselet.GraphBuilder(), np.zeros(1000, "f")
+    graph.output("y", functional.softmax(graph.input("x", x.shape)))
+    built = pickle.loads(pickle.dumps(graph.build(limits={"max_memory_bytes": 50_000})))
+    sessions = [built.session() for _ in range(20)]
+    with pytest.raises(fuselet.Error, match="max_memory_bytes"):
+        for session in sessions:
+            session.run({"x": x})
+
+
 def test_a_stored_pickle_of_the_first_format_opens():
     calls = (
         ("input", "x", (np.dtype("f4"), (2,), None)),

@@ -149,6 +149,8 @@ class InferenceSession:
                 settings = {key: given[key] for key in ("device", "fast_math") if key in given}
                 break
             warnings.warn(f"Fuselet has no {name}; it has {_CPU} and {_OPENCL}", stacklevel=3)
+        # ONNX Runtime's options are strings.
+        settings["fast_math"] = str(settings.get("fast_math")).lower() in ("1", "true")
         backend = "cpu" if self._provider == _CPU else "opencl"
         threads = self._options.intra_op_num_threads or None
         self._model = load(self._source, backend, threads, **settings)
