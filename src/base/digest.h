@@ -1,4 +1,4 @@
-// A 64-bit hash, by which constants and packed weights are recognised. It is never stored.
+// A 64-bit hash, by which constants and packed weights are recognised. Only caches store it.
 #pragma once
 
 #include <algorithm>

@@ -6,7 +6,6 @@
 
 namespace fuselet {
 
-/// The highest rank inside a graph. Decompositions double that of a model's tensors at most.
 struct TensorType {
   DataType dtype = DataType::float32;
   Shape shape{};

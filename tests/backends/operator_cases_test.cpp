@@ -3,9 +3,9 @@
 #include "backends/cases/cases.h"
 #include "backends/cpu/cpu_backend.h"
 #include "backends/reference/reference_backend.h"
-#include "graph/printer.h"
 #include "kernels/dispatch.h"
 #include "support/guards.h"
+#include "support/printer.h"
 #include "support/tiers.h"
 
 namespace fuselet::test {

@@ -1,10 +1,10 @@
 #include <gtest/gtest.h>
 
-#include "graph/printer.h"
 #include "graph/verifier.h"
 #include "ops/concat.h"
 #include "ops/elementwise.h"
 #include "support/errors.h"
+#include "support/printer.h"
 
 namespace fuselet::test {
 namespace {

@@ -2,7 +2,6 @@
 
 #include <gtest/gtest.h>
 
-#include "graph/printer.h"
 #include "graph/verifier.h"
 #include "ops/activations.h"
 #include "ops/concat.h"
@@ -10,6 +9,7 @@
 #include "ops/normalization.h"
 #include "ops/reduce.h"
 #include "ops/view.h"
+#include "support/printer.h"
 #include "support/random_graph.h"
 #include "support/running.h"
 

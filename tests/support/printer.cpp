@@ -1,4 +1,4 @@
-#include "graph/printer.h"
+#include "support/printer.h"
 
 namespace fuselet {
 

@@ -1,4 +1,4 @@
-// A graph as text, for tests and debugging.
+// A graph as text.
 #pragma once
 
 #include "graph/graph.h"
