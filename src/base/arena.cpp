@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <numeric>
-
 #include <utility>
+
 #include "base/buffer.h"
 
 namespace fuselet {

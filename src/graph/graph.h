@@ -4,8 +4,8 @@
 
 #include <deque>
 #include <list>
-
 #include <memory_resource>
+
 #include "graph/operator.h"
 
 namespace fuselet {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <span>
+
 #include "graph/constant.h"
 #include "graph/tensor_type.h"
 
