@@ -26,6 +26,7 @@ settings.load_profile("seeded")
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "shared_data: needs the folder that FUSELET_TEST_DATA names")
+    config.addinivalue_line("markers", "footprint: size or dependencies, which sanitizers add to")
 
 
 def pytest_runtest_setup(item):

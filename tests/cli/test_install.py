@@ -25,6 +25,7 @@ def test_the_command_runs_with_the_library_beside_it(prefix, demo):
     assert str(prefix) in output_of("ldd", command)
 
 
+@pytest.mark.footprint
 @pytest.mark.parametrize("file", ["bin/fuselet", "lib/libfuselet.so", "lib/libneuralnetworks.so"])
 def test_only_the_c_and_cpp_runtimes_are_needed(prefix, file):
     needed = set(re.findall(r"NEEDED.*\[lib(.*?)\.so", output_of("readelf", "-d", prefix / file)))
@@ -63,6 +64,7 @@ def test_a_program_builds_with_pkg_config(prefix, demo, tmp_path):
     assert output_of(program, demo / "shapes.onnx", demo / "star.png") == "class 3\n"
 
 
+@pytest.mark.footprint
 def test_the_library_is_small_versioned_and_exports_only_its_own_names(prefix, tmp_path):
     library = prefix / "lib/libfuselet.so"
     output_of("strip", library, "-o", tmp_path / "stripped")
