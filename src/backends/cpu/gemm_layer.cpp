@@ -65,6 +65,8 @@ class GemmLayer final : public Layer {
     }
     if (filters_.pairs_fit_bytes() && shape.output_pixels() <= 2 && !panels_[0].has_dots())
       halved_ = 1;
+    // A row of two vectors of sums is only half a vector of bytes.
+    if (tail.has_program() && output_size == 1 && panels_[0].vectors == 2) panels_per_tile_ = 2;
     group_bytes_ = packed_bytes(panels_.back().first_channel * 4 + panels_.back().row_bytes);
 
     name = text("{}{}{}_{}_{}", prologue_ ? prologue_->description : "",
@@ -88,7 +90,8 @@ class GemmLayer final : public Layer {
                       {groups_, run_length_, panels_[0].vectors, std::ssize(panels_), halved_}),
                   weight_bytes + offset_panel_bytes(),
                   [this](Filters::Reader& reader, std::byte* to) { pack(reader, to); });
-    tail.prepare(std::ranges::max(panels_, {}, &Panel::channels).channels, scratch);
+    const int64_t widest = std::ranges::max(panels_, {}, &Panel::channels).channels;
+    tail.prepare(std::min(widest * panels_per_tile_, group_outputs_), scratch);
     const int64_t most_pixels = staging_ ? staging_->most_pixels()
                                          : std::min(last_block_pixels(), geometry.output_pixels());
     if (prologue_) prologue_->program.prepare(scratch);
@@ -105,16 +108,19 @@ class GemmLayer final : public Layer {
           staging_ ? staging_->block(pixel, work.last)
                    : Staging::Block{.pixel = pixel,
                                     .pixels = left < last_block_pixels() ? left : block_pixels_};
-      for_row_parts(work.first_part, work.last_part, std::ssize(panels_),
-                    [&](int64_t group, int64_t first, int64_t last) {
-                      const Image input = input_of(work, block, group);
-                      if (staging_)
-                        staging_->stage(block, input, filters_, start.input, target.kernels,
-                                        work.scratch + staged_);
-                      if (filters_.offset() != 0) sum_rows(work, block, input);
-                      for (int64_t panel = first; panel < last; ++panel)
-                        multiply(work, block, input, start, group, panels_[panel]);
-                    });
+      for_row_parts(
+          work.first_part, work.last_part, std::ssize(panels_),
+          [&](int64_t group, int64_t first, int64_t last) {
+            const Image input = input_of(work, block, group);
+            if (staging_)
+              staging_->stage(block, input, filters_, start.input, target.kernels,
+                              work.scratch + staged_);
+            if (filters_.offset() != 0) sum_rows(work, block, input);
+            for (; first < last; first += panels_per_tile_) {
+              produce(work, block, input, start, group,
+                      std::span(panels_).subspan(first, std::min(panels_per_tile_, last - first)));
+            }
+          });
       pixel += block.pixels;
     }
   }
@@ -193,9 +199,28 @@ class GemmLayer final : public Layer {
     filters_.kernels().gemm[0](gemm);
   }
 
-  void multiply(const Work& work, const Staging::Block& block, const Image& input,
-                const Filters::Start& start, int64_t group, const Panel& panel) const {
-    const int64_t channel = group * group_outputs_ + panel.first_channel;
+  void produce(const Work& work, const Staging::Block& block, const Image& input,
+               const Filters::Start& start, int64_t group, std::span<const Panel> panels) const {
+    const int64_t first = panels.front().first_channel;
+    tail.produce(work, block.pixel, block.pixels, group * group_outputs_ + first,
+                 panels.back().first_channel + panels.back().channels - first,
+                 [&](const kernels::Finish& /*of_first*/, std::byte* output, int64_t stride,
+                     int64_t row, int64_t rows) {
+                   for (const Panel& panel : panels) {
+                     const int64_t channel = group * group_outputs_ + panel.first_channel;
+                     kernels::Gemm gemm = rows_of(work, block, input, row, rows);
+                     gemm.output = output + (panel.first_channel - first) * tail.raw_size();
+                     gemm.output_stride = stride;
+                     gemm.finish = tail.finish(work, block.pixel + row, channel);
+                     gemm.finish.bias = start.bias + channel * 4;
+                     multiply(work, block, row, group, panel, gemm);
+                   }
+                 });
+  }
+
+  /// Adds the weights' side to a GEMM from `row` of the block on, and runs it.
+  void multiply(const Work& work, const Staging::Block& block, int64_t row, int64_t group,
+                const Panel& panel, kernels::Gemm& gemm) const {
     const int64_t offset = group * group_bytes_ + packed_bytes(panel.first_channel * 4);
     const int64_t bytes = packed_bytes(panel.row_bytes);
     // Planes of padding add nothing to a float sum.
@@ -206,34 +231,24 @@ class GemmLayer final : public Layer {
       if (inside.count > 0) deep = inside;
     }
     const int64_t plane_bytes = bytes / planes;
-    tail.produce(
-        work, block.pixel, block.pixels, channel, panel.channels,
-        [&](const kernels::Finish& finish, std::byte* output, int64_t stride, int64_t row,
-            int64_t rows) {
-          kernels::Gemm gemm = rows_of(work, block, input, row, rows);
-          gemm.taps += deep.first * plane_runs_;
-          gemm.tap_count = deep.count * plane_runs_;
-          gemm.panel = filters_.packed(work) + offset + deep.first * plane_bytes;
-          if (filters_.offset() != 0)
-            gemm.row_terms = reinterpret_cast<const uint32_t*>(work.scratch + row_terms_) + row;
-          gemm.upcoming = gemm.panel + bytes;
-          if (row == 0 && rows > 4)
-            gemm.upcoming_bytes = std::min(deep.count * plane_bytes, weight_bytes - offset - bytes);
-          // The kernel fetches a line for each word of each tile.
-          const std::span piece =
-              take_upcoming(work.upcoming, ceil_div(rows, 8) * depth_ * buffer_alignment);
-          if (!piece.empty()) {
-            gemm.upcoming = piece.data();
-            gemm.upcoming_bytes = std::ssize(piece);
-          }
-          gemm.channels = panel.channels;
-          gemm.output = output;
-          gemm.output_stride = stride;
-          gemm.finish = finish;
-          gemm.finish.bias = start.bias + channel * 4;
-          const kernels::ProductKernels& products = filters_.kernels();
-          (halved_ != 0 ? products.gemm_of_bytes[panel.vectors - 1] : panel.kernel(products))(gemm);
-        });
+    gemm.taps += deep.first * plane_runs_;
+    gemm.tap_count = deep.count * plane_runs_;
+    gemm.panel = filters_.packed(work) + offset + deep.first * plane_bytes;
+    gemm.channels = panel.channels;
+    if (filters_.offset() != 0)
+      gemm.row_terms = reinterpret_cast<const uint32_t*>(work.scratch + row_terms_) + row;
+    gemm.upcoming = gemm.panel + bytes;
+    if (row == 0 && gemm.rows > 4)
+      gemm.upcoming_bytes = std::min(deep.count * plane_bytes, weight_bytes - offset - bytes);
+    // The kernel fetches a line for each word of each tile.
+    const std::span piece =
+        take_upcoming(work.upcoming, ceil_div(gemm.rows, 8) * depth_ * buffer_alignment);
+    if (!piece.empty()) {
+      gemm.upcoming = piece.data();
+      gemm.upcoming_bytes = std::ssize(piece);
+    }
+    const kernels::ProductKernels& products = filters_.kernels();
+    (halved_ != 0 ? products.gemm_of_bytes[panel.vectors - 1] : panel.kernel(products))(gemm);
   }
 
   Filters filters_;
@@ -242,6 +257,8 @@ class GemmLayer final : public Layer {
   int64_t group_outputs_;
   /// Of one group.
   std::vector<Panel> panels_;
+  /// That the tail's program takes at a time.
+  int64_t panels_per_tile_ = 1;
   int64_t block_pixels_ = 0;
   /// Absent where the kernel can read the input as it is.
   std::optional<Staging> staging_;

@@ -22,6 +22,9 @@ class Tail {
     return program_ || padding_ != nullptr ? std::nullopt : residual_;
   }
   [[nodiscard]] int64_t cycles() const;
+  [[nodiscard]] bool has_program() const { return program_.has_value(); }
+  /// Bytes in an element that the kernel writes.
+  [[nodiscard]] int64_t raw_size() const { return raw_size_; }
 
   /// `widest` is the most channels that one call of `produce` covers.
   void prepare(int64_t widest, ScratchLayout& scratch, int64_t granule = 24);
@@ -70,7 +73,7 @@ class Tail {
   Value output_;
   std::string description_;
   int64_t elements_ = 0;
-  /// Bytes in an element of the output, and in one that the kernel writes.
+  /// Bytes in an element of the output.
   int64_t output_size_ = 0;
   int64_t raw_size_ = 0;
 

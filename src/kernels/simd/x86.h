@@ -130,18 +130,21 @@ struct Native : Portable {
     return _mm256_round_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
   }
 
-  /// A byte shuffle gives 0 for an index with its top bit set, so each of 16 rows of the table
-  /// answers only for its own indices.
+  /// Looks in `count` rows of 16 from each half of the table. A byte shuffle gives 0 for an index
+  /// with its top bit set, which picks the half, and ignores the three bits that pick the row.
+  template <int count = 8>
   FUSELET_INLINE static U8 lookup(const std::uint8_t* table, U8 indices) {
-    U8 result{};
-    FUSELET_UNROLL
-    for (Index row = 0; row < 16; ++row) {
-      const Raw entries = _mm256_broadcastsi128_si256(load<__m128i>(table + row * 16));
-      result |= bits<U8>(
-          _mm256_shuffle_epi8(entries, _mm256_adds_epu8(raw(indices), raw(splat_byte(0x70)))));
-      indices -= 16;
+    if constexpr (count == 1) {
+      const auto row = [&](Index first, U8 at) FUSELET_LAMBDA {
+        return permute_sixteens(bits<U8>(_mm256_broadcastsi128_si256(load<__m128i>(table + first))),
+                                at);
+      };
+      return row(0, indices) | row(128, indices ^ 128);
+    } else {
+      return bits<U8>(_mm256_blendv_epi8(raw(lookup<count / 2>(table, indices)),
+                                         raw(lookup<count / 2>(table + count * 8, indices)),
+                                         raw(bits<U16>(indices) * std::uint16_t{16 / count})));
     }
-    return result;
   }
 #endif
 
