@@ -164,7 +164,12 @@ class GemmLayer final : public Layer {
     std::byte* whole = halved_ != 0 ? reinterpret_cast<std::byte*>(wide.data()) : to;
     panel.pack(target.kernels, words.data(), depth_ * 4, depth_, whole);
     panel.arrange(filters_.kernels(), std::ssize(runs_), run_words_, whole);
-    std::ranges::copy(wide, reinterpret_cast<int8_t*>(to));
+    // GCC's -O2 only vectorises a loop of known length. A vector has eight weights or a multiple.
+    for (size_t first = 0; first < wide.size(); first += 8) {
+      std::array<int8_t, 8> narrow{};
+      std::copy_n(&wide[first], 8, narrow.begin());
+      std::memcpy(to + first, narrow.data(), 8);
+    }
   }
 
   /// For the whole depth, where each word of it takes `row_bytes` unless it is halved.
