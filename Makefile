@@ -106,13 +106,13 @@ sanitized: $(VENV)/test.installed
 	cmake --build --preset sanitizers --parallel $(JOBS)
 
 # Python is not built with the sanitizers, and frees little at exit. The library path is for the
-# linker, in the tests that compile a program.
+# linker, in the tests that compile a program. pytest's usual capture would swallow a report.
 test-sanitizers: export FUSELET_BUILD_DIR = build/sanitizers
 test-sanitizers: export LSAN_OPTIONS = suppressions=$(abspath tests/support/leaks.txt)
 test-sanitizers: sanitized
 	ctest --preset sanitizers --parallel $(JOBS) --timeout 0
 	LD_PRELOAD=$(ASAN) LD_LIBRARY_PATH=$$(dirname $(ASAN)) ASAN_OPTIONS=detect_leaks=0 \
-	  "$(PYTHON)" -m pytest -m "not footprint" $(ARGS)
+	  "$(PYTHON)" -m pytest --capture=sys -m "not footprint" $(ARGS)
 
 test-threads:
 	@scripts/install_packages.sh $(BUILD_PACKAGES)

@@ -45,7 +45,8 @@ class FloatDepthwiseLayer final : public DepthwiseLayer {
     const int64_t pixel = geometry.input_pixel(row.image, row.z, taps.source);
     const int64_t row_step =
         geometry.window[Geometry::height].dilation * geometry.input[Geometry::width];
-    Image input;
+    // The kernel offsets this even in a row that reads only padding.
+    Image input{work.scratch};
     for (int64_t i = multiplier_ == 1 ? 1 : taps.count; i-- > 0;) {
       input = input_row<float>(work, pixel + i * row_step, left, right, channel,
                                work.scratch + repeated_ + i * repeated_row_bytes());

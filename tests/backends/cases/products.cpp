@@ -334,6 +334,13 @@ Cases product_cases() {
          const int64_t multiplier = b.pick({2, 3, 4, 8, 17});
          return {b.stored(depthwise(b, x, any_window(b, x, 4), multiplier))};
        }},
+      {"depthwise_with_windows_wholly_in_the_padding",
+       [](Builder& b) -> Values {
+         const Value x = image(b, 2, 6, b.channels(20));
+         Window window = any_window(b, x, 3);
+         for (WindowAxis& axis : window) axis.pad_before = axis.pad_after = axis.span() + 1;
+         return {b.stored(depthwise(b, x, window)), b.stored(depthwise(b, x, window, 3))};
+       }},
       {"depthwise_of_wide_rows",
        [](Builder& b) -> Values {
          const Value x = b.activation({1, b.between(1, 6), b.between(300, 900), b.channels(24)});
