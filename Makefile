@@ -130,7 +130,8 @@ fuzz-quick: everything | $(FUZZ)/seeds
 fuzz: sanitized | $(FUZZ)/seeds
 	cd $(FUZZ) && mkdir -p $(FUZZERS) $(foreach name,$(FUZZERS),\
 	  && LD_PRELOAD=$(ASAN) ../sanitizers/bin/fuzz_$(name) \
-	  -max_total_time=$(SECONDS) -timeout=20 -max_len=8192 $(name) $(call seeds_of,$(name)))
+	  -max_total_time=$(SECONDS) -timeout=20 -malloc_limit_mb=256 -max_len=8192 \
+	  $(name) $(call seeds_of,$(name)))
 
 test-large: everything $(VENV)/large.installed generated-models
 	FUSELET_LARGE_MODELS="$(MODELS)" "$(PYTHON)" -m pytest tests/large $(ARGS)

@@ -66,6 +66,25 @@ def test_memory_counts_for_all_sessions_and_comes_back():
     assert second.run(model.feeds)
 
 
+@pytest.mark.parametrize(
+    ("op", "shapes", "dtype"),
+    [
+        ("ConvTranspose", [[1, 6, 4], [6, 2**31 - 1, 3]], "float32"),
+        ("MatMul", [[5], [2, 5, 2**34]], "float32"),
+        ("MatMulInteger", [[5, 7], [7, 2**34]], "uint8"),
+        ("Conv", [[1, 4, 8, 2**32], [4, 4, 3, 3]], "float32"),
+    ],
+)
+def test_a_layer_too_large_for_memory_is_refused_before_its_tables_are_made(op, shapes, dtype):
+    model = single(op, *[np.zeros([1] * len(shape), dtype) for shape in shapes])
+    with pytest.raises(fuselet.Error, match=rf"\({op}\): .*max_memory_bytes"):
+        fuselet.load(
+            model.bytes(),
+            input_shapes=dict(zip(model.feeds, shapes, strict=True)),
+            limits={"max_memory_bytes": 2**30},
+        )
+
+
 @pytest.mark.parametrize("limits", [{"max_rank": 65}, {"max_nodes": 0}, {"size": 1}])
 def test_a_wrong_limit_is_named(limits):
     with pytest.raises(fuselet.Error, match=next(iter(limits))):

@@ -1,5 +1,6 @@
 #include "backends/cpu/layer.h"
 
+#include "base/budget.h"
 #include "ops/normalization.h"
 #include "ops/product.h"
 #include "ops/reduce.h"
@@ -7,7 +8,17 @@
 namespace fuselet::cpu {
 namespace {
 
+/// A layer makes tables along its axes before the plan's memory is known. Of an image, it may hold
+/// only a band.
+void require_room(const Node& node) {
+  for (const Value x : {node.inputs[0], node.outputs[0]}) {
+    for (const int64_t extent : x.shape()) require_memory(extent * element_size(x));
+  }
+  if (is_product(node)) require_memory(node.inputs[1].type().bytes());
+}
+
 const Request& enlisted(const Request& request, Match& match) {
+  require_room(request.node);
   match.nodes.push_back(&request.node);
   return request;
 }
