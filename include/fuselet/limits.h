@@ -11,7 +11,8 @@ namespace fuselet {
 struct FUSELET_API Limits {
   /// Axes of a tensor, up to 64.
   std::int64_t max_rank = 32;
-  /// Nodes of a file, with a function's counted for each call.
+  /// Nodes of a file, with a function's counted for each call. Also those that operators unroll
+  /// into, such as five for each step of a recurrent layer.
   std::int64_t max_nodes = 500'000;
   /// Subgraphs and functions within each other, up to 256.
   std::int64_t max_nesting = 64;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/budget.h"
 #include "graph/folding.h"
 
 namespace fuselet {
@@ -70,6 +71,10 @@ Values Graph::add(Operator op, Values inputs) {
   nodes_.push_back({std::move(op), std::move(inputs), outputs, origin});
   for (const Value output : outputs) output.info().producer = &nodes_.back();
   return outputs;
+}
+
+void Graph::count_unrolled(int64_t times, int64_t nodes) {
+  require_nodes(unrolled_ += checked_mul(times, nodes));
 }
 
 void Graph::finish(Values outputs) {

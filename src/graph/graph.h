@@ -40,6 +40,10 @@ class Graph {
   Value constant(DataType dtype, Shape shape, const Ints& elements);
   Value scalar(DataType dtype, double element) { return constant(dtype, {}, std::vector{element}); }
 
+  /// To be called before a loop adds `nodes` for each of `times`. Throws once all such loops
+  /// together are past `max_nodes`.
+  void count_unrolled(int64_t times, int64_t nodes);
+
   /// Sets the outputs, removes the nodes that they do not need, and links values to their users.
   void finish(Values outputs);
 
@@ -62,6 +66,7 @@ class Graph {
   std::pmr::list<Node> nodes_{&memory_};
   Values inputs_;
   Values outputs_;
+  int64_t unrolled_ = 0;
 };
 
 using GraphPtr = std::unique_ptr<Graph>;

@@ -1,6 +1,5 @@
 #include "ops/dynamic_range.h"
 
-#include "base/budget.h"
 #include "ops/concat.h"
 #include "ops/elementwise.h"
 #include "ops/quantize.h"
@@ -80,7 +79,7 @@ Value conv(Value x, Value weights, Value bias, const Conv& op, DynamicRange rang
   }
   // Padding counts as the zero point, so each image needs a convolution of its own.
   constexpr int64_t nodes_for_an_image = 16;
-  require_nodes(x.extent(0) * nodes_for_an_image);
+  x.graph().count_unrolled(x.extent(0), nodes_for_an_image);
   Values images = split(x, 0, Ints(x.extent(0), 1));
   for (Value& image : images) image = conv(image, weights, bias, op, range);
   return concat(std::move(images), 0);

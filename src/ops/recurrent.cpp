@@ -100,8 +100,8 @@ struct State {
 Recurrence unroll(const Recurrence& input, Direction direction, State state,
                   FunctionRef<State(int64_t step, const State&)> advance) {
   const int64_t steps = input.sequence.extent(0);
-  require(steps <= most_recurrent_steps, "a sequence of {} steps is past the limit of {}", steps,
-          most_recurrent_steps);
+  constexpr int64_t nodes_for_a_step = 5;
+  input.sequence.graph().count_unrolled(steps, nodes_for_a_step);
   if (steps == 0) return {slice(unsqueeze(state.hidden, {0}), 0, 0, 0), state.hidden, state.cell};
   const Value mask = step_mask(input.lengths, input.sequence);
   Values outputs(steps);

@@ -9,9 +9,6 @@
 
 namespace fuselet {
 
-/// Bounds the time and memory that a plan takes, both of which are proportional to the steps.
-inline constexpr int64_t most_recurrent_steps = 50'000;
-
 using Activation = std::function<Value(Value)>;
 
 inline Value logistic(Value x) { return compute(ScalarOp::sigmoid, {x}); }

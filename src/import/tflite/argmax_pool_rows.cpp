@@ -32,6 +32,7 @@ PoolParameters parameters_of(const Declaration& op) {
 /// A position counts the window's cells row by row, and is a float that is 0.1 too high.
 Values pool_with_positions(const Operation& op) {
   constexpr int64_t most_cells = 1024;
+  constexpr int64_t nodes_for_a_cell = 4;
   const PoolParameters given = parameters_of(op.declared());
   require(given.padding == 1 || given.padding == 2, "there is no padding scheme {}", given.padding);
   const Window window = padded({{.size = given.size_h, .stride = given.stride_h},
@@ -40,6 +41,7 @@ Values pool_with_positions(const Operation& op) {
   const Value most = emit(Pool{Reduction::max, window}, {op[0]});
   const int64_t cells = window[0].size * window[1].size;
   require(cells <= most_cells, "a window of {} cells is past the limit of {}", cells, most_cells);
+  op[0].graph().count_unrolled(cells, nodes_for_a_cell);
   const Value x =
       pad(op[0], {0, window[0].pad_before, window[1].pad_before, 0},
           {0, window[0].pad_after, window[1].pad_after, 0}, scalar_like(most, -infinity));

@@ -101,6 +101,8 @@ def test_mediapipes_pooling_notes_the_first_maximum(draw):
     table = pool_parameters(same, strides, sizes)
     model = single("MaxPoolingWithArgmax2D", [Tensor(x)], [result(), result()], table)
     check(model, expected=[cells.max(-1), np.float32(cells.argmax(-1) + 0.1)])
+    with pytest.raises(fuselet.Error, match="max_nodes"):
+        fuselet.load(model.bytes(), limits={"max_nodes": 3})
 
 
 def test_mediapipes_unpooling_puts_each_value_at_its_position():
