@@ -5,6 +5,7 @@
 
 #include "backends/cpu/patterns.h"
 #include "backends/cpu/vector_program.h"
+#include "ops/elementwise.h"
 
 namespace fuselet::cpu {
 namespace {
