@@ -23,7 +23,7 @@ fuselet_unite(fuselet_tests)
 if(NOT CMAKE_CROSSCOMPILING)
   # The sanitizers see the same source in the real tiers, and would take very long to compile these.
   set(emulation -DFUSELET_EMULATED -O1 -fno-sanitize=all)
-  foreach(tier avx2 avx512 avx512_vnni)
+  foreach(tier avx2 avx512 avx512_vnni amx)
     fuselet_add_tier(fuselet_emulated_${tier} ${tier} emulated_${tier}
                      FOLDERS ${FUSELET_FOLDERS_${tier}} OPTIONS ${emulation})
     target_link_libraries(fuselet_tests PRIVATE fuselet_emulated_${tier})

@@ -1,6 +1,11 @@
 #include "base/cpu.h"
 
 #include <sys/auxv.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
 
 #include <algorithm>
 #include <array>
@@ -15,18 +20,25 @@ namespace {
 #define FUSELET_NAME(tier) #tier,
 constexpr auto tier_names = std::to_array<std::string_view>({FUSELET_FOR_TIERS(FUSELET_NAME)});
 
-#if defined(__aarch64__)
+#if defined(__x86_64__)
+/// Linux lends AMX's registers only to a process that asks. Older headers lack the request's name.
+bool gets_amx() {
+  constexpr int request_permission = 0x1023;
+  constexpr int tile_data = 18;
+  unsigned ignored = 0;
+  unsigned features = 0;
+  __cpuid_count(7, 0, ignored, ignored, ignored, features);
+  return (features >> 25 & 1) != 0 && syscall(SYS_arch_prctl, request_permission, tile_data) == 0;
+}
+#elif defined(__aarch64__)
 // The kernel reports what all cores have. Older C libraries lack the names of these bits.
 bool has_dotprod() { return (getauxval(AT_HWCAP) >> 20 & 1) != 0; }
 bool has_i8mm() { return (getauxval(AT_HWCAP2) >> 13 & 1) != 0; }
 bool has_bf16() { return (getauxval(AT_HWCAP2) >> 14 & 1) != 0; }
 #endif
 
-}  // namespace
-
-std::string_view to_text(Tier tier) { return tier_names[static_cast<size_t>(tier)]; }
-
-Tier native_tier() {
+/// The highest of the tiers that need no permission.
+Tier free_tier() {
 #if defined(__x86_64__)
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return Tier::portable;
   if (!__builtin_cpu_supports("avx512f") || !__builtin_cpu_supports("avx512bw") ||
@@ -42,6 +54,22 @@ Tier native_tier() {
 #endif
 }
 
+Tier best_tier_up_to(Tier cap) {
+#if defined(__x86_64__)
+  if (cap == Tier::amx && free_tier() == Tier::avx512_vnni) {
+    static const bool granted = gets_amx();
+    if (granted) return Tier::amx;
+  }
+#endif
+  return std::min(free_tier(), cap);
+}
+
+}  // namespace
+
+std::string_view to_text(Tier tier) { return tier_names[static_cast<size_t>(tier)]; }
+
+Tier native_tier() { return best_tier_up_to(static_cast<Tier>(tier_names.size() - 1)); }
+
 Tier chosen_tier() {
   const char* cap = std::getenv("FUSELET_ISA");
   if (cap == nullptr || *cap == '\0') return native_tier();
@@ -56,12 +84,12 @@ Tier chosen_tier() {
   const auto* found = std::ranges::find(tier_names, plain(cap), plain);
   require(found != tier_names.end(), "FUSELET_ISA is \"{}\", but must be one of {}", cap,
           join(std::vector<std::string>(tier_names.begin(), tier_names.end())));
-  return std::min(native_tier(), static_cast<Tier>(found - tier_names.begin()));
+  return best_tier_up_to(static_cast<Tier>(found - tier_names.begin()));
 }
 
 bool has_bfloats([[maybe_unused]] Tier tier) {
 #if defined(__x86_64__)
-  return tier == Tier::avx512_vnni && __builtin_cpu_supports("avx512bf16");
+  return tier >= Tier::avx512_vnni && __builtin_cpu_supports("avx512bf16");
 #elif defined(__aarch64__)
   return tier == Tier::i8mm && has_bf16();
 #else

@@ -20,7 +20,7 @@ Tier native_tier();
 /// The native tier, capped by the environment variable `FUSELET_ISA`.
 Tier chosen_tier();
 
-/// Whether `tier` is the highest there is, and the processor multiplies bf16 besides.
+/// Whether the bf16 kernels build on `tier`, and the processor has their instructions.
 bool has_bfloats(Tier tier);
 
 }  // namespace fuselet

@@ -3,7 +3,8 @@
 #pragma once
 
 #if defined(__x86_64__)
-#define FUSELET_FOR_TIERS(visit) visit(portable) visit(avx2) visit(avx512) visit(avx512_vnni)
+#define FUSELET_FOR_TIERS(visit) \
+  visit(portable) visit(avx2) visit(avx512) visit(avx512_vnni) visit(amx)
 #elif defined(__aarch64__)
 #define FUSELET_FOR_TIERS(visit) visit(portable) visit(neon) visit(dotprod) visit(i8mm)
 #else

@@ -1,7 +1,7 @@
-// The functions by which the files in real/, integer/, matrix/ and bfloat/ enter their kernels into
-// a table. Each exists once per tier, in that tier's namespace. integer/ holds what dot-product
-// instructions change and matrix/ what matrix instructions do, so a tier that adds only those
-// shares the rest with the one below it.
+// The functions by which the files in real/, integer/, matrix/, amx/ and bfloat/ enter their
+// kernels into a table. Each exists once per tier, in that tier's namespace. integer/ holds what
+// dot-product instructions change, and matrix/ and amx/ what the matrix instructions of Arm and x86
+// do, so a tier that adds only those shares the rest with the one below it.
 #pragma once
 
 #include "kernels/kernels.h"
@@ -11,6 +11,7 @@
   void add_real_kernels(Kernels&);    \
   void add_integer_kernels(Kernels&); \
   void add_matrix_kernels(Kernels&);  \
+  void add_amx_kernels(Kernels&);     \
   void add_bfloat_kernels(Kernels&);  \
   }
 

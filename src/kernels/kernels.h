@@ -46,7 +46,8 @@ struct Finish {
 /// word.
 struct Gemm {
   const Byte* input = nullptr;
-  /// From `input` to each row. If null, they are `row_stride` apart.
+  /// From `input` to each row. If null, they are `row_stride` apart, and otherwise most are.
+  /// A kernel may also read what lies between the first and the last.
   const Index* row_offsets = nullptr;
   Index row_stride = 0;
   Index rows = 0;
@@ -146,6 +147,8 @@ struct ProductKernels {
   /// In vectors: the panel that suits the registers best, and the widest that has a kernel.
   Index best_width = 0;
   Index widest = 0;
+  /// Rows that keep `gemm` busy until the next panel has arrived from memory.
+  Index best_rows = 96;
   /// By the vectors in the panel, less one.
   void (*gemm[widest_panel])(const Gemm&) = {};
   /// Pairs only: the same for a row or two, with each arranged weight cut to a signed byte. So few

@@ -251,3 +251,30 @@ def test_a_step_names_the_last_nodes_of_a_very_long_chain():
     loaded = fuselet.load(model.bytes())
     assert [len(step.nodes) for step in loaded.plan()] == [256]
     assert loaded.run(model.feeds)[y].tolist() == [[1, 3], [2, 4]]
+
+
+@pytest.mark.parametrize(
+    ("cap", "steps"), [("", "stack(); tier = run()"), ("portable", "tier = run(); stack()")]
+)
+def test_a_small_signal_stack_works_without_amx(cap, steps):
+    script = f"""
+import ctypes, pickle, sys, fuselet, numpy as np
+model, name = pickle.load(sys.stdin.buffer)
+memory = ctypes.create_string_buffer(8192)
+def stack():
+    described = (ctypes.c_size_t * 3)(ctypes.addressof(memory), 0, len(memory))
+    assert ctypes.CDLL(None).sigaltstack(described, None) == 0
+def run():
+    (sums,) = fuselet.load(model).run({{name: np.ones((32, 64), "uint8")}}).values()
+    assert (sums == 64).all()
+    return fuselet.cpu_tier()
+{steps}
+assert tier != "amx"
+"""
+    model = single("MatMulInteger", np.ones((32, 64), "uint8"), Const(np.ones((64, 32), "int8")))
+    subprocess.run(
+        [sys.executable, "-c", script],
+        input=pickle.dumps((model.bytes(), *model.feeds)),
+        env={**os.environ, "FUSELET_ISA": cap, "PYTHONPATH": os.pathsep.join(sys.path)},
+        check=True,
+    )

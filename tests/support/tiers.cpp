@@ -8,6 +8,7 @@ namespace fuselet::kernels {
 FUSELET_DECLARE_TIER(emulated_avx2)
 FUSELET_DECLARE_TIER(emulated_avx512)
 FUSELET_DECLARE_TIER(emulated_avx512_vnni)
+FUSELET_DECLARE_TIER(emulated_amx)
 FUSELET_DECLARE_TIER(emulated_bf16)
 }  // namespace fuselet::kernels
 
@@ -33,6 +34,9 @@ std::vector<kernels::Kernels> emulated_tiers() {
   emulated_avx512::add_real_kernels(tables[2]);
   emulated_avx512_vnni::add_integer_kernels(tables[2]);
   emulated_bf16::add_bfloat_kernels(tables[2]);
+  tables.push_back(tables[2]);
+  tables[3].name = "emulated_amx";
+  emulated_amx::add_amx_kernels(tables[3]);
   return tables;
 #else
   return {};

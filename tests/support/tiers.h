@@ -11,7 +11,7 @@ namespace fuselet::test {
 /// All that the processor has or, if `FUSELET_TEST_TIER` is set, only its highest.
 std::vector<Tier> tested_tiers();
 
-/// The x86 tiers on portable operations, the last with bf16. A cross build has none.
+/// The x86 tiers on portable operations, the last two with bf16. A cross build has none.
 std::vector<kernels::Kernels> emulated_tiers();
 
 }  // namespace fuselet::test

@@ -29,7 +29,10 @@ class GemmLayer final : public Layer {
     const bool streams =
         shape.taps() * group_inputs_ * size * padded_outputs > target.cache_bytes / 2;
     const int64_t budget = target.cache_bytes / (streams ? 2 : 4);
-    block_pixels_ = streams ? std::max<int64_t>(budget / (group_inputs_ * size), 48) : 96;
+    const int64_t fitting = budget / (group_inputs_ * size);
+    block_pixels_ = streams
+                        ? std::max<int64_t>(fitting, 48)
+                        : std::max<int64_t>(std::min(fitting, filters_.kernels().best_rows), 96);
     // Two panels should fit the cache beside the input, as the next is fetched during this one.
     if (panels_[0].vectors == 4 && shape.output_pixels() > 2 &&
         shape.taps() * group_inputs_ * size * panels_[0].channels > target.cache_bytes / 4) {
@@ -187,7 +190,7 @@ class GemmLayer final : public Layer {
                                       const Image& input, int64_t row, int64_t rows) const {
     return {.input = staging_ ? work.scratch + staged_ : input.at(block.pixel + row),
             .row_offsets = staging_ ? block.offsets + row : nullptr,
-            .row_stride = input.stride,
+            .row_stride = staging_ ? staging_->step() : input.stride,
             .rows = rows,
             .taps = runs_.data(),
             .tap_count = std::ssize(runs_),

@@ -17,6 +17,8 @@ class Staging {
   /// Elements that lie together in one window, and the bytes from its start to each such run.
   [[nodiscard]] int64_t run_length() const { return run_length_; }
   [[nodiscard]] const std::vector<kernels::Index>& runs() const { return runs_; }
+  /// From the window of one output to that of the next, but for the ends of rows.
+  [[nodiscard]] int64_t step() const { return offsets_.size() > 1 ? offsets_[1] : 0; }
   [[nodiscard]] int64_t bytes() const;
   [[nodiscard]] int64_t most_pixels() const { return rows_ * columns_; }
 

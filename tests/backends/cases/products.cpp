@@ -81,6 +81,13 @@ Values integer_sums(Builder& b, bool extreme, bool zero_point_is_input) {
   return {emit(op, {x, weights, bias, zero, weight_zero})};
 }
 
+/// AMX loads 16 evenly spaced rows at once, across the ends of an image's rows and up to the last.
+Values conv_of_uneven_rows(Builder& b) {
+  const int64_t depth = 4 * b.pick({4, 5, 16, 17, 18, 32});
+  const Value x = b.activation({1, b.between(4, 34), b.pick({1, 2, 5, 7, 15, 16, 17}), depth});
+  return {b.stored(convolution(b, x, b.channels(70), b.pick({1, 3, 3})))};
+}
+
 Values batched_product(Builder& b) {
   const int64_t depth = b.channels(70);
   const int64_t columns = b.channels(100);
@@ -238,6 +245,7 @@ Cases product_cases() {
          return {b.stored(convolution(b, x, b.channels(20), 3))};
        },
        4},
+      {"conv_of_uneven_rows", conv_of_uneven_rows, 16, quantized},
       {"conv_in_groups",
        [](Builder& b) -> Values {
          const int64_t groups = b.between(2, 5);
