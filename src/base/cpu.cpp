@@ -25,10 +25,12 @@ constexpr auto tier_names = std::to_array<std::string_view>({FUSELET_FOR_TIERS(F
 bool gets_amx() {
   constexpr int request_permission = 0x1023;
   constexpr int tile_data = 18;
+  constexpr unsigned bf16_and_int8 = 1 << 22 | 1 << 25;
   unsigned ignored = 0;
   unsigned features = 0;
   __cpuid_count(7, 0, ignored, ignored, ignored, features);
-  return (features >> 25 & 1) != 0 && syscall(SYS_arch_prctl, request_permission, tile_data) == 0;
+  return (features & bf16_and_int8) == bf16_and_int8 &&
+         syscall(SYS_arch_prctl, request_permission, tile_data) == 0;
 }
 #elif defined(__aarch64__)
 // The kernel reports what all cores have. Older C libraries lack the names of these bits.

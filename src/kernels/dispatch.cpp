@@ -27,8 +27,8 @@ Kernels kernels_for(Tier tier) {
     case Tier::amx:
       avx512::add_real_kernels(table);
       avx512_vnni::add_integer_kernels(table);
-      if (tier == Tier::amx) amx::add_amx_kernels(table);
       if (has_bfloats(tier)) bf16::add_bfloat_kernels(table);
+      if (tier == Tier::amx) amx::add_amx_kernels(table);
       break;
 #elif defined(__aarch64__)
     case Tier::neon:

@@ -36,14 +36,7 @@ template <class Tile, int height, int width>
       for (int v = 0; v < width; ++v)
         sums[r][v] = load<Sums>(static_cast<const Byte*>(gemm.finish.bias) + v * vector_bytes);
     }
-    if constexpr (Tile::Kind::is_integer) {
-      FUSELET_UNROLL
-      for (int r = 0; r < height; ++r) {
-        if (gemm.row_terms == nullptr) break;
-        FUSELET_UNROLL
-        for (Sums& sum : sums[r]) sum = bits<I32>(bits<U32>(sum) + gemm.row_terms[row + r]);
-      }
-    }
+    add_row_terms(sums, gemm, row, height);
     // With nothing left to fetch, the prefetches follow the panel itself and cost next to nothing.
     const Byte* ahead = fetched < gemm.upcoming_bytes ? gemm.upcoming + fetched : gemm.panel;
     fetched += gemm.tap_count * gemm.depth * line_bytes;

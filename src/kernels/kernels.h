@@ -151,7 +151,10 @@ struct ProductKernels {
   Index best_rows = 96;
   /// By the vectors in the panel, less one.
   void (*gemm[widest_panel])(const Gemm&) = {};
-  /// Pairs only: the same for a row or two, with each arranged weight cut to a signed byte. So few
+  /// bf16 on AMX only: whether `gemm` beats floats, and their Winograd too, on pixels of so many
+  /// words. Where it does not, it is slower.
+  bool (*beats_floats)(Index words) = nullptr;
+  /// Pairs only: `gemm` for a row or two, with each arranged weight cut to a signed byte. So few
   /// rows wait for their weights to arrive.
   void (*gemm_of_bytes[widest_panel])(const Gemm&) = {};
   /// If not null, reorders each run of a panel in place, as `gemm` wants it. That of pairs stays

@@ -103,6 +103,20 @@ FUSELET_INLINE const Byte* row_of(const Gemm& gemm, Index row) {
   return gemm.input + (gemm.row_offsets != nullptr ? gemm.row_offsets[row] : row * gemm.row_stride);
 }
 
+/// To the first `rows` rows of a tile of integers.
+template <class Sums, int height, int width>
+FUSELET_INLINE void add_row_terms(Sums (&sums)[height][width], const Gemm& gemm, Index row,
+                                  Index rows) {
+  if constexpr (requires { sums[0][0] << 1; }) {
+    FUSELET_UNROLL
+    for (int r = 0; r < height; ++r) {
+      if (gemm.row_terms == nullptr || r >= rows) break;
+      FUSELET_UNROLL
+      for (Sums& sum : sums[r]) sum = bits<I32>(bits<U32>(sum) + gemm.row_terms[row + r]);
+    }
+  }
+}
+
 template <class Sums, int height, int width>
 FUSELET_INLINE void finish_gemm_part(Sums (&sums)[height][width], const Gemm& gemm, Index row,
                                      Index rows, Index channel, Index channels) {

@@ -10,37 +10,68 @@
 namespace fuselet::test {
 namespace {
 
-/// Operands that bf16 holds exactly, so the results must be those of float32.
-Values product_of_small_integers(Builder& b) {
-  const auto whole = [&](const Shape& shape) {
+/// With `exact`, bf16 holds the operands and float32 their sums.
+Values product(Builder& b, int64_t channels, bool exact) {
+  const auto numbers = [&](const Shape& shape) {
     std::vector<double> elements(element_count(shape));
-    for (double& element : elements) element = static_cast<double>(b.between(-100, 100));
+    for (double& element : elements)
+      element = static_cast<double>(b.between(-100, 100)) / (exact ? 1 : 7);
     return elements;
   };
-  const Shape image{1, b.between(2, 9), b.between(2, 9), 2 * b.channels(40)};
-  const Value x = b.input({DataType::float32, image}, whole(image));
-  const int64_t size = b.between(1, 2);
-  const Shape filter{b.channels(), size, size, image.back()};
-  const Value y = conv(x, b.graph().constant(DataType::float32, filter, whole(filter)), {},
-                       {same_window(x, size)});
-  return {clamp(y, 0, infinity)};
+  const auto constant = [&](const Shape& shape) {
+    return b.graph().constant(DataType::float32, shape, numbers(shape));
+  };
+  const Shape image{1, b.pick({1, 2, 9, 20}), b.pick({1, 2, 7, 17}), channels};
+  const Value x = b.input({DataType::float32, image}, numbers(image));
+  const Window window{b.window_axis(image[1], 3), b.window_axis(image[2], 3)};
+  const Shape filter{b.channels(), window[0].size, window[1].size, channels};
+  const Value y = conv(x, constant(filter), constant({filter[0]}), {window});
+  return {clamp(y + b.input({DataType::float32, y.shape()}, numbers(y.shape())), 0, infinity)};
 }
 
-TEST(FastMath, MultipliesInBfloat16WithFloatSums) {
-  std::vector<kernels::Kernels> tables = emulated_tiers();
-  tables.push_back(kernels::kernels_for(native_tier()));
-  std::erase_if(tables, [](const auto& table) { return table.bfloats.stage == nullptr; });
-  if (tables.empty()) GTEST_SKIP() << "the processor lacks bf16";
+class FastMath : public testing::Test {
+ protected:
+  void SetUp() override {
+    for (const Tier tier : tested_tiers()) tables_.push_back(kernels::kernels_for(tier));
+    std::erase_if(tables_, [](const auto& table) { return table.bfloats.stage == nullptr; });
+    if (tables_.empty()) GTEST_SKIP() << "the processor lacks bf16";
+  }
 
-  for (int seed = 0; seed < 24; ++seed) {
-    const auto build = [&] {
-      return Builder::build(product_of_small_integers, DataType::float32, seed);
-    };
-    const Tensors expected = Runner(build(), plain_reference()).run();
-    for (const kernels::Kernels& table : tables) {
-      Runner runner(build(), {{with_guarded_scratch(make_cpu_backend({table, 1 << 20, true}))}});
-      EXPECT_NE(runner.steps()[0].kernel.find("bf16"), std::string::npos);
-      EXPECT_EQ(difference(runner.run(), expected, Agreement::same_value), "")
+  static Example example(int seed, int64_t channels, bool exact) {
+    return Builder::build([=](Builder& b) { return product(b, channels, exact); },
+                          DataType::float32, seed);
+  }
+  static PlanOptions on(const kernels::Kernels& table) {
+    return {{with_guarded_scratch(make_cpu_backend({table, 1 << 20, true}))}};
+  }
+
+  std::vector<kernels::Kernels> tables_ = emulated_tiers();
+};
+
+TEST_F(FastMath, MultipliesInBfloat16WithFloatSums) {
+  for (int seed = 0; seed < 48; ++seed) {
+    // AMX gains only on the first four.
+    const int64_t channels = std::array{16, 20, 48, 64, 2, 6, 14, 34}[seed % 8];
+    const Tensors expected = Runner(example(seed, channels, true), plain_reference()).run();
+    for (const kernels::Kernels& table : tables_) {
+      SCOPED_TRACE(text("{}, seed {}", table.name, seed));
+      Runner runner(example(seed, channels, true), on(table));
+      const std::string kernel = runner.steps()[0].kernel;
+      EXPECT_EQ(kernel.find("bf16") != std::string::npos,
+                seed % 8 < 4 || !std::string_view(table.name).ends_with("amx"))
+          << kernel;
+      EXPECT_EQ(difference(runner.run(), expected, Agreement::same_value), "");
+    }
+  }
+}
+
+TEST_F(FastMath, GivesTheSameBitsOnAnyNumberOfThreads) {
+  Workspace three{3, true};
+  for (int seed = 0; seed < 16; ++seed) {
+    for (const kernels::Kernels& table : tables_) {
+      Runner runner(example(seed, 64, false), on(table));
+      const Tensors alone = runner.run();
+      EXPECT_EQ(difference(runner.run(three), alone, Agreement::same_bits), "")
           << table.name << ", seed " << seed;
     }
   }

@@ -10,6 +10,13 @@
 
 namespace fuselet::cpu {
 
+bool takes_bfloats(const CpuTarget& target, int64_t channels) {
+  const kernels::ProductKernels& bfloats = target.kernels.bfloats;
+  // A word must not reach past its run, where stale floats could be NaN.
+  return target.fast_math && bfloats.stage != nullptr && channels % 2 == 0 &&
+         (bfloats.beats_floats == nullptr || bfloats.beats_floats(channels / 2));
+}
+
 Filters::Filters(const Request& request, Match& match, Allowed allowed)
     : node_(&request.node),
       kernels_(request.target.kernels),
@@ -28,8 +35,7 @@ Filters::Filters(const Request& request, Match& match, Allowed allowed)
   }
   const Value x = node_->inputs[0];
   if (is_float(x.dtype())) {
-    converts_input_ =
-        allowed.bfloats && request.target.fast_math && kernels_.bfloats.stage != nullptr;
+    converts_input_ = allowed.bfloats;
     if (converts_input_) product_kernels_ = &kernels_.bfloats;
     if (converts_input_) element_size_ = 2;
     return;

@@ -11,6 +11,9 @@
 
 namespace fuselet::cpu {
 
+/// Whether a GEMM of floats with so many input channels in a group should multiply in bf16.
+bool takes_bfloats(const CpuTarget& target, int64_t channels);
+
 class Filters {
  public:
   /// What a layer can take beside the plain forms.

@@ -14,10 +14,9 @@ class GemmLayer final : public Layer {
  public:
   GemmLayer(const Request& request, const Geometry& shape, int64_t groups, Match& match)
       : Layer(request, shape, Tail::Kind::both, match),
-        // A word must not reach past its run, where stale floats could be NaN.
         filters_(request, match,
                  {.offset = shape.output_channels / groups > target.kernels.lanes,
-                  .bfloats = shape.input_channels / groups % 2 == 0}),
+                  .bfloats = takes_bfloats(target, shape.input_channels / groups)}),
         groups_(groups),
         group_inputs_(shape.input_channels / groups),
         group_outputs_(shape.output_channels / groups),

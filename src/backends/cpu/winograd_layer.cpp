@@ -274,6 +274,8 @@ std::unique_ptr<Layer> make_winograd_layer(const Request& request, const Geometr
     }
     forms = {&target.kernels.integer_winograd, 1};
     words = ceil_div(words, 2);
+  } else if (target.kernels.bfloats.beats_floats != nullptr && takes_bfloats(target, words)) {
+    return nullptr;
   }
   const int64_t bytes =
       geometry.taps() * words * round_up(geometry.output_channels, target.kernels.lanes) * 4;
