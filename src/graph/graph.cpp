@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/budget.h"
+#include "base/digest.h"
 #include "graph/folding.h"
 
 namespace fuselet {
@@ -32,7 +33,10 @@ void extend(Origin& origin, const Origin& more) {
 
 Value Graph::add_value(TensorType type) {
   type.validate();
-  values_.push_back({.graph = this, .index = values_.size(), .type = std::move(type)});
+  const TensorType*& shared =
+      recent_types_[Digest().add(type.shape).value() % recent_types_.size()];
+  if (shared == nullptr || *shared != type) shared = &types_.emplace_back(std::move(type));
+  values_.push_back({.graph = this, .index = values_.size(), .type = shared});
   return Value(&values_.back());
 }
 
@@ -68,7 +72,8 @@ Values Graph::add(Operator op, Values inputs) {
     }
     return outputs;
   }
-  nodes_.push_back({std::move(op), std::move(inputs), outputs, origin});
+  nodes_.push_back({std::move(op), Values(std::move(inputs), &memory_), Values(outputs, &memory_),
+                    Origin(origin, &memory_)});
   for (const Value output : outputs) output.info().producer = &nodes_.back();
   return outputs;
 }

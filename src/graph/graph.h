@@ -2,6 +2,7 @@
 // if its inputs are constant.
 #pragma once
 
+#include <array>
 #include <deque>
 #include <list>
 #include <memory_resource>
@@ -11,7 +12,7 @@
 namespace fuselet {
 
 /// The labels of the file's nodes that something came from. The module owns them.
-using Origin = std::vector<const std::string*>;
+using Origin = std::pmr::vector<const std::string*>;
 
 /// Appends what `origin` lacks of `more`, and drops the earliest of a very long one.
 void extend(Origin& origin, const Origin& more);
@@ -59,9 +60,12 @@ class Graph {
  private:
   Value add_value(TensorType type);
 
-  /// Keeps the nodes and values in their order. Scattered over the heap, a long graph is slow to
-  /// walk.
+  /// Keeps the nodes, their lists and the values in their order. Scattered over the heap, a long
+  /// graph is slow to walk and to free.
   std::pmr::monotonic_buffer_resource memory_;
+  std::pmr::deque<TensorType> types_{&memory_};
+  /// By a digest of the shape. Values share equal types, which spares each a shape on the heap.
+  std::array<const TensorType*, 64> recent_types_{};
   std::pmr::deque<ValueInfo> values_{&memory_};
   std::pmr::list<Node> nodes_{&memory_};
   Values inputs_;

@@ -1,6 +1,7 @@
 // A handle to one tensor of a graph.
 #pragma once
 
+#include <memory_resource>
 #include <span>
 
 #include "graph/constant.h"
@@ -14,7 +15,8 @@ struct Node;
 struct ValueInfo {
   Graph* graph = nullptr;
   size_t index = 0;
-  TensorType type{};
+  /// The graph owns it, and other values may share it.
+  const TensorType* type = nullptr;
   ConstantPtr constant{};
   const Node* producer = nullptr;
   std::string name{};
@@ -32,7 +34,7 @@ class Value {
   explicit operator bool() const { return info_ != nullptr; }
   bool operator==(const Value&) const = default;
 
-  [[nodiscard]] const TensorType& type() const { return info().type; }
+  [[nodiscard]] const TensorType& type() const { return *info().type; }
   [[nodiscard]] DataType dtype() const { return type().dtype; }
   [[nodiscard]] const Shape& shape() const { return type().shape; }
   [[nodiscard]] int rank() const { return type().rank(); }
@@ -80,7 +82,7 @@ class Value {
   ValueInfo* info_ = nullptr;
 };
 
-using Values = std::vector<Value>;
+using Values = std::pmr::vector<Value>;
 
 /// Says that lowering cannot go on before the elements of `value` are known. Not an error.
 struct NeedsValue {

@@ -33,6 +33,18 @@ TEST(Graph, RefusesANodeWhoseOperandsDoNotFit) {
   }));
 }
 
+TEST(Graph, ValuesOfOneShapeKeepTheirOwnElementTypeAndQuantization) {
+  const Types types{pair,
+                    {DataType::int8, {2}},
+                    {DataType::int8, {2}, {{0.5}, {0}}},
+                    {DataType::int8, {2}, {{0.25}, {0}}},
+                    {DataType::int8, {2}, {{0.25}, {1}}},
+                    pair};
+  Graph graph;
+  for (const TensorType& type : types) graph.add_input(type);
+  for (size_t i = 0; i < types.size(); ++i) EXPECT_EQ(graph.inputs()[i].type(), types[i]);
+}
+
 TEST(Verifier, RefusesAValueOfAnotherGraph) {
   Graph graph;
   Graph other;
