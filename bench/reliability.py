@@ -160,11 +160,10 @@ def grows_in_proportion(nodes: int, far_skips: bool) -> bool:
         for count, path in paths.items():
             path.write_bytes(long_graph(count, far_skips))
         rounds = [[load_cost(path) for path in paths.values()] for _ in range(20)]
-    least, short, long = np.median(rounds, axis=0)
-    growth = (long - least) / (short - least)
-    print(
-        f"With {'far' if far_skips else 'near'} skips, {10 * nodes} nodes load in {long[0]:.0f} ms."
-    )
+    least, short, long = np.transpose(rounds, (1, 0, 2))
+    growth = np.median((long - least) / (short - least), axis=0)
+    skips = "far" if far_skips else "near"
+    print(f"With {skips} skips, {10 * nodes} nodes load in {np.median(long[:, 0]):.0f} ms.")
     print(f"Against {nodes}, that is {growth[0]:.1f}x the time and {growth[1]:.1f}x the memory.")
     return bool(max(growth) <= 15)
 
