@@ -55,6 +55,11 @@ void bind_descriptions(nb::module_& module) {
       .def_ro("axis", &Quantization::axis)
       .def("__repr__", repr_of("scales", "zero_points", "axis"));
 
+  nb::class_<InputScaling>(module, "InputScaling", "The model expects (x - mean) / deviation.")
+      .def_prop_ro("mean", [](const InputScaling& self) { return to_tuple(self.mean); })
+      .def_prop_ro("deviation", [](const InputScaling& self) { return to_tuple(self.deviation); })
+      .def("__repr__", repr_of("mean", "deviation"));
+
   nb::class_<TensorInfo>(module, "TensorInfo", "A tensor as the file declares it.")
       .def_prop_ro("name", [](const TensorInfo& self) { return to_str(self.name); })
       .def_prop_ro("shape", [](const TensorInfo& self) { return to_tuple(self.shape); })
@@ -72,6 +77,10 @@ void bind_descriptions(nb::module_& module) {
       .def_prop_ro("node", [](const TensorInfo& self) { return str_or_none(self.node); })
       .def_prop_ro("inner_name",
                    [](const TensorInfo& self) { return str_or_none(self.inner_name); })
+      .def_prop_ro(
+          "scaling",
+          [](const TensorInfo& self) { return self.scaling.mean.empty() ? nullptr : &self.scaling; })
+      .def_ro("is_bgr", &TensorInfo::is_bgr)
       .def("__repr__", repr_of("name", "shape", "dtype", "quantization"));
 
   nb::class_<Signature>(module, "Signature", "A named way into a model.")
@@ -103,6 +112,8 @@ void bind_descriptions(nb::module_& module) {
       .def_prop_ro("missing", [](const ModelInfo& self) { return to_list(self.missing); })
       .def_prop_ro("properties", [](const ModelInfo& self) { return to_dict(self.properties); })
       .def_prop_ro("metadata", [](const ModelInfo& self) { return to_dict(self.metadata); })
+      .def_prop_ro("external_files",
+                   [](const ModelInfo& self) { return to_list(self.external_files); })
       .def("__repr__", repr_of("format", "inputs", "outputs", "operators", "missing"));
 
   nb::class_<DeviceInfo>(module, "DeviceInfo", "An OpenCL device.")

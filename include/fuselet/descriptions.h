@@ -10,6 +10,13 @@
 
 namespace fuselet {
 
+/// The model expects `(x - mean) / deviation`, quantised if its input is. For a picture, `x` is a
+/// pixel from 0 to 255. Each list has one value, or one for each channel in the input's order.
+struct InputScaling {
+  std::vector<float> mean{};
+  std::vector<float> deviation{};
+};
+
 /// A tensor as the model's file declares it.
 struct TensorInfo {
   std::string name{};
@@ -29,6 +36,10 @@ struct TensorInfo {
   std::string node{};
   /// Its name within a TFLite subgraph, in place of which a signature has its own.
   std::string inner_name{};
+  /// The scaling that the file's metadata states for an input. Both lists are empty if it has none.
+  InputScaling scaling{};
+  /// True if the metadata states that a picture's channels come as blue, green, red.
+  bool is_bgr = false;
 };
 
 /// What a file holds, which is known even if it cannot run.
@@ -52,6 +63,8 @@ struct ModelInfo {
   /// "version", where the file gives them, and the pairs that its author added.
   std::map<std::string, std::string> properties{};
   std::map<std::string, std::string> metadata{};
+  /// The files that hold an ONNX model's external data, relative to the model's folder.
+  std::vector<std::string> external_files{};
 };
 
 /// Bytes of a session's arena that hold a tensor, from the step that lists them to `last_step`.

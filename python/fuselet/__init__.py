@@ -6,6 +6,7 @@ from ._comparison import Comparison, Difference, compare
 from ._core import (
     DeviceInfo,
     Error,
+    InputScaling,
     Model,
     ModelInfo,
     PlanStep,
@@ -28,6 +29,7 @@ __all__ = [
     "DeviceInfo",
     "Difference",
     "Error",
+    "InputScaling",
     "GraphBuilder",
     "Model",
     "ModelInfo",
