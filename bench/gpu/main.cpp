@@ -32,7 +32,7 @@ void report(const std::string& name, double milliseconds) {
 }
 
 Model load_on(const std::filesystem::path& path, const opencl::Target& target) {
-  Module module = import_model(std::make_shared<const MappedFile>(path), path.parent_path());
+  Module module = import_model(std::make_shared<const MappedFile>(path), path);
   return Model(std::make_shared<const Model::State>(
       std::move(module), PlanOptions{.backends = {make_opencl_backend(target)}, .strict = true},
       1));

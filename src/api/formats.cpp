@@ -43,11 +43,11 @@ std::string_view foreign_kind(std::string_view content) {
 
 }  // namespace
 
-Module import_model(const FilePtr& file, const std::filesystem::path& folder) {
+Module import_model(const FilePtr& file, const std::filesystem::path& path) {
   const std::span bytes = file->bytes();
   require(!bytes.empty(), "the file is empty");
   if (looks_like_tflite(bytes)) return import_tflite(file);
-  if (looks_like_onnx(bytes)) return import_onnx(file, folder);
+  if (looks_like_onnx(bytes)) return import_onnx(file, path);
   const std::string_view kind =
       foreign_kind({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
   require(kind.empty(), "the file is not a TFLite or ONNX model: it looks like {}", kind);

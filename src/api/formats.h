@@ -7,7 +7,7 @@
 
 namespace fuselet {
 
-/// Tells the format by the content. `folder` holds the file, and is empty if there is no file.
-Module import_model(const FilePtr& file, const std::filesystem::path& folder);
+/// Tells the format by the content. `path` is the file's, and is empty if there is no file.
+Module import_model(const FilePtr& file, const std::filesystem::path& path);
 
 }  // namespace fuselet

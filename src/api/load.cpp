@@ -14,7 +14,7 @@ namespace {
 
 Module import_from(const std::filesystem::path& path) {
   const auto file = std::make_shared<const MappedFile>(path);
-  return import_model(file, path.has_parent_path() ? path.parent_path() : ".");
+  return import_model(file, path);
 }
 
 Module import_from(std::span<const std::byte> bytes) {

@@ -26,17 +26,22 @@ constexpr auto unrevised_operators =
                                      "SpaceToDepth",  "Squeeze",       "Transpose",
                                      "Unsqueeze"});
 
-using Opsets = std::vector<OpsetMessage>;
-
 int64_t opset_of(const NodeMessage& node, const Opsets& opsets) {
-  const auto opset = std::ranges::find(opsets, node.domain, &OpsetMessage::domain);
+  const auto opset = opsets.find(node.domain);
   require(opset != opsets.end(), "the model imports no opset of the domain \"{}\"", node.domain);
+  const int64_t version = opset->second;
+  if (!node.domain.empty()) {
+    const int64_t newest =
+        node.domain == microsoft ? newest_microsoft_opset : newest_machine_learning_opset;
+    require(version <= newest, "opset {} of {} is not supported: the newest is {}", version,
+            node.domain, newest);
+    return version;
+  }
   const int64_t oldest =
       std::ranges::count(unrevised_operators, node.op_type) > 0 ? 1 : oldest_opset;
-  require(!node.domain.empty() || (opset->version >= oldest && opset->version <= newest_opset),
-          "ONNX opset {} is not supported: only {} to {} are", opset->version, oldest_opset,
-          newest_opset);
-  return opset->version;
+  require(version >= oldest && version <= newest_opset,
+          "ONNX opset {} is not supported: only {} to {} are", version, oldest_opset, newest_opset);
+  return version;
 }
 
 std::string full_name(const NodeMessage& node) {
@@ -147,14 +152,15 @@ class GraphImporter {
     function_.symbols[id] = std::move(tensor);
   }
 
-  void add_node(const NodeMessage& node, const std::string& label) {
+  void add_node(NodeMessage node, const std::string& label) {
     const auto defined = context_.definitions.find({node.domain, node.op_type, node.overload});
     if (defined != context_.definitions.end()) return add_call(node, label, *defined->second);
     const Row* row = find_row(node.domain, node.op_type);
     if (row == nullptr) return add_unsupported(node);
-    require(node.inputs.size() <= row->most_inputs, "it has {} inputs, but takes at most {}",
-            node.inputs.size(), row->most_inputs);
     const int64_t opset = opset_of(node, opsets_);
+    require_listed(*row, node);
+    // Any inputs past those that the row takes are left out.
+    node.inputs.resize(std::min(node.inputs.size(), row->most_inputs));
     // Some exporters store all weights as Constant nodes.
     for (const AttributeMessage& attribute : node.attributes) {
       if (node.op_type != "Constant" || attribute.type != AttributeType::tensor) continue;
@@ -165,10 +171,15 @@ class GraphImporter {
   }
 
   template <class Result>
-  Lowering lowering(const NodeMessage& node, int64_t opset, Result (*lower)(const Node&)) const {
-    return [storage = context_.storage, node, opset, lower](Graph& graph, const Values& inputs) {
-      return lower_in_float32(node.op_type, inputs, [&](const Values& wide) {
-        return Values{lower(Node(node, opset, *storage, graph, wide))};
+  Lowering lowering(const NodeMessage& message, int64_t opset, Result (*lower)(const Node&),
+                    bool reads_all) const {
+    return [storage = context_.storage, message, opset, lower, reads_all](Graph& graph,
+                                                                          const Values& inputs) {
+      return lower_in_float32(message.op_type, inputs, [&](const Values& wide) {
+        const Node node(message, opset, *storage, graph, wide);
+        Values outputs{lower(node)};
+        if (reads_all) node.require_all_read();
+        return outputs;
       });
     };
   }
@@ -176,10 +187,12 @@ class GraphImporter {
   template <class Result>
   void add_row(const NodeMessage& node, const std::string& label, int64_t opset,
                Result (*lower)(const Node&), const Prelude<Node>& prelude) {
+    const bool has_prelude = prelude.lower != nullptr;
     Statement statement{label, operands(node.inputs), operands(node.outputs),
-                        lowering(node, opset, lower)};
-    if (prelude.lower != nullptr) {
-      add_prelude(function_, statement, prelude.results, lowering(node, opset, prelude.lower));
+                        lowering(node, opset, lower, /*reads_all=*/!has_prelude)};
+    if (has_prelude) {
+      add_prelude(function_, statement, prelude.results,
+                  lowering(node, opset, prelude.lower, /*reads_all=*/true));
     }
     function_.statements.push_back(std::move(statement));
   }
@@ -191,8 +204,12 @@ class GraphImporter {
       return GraphImporter(context_, opsets_, depth_ + 1).build(graph, captured);
     };
     Graph empty;
-    expand({Node(node, opset, *context_.storage, empty, {}), function_, context_.module.functions,
-            label, operands(node.inputs), operands(node.outputs), operands(captured), import});
+    const Values no_inputs;
+    const Node view(node, opset, *context_.storage, empty, no_inputs);
+    expand({view, function_, context_.module.functions, label, operands(node.inputs),
+            operands(node.outputs), operands(captured), import});
+    // The verifier sees to the inputs and outputs, which must match those of the subgraphs.
+    view.require_all_read();
   }
 
   void add_call(const NodeMessage& node, const std::string& label, const FunctionMessage& callee) {

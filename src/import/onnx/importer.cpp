@@ -26,9 +26,9 @@ TensorInfo describe(const ValueMessage& value, bool is_input) {
   return info;
 }
 
-Module make_module(const FilePtr& file, const std::filesystem::path& folder) {
+Module make_module(const FilePtr& file, const std::filesystem::path& path) {
   const ModelMessage model = read_model(file->bytes());
-  const auto storage = std::make_shared<const Storage>(file, folder);
+  const auto storage = std::make_shared<const Storage>(file, path);
   Module module{
       .info = {.format = "onnx", .properties = model.properties, .metadata = model.metadata}};
   import_functions(model, storage, module);
@@ -55,8 +55,8 @@ Module make_module(const FilePtr& file, const std::filesystem::path& folder) {
 
 bool looks_like_onnx(std::span<const std::byte> bytes) { return onnx::starts_as_model(bytes); }
 
-Module import_onnx(const FilePtr& file, const std::filesystem::path& folder) {
-  return onnx::make_module(file, folder);
+Module import_onnx(const FilePtr& file, const std::filesystem::path& path) {
+  return onnx::make_module(file, path);
 }
 
 }  // namespace fuselet

@@ -149,16 +149,18 @@ GraphMessage read_graph(Reader reader, int depth) {
   return graph;
 }
 
-OpsetMessage read_opset(Reader reader) {
-  OpsetMessage opset;
+/// Where a domain is imported twice, its nodes bind to the higher version.
+void read_opset(Reader reader, Opsets& opsets) {
+  std::string_view domain;
+  int64_t version = 0;
   while (reader.next()) {
     switch (reader.tag_and_type()) {
-      case delimited(1): opset.domain = read_domain(reader); break;
-      case varint(2): opset.version = reader.get_int64(); break;
+      case delimited(1): domain = read_domain(reader); break;
+      case varint(2): version = reader.get_int64(); break;
       default: reader.skip();
     }
   }
-  return opset;
+  opsets[domain] = std::max(opsets[domain], version);
 }
 
 FunctionMessage read_function(Reader reader) {
@@ -168,8 +170,9 @@ FunctionMessage read_function(Reader reader) {
       case delimited(1): function.name = view(reader); break;
       case delimited(4): function.body.inputs.push_back({view(reader)}); break;
       case delimited(5): function.body.outputs.push_back({view(reader)}); break;
+      case delimited(6): function.attributes.push_back(view(reader)); break;
       case delimited(7): function.body.nodes.push_back(read_node(reader.get_message(), 0)); break;
-      case delimited(9): function.opsets.push_back(read_opset(reader.get_message())); break;
+      case delimited(9): read_opset(reader.get_message(), function.opsets); break;
       case delimited(10): function.domain = read_domain(reader); break;
       case delimited(11):
         function.defaults.push_back(read_attribute(reader.get_message(), 0));
@@ -244,7 +247,7 @@ ModelMessage read_model(std::span<const std::byte> bytes) {
         require(++graphs == 1, "the ONNX file is damaged: it has a second main graph");
         model.graph = read_graph(reader.get_message(), 0);
       } else if (reader.tag_and_type() == delimited(8)) {
-        model.opsets.push_back(read_opset(reader.get_message()));
+        read_opset(reader.get_message(), model.opsets);
       } else if (reader.tag_and_type() == delimited(25)) {
         model.functions.push_back(read_function(reader.get_message()));
       } else {

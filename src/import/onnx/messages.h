@@ -51,6 +51,9 @@ struct AttributeMessage {
   Names strings{};
   /// Its size in the file.
   size_t bytes = 0;
+
+  /// ONNX lets tools leave notes on any node, under names that start with two underscores.
+  [[nodiscard]] bool is_annotation() const { return name.starts_with("__"); }
 };
 
 struct NodeMessage {
@@ -87,18 +90,17 @@ struct GraphMessage {
   std::string_view description{};
 };
 
-struct OpsetMessage {
-  /// Empty for the standard operators.
-  std::string_view domain{};
-  int64_t version = 0;
-};
+/// The version of each imported domain. That of the standard operators has an empty name.
+using Opsets = std::map<std::string_view, int64_t>;
 
 /// An operator that the model defines itself.
 struct FunctionMessage {
   std::string_view domain{};
   std::string_view name{};
   std::string_view overload{};
-  std::vector<OpsetMessage> opsets{};
+  Opsets opsets{};
+  /// The names of its attributes that have no default.
+  Names attributes{};
   std::vector<AttributeMessage> defaults{};
   GraphMessage body{};
   /// Its size in the file.
@@ -106,7 +108,7 @@ struct FunctionMessage {
 };
 
 struct ModelMessage {
-  std::vector<OpsetMessage> opsets{};
+  Opsets opsets{};
   GraphMessage graph{};
   std::vector<FunctionMessage> functions{};
   /// As in `ModelInfo`.

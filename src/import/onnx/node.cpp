@@ -7,6 +7,17 @@
 
 namespace fuselet::onnx {
 
+const Values& Node::inputs() const {
+  read_inputs_.assign(inputs_.size(), true);
+  return inputs_;
+}
+
+Value Node::operator[](size_t input) const {
+  if (input >= inputs_.size()) return {};
+  read_inputs_[input] = true;
+  return inputs_[input];
+}
+
 const AttributeMessage* Node::find(std::string_view name) const {
   const auto found = std::ranges::find(message_.attributes, name, &AttributeMessage::name);
   return found == message_.attributes.end() ? nullptr : &*found;
@@ -20,6 +31,7 @@ const AttributeMessage& Node::attribute(std::string_view name, AttributeType typ
   if (found == nullptr) fail("the attribute {} is missing", name);
   require(found->type == type, "the attribute {} must be {}", name,
           kinds[static_cast<size_t>(type)]);
+  read_attributes_[found - message_.attributes.data()] = true;
   return *found;
 }
 
@@ -87,6 +99,32 @@ Ints Node::list(size_t input, std::string_view name) const {
 
 Ints Node::list(size_t input, std::string_view name, const Ints& fallback) const {
   return (*this)[input] || has(name) ? list(input, name) : fallback;
+}
+
+void Node::ignore(std::initializer_list<std::string_view> attributes) const {
+  for (const std::string_view name : attributes) {
+    if (const AttributeMessage* found = find(name)) {
+      read_attributes_[found - message_.attributes.data()] = true;
+    }
+  }
+}
+
+void Node::ignore_input(size_t input) const {
+  if (input < inputs_.size()) read_inputs_[input] = true;
+}
+
+void Node::require_all_read() const {
+  for (size_t i = 0; i < read_attributes_.size(); ++i) {
+    const AttributeMessage& attribute = message_.attributes[i];
+    require(read_attributes_[i] || attribute.is_annotation(),
+            "the attribute {} is not supported in opset {} with these inputs and attributes",
+            attribute.name, opset_);
+  }
+  for (size_t i = 0; i < read_inputs_.size(); ++i) {
+    require(read_inputs_[i] || !inputs_[i],
+            "input {} (\"{}\") is not supported in opset {} with these inputs and attributes", i,
+            message_.inputs[i], opset_);
+  }
 }
 
 }  // namespace fuselet::onnx

@@ -1,4 +1,5 @@
-// One node of an ONNX graph, as a row of the table sees it.
+// One node of an ONNX graph, as a row of the table sees it. It notes which of its inputs and
+// attributes the row reads, so that none can be passed over in silence.
 #pragma once
 
 #include <initializer_list>
@@ -14,14 +15,21 @@ class Node {
  public:
   Node(const NodeMessage& message, int64_t opset, const Storage& storage, Graph& graph,
        const Values& inputs)
-      : message_(message), opset_(opset), storage_(storage), graph_(graph), inputs_(inputs) {}
+      : message_(message),
+        opset_(opset),
+        storage_(storage),
+        graph_(graph),
+        inputs_(inputs),
+        read_inputs_(inputs.size()),
+        read_attributes_(message.attributes.size()) {}
 
   /// The version that the model imports of the node's domain.
   [[nodiscard]] int64_t opset() const { return opset_; }
   [[nodiscard]] Graph& graph() const { return graph_; }
-  [[nodiscard]] const Values& inputs() const { return inputs_; }
+  /// Counts as reading them all.
+  [[nodiscard]] const Values& inputs() const;
   /// Null if the input is left out.
-  Value operator[](size_t input) const { return input < inputs_.size() ? inputs_[input] : Value{}; }
+  Value operator[](size_t input) const;
   /// With those that are left out.
   [[nodiscard]] int64_t output_count() const { return std::ssize(message_.outputs); }
   [[nodiscard]] bool wants(size_t output) const {
@@ -30,6 +38,7 @@ class Node {
 
   // Attributes. One of another type is an error, as is a missing one that has no `fallback`.
 
+  /// Does not count as reading it.
   [[nodiscard]] bool has(std::string_view name) const;
   [[nodiscard]] int64_t integer(std::string_view name) const;
   [[nodiscard]] int64_t integer(std::string_view name, int64_t fallback) const;
@@ -64,6 +73,14 @@ class Node {
   [[nodiscard]] Ints list(size_t input, std::string_view name) const;
   [[nodiscard]] Ints list(size_t input, std::string_view name, const Ints& fallback) const;
 
+  // For what cannot change the result. A comment at each call says why it cannot.
+
+  void ignore(std::initializer_list<std::string_view> attributes) const;
+  void ignore_input(size_t input) const;
+
+  /// Throws, with its name, if an input or an attribute has been neither read nor ignored.
+  void require_all_read() const;
+
  private:
   [[nodiscard]] const AttributeMessage* find(std::string_view name) const;
   [[nodiscard]] const AttributeMessage& attribute(std::string_view name, AttributeType type) const;
@@ -73,6 +90,8 @@ class Node {
   const Storage& storage_;
   Graph& graph_;
   const Values& inputs_;
+  mutable std::vector<bool> read_inputs_;
+  mutable std::vector<bool> read_attributes_;
 };
 
 }  // namespace fuselet::onnx

@@ -16,8 +16,11 @@ std::filesystem::path resolved(const std::filesystem::path& path) {
 
 }  // namespace
 
-Storage::Storage(FilePtr model, const std::filesystem::path& folder)
-    : model_(std::move(model)), folder_(folder.empty() ? folder : resolved(folder)) {}
+Storage::Storage(FilePtr model, const std::filesystem::path& path) : model_(std::move(model)) {
+  if (path.empty()) return;
+  folder_ = resolved(path.has_parent_path() ? path.parent_path() : ".");
+  real_folder_ = resolved(path).parent_path();
+}
 
 FilePtr Storage::external(std::string_view location) const {
   const std::lock_guard lock(mutex_);
@@ -27,7 +30,8 @@ FilePtr Storage::external(std::string_view location) const {
     require(!location.empty() && location.find('\0') == std::string_view::npos,
             "that is no file name");
     const std::filesystem::path path = resolved(folder_ / location);
-    require(std::ranges::mismatch(folder_, path).in1 == folder_.end(),
+    require(std::ranges::mismatch(folder_, path).in1 == folder_.end() ||
+                path.parent_path() == real_folder_,
             "it is, or links to, {}, which lies outside the model's folder", path.string());
     return external_.emplace(location, std::make_shared<const MappedFile>(path)).first->second;
   } catch (const Error& error) {

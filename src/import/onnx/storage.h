@@ -10,12 +10,13 @@ namespace fuselet::onnx {
 
 class Storage {
  public:
-  /// `folder` holds the model, and is empty if that came from memory.
-  Storage(FilePtr model, const std::filesystem::path& folder);
+  /// `path` is the model's, and is empty if that came from memory.
+  Storage(FilePtr model, const std::filesystem::path& path);
 
   [[nodiscard]] const FilePtr& model() const { return model_; }
 
-  /// Maps each file once. Throws unless it lies within the folder, with all links followed.
+  /// Maps each file once. With all links followed, it must lie within the folder that the model's
+  /// path names, or beside the model's real file. Throws otherwise.
   [[nodiscard]] FilePtr external(std::string_view location) const;
 
   /// The model's file, and the external ones mapped so far.
@@ -24,6 +25,8 @@ class Storage {
  private:
   FilePtr model_;
   std::filesystem::path folder_;
+  /// Differs from `folder_` if the model's path is a link, as in Hugging Face's cache.
+  std::filesystem::path real_folder_;
   // A node's attributes are read whenever it is planned, on any thread.
   mutable std::mutex mutex_;
   mutable std::map<std::string, FilePtr, std::less<>> external_;

@@ -33,6 +33,8 @@ struct Binding {
   const NodeMessage& call;
   int64_t& copied;
   NameSet omitted{};
+  /// The attributes that the function declares, or that its body has referred to.
+  NameSet known{};
 
   /// Counting nodes is not enough, since one may have names and lists of any length.
   void count_copy(size_t bytes) const {
@@ -49,7 +51,7 @@ struct Binding {
     return nullptr;
   }
 
-  [[nodiscard]] GraphMessage apply(GraphMessage graph) const {
+  [[nodiscard]] GraphMessage apply(GraphMessage graph) {
     for (NodeMessage& node : graph.nodes) {
       std::ranges::replace_if(
           node.inputs, [&](std::string_view name) { return omitted.contains(name); }, "");
@@ -60,6 +62,7 @@ struct Binding {
         if (attribute.reference.empty()) {
           bound.push_back(std::move(attribute));
         } else if (const AttributeMessage* given = argument(attribute.reference)) {
+          known.insert(given->name);
           count_copy(given->bytes);
           require(!given->graph || free_names(*given->graph).empty(),
                   "the graph that is passed as {} must not read outer tensors", given->name);
@@ -94,7 +97,13 @@ GraphMessage instantiate(const FunctionMessage& function, const NodeMessage& cal
   for (size_t i = 0; i < formals.size(); ++i) {
     if (i >= call.inputs.size() || call.inputs[i].empty()) binding.omitted.insert(formals[i].name);
   }
+  binding.known.insert(function.attributes.begin(), function.attributes.end());
+  for (const AttributeMessage& attribute : function.defaults) binding.known.insert(attribute.name);
   GraphMessage body = binding.apply(function.body);
+  for (const AttributeMessage& attribute : call.attributes) {
+    require(binding.known.contains(attribute.name) || attribute.is_annotation(),
+            "its function has no attribute {}", attribute.name);
+  }
   std::erase_if(body.inputs,
                 [&](const ValueMessage& input) { return binding.omitted.contains(input.name); });
   body.outputs.resize(call.outputs.size());

@@ -16,8 +16,10 @@ inline constexpr int64_t newest_opset = 25;
 
 /// The domain of ONNX Runtime's own operators.
 inline constexpr std::string_view microsoft = "com.microsoft";
+inline constexpr int64_t newest_microsoft_opset = 1;
 /// The domain of classical machine learning.
 inline constexpr std::string_view machine_learning = "ai.onnx.ml";
+inline constexpr int64_t newest_machine_learning_opset = 5;
 
 inline constexpr size_t any_number = std::numeric_limits<size_t>::max();
 
@@ -25,11 +27,14 @@ struct Row {
   std::string_view name;
   /// In any opset.
   size_t most_inputs;
+  /// Those of any opset, separated by spaces. A node with another is refused at load. Listing one
+  /// is not enough to accept it: `lower` must read it too (see `Node::require_all_read`).
+  std::string_view attributes;
   /// Gives one output or several (see `Lowering`), or writes the node's statements itself.
   std::variant<Value (*)(const Node&), Values (*)(const Node&), void (*)(const Expansion&)> lower;
   /// Empty for the standard operators.
   std::string_view domain{};
-  /// Where the shapes of the outputs depend on the data.
+  /// Where the shapes of the outputs depend on the data. It is then the part that must read all.
   Prelude<Node> prelude{};
 };
 
@@ -61,5 +66,8 @@ Rows all_rows();
 
 /// Null if there is none.
 const Row* find_row(std::string_view domain, std::string_view name);
+
+/// Throws if the node has an input or an attribute that the row does not list.
+void require_listed(const Row& row, const NodeMessage& node);
 
 }  // namespace fuselet::onnx

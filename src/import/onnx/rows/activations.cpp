@@ -72,6 +72,9 @@ Value binarize(const Node& node) {
 }
 
 Values dropout(const Node& node) {
+  // Outside training nothing is dropped, whatever the ratio and the seed.
+  node.ignore({"ratio", "seed"});
+  node.ignore_input(1);
   require(!node[2] || node[2].integer() == 0 || (node[1] && node[1].real() == 0),
           "training_mode is not supported");
   const Value x = node[0];
@@ -94,29 +97,29 @@ Value softmax_like(const Node& node) {
 }
 
 constexpr auto activation_table = std::to_array<Row>({
-    {"Celu", 1, celu},
-    {"Clip", 3, clip},
-    {"Dropout", 3, dropout},
-    {"Elu", 1, [](const Node& n) { return elu(n[0], n.real("alpha", 1)); }},
-    {"Gelu", 1, gelu_row},
-    {"HardSigmoid", 1, hard_sigmoid_row},
-    {"HardSwish", 1, [](const Node& n) { return hard_swish(n[0]); }},
-    {"Hardmax", 1, softmax_like<hardmax>},
-    {"LeakyRelu", 1, leaky_relu_row},
-    {"LogSoftmax", 1, softmax_like<log_softmax>},
-    {"Mish", 1, [](const Node& n) { return n[0] * compute(ScalarOp::tanh, {softplus(n[0])}); }},
-    {"PRelu", 2, [](const Node& n) { return leaky_relu(n[0], n[1]); }},
-    {"Relu", 1, [](const Node& n) { return clamp(n[0], 0, infinity); }},
-    {"Selu", 1, selu},
-    {"Shrink", 1, shrink},
-    {"Sigmoid", 1, [](const Node& n) { return compute(ScalarOp::sigmoid, {n[0]}); }},
-    {"Softmax", 1, softmax_like<plain_softmax>},
-    {"Softplus", 1, [](const Node& n) { return softplus(n[0]); }},
-    {"Softsign", 1, [](const Node& n) { return softsign(n[0]); }},
-    {"Swish", 1, swish},
-    {"ThresholdedRelu", 1,
+    {"Celu", 1, "alpha", celu},
+    {"Clip", 3, "max min", clip},
+    {"Dropout", 3, "ratio seed", dropout},
+    {"Elu", 1, "alpha", [](const Node& n) { return elu(n[0], n.real("alpha", 1)); }},
+    {"Gelu", 1, "approximate", gelu_row},
+    {"HardSigmoid", 1, "alpha beta", hard_sigmoid_row},
+    {"HardSwish", 1, "", [](const Node& n) { return hard_swish(n[0]); }},
+    {"Hardmax", 1, "axis", softmax_like<hardmax>},
+    {"LeakyRelu", 1, "alpha", leaky_relu_row},
+    {"LogSoftmax", 1, "axis", softmax_like<log_softmax>},
+    {"Mish", 1, "", [](const Node& n) { return n[0] * compute(ScalarOp::tanh, {softplus(n[0])}); }},
+    {"PRelu", 2, "", [](const Node& n) { return leaky_relu(n[0], n[1]); }},
+    {"Relu", 1, "", [](const Node& n) { return clamp(n[0], 0, infinity); }},
+    {"Selu", 1, "alpha gamma", selu},
+    {"Shrink", 1, "bias lambd", shrink},
+    {"Sigmoid", 1, "", [](const Node& n) { return compute(ScalarOp::sigmoid, {n[0]}); }},
+    {"Softmax", 1, "axis", softmax_like<plain_softmax>},
+    {"Softplus", 1, "", [](const Node& n) { return softplus(n[0]); }},
+    {"Softsign", 1, "", [](const Node& n) { return softsign(n[0]); }},
+    {"Swish", 1, "alpha", swish},
+    {"ThresholdedRelu", 1, "alpha",
      [](const Node& n) { return thresholded_relu(n[0], n.real("alpha", 1)); }},
-    {"Binarizer", 1, binarize, machine_learning},
+    {"Binarizer", 1, "threshold", binarize, machine_learning},
 });
 
 }  // namespace

@@ -79,6 +79,8 @@ Value capped(const Node& node, Value scores) {
 }
 
 Values attention(const Node& node) {
+  // The softmax is computed in at least float32.
+  node.ignore({"softmax_precision"});
   const Value queries = split_heads(node[0], node.integer("q_num_heads", 0));
   const Value keys = after(node[4], split_heads(node[1], node.integer("kv_num_heads", 0)));
   const Value values = after(node[5], split_heads(node[2], node.integer("kv_num_heads", 0)));
@@ -129,8 +131,8 @@ Value attend(const Node& node, Value queries, Value keys, Value values, Value ma
   node.refuse_other_than("past_present_share_buffer", 0);
   Value scores = scores_of(node, queries, keys);
   if (bias) scores = with_bias(scores, bias);
-  if (mask)
-    scores = masked(scores, allowed_by(mask, scores), node.real("mask_filter_value", -10000));
+  const double penalty = node.real("mask_filter_value", -10000);
+  if (mask) scores = masked(scores, allowed_by(mask, scores), penalty);
   if (node.flag("unidirectional")) {
     scores = masked(scores, causal(scores, keys.extent(2) - queries.extent(2)));
   }
@@ -219,6 +221,8 @@ Value rotary_embedding(const Node& node) {
 
 Value microsoft_rotary_embedding(const Node& node) {
   node.refuse_other_than("is_packed_batching", 0);
+  // ONNX Runtime's kernel does not apply it.
+  node.ignore({"scale"});
   int64_t heads = node.integer("num_heads", 0);
   if (heads == 0) heads = node[0].extent(-1) / std::max<int64_t>(2 * node[2].extent(-1), 1);
   const Value x = split_heads(node[0], heads);
@@ -263,6 +267,10 @@ Values group_query_attention(const Node& node) {
     for (Value& part : std::span(parts).first(2)) {
       part = rotated(part, cosines, sines, 2 * cosines.extent(-1), node.flag("rotary_interleaved"));
     }
+  } else {
+    // These only describe the rotation.
+    node.ignore({"rotary_interleaved"});
+    for (const size_t input : {7, 8, 9}) node.ignore_input(input);
   }
   const int64_t length = std::max(total, node[3] ? node[3].extent(2) : 0);
   const Value keys = appended(node[3], parts[1], starts, length);
@@ -280,13 +288,25 @@ Values group_query_attention(const Node& node) {
 }
 
 constexpr auto attention_table = std::to_array<Row>({
-    {"Attention", 7, attention},
-    {"RotaryEmbedding", 4, rotary_embedding},
-    {"Attention", 6, projecting_attention, microsoft},
-    {"GroupQueryAttention", 11, group_query_attention, microsoft},
-    {"MultiHeadAttention", 8, multi_head_attention, microsoft},
-    {"QAttention", 9, quantized_attention, microsoft},
-    {"RotaryEmbedding", 4, microsoft_rotary_embedding, microsoft},
+    {"Attention", 7,
+     "is_causal kv_num_heads q_num_heads qk_matmul_output_mode scale softcap softmax_precision",
+     attention},
+    {"RotaryEmbedding", 4, "interleaved num_heads rotary_embedding_dim", rotary_embedding},
+    {"Attention", 6,
+     "do_rotary mask_filter_value num_heads past_present_share_buffer qkv_hidden_sizes scale "
+     "unidirectional",
+     projecting_attention, microsoft},
+    {"GroupQueryAttention", 11,
+     "do_rotary kv_num_heads local_window_size num_heads rotary_interleaved scale smooth_softmax "
+     "softcap",
+     group_query_attention, microsoft},
+    {"MultiHeadAttention", 8, "mask_filter_value num_heads scale unidirectional",
+     multi_head_attention, microsoft},
+    {"QAttention", 9,
+     "do_rotary mask_filter_value num_heads past_present_share_buffer scale unidirectional",
+     quantized_attention, microsoft},
+    {"RotaryEmbedding", 4, "interleaved is_packed_batching num_heads rotary_embedding_dim scale",
+     microsoft_rotary_embedding, microsoft},
 });
 
 }  // namespace

@@ -29,13 +29,15 @@ Window window_of(const Node& node, Value x, const Ints& sizes) {
                                                           {"VALID", AutoPad::valid},
                                                           {"SAME_UPPER", AutoPad::same_upper},
                                                           {"SAME_LOWER", AutoPad::same_lower}});
+  // With auto_pad, the specification's extents are the same in either mode.
+  const bool ceil_mode = node.flag("ceil_mode");
   Window window;
   for (size_t axis = 0; axis < rank; ++axis) {
     WindowAxis along{.size = sizes[axis], .stride = strides[axis], .dilation = dilations[axis]};
     if (auto_pad == AutoPad::not_set) {
       along.pad_before = pads[axis];
       along.pad_after = pads[rank + axis];
-      along.ceil_mode = node.flag("ceil_mode");
+      along.ceil_mode = ceil_mode;
     } else if (auto_pad != AutoPad::valid) {
       along.pad_to_same(x.shape()[axis + 1], auto_pad == AutoPad::same_lower);
     }

@@ -18,9 +18,6 @@ Value vector_of(const Node& node, DataType dtype, const std::vector<Wide>& eleme
 }
 
 Value constant(const Node& node) {
-  for (const std::string_view name : {"value_string", "value_strings"}) {
-    require(!node.has(name), "{} is not supported", name);
-  }
   Graph& graph = node.graph();
   if (node.has("value_float")) return graph.scalar(DataType::float32, node.real("value_float", 0));
   if (node.has("value_floats"))
@@ -68,15 +65,18 @@ Value cosine_window(const Node& node, double a0, double a1, double a2) {
 }
 
 constexpr auto constant_table = std::to_array<Row>({
-    {"BlackmanWindow", 1, [](const Node& n) { return cosine_window(n, 0.42, 0.5, 0.08); }},
-    {"Constant", 0, constant},
-    {"ConstantOfShape", 1, constant_of_shape},
-    {"EyeLike", 1, eye_like},
-    {"HammingWindow", 1, [](const Node& n) { return cosine_window(n, 25.0 / 46, 21.0 / 46, 0); }},
-    {"HannWindow", 1, [](const Node& n) { return cosine_window(n, 0.5, 0.5, 0); }},
-    {"Range", 3, [](const Node& n) { return range(n[0], n[1], n[2]); }},
-    {"Shape", 1, shape_of},
-    {"Size", 1, size},
+    {"BlackmanWindow", 1, "output_datatype periodic",
+     [](const Node& n) { return cosine_window(n, 0.42, 0.5, 0.08); }},
+    {"Constant", 0, "sparse_value value value_float value_floats value_int value_ints", constant},
+    {"ConstantOfShape", 1, "value", constant_of_shape},
+    {"EyeLike", 1, "dtype k", eye_like},
+    {"HammingWindow", 1, "output_datatype periodic",
+     [](const Node& n) { return cosine_window(n, 25.0 / 46, 21.0 / 46, 0); }},
+    {"HannWindow", 1, "output_datatype periodic",
+     [](const Node& n) { return cosine_window(n, 0.5, 0.5, 0); }},
+    {"Range", 3, "", [](const Node& n) { return range(n[0], n[1], n[2]); }},
+    {"Shape", 1, "end start", shape_of},
+    {"Size", 1, "", size},
 });
 
 }  // namespace

@@ -197,9 +197,12 @@ void scan_row(const Expansion& given) {
 }
 
 constexpr auto control_flow_table = std::to_array<Row>({
-    {"If", 1, branch},
-    {"Loop", any_number, loop},
-    {"Scan", any_number, scan_row},
+    {"If", 1, "else_branch then_branch", branch},
+    {"Loop", any_number, "body", loop},
+    {"Scan", any_number,
+     "body directions num_scan_inputs scan_input_axes scan_input_directions scan_output_axes "
+     "scan_output_directions",
+     scan_row},
 });
 
 }  // namespace

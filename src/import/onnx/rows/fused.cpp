@@ -51,7 +51,8 @@ Value fused_gemm(const Node& node) {
   require(!node.has("activation") || node.string("activation") != "Clip",
           "activation \"Clip\" is not supported");
   const bool leaks = node.has("activation") && node.string("activation") == "LeakyRelu";
-  const Value y = gemm(node, node[0], node[1], node[2] ? node[2] * node.real("beta", 1) : Value{});
+  const double beta = node.real("beta", 1);
+  const Value y = gemm(node, node[0], node[1], node[2] ? node[2] * beta : Value{});
   return activated(
       node, y,
       {node.real("activation_alpha", leaks ? 0.01 : 0.2), node.real("activation_beta", 0.5)});
@@ -88,6 +89,8 @@ Values skip_root_mean_square(const Node& node) {
 
 /// BERT's first layer. Its second output counts the tokens that the mask keeps.
 Values embed_and_normalize(const Node& node) {
+  // ONNX Runtime's kernel does not read it.
+  node.ignore({"mask_index_type"});
   const Value tokens = node[0];
   const Value positions = node[8] ? node[8] : iota(node.graph(), tokens.extent(1));
   Value sum = gather(node[2], tokens, 0) + gather(node[3], positions, 0);
@@ -98,16 +101,19 @@ Values embed_and_normalize(const Node& node) {
 }
 
 constexpr auto fused_table = std::to_array<Row>({
-    {"BiasGelu", 2, [](const Node& n) { return gelu(n[0] + n[1], false); }, microsoft},
-    {"EmbedLayerNormalization", 9, embed_and_normalize, microsoft},
-    {"FastGelu", 2, [](const Node& n) { return gelu(plus(n[0], n[1]), true); }, microsoft},
-    {"FusedConv", 4, fused_conv, microsoft},
-    {"FusedGemm", 3, fused_gemm, microsoft},
-    {"FusedMatMul", 2, fused_matmul, microsoft},
-    {"Gelu", 1, [](const Node& n) { return gelu(n[0], false); }, microsoft},
-    {"QuickGelu", 1, quick_gelu, microsoft},
-    {"SkipLayerNormalization", 5, skip_layer_norm, microsoft},
-    {"SkipSimplifiedLayerNormalization", 4, skip_root_mean_square, microsoft},
+    {"BiasGelu", 2, "", [](const Node& n) { return gelu(n[0] + n[1], false); }, microsoft},
+    {"EmbedLayerNormalization", 9, "epsilon mask_index_type", embed_and_normalize, microsoft},
+    {"FastGelu", 2, "", [](const Node& n) { return gelu(plus(n[0], n[1]), true); }, microsoft},
+    {"FusedConv", 4,
+     "activation activation_params auto_pad dilations group kernel_shape pads strides", fused_conv,
+     microsoft},
+    {"FusedGemm", 3, "activation activation_alpha activation_beta alpha beta transA transB",
+     fused_gemm, microsoft},
+    {"FusedMatMul", 2, "alpha transA transB transBatchA transBatchB", fused_matmul, microsoft},
+    {"Gelu", 1, "", [](const Node& n) { return gelu(n[0], false); }, microsoft},
+    {"QuickGelu", 1, "alpha", quick_gelu, microsoft},
+    {"SkipLayerNormalization", 5, "epsilon", skip_layer_norm, microsoft},
+    {"SkipSimplifiedLayerNormalization", 4, "epsilon", skip_root_mean_square, microsoft},
 });
 
 }  // namespace

@@ -59,10 +59,18 @@ Value pad_row(const Node& node) {
                                                                   {"edge", Border::edge},
                                                                   {"reflect", Border::reflect},
                                                                   {"wrap", Border::wrap}});
-  if (border) return pad_with_border(x, before, after, *border);
+  if (border) {
+    // Only the constant mode has a value to fill with.
+    node.ignore({"value"});
+    node.ignore_input(2);
+    return pad_with_border(x, before, after, *border);
+  }
   Value fill;
-  if (node.has("value")) fill = scalar_like(x, node.real("value", 0));
-  if (node[2] && node[2].size() > 0) fill = reshape(node[2], {});
+  if (node[2] && node[2].size() > 0) {
+    fill = reshape(node[2], {});
+  } else if (node.has("value")) {
+    fill = scalar_like(x, node.real("value", 0));
+  }
   return pad(x, std::move(before), std::move(after), fill);
 }
 
@@ -115,14 +123,14 @@ Value extract_features(const Node& node) {
 }
 
 constexpr auto indexing_table = std::to_array<Row>({
-    {"CenterCropPad", 2, center_crop_pad},
-    {"Gather", 2, [](const Node& n) { return gather(n[0], n[1], n.integer("axis", 0)); }},
-    {"OneHot", 3, one_hot},
-    {"Pad", 4, pad_row},
-    {"ReverseSequence", 2, reverse_sequence},
-    {"Slice", 5, slice_row},
-    {"Trilu", 2, triangle},
-    {"ArrayFeatureExtractor", 2, extract_features, machine_learning},
+    {"CenterCropPad", 2, "axes", center_crop_pad},
+    {"Gather", 2, "axis", [](const Node& n) { return gather(n[0], n[1], n.integer("axis", 0)); }},
+    {"OneHot", 3, "axis", one_hot},
+    {"Pad", 4, "mode pads value", pad_row},
+    {"ReverseSequence", 2, "batch_axis time_axis", reverse_sequence},
+    {"Slice", 5, "axes ends starts", slice_row},
+    {"Trilu", 2, "upper", triangle},
+    {"ArrayFeatureExtractor", 2, "", extract_features, machine_learning},
 });
 
 }  // namespace

@@ -22,6 +22,13 @@ Ints trailing_axes(const Node& node) {
   return axes;
 }
 
+/// `x` in the type that its statistics are computed in: at least float32, and float64 on request.
+Value stashed(const Node& node, Value x) {
+  constexpr int64_t float64_in_file = 11;
+  const bool doubles = node.integer("stash_type", 1) == float64_in_file;
+  return doubles ? cast(widened(x), DataType::float64) : widened(x);
+}
+
 /// Applies the node's scale and bias, which have an element for each index of axis 1.
 Value scaled_per_channel(const Node& node, Value x) {
   return x * along_axis(node[1], x, 1) + along_axis(node[2], x, 1);
@@ -30,6 +37,8 @@ Value scaled_per_channel(const Node& node, Value x) {
 Value batch(const Node& node) {
   node.refuse_other_than("training_mode", 0);
   node.refuse_other_than("spatial", 1);
+  // It only updates the running statistics, in training.
+  node.ignore({"momentum"});
   return batch_norm(node[0], 1, node[1], node[2], node[3], node[4], epsilon(node));
 }
 
@@ -44,7 +53,8 @@ Value group(const Node& node) {
   require(groups > 0 && x.extent(1) % groups == 0, "the channels of {} cannot form {} groups", x,
           groups);
   const Value grouped = reshape(x, {x.extent(0), groups, product(x.shape(), 1, x.rank()) / groups});
-  const Value scores = standardize(grouped, {2}, epsilon(node)).scores;
+  const Value scores =
+      cast(standardize(stashed(node, grouped), {2}, epsilon(node)).scores, x.dtype());
   // Before opset 21, the scale and bias are per group.
   if (node.opset() < 21) return reshape(scaled_per_channel(node, scores), x.shape());
   return scaled_per_channel(node, reshape(scores, x.shape()));
@@ -60,7 +70,7 @@ Values layer_normalization(const Node& node) {
 }
 
 Value root_mean_square(const Node& node) {
-  const Value x = widened(node[0]);
+  const Value x = stashed(node, node[0]);
   const Value scale = widened(node[1]);
   const Value scores = x * inverse_root_mean_square(x, trailing_axes(node), epsilon(node));
   return narrowed(cast(scores, scale.dtype()) * scale, node[1].dtype());
@@ -96,16 +106,16 @@ Value local_response(const Node& node) {
 }
 
 constexpr auto normalization_table = std::to_array<Row>({
-    {"BatchNormalization", 5, batch},
-    {"GroupNormalization", 3, group},
-    {"InstanceNormalization", 3, instance},
-    {"LRN", 1, local_response},
-    {"LayerNormalization", 3, layer_normalization},
-    {"LpNormalization", 1, unit_length},
-    {"MeanVarianceNormalization", 1, mean_variance},
-    {"RMSNormalization", 2, root_mean_square},
+    {"BatchNormalization", 5, "epsilon momentum spatial training_mode", batch},
+    {"GroupNormalization", 3, "epsilon num_groups stash_type", group},
+    {"InstanceNormalization", 3, "epsilon", instance},
+    {"LRN", 1, "alpha beta bias size", local_response},
+    {"LayerNormalization", 3, "axis epsilon stash_type", layer_normalization},
+    {"LpNormalization", 1, "axis p", unit_length},
+    {"MeanVarianceNormalization", 1, "axes", mean_variance},
+    {"RMSNormalization", 2, "axis epsilon stash_type", root_mean_square},
     // ONNX Runtime's older name, which it puts in the standard domain.
-    {"SimplifiedLayerNormalization", 2, root_mean_square},
+    {"SimplifiedLayerNormalization", 2, "axis epsilon stash_type", root_mean_square},
 });
 
 }  // namespace

@@ -75,8 +75,12 @@ Value positions_of_maxima(const Node& node, Value x, Value maxima) {
 Values max_pool(const Node& node) {
   const Value x = channels_last(node[0]);
   const Value maxima = pool(node, Reduction::max, x);
-  if (!node.wants(1)) return {channels_first(maxima)};
-  return {channels_first(maxima), channels_first(positions_of_maxima(node, x, maxima))};
+  if (node.wants(1)) {
+    return {channels_first(maxima), channels_first(positions_of_maxima(node, x, maxima))};
+  }
+  // It only orders the indices.
+  node.ignore({"storage_order"});
+  return {channels_first(maxima)};
 }
 
 /// The smallest input that the node's windows would pool to the shape of `x`.
@@ -94,6 +98,8 @@ Shape unpooled_shape(const Node& node, Value x) {
 Value max_unpool(const Node& node) {
   const Value x = node[0];
   require(node[1].shape() == x.shape(), "the indices {} must have the shape of {}", node[1], x);
+  // The window only serves to infer a shape that is not given.
+  if (node[2]) node.ignore({"kernel_shape", "pads", "strides"});
   Shape shape = node[2] ? node.list(2, "output_shape") : unpooled_shape(node, x);
   const int64_t size = element_count(shape);
   // A scatter skips a negative index, which must be an error here as one past the end is.
@@ -104,13 +110,16 @@ Value max_unpool(const Node& node) {
 }
 
 constexpr auto pooling_table = std::to_array<Row>({
-    {"AveragePool", 1, [](const Node& n) { return windowed<Reduction::mean>(n, n[0]); }},
-    {"GlobalAveragePool", 1, [](const Node& n) { return global<Reduction::mean>(n, n[0]); }},
-    {"GlobalLpPool", 1, norm<global<Reduction::sum>>},
-    {"GlobalMaxPool", 1, [](const Node& n) { return global<Reduction::max>(n, n[0]); }},
-    {"LpPool", 1, norm<windowed<Reduction::sum>>},
-    {"MaxPool", 1, max_pool},
-    {"MaxUnpool", 3, max_unpool},
+    {"AveragePool", 1, "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides",
+     [](const Node& n) { return windowed<Reduction::mean>(n, n[0]); }},
+    {"GlobalAveragePool", 1, "", [](const Node& n) { return global<Reduction::mean>(n, n[0]); }},
+    {"GlobalLpPool", 1, "p", norm<global<Reduction::sum>>},
+    {"GlobalMaxPool", 1, "", [](const Node& n) { return global<Reduction::max>(n, n[0]); }},
+    {"LpPool", 1, "auto_pad ceil_mode dilations kernel_shape p pads strides",
+     norm<windowed<Reduction::sum>>},
+    {"MaxPool", 1, "auto_pad ceil_mode dilations kernel_shape pads storage_order strides",
+     max_pool},
+    {"MaxUnpool", 3, "kernel_shape pads strides", max_unpool},
 });
 
 }  // namespace

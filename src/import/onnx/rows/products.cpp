@@ -25,7 +25,8 @@ Value gemm_row(const Node& node) {
             "{} = {} is not supported on integers", name, factor);
   }
   const double beta = node.real("beta", 1);
-  Value c = beta == 0 ? Value{} : node[2];
+  Value c = node[2];
+  if (beta == 0) c = {};
   if (c && beta != 1) c = c * beta;
   return gemm(node, node[0], node[1], c);
 }
@@ -44,13 +45,16 @@ Value integer_matmul(const Node& node) {
 }
 
 constexpr auto product_table = std::to_array<Row>({
-    {"Conv", 3, [](const Node& n) { return convolve(n, n[2], {}, {}); }},
-    {"ConvInteger", 4, [](const Node& n) { return convolve(n, {}, n[2], n[3]); }},
-    {"Det", 1, [](const Node& n) { return emit(Determinant{}, {n[0]}); }},
-    {"Einsum", any_number, [](const Node& n) { return einsum(n.string("equation"), n.inputs()); }},
-    {"Gemm", 3, gemm_row},
-    {"MatMul", 2, [](const Node& n) { return cast(matmul(n[0], n[1]), n[0].dtype()); }},
-    {"MatMulInteger", 4, integer_matmul},
+    {"Conv", 3, "auto_pad dilations group kernel_shape pads strides",
+     [](const Node& n) { return convolve(n, n[2], {}, {}); }},
+    {"ConvInteger", 4, "auto_pad dilations group kernel_shape pads strides",
+     [](const Node& n) { return convolve(n, {}, n[2], n[3]); }},
+    {"Det", 1, "", [](const Node& n) { return emit(Determinant{}, {n[0]}); }},
+    {"Einsum", any_number, "equation",
+     [](const Node& n) { return einsum(n.string("equation"), n.inputs()); }},
+    {"Gemm", 3, "alpha beta transA transB", gemm_row},
+    {"MatMul", 2, "", [](const Node& n) { return cast(matmul(n[0], n[1]), n[0].dtype()); }},
+    {"MatMulInteger", 4, "", integer_matmul},
 });
 
 }  // namespace

@@ -40,6 +40,8 @@ Value spread(const Node& node, Value parameter) {
 }
 
 Value quantize_linear(const Node& node) {
+  // It applies only to floats of 8 bits, which are refused.
+  node.ignore({"saturate"});
   if (node.flag("precision")) node.refuse_other_than("precision", 1);
   const Value x = node[0].dtype() == DataType::int32 ? cast(node[0], DataType::float32) : node[0];
   const DataType dtype =
@@ -188,6 +190,8 @@ Value bit_fields(Value bytes, int64_t bits, int64_t count) {
 
 /// The weights are stored in blocks, each with its own scale, and are multiplied as floats.
 Value blocked_matmul(const Node& node) {
+  // It allows a lower precision than float32, but does not demand it.
+  node.ignore({"accuracy_level"});
   const int64_t bits = node.integer("bits", 4);
   const int64_t depth = node.integer("K");
   const int64_t columns = node.integer("N");
@@ -211,27 +215,30 @@ Value blocked_matmul(const Node& node) {
 }
 
 constexpr auto quantization_table = std::to_array<Row>({
-    {"DequantizeLinear", 3, dequantize_linear},
-    {"DynamicQuantizeLinear", 1, [](const Node& n) { return quantize_to_own_range(n[0]); }},
-    {"QLinearConv", 9, linear_conv},
-    {"QLinearMatMul", 8, linear_matmul},
-    {"QuantizeLinear", 3, quantize_linear},
-    {"DequantizeLinear", 3, dequantize_linear, microsoft},
-    {"DynamicQuantizeMatMul", 5, dynamic_matmul, microsoft},
-    {"MatMulIntegerToFloat", 7, matmul_to_float, microsoft},
-    {"MatMulNBits", 6, blocked_matmul, microsoft},
-    {"QGemm", 9, linear_gemm, microsoft},
-    {"QLinearAdd", 8, linear_binary<ScalarOp::add>, microsoft},
-    {"QLinearAveragePool", 5, linear_average<false>, microsoft},
-    {"QLinearConcat", any_number, linear_concat, microsoft},
-    {"QLinearConv", 9, linear_conv, microsoft},
-    {"QLinearGlobalAveragePool", 5, linear_average<true>, microsoft},
-    {"QLinearLeakyRelu", 5, linear_leaky_relu, microsoft},
-    {"QLinearMul", 8, linear_binary<ScalarOp::mul>, microsoft},
-    {"QLinearSigmoid", 5, linear_sigmoid, microsoft},
-    {"QLinearSoftmax", 5, linear_softmax, microsoft},
-    {"QLinearWhere", 9, linear_where, microsoft},
-    {"QuantizeLinear", 3, quantize_linear, microsoft},
+    {"DequantizeLinear", 3, "axis block_size output_dtype", dequantize_linear},
+    {"DynamicQuantizeLinear", 1, "", [](const Node& n) { return quantize_to_own_range(n[0]); }},
+    {"QLinearConv", 9, "auto_pad dilations group kernel_shape pads strides", linear_conv},
+    {"QLinearMatMul", 8, "", linear_matmul},
+    {"QuantizeLinear", 3, "axis block_size output_dtype precision saturate", quantize_linear},
+    {"DequantizeLinear", 3, "axis", dequantize_linear, microsoft},
+    {"DynamicQuantizeMatMul", 5, "", dynamic_matmul, microsoft},
+    {"MatMulIntegerToFloat", 7, "", matmul_to_float, microsoft},
+    {"MatMulNBits", 6, "K N accuracy_level bits block_size", blocked_matmul, microsoft},
+    {"QGemm", 9, "alpha transA transB", linear_gemm, microsoft},
+    {"QLinearAdd", 8, "", linear_binary<ScalarOp::add>, microsoft},
+    {"QLinearAveragePool", 5,
+     "auto_pad ceil_mode channels_last count_include_pad kernel_shape pads strides",
+     linear_average<false>, microsoft},
+    {"QLinearConcat", any_number, "axis", linear_concat, microsoft},
+    {"QLinearConv", 9, "auto_pad channels_last dilations group kernel_shape pads strides",
+     linear_conv, microsoft},
+    {"QLinearGlobalAveragePool", 5, "channels_last", linear_average<true>, microsoft},
+    {"QLinearLeakyRelu", 5, "alpha", linear_leaky_relu, microsoft},
+    {"QLinearMul", 8, "", linear_binary<ScalarOp::mul>, microsoft},
+    {"QLinearSigmoid", 5, "", linear_sigmoid, microsoft},
+    {"QLinearSoftmax", 5, "axis opset", linear_softmax, microsoft},
+    {"QLinearWhere", 9, "", linear_where, microsoft},
+    {"QuantizeLinear", 3, "axis", quantize_linear, microsoft},
 });
 
 }  // namespace

@@ -38,6 +38,8 @@ constexpr auto named_activations = std::to_array<NamedActivation>({
 
 /// Each takes from the lists of parameters only those that it needs.
 std::vector<Activation> activations_of(const Node& node, const Names& names) {
+  // No activation may need them, and exporters write them all the same.
+  node.ignore({"activation_alpha", "activation_beta"});
   size_t alphas = 0;
   size_t betas = 0;
   const auto next = [&](std::string_view list, size_t& used, std::optional<double> fallback) {
@@ -169,9 +171,15 @@ Values layer(const Node& node, Cell (*cell_of)(const Pass&), int64_t gates, cons
 }
 
 constexpr auto recurrent_table = std::to_array<Row>({
-    {"GRU", 6, [](const Node& n) { return layer(n, gru_cell, 3, {"Sigmoid", "Tanh"}); }},
-    {"LSTM", 8, [](const Node& n) { return layer(n, lstm_cell, 4, {"Sigmoid", "Tanh", "Tanh"}); }},
-    {"RNN", 6, [](const Node& n) { return layer(n, rnn_cell, 1, {"Tanh"}); }},
+    {"GRU", 6,
+     "activation_alpha activation_beta activations clip direction hidden_size layout "
+     "linear_before_reset",
+     [](const Node& n) { return layer(n, gru_cell, 3, {"Sigmoid", "Tanh"}); }},
+    {"LSTM", 8,
+     "activation_alpha activation_beta activations clip direction hidden_size input_forget layout",
+     [](const Node& n) { return layer(n, lstm_cell, 4, {"Sigmoid", "Tanh", "Tanh"}); }},
+    {"RNN", 6, "activation_alpha activation_beta activations clip direction hidden_size layout",
+     [](const Node& n) { return layer(n, rnn_cell, 1, {"Tanh"}); }},
 });
 
 }  // namespace

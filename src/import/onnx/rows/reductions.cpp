@@ -16,7 +16,7 @@ template <Value (*function)(Value, const Ints&)>
 Value over_axes(const Node& node) {
   const Value x = node[0];
   Ints axes = node.list(1, "axes", {});
-  if (axes.empty() && !node.flag("noop_with_empty_axes")) axes = all_axes(x.rank());
+  if (!node.flag("noop_with_empty_axes") && axes.empty()) axes = all_axes(x.rank());
   const Value result = cast(function(x, axes), x.dtype());
   return node.flag("keepdims", true) ? result : squeeze(result, axes);
 }
@@ -53,18 +53,18 @@ Value position(const Node& node) {
 }
 
 constexpr auto reduction_table = std::to_array<Row>({
-    {"ArgMax", 1, position<Reduction::max>},
-    {"ArgMin", 1, position<Reduction::min>},
-    {"ReduceL1", 2, over_axes<sum_of_sizes>},
-    {"ReduceL2", 2, over_axes<length>},
-    {"ReduceLogSum", 2, over_axes<log_sum>},
-    {"ReduceLogSumExp", 2, over_axes<log_sum_exp>},
-    {"ReduceMax", 2, over_axes<plain<Reduction::max>>},
-    {"ReduceMean", 2, over_axes<mean>},
-    {"ReduceMin", 2, over_axes<plain<Reduction::min>>},
-    {"ReduceProd", 2, over_axes<plain<Reduction::product>>},
-    {"ReduceSum", 2, over_axes<sum>},
-    {"ReduceSumSquare", 2, over_axes<sum_of_squares>},
+    {"ArgMax", 1, "axis keepdims select_last_index", position<Reduction::max>},
+    {"ArgMin", 1, "axis keepdims select_last_index", position<Reduction::min>},
+    {"ReduceL1", 2, "axes keepdims noop_with_empty_axes", over_axes<sum_of_sizes>},
+    {"ReduceL2", 2, "axes keepdims noop_with_empty_axes", over_axes<length>},
+    {"ReduceLogSum", 2, "axes keepdims noop_with_empty_axes", over_axes<log_sum>},
+    {"ReduceLogSumExp", 2, "axes keepdims noop_with_empty_axes", over_axes<log_sum_exp>},
+    {"ReduceMax", 2, "axes keepdims noop_with_empty_axes", over_axes<plain<Reduction::max>>},
+    {"ReduceMean", 2, "axes keepdims noop_with_empty_axes", over_axes<mean>},
+    {"ReduceMin", 2, "axes keepdims noop_with_empty_axes", over_axes<plain<Reduction::min>>},
+    {"ReduceProd", 2, "axes keepdims noop_with_empty_axes", over_axes<plain<Reduction::product>>},
+    {"ReduceSum", 2, "axes keepdims noop_with_empty_axes", over_axes<sum>},
+    {"ReduceSumSquare", 2, "axes keepdims noop_with_empty_axes", over_axes<sum_of_squares>},
 });
 
 }  // namespace

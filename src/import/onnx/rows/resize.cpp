@@ -118,6 +118,9 @@ Value resize_row(const Node& node) {
   const Ints axes = node.ints("axes", all_axes(x.rank()));
   const bool has_scales = node[2] && node[2].size() > 0;
   require(has_scales != (node[3] && node[3].size() > 0), "it needs either scales or sizes");
+  // The specification applies the policy only to sizes, and the roi only to a crop.
+  if (has_scales) node.ignore({"keep_aspect_ratio_policy"});
+  if (options.coordinates != Coordinates::crop) node.ignore_input(1);
   Targets targets = has_scales ? by_scales(x, axes, node[2].reals())
                                : by_sizes(node, x, axes, node.list(3, "sizes"));
   if (options.coordinates == Coordinates::crop && node[1] && node[1].size() > 0) {
@@ -133,8 +136,11 @@ Value resize_row(const Node& node) {
 }
 
 constexpr auto resize_table = std::to_array<Row>({
-    {"Resize", 4, resize_row},
-    {"Upsample", 2, upsample},
+    {"Resize", 4,
+     "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside "
+     "extrapolation_value keep_aspect_ratio_policy mode nearest_mode",
+     resize_row},
+    {"Upsample", 2, "mode scales", upsample},
 });
 
 }  // namespace

@@ -196,13 +196,15 @@ Value columns_to_image(const Node& node) {
 }
 
 constexpr auto sampling_table = std::to_array<Row>({
-    {"AffineGrid", 2, affine_grid},
-    {"Col2Im", 3, columns_to_image},
-    {"DeformConv", 5, deformable_conv},
-    {"GridSample", 2, grid_sample},
-    {"MaxRoiPool", 2, roi_pool},
-    {"RoiAlign", 3, roi_align},
-    {"GridSample", 2, grid_sample, microsoft},
+    {"AffineGrid", 2, "align_corners", affine_grid},
+    {"Col2Im", 3, "dilations pads strides", columns_to_image},
+    {"DeformConv", 5, "dilations group kernel_shape offset_group pads strides", deformable_conv},
+    {"GridSample", 2, "align_corners mode padding_mode", grid_sample},
+    {"MaxRoiPool", 2, "pooled_shape spatial_scale", roi_pool},
+    {"RoiAlign", 3,
+     "coordinate_transformation_mode mode output_height output_width sampling_ratio spatial_scale",
+     roi_align},
+    {"GridSample", 2, "align_corners mode padding_mode", grid_sample, microsoft},
 });
 
 }  // namespace

@@ -66,12 +66,12 @@ Value tensor_scatter(const Node& node) {
 }
 
 constexpr auto scattering_table = std::to_array<Row>({
-    {"GatherElements", 2, gather_row<elements>},
-    {"GatherND", 2, gather_row<tuples>},
-    {"Scatter", 3, scatter_row<elements>},
-    {"ScatterElements", 3, scatter_row<elements>},
-    {"ScatterND", 3, scatter_row<tuples>},
-    {"TensorScatter", 3, tensor_scatter},
+    {"GatherElements", 2, "axis", gather_row<elements>},
+    {"GatherND", 2, "batch_dims", gather_row<tuples>},
+    {"Scatter", 3, "axis", scatter_row<elements>},
+    {"ScatterElements", 3, "axis reduction", scatter_row<elements>},
+    {"ScatterND", 3, "reduction", scatter_row<tuples>},
+    {"TensorScatter", 3, "axis mode", tensor_scatter},
 });
 
 }  // namespace

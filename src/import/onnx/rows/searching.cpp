@@ -15,6 +15,8 @@ namespace fuselet::onnx {
 namespace {
 
 Values top_k(const Node& node) {
+  // Without it any order will do, and so does the sorted one.
+  node.ignore({"sorted"});
   const int64_t axis = node.integer("axis", -1);
   const TopK op{node[1] ? node[1].integer() : node.integer("k"), node.flag("largest", true)};
   Values outputs = node.graph().add(op, {move_axis(node[0], axis, -1)});
@@ -44,6 +46,9 @@ Value along_its_axis(const Node& node) {
 }
 
 Values find_chosen(const Node& node) {
+  // `compress` reads these.
+  node.ignore({"axis"});
+  node.ignore_input(0);
   require(node[1].rank() == 1, "the condition {} must be a vector", node[1]);
   return node.graph().add(FindTrue{}, {node[1]});
 }
@@ -81,20 +86,22 @@ Values suppress_boxes(const Node& node) {
 }
 
 constexpr auto searching_table = std::to_array<Row>({
-    {"Compress", 2, compress, {}, {FindTrue::output_count, find_chosen}},
-    {"CumSum", 2, cumulative_sum},
+    {"Compress", 2, "axis", compress, {}, {FindTrue::output_count, find_chosen}},
+    {"CumSum", 2, "exclusive reverse", cumulative_sum},
     {"NonMaxSuppression",
      5,
+     "center_point_box",
      [](const Node& n) { return found(n, NonMaxSuppression::output_count, 1); },
      {},
      {NonMaxSuppression::output_count, suppress_boxes}},
     {"NonZero",
      1,
+     "",
      nonzero,
      {},
      {FindTrue::output_count, [](const Node& n) { return find_nonzero(n[0]); }}},
-    {"TopK", 2, top_k},
-    {"Unique", 1, unique, {}, {Distinct::output_count, find_distinct}},
+    {"TopK", 2, "axis k largest sorted", top_k},
+    {"Unique", 1, "axis sorted", unique, {}, {Distinct::output_count, find_distinct}},
 });
 
 }  // namespace

@@ -77,18 +77,19 @@ Value space_to_depth_row(const Node& node) {
 }
 
 constexpr auto shape_table = std::to_array<Row>({
-    {"Concat", any_number, [](const Node& n) { return concat(n.inputs(), n.integer("axis")); }},
-    {"DepthToSpace", 1, depth_to_space_row},
-    {"Expand", 2, expand},
-    {"Flatten", 1, flatten},
-    {"Identity", 1, [](const Node& n) { return reshape(n[0], n[0].shape()); }},
-    {"Reshape", 2, reshape_row},
-    {"SpaceToDepth", 1, space_to_depth_row},
-    {"Split", 2, split_row},
-    {"Squeeze", 2, squeeze_row},
-    {"Tile", 2, [](const Node& n) { return tile(n[0], n.list(1, "repeats")); }},
-    {"Transpose", 1, transpose_row},
-    {"Unsqueeze", 2, [](const Node& n) { return unsqueeze(n[0], n.list(1, "axes")); }},
+    {"Concat", any_number, "axis",
+     [](const Node& n) { return concat(n.inputs(), n.integer("axis")); }},
+    {"DepthToSpace", 1, "blocksize mode", depth_to_space_row},
+    {"Expand", 2, "", expand},
+    {"Flatten", 1, "axis", flatten},
+    {"Identity", 1, "", [](const Node& n) { return reshape(n[0], n[0].shape()); }},
+    {"Reshape", 2, "allowzero", reshape_row},
+    {"SpaceToDepth", 1, "blocksize", space_to_depth_row},
+    {"Split", 2, "axis num_outputs split", split_row},
+    {"Squeeze", 2, "axes", squeeze_row},
+    {"Tile", 2, "", [](const Node& n) { return tile(n[0], n.list(1, "repeats")); }},
+    {"Transpose", 1, "perm", transpose_row},
+    {"Unsqueeze", 2, "axes", [](const Node& n) { return unsqueeze(n[0], n.list(1, "axes")); }},
 });
 
 }  // namespace

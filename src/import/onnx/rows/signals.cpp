@@ -73,9 +73,9 @@ Value mel_weights(const Node& node) {
 }
 
 constexpr auto signal_table = std::to_array<Row>({
-    {"DFT", 3, dft},
-    {"MelWeightMatrix", 5, mel_weights},
-    {"STFT", 4, stft},
+    {"DFT", 3, "axis inverse onesided", dft},
+    {"MelWeightMatrix", 5, "output_datatype", mel_weights},
+    {"STFT", 4, "onesided", stft},
 });
 
 }  // namespace

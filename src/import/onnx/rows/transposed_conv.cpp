@@ -60,7 +60,9 @@ Value conv_transpose(const Node& node) {
 }
 
 constexpr auto transposed_conv_table = std::to_array<Row>({
-    {"ConvTranspose", 3, conv_transpose},
+    {"ConvTranspose", 3,
+     "auto_pad dilations group kernel_shape output_padding output_shape pads strides",
+     conv_transpose},
 });
 
 }  // namespace
