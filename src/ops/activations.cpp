@@ -36,10 +36,15 @@ Value softplus(Value x) {
   return clamp(x, 0, infinity) + log_one_plus(small);
 }
 
+Value log_of_sum_from_one(Value terms, const Ints& axes) {
+  const Value ones = compute(ScalarOp::floor, {terms});
+  const Value ties = reduce(Reduction::sum, ones, axes, true) - 1;
+  return log_one_plus(reduce(Reduction::sum, terms - ones, axes, true) + ties);
+}
+
 Value log_softmax(Value x, int64_t axis) {
   const Value shifted = x - reduce(Reduction::max, x, {axis}, true);
-  const Value total = reduce(Reduction::sum, compute(ScalarOp::exp, {shifted}), {axis}, true);
-  return shifted - compute(ScalarOp::log, {total});
+  return shifted - log_of_sum_from_one(compute(ScalarOp::exp, {shifted}), {axis});
 }
 
 }  // namespace fuselet

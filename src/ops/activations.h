@@ -17,6 +17,10 @@ Value hard_swish(Value x);
 Value log_one_plus(Value x);
 /// `log(1 + exp(x))`, without overflow.
 Value softplus(Value x);
+/// The logarithm of the sums over `axes`, which remain with extent 1. The greatest of each sum's
+/// `terms` must be 1, as in a softmax. The others count even where adding them to 1 would lose
+/// them.
+Value log_of_sum_from_one(Value terms, const Ints& axes);
 Value log_softmax(Value x, int64_t axis);
 
 }  // namespace fuselet

@@ -20,10 +20,11 @@ struct Narrow {
   }
 };
 
-/// Their results need not have the type of their first float input, so their rows see to it.
+/// Their rows must see the types as they are, or their results need not have the type of their
+/// first float input.
 constexpr auto mixed_operators = std::to_array<std::string_view>(
-    {"Cast", "CastLike", "DequantizeLinear", "EyeLike", "LayerNormalization", "MelWeightMatrix",
-     "OneHot", "RMSNormalization", "SimplifiedLayerNormalization"});
+    {"Cast", "CastLike", "Clip", "DequantizeLinear", "EyeLike", "LayerNormalization",
+     "MelWeightMatrix", "OneHot", "RMSNormalization", "SimplifiedLayerNormalization"});
 
 }  // namespace
 

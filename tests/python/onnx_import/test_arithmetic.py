@@ -99,6 +99,17 @@ def test_pow_has_the_type_of_its_base(cases, dtype, exponent):
     check(single("Pow", cases.array([4, 9], dtype, 1, 9), Const(exponent)))
 
 
+@each(
+    ("base", "exponent", "expected"),
+    (np.float32([-1, -1]), np.int64([2**24 + 1, 2**40]), [-1, 1]),
+    (np.float32([-2, 4]), np.float64([3 + 1e-12, 0.5]), [np.nan, 2]),
+    (np.int32([0, -1]), np.int64([2**32, 2**32 + 1]), [0, -1]),
+)
+def test_pow_does_not_round_its_exponent_to_the_type_of_the_base(base, exponent, expected):
+    for operand in (exponent, Const(exponent)):
+        check(single("Pow", base, operand), [np.asarray(expected, base.dtype)])
+
+
 def test_where_broadcasts_all_three(cases):
     check(single("Where", cases.array([3, 1], "bool"), cases.array([2, 1, 4]), cases.array([])))
 
@@ -178,6 +189,13 @@ def test_clip_takes_bounds_as_inputs(cases, dtype, bounds):
 
 def test_clip_took_bounds_as_attributes(cases):
     check(single("Clip", cases.array([30]), min=-1.0, max=2.0, opset=9))
+
+
+@each("dtype", "float16", "float32", "float64")
+def test_a_bound_that_clip_lacks_is_the_largest_finite_number(dtype):
+    x, zero, largest = np.array([-np.inf, np.inf], dtype), np.zeros([], dtype), np.finfo(dtype).max
+    check(single("Clip", x, Const(zero)), [np.array([0, largest], dtype)])
+    check(single("Clip", x, None, zero), [np.array([-largest, 0], dtype)])
 
 
 def test_clip_keeps_every_bit_of_an_int64_bound():

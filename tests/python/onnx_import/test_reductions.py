@@ -2,8 +2,17 @@
 
 import numpy as np
 
-from onnx_import.builder import Const, single
-from onnx_import.harness import check, check_refused, each, onnx_runtime, repeat, specification
+import fuselet
+from onnx_import.builder import Builder, Const, single
+from onnx_import.harness import (
+    BACKENDS,
+    check,
+    check_refused,
+    each,
+    onnx_runtime,
+    repeat,
+    specification,
+)
 
 REDUCTIONS = [
     f"Reduce{kind}"
@@ -56,6 +65,32 @@ def test_a_reduction_of_nothing_is_its_identity(cases, op, identity):
 def test_log_sum_exp_does_not_overflow():
     x = np.float32([[1000, 1000], [-np.inf, -np.inf], [np.inf, 0]])
     check(single("ReduceLogSumExp", x, [1]), [np.logaddexp(x[:, :1], x[:, 1:])])
+
+
+@each("spelling", "LogSoftmax", "ReduceLogSumExp", "arithmetic")
+@each("backend", *BACKENDS)
+def test_a_probability_near_1_keeps_its_logarithm(backend, spelling):
+    x = np.float32([[0, -20, -20], [0, 0, -20]])
+    logarithms = np.log1p([[2 * np.exp(-20)], [1 + np.exp(-20)]])
+    model = Builder()
+    name = model.operand(x)
+    if spelling == "arithmetic":
+        shifted = model.add("Sub", name, model.add("ReduceMax", name, [1]))
+        total = model.add("ReduceSum", model.add("Exp", shifted), [1])
+        model.add("Sub", shifted, model.add("Log", total))
+    else:
+        model.add(spelling, name, *[[1]] * (spelling == "ReduceLogSumExp"))
+    (y,) = fuselet.load(model.bytes(), backend=backend).run(model.feeds).values()
+    expected = logarithms if spelling == "ReduceLogSumExp" else x - logarithms
+    np.testing.assert_allclose(y, expected, rtol=1e-5)
+
+
+def test_statistics_are_computed_in_float64_on_request():
+    x, ones = np.float32([[[3e30, -3e30]]]), Const([1], "float32")
+    expected = [np.float32([[[1, -1]]])]
+    check(single("RMSNormalization", x, ones, stash_type=11, opset=23), expected)
+    bias = Const([0], "float32")
+    check(single("GroupNormalization", x, ones, bias, num_groups=1, stash_type=11), expected)
 
 
 @repeat(4)

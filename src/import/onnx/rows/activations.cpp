@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "import/onnx/halves.h"
 #include "import/onnx/rows/common.h"
 #include "import/onnx/table.h"
 #include "ops/activations.h"
@@ -13,18 +14,32 @@
 namespace fuselet::onnx {
 namespace {
 
+double largest_finite(DataType dtype) {
+  if (dtype == DataType::float16) return 65504;
+  return dtype == DataType::float32 ? std::numeric_limits<float>::max()
+                                    : std::numeric_limits<double>::max();
+}
+
+/// A bound that is left out is the end of the type's finite range, so it clips an infinity.
 Value clip(const Node& node) {
-  Value x = node[0];
-  // A double holds any bound of a float, but not every one of an int64.
-  const auto is_fixed = [&](Value bound) { return !bound || bound.constant(); };
-  if (is_float(x.dtype()) && is_fixed(node[1]) && is_fixed(node[2])) {
-    return clamp(x, node[1] ? node[1].real() : node.real("min", -infinity),
-                 node[2] ? node[2].real() : node.real("max", infinity));
+  const DataType dtype = node[0].dtype();
+  Value x = widened(node[0]);
+  const Value min = widened(node[1]);
+  const Value max = widened(node[2]);
+  if (!is_float(dtype)) {
+    // A double holds any bound of a float, but not every one of an int64.
+    if (min) x = maximum(x, reshape(min, {}));
+    return max ? minimum(x, reshape(max, {})) : x;
   }
-  require(!node.has("min") && !node.has("max"), "bounds that are attributes do not apply to {}", x);
-  if (node[1]) x = maximum(x, reshape(node[1], {}));
-  if (node[2]) x = minimum(x, reshape(node[2], {}));
-  return x;
+  const auto bound = [&](Value input, std::string_view name, double fallback) {
+    if (input) return reshape(input, {});
+    return scalar_like(x, node.has(name) ? node.real(name, 0) : fallback);
+  };
+  const Value low = bound(min, "min", -largest_finite(dtype));
+  const Value high = bound(max, "max", largest_finite(dtype));
+  const bool is_fixed = low.constant() && high.constant();
+  return narrowed(is_fixed ? clamp(x, low.real(), high.real()) : minimum(maximum(x, low), high),
+                  dtype);
 }
 
 Value celu(const Node& node) {

@@ -1,6 +1,8 @@
 // Element-wise arithmetic, comparisons, logic and casts.
 
+#include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "import/onnx/halves.h"
 #include "import/onnx/table.h"
@@ -8,6 +10,7 @@
 #include "ops/activations.h"
 #include "ops/division.h"
 #include "ops/elementwise.h"
+#include "ops/reduce.h"
 
 namespace fuselet::onnx {
 namespace {
@@ -60,6 +63,36 @@ Value tan(const Node& node) {
   return compute(ScalarOp::sin, {node[0]}) / compute(ScalarOp::cos, {node[0]});
 }
 
+/// Whether `terms` is exp(x - max(x)), with the maximum taken over `axes`.
+bool are_softmax_terms(Value terms, const Ints& axes) {
+  if (computed_by(terms) != ScalarOp::exp) return false;
+  const Value shifted = terms.producer()->inputs[0];
+  if (computed_by(shifted) != ScalarOp::sub) return false;
+  const Values& operands = shifted.producer()->inputs;
+  const auto* highest = made_by<Reduce>(operands[1]);
+  return highest != nullptr && highest->kind == Reduction::max && highest->axes == axes &&
+         operands[1].producer()->inputs[0] == operands[0];
+}
+
+/// A log-softmax that a file spells out gets the accuracy of the operator that it stands for.
+Value logarithm(const Node& node) {
+  const Value x = node[0];
+  const auto* sum = made_by<Reduce>(x);
+  if (sum == nullptr || sum->kind != Reduction::sum) return log(x);
+  const Value terms = x.producer()->inputs[0];
+  const Ints axes = sum->axes;
+  return are_softmax_terms(terms, axes) ? log_of_sum_from_one(terms, axes) : log(x);
+}
+
+/// Whether the exponent keeps its value in the type of the base.
+bool fits_base(Value exponent, DataType base) {
+  if (exponent.dtype() == base) return true;
+  if (!is_float(base) || !exponent.constant()) return false;
+  return std::ranges::all_of(exponent.reals(), [](double element) {
+    return std::fabs(element) <= 0x1p24 && static_cast<float>(element) == element;
+  });
+}
+
 Value power(const Node& node) {
   const Value base = node[0];
   const Value exponent = node[1];
@@ -67,12 +100,13 @@ Value power(const Node& node) {
     if (exponent.real() == 2) return base * base;
     if (exponent.real() == 3) return base * base * base;
   }
-  // The result has the type of the base, but an exponent keeps its fraction.
-  const bool mixed = !is_float(base.dtype()) && is_float(exponent.dtype());
-  if (!mixed) return compute(ScalarOp::pow, {base, cast(exponent, base.dtype())});
-  const Value real_base = cast(base, DataType::float64);
-  const Value real_exponent = cast(exponent, DataType::float64);
-  const Value result = compute(ScalarOp::pow, {real_base, real_exponent});
+  // The result has the type of the base, but is computed in one that holds the exponent too.
+  DataType common = base.dtype();
+  if (!fits_base(exponent, common)) {
+    common = is_float(common) || is_float(exponent.dtype()) ? DataType::float64 : DataType::int64;
+  }
+  const Value result = compute(ScalarOp::pow, {cast(base, common), cast(exponent, common)});
+  if (is_float(common) == is_float(base.dtype())) return cast(result, base.dtype());
   // A whole result that comes out a little low must not be truncated to the integer below.
   const Value whole = compute(ScalarOp::round, {result});
   return cast(select(less(abs(result - whole), abs(result) * 1e-12), whole, result), base.dtype());
@@ -148,7 +182,7 @@ constexpr auto arithmetic_table = std::to_array<Row>({
     {"IsNaN", 1, "", [](const Node& n) { return compute(ScalarOp::bit_not, {equal(n[0], n[0])}); }},
     {"Less", 2, "", direct<ScalarOp::less>},
     {"LessOrEqual", 2, "", direct<ScalarOp::less_equal>},
-    {"Log", 1, "", direct<ScalarOp::log>},
+    {"Log", 1, "", logarithm},
     {"Max", any_number, "", chained<ScalarOp::max>},
     {"Mean", any_number, "", mean_of_inputs},
     {"Min", any_number, "", chained<ScalarOp::min>},

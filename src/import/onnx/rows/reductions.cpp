@@ -4,6 +4,7 @@
 
 #include "import/onnx/rows/common.h"
 #include "import/onnx/table.h"
+#include "ops/activations.h"
 #include "ops/elementwise.h"
 #include "ops/positions.h"
 #include "ops/view.h"
@@ -41,8 +42,8 @@ Value log_sum_exp(Value x, const Ints& axes) {
   x = as_real(x);
   const Value highest = reduce(Reduction::max, x, axes, true);
   const Value is_finite = less(compute(ScalarOp::abs, {highest}), scalar_like(x, infinity));
-  const Value shift = select(is_finite, highest, scalar_like(x, 0));
-  return log_sum(compute(ScalarOp::exp, {x - shift}), axes) + shift;
+  const Value excess = log_of_sum_from_one(compute(ScalarOp::exp, {x - highest}), axes);
+  return select(is_finite, highest + excess, highest);
 }
 
 template <Reduction kind>
