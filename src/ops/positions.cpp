@@ -10,14 +10,15 @@
 namespace fuselet {
 namespace {
 
-int64_t range_length(Value start, Value limit, Value delta) {
+int64_t range_length(Value start, Value limit, Value delta, RangeCount count) {
   require(limit.dtype() == start.dtype() && delta.dtype() == start.dtype(),
           "the start {}, the limit {} and the delta {} must be of one type", start, limit, delta);
   require(delta.real() != 0, "a range cannot have a delta of 0");
   if (is_float(start.dtype())) {
-    // Exporters count in the tensors' own precision, in which 0.3 / 0.1 is no more than 3.
     double steps = (limit.real() - start.real()) / delta.real();
-    if (start.dtype() != DataType::float64) steps = static_cast<float>(steps);
+    if (count == RangeCount::own_precision && start.dtype() != DataType::float64) {
+      steps = static_cast<float>(steps);
+    }
     require(steps <= max_elements, "a range of {} elements is too long", steps);
     return static_cast<int64_t>(std::ceil(std::max(steps, 0.0)));
   }
@@ -38,8 +39,8 @@ Value iota(Graph& graph, int64_t count, int trailing) {
   return graph.constant(DataType::int64, std::move(shape), elements);
 }
 
-Value range(Value start, Value limit, Value delta) {
-  const Value steps = iota(start.graph(), range_length(start, limit, delta));
+Value range(Value start, Value limit, Value delta, RangeCount count) {
+  const Value steps = iota(start.graph(), range_length(start, limit, delta, count));
   return cast(steps, start.dtype()) * reshape(delta, {}) + reshape(start, {});
 }
 

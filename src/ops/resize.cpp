@@ -22,7 +22,6 @@ double source_coordinate(const ResizeOptions& options, double index, double from
     // A scale is no more exact than float32, in which 1 / 0.33333334 is 3.
     return to.scale > 0 ? static_cast<float>(at / to.scale) : times_ratio(at, from, extent);
   };
-  const double length = to.scale > 0 ? from * to.scale : extent;
   switch (options.coordinates) {
     case Coordinates::half_pixel:
       return unscaled(index + 0.5) - 0.5;
@@ -31,12 +30,14 @@ double source_coordinate(const ResizeOptions& options, double index, double from
     case Coordinates::half_pixel_corner:
       return unscaled(index + 0.5);
     case Coordinates::align_corners:
-      return length > 1 ? times_ratio(index, from - 1, length - 1) : 0;
-    case Coordinates::half_pixel_centred:
-      return unscaled(index + 0.5) - 0.5 + from / 2 * (1 - extent / length);
+      return extent > 1 ? times_ratio(index, from - 1, extent - 1) : 0;
+    case Coordinates::half_pixel_centred: {
+      const double unrounded = to.scale > 0 ? from * to.scale : extent;
+      return unscaled(index + 0.5) - 0.5 + from / 2 * (1 - extent / unrounded);
+    }
     case Coordinates::crop: {
       const double along =
-          length > 1 ? index * (to.end - to.start) / (length - 1) : (to.end - to.start) / 2;
+          extent > 1 ? index * (to.end - to.start) / (extent - 1) : (to.end - to.start) / 2;
       // The bounds are float32, so one that is meant to meet the border must not miss it.
       return static_cast<float>((to.start + along) * (from - 1));
     }

@@ -162,6 +162,13 @@ def test_resize_crops_and_fills(cases, mode):
     check(model, specification)
 
 
+@each("coordinates", "align_corners", "tf_crop_and_resize")
+def test_corners_align_with_the_whole_cells_of_a_fractional_length(coordinates):
+    operands = np.float32([0, 3, 6, 9, 12]), Const([0, 1], "float32"), Const([1.5], "float32")
+    model = single("Resize", *operands, mode="linear", coordinate_transformation_mode=coordinates)
+    check(model, [np.float32([0, 2, 4, 6, 8, 10, 12])])
+
+
 def test_resize_interpolates_bytes(cases):
     x = cases.bytes_of([1, 2, 4, 5], "uint8")
     check(single("Resize", x, None, None, [1, 2, 7, 9], mode="linear"), steps=1)

@@ -32,6 +32,10 @@ def test_squeeze_without_axes_removes_all_that_it_can(cases):
     check(single("Squeeze", cases.array([1, 3, 1, 2])))
 
 
+def test_squeeze_with_an_empty_input_of_axes_removes_none(cases):
+    check(single("Squeeze", cases.array([1, 3, 1, 2]), []), specification)
+
+
 @repeat(5)
 def test_transpose(cases):
     x = cases.array(cases.shape(), cases.choice(["float32", "uint8", "int64"]))
@@ -107,7 +111,11 @@ def test_pad_goes_any_distance(cases, mode):
     x = cases.array(cases.shape())
     axes = cases.axes(x.ndim)
     pads = [cases.randint(0, 8) for _ in axes * 2]
-    check(single("Pad", x, pads, Const(1.5, "float32"), axes, mode=mode), specification)
+    widths = np.zeros([x.ndim, 2], int)
+    widths[axes] = np.reshape(pads, [2, -1]).T
+    # The specification defines its modes by NumPy's.
+    expected = np.pad(x, widths, mode, **({"constant_values": 1.5} if mode == "constant" else {}))
+    check(single("Pad", x, pads, Const(1.5, "float32"), axes, mode=mode), [expected])
 
 
 @each("mode", "constant", "edge", "reflect")
@@ -162,6 +170,10 @@ def test_eye_like(cases):
     ("int64", (5, 0, 1)),
     ("float32", (1, 2.1, 0.25)),
     ("float32", (1, -1, -0.5)),
+    # In float64, these quotients are just above a whole number.
+    ("float32", (1, 1.6, 0.2)),
+    ("float32", (0, 0.3, 0.1)),
+    ("float32", (-1.9, -2.5, -0.1)),
 )
 def test_range(cases, dtype, operands):
     check(single("Range", *(cases.fed_or_stored(operand, dtype) for operand in operands)))

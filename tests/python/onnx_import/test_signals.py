@@ -68,6 +68,7 @@ def test_mel_weights(cases):
 
 
 def test_what_has_no_spectrum_is_named(cases):
+    check_refused(single("DFT", cases.array([1, 8, 1]), onesided=1, inverse=1), "needs complex")
     check_refused(single("DFT", cases.array([1, 8, 3])), "last axis of 1 or 2")
     check_refused(single("DFT", cases.array([1, 8, 1]), Const(2**40)), "length 1099511627776")
     check_refused(single("STFT", cases.array([1, 8, 1]), Const(0), None, Const(4)), "steps of 0")

@@ -31,6 +31,7 @@ Window window_of(const Node& node, Value x, const Ints& sizes) {
                                                           {"SAME_LOWER", AutoPad::same_lower}});
   // With auto_pad, the specification's extents are the same in either mode.
   const bool ceil_mode = node.flag("ceil_mode");
+  const bool has_pads = pads != Ints(2 * rank);
   Window window;
   for (size_t axis = 0; axis < rank; ++axis) {
     WindowAxis along{.size = sizes[axis], .stride = strides[axis], .dilation = dilations[axis]};
@@ -41,6 +42,9 @@ Window window_of(const Node& node, Value x, const Ints& sizes) {
     } else if (auto_pad != AutoPad::valid) {
       along.pad_to_same(x.shape()[axis + 1], auto_pad == AutoPad::same_lower);
     }
+    // Exporters leave zeros, or the very padding that auto_pad stands for, beside it.
+    require(!has_pads || (along.pad_before == pads[axis] && along.pad_after == pads[rank + axis]),
+            "the attribute pads {} contradicts auto_pad", pads);
     window.push_back(along);
   }
   return window;

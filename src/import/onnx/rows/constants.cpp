@@ -74,7 +74,7 @@ constexpr auto constant_table = std::to_array<Row>({
      [](const Node& n) { return cosine_window(n, 25.0 / 46, 21.0 / 46, 0); }},
     {"HannWindow", 1, "output_datatype periodic",
      [](const Node& n) { return cosine_window(n, 0.5, 0.5, 0); }},
-    {"Range", 3, "", [](const Node& n) { return range(n[0], n[1], n[2]); }},
+    {"Range", 3, "", [](const Node& n) { return range(n[0], n[1], n[2], RangeCount::float64); }},
     {"Shape", 1, "end start", shape_of},
     {"Size", 1, "", size},
 });

@@ -32,7 +32,8 @@ Value flatten(const Node& node) {
 
 Value squeeze_row(const Node& node) {
   const Ints axes = node.list(1, "axes", {});
-  if (!axes.empty()) return squeeze(node[0], axes);
+  // An input that lists no axes squeezes none.
+  if (node[1] || !axes.empty()) return squeeze(node[0], axes);
   Shape shape = node[0].shape();
   std::erase(shape, 1);
   return reshape(node[0], std::move(shape));

@@ -19,7 +19,9 @@ Value dft(const Node& node) {
       node[2] ? node[2].integer() : node.integer("axis", node.opset() >= 20 ? -2 : 1);
   const bool one_sided = node.flag("onesided");
   const bool inverse = node.flag("inverse");
-  if (one_sided && inverse && x.extent(-1) == 2) {
+  if (one_sided && inverse) {
+    require(x.extent(-1) == 2, "the inverse of a one-sided spectrum needs complex numbers, not {}",
+            x);
     return real_inverse_fourier(x, axis, node[1] ? node[1].integer() : 2 * (x.extent(axis) - 1));
   }
   return fourier(x, axis, {node[1] ? node[1].integer() : x.extent(axis), one_sided, inverse});
