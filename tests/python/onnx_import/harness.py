@@ -11,6 +11,7 @@ import fuselet
 from onnx_import.builder import Const
 
 BACKENDS = ["reference", "cpu"]
+NEWEST_OPSET = 25
 
 
 class Cases(random.Random):

@@ -117,6 +117,23 @@ def test_an_opset_out_of_range_is_refused(cases, opset):
     check_refused(single("Relu", cases.array([2]), opset=opset), f"opset {opset} is not supported")
 
 
+@each("versions", (11, 13), (13, 11))
+def test_a_domain_that_is_imported_twice_has_its_higher_opset(cases, versions):
+    x = cases.array([2, 3, 4])
+    proto = single("Softmax", x, axis=1, opset=versions[0]).proto()
+    proto.opset_import.add(domain="ai.onnx", version=versions[1])
+    (y,) = fuselet.load(proto.SerializeToString()).run({"x0": x}).values()
+    np.testing.assert_allclose(y, np.exp(x) / np.exp(x).sum(1, keepdims=True), rtol=1e-5)
+
+
+@each(("op", "version"), ("com.microsoft.Gelu", 2), ("ai.onnx.ml.Binarizer", 6))
+def test_a_newer_opset_of_another_domain_is_refused(cases, op, version):
+    proto = single(op, cases.array([2])).proto()
+    proto.opset_import[1].version = version
+    with pytest.raises(fuselet.Error, match=f"opset {version} of .* is not supported"):
+        fuselet.load(proto.SerializeToString())
+
+
 @each(
     ("fields", "message"),
     ({"data_type": TensorProto.STRING}, "string is not supported"),

@@ -1,98 +1,116 @@
-"""The onnx package's own tests of single operators, as far as they concern inference on tensors."""
+"""The onnx package's own tests of single operators. Each gives its expected outputs or is refused
+for a known cause, and none gives a wrong answer."""
 
-from pathlib import Path
+import copy
+import re
+import warnings
 
 import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, numpy_helper
+from onnx.backend.test.case.node import collect_testcases
 
 import fuselet
-from onnx_import.harness import BACKENDS
+from onnx_import.harness import BACKENDS, NEWEST_OPSET
 
-FOLDER = Path(onnx.__file__).parent / "backend/test/data/node"
+with warnings.catch_warnings():
+    # Some cases overflow on purpose as they compute what they expect.
+    warnings.simplefilter("ignore")
+    CASES = {case.name: case for case in collect_testcases()}
 
-PLAIN_TYPES = {
-    TensorProto.DataType.Value(name)
-    for name in ["BOOL", "FLOAT16", "FLOAT", "DOUBLE"]
-    + [f"{sign}INT{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)]
-}
-# Parts of the names of operators for training, losses, random numbers, sequences, optional values,
-# images and text.
-LEFT_OUT = ["Loss", "Random", "Bernoulli", "Optional", "ImageDecoder", "TfIdf", "String"]
-
-KNOWN_FAILURES = {
-    "test_l2normalization_axis_0": (
-        "It expects NaN for a vector of zeros. We give zeros, as ONNX Runtime does."
-    ),
-    "test_maxunpool_export_with_output_shape": (
-        "It counts indices in another shape than output_shape, and so does not undo a MaxPool. "
-        "We do as ONNX Runtime and PyTorch do."
+WRONG_EXPECTATIONS = {
+    "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": (
+        "It counts as padding the cells by which ceil_mode overhangs the input, though the node "
+        "has no pads. ONNX Runtime divides as we do."
     ),
     **dict.fromkeys(
         ["test_dft_inverse", "test_dft_inverse_opset19"],
         "It expects float32's rounding noise, 1.9e-7, where the exact result is 0.",
     ),
-    **dict.fromkeys(
-        [f"test_qlinearmatmul_{rank}D_int8_float{bits}" for rank in (2, 3) for bits in (16, 32)],
-        "Its expected output wraps around, where the specification says to saturate.",
-    ),
-    **dict.fromkeys(
-        [f"test_ai_onnx_ml_tree_ensemble_{case}" for case in ("set_membership", "single_tree")],
-        "Decision trees are not neural networks, and are refused by name.",
-    ),
 }
 
-
-def nodes_of(graph):
-    for node in graph.node:
-        yield node
-        for attribute in node.attribute:
-            yield from nodes_of(attribute.g)
-
-
-def is_in_scope(folder):
-    graph = onnx.load(folder / "model.onnx").graph
-    types = {value.type.tensor_type.elem_type for value in [*graph.input, *graph.output]}
-    return (
-        types <= PLAIN_TYPES
-        and "training" not in folder.name
-        and not any(
-            "training" in node.domain
-            or node.op_type.startswith("Sequence")
-            or any(part in node.op_type for part in LEFT_OUT)
-            for node in nodes_of(graph)
-        )
-    )
-
-
-NAMES = [folder.name for folder in sorted(FOLDER.iterdir()) if is_in_scope(folder)]
-
-
-def arrays(folder, kind):
-    count = len(list(folder.glob(f"{kind}_*.pb")))
-    return [
-        numpy_helper.to_array(onnx.load_tensor(folder / f"{kind}_{i}.pb")) for i in range(count)
+KNOWN_REFUSALS = "|".join(
+    [
+        "operators that are not supported",
+        r"ONNX opset \d+ is not supported",
+        r"element type (string|bfloat16|float[468]e\w+|u?int[24]) is not supported",
+        'type "(sequence|optional)" is not supported',
+        "training_mode",
     ]
+)
 
 
-def test_the_suite_is_whole():
-    assert len(NAMES) >= 1280
-    assert set(KNOWN_FAILURES) <= set(NAMES)
+def standard_opset(model):
+    return next((opset for opset in model.opset_import if not opset.domain), None)
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_a_node_gives_the_expected_outputs(name, request):
-    if name in KNOWN_FAILURES:
-        request.applymarker(pytest.mark.xfail(reason=KNOWN_FAILURES[name], strict=True))
-    data = FOLDER / name / "test_data_set_0"
-    for backend in BACKENDS:
-        model = fuselet.load(FOLDER / name / "model.onnx", backend=backend, threads=1)
-        names = [info.name for info in model.inputs]
-        outputs = model.run(dict(zip(names, arrays(data, "input"), strict=True)))
-        for got, want in zip(outputs.values(), arrays(data, "output"), strict=True):
-            # The tolerances of the package's own runner.
-            exact = want.dtype.kind != "f"
+def array(value):
+    return numpy_helper.to_array(value) if isinstance(value, TensorProto) else np.asarray(value)
+
+
+def refusal_of(case, proto, backend):
+    """The message if the model is refused. If it runs, it must give what the case expects."""
+    for inputs, expected in case.data_sets:
+        try:
+            model = fuselet.load(proto.SerializeToString(), backend=backend, threads=1)
+            names = [info.name for info in model.inputs]
+            outputs = model.run(dict(zip(names, map(array, inputs), strict=True)))
+        except fuselet.Error as error:
+            return str(error)
+        for got, want in zip(outputs.values(), map(array, expected), strict=True):
+            rtol = case.rtol if want.dtype.kind == "f" else 0
             np.testing.assert_allclose(
-                got, want, rtol=0 if exact else 1e-3, atol=1e-7, strict=True, err_msg=backend
+                got, want, rtol=rtol, atol=case.atol, strict=True, err_msg=f"{case.name}, {backend}"
             )
+    return None
+
+
+def test_most_of_the_suite_is_supported():
+    assert set(WRONG_EXPECTATIONS) <= set(CASES)
+    models = (case.model.SerializeToString() for case in CASES.values())
+    assert sum(not fuselet.inspect(model).missing for model in models) >= 1300
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_node_gives_the_expected_outputs_or_is_refused(name, request):
+    if reason := WRONG_EXPECTATIONS.get(name):
+        request.applymarker(pytest.mark.xfail(reason=reason, raises=AssertionError, strict=True))
+    for backend in BACKENDS:
+        refusal = refusal_of(CASES[name], CASES[name].model, backend)
+        assert refusal is None or re.search(KNOWN_REFUSALS, refusal)
+
+
+def test_an_attribute_that_holds_its_default_changes_nothing():
+    compared = 0
+    for name, case in CASES.items():
+        opset = standard_opset(case.model)
+        if name in WRONG_EXPECTATIONS or opset is None or len(case.model.graph.node) != 1:
+            continue
+        if refusal_of(case, case.model, "cpu"):
+            continue
+        model = copy.deepcopy(case.model)
+        (node,) = model.graph.node
+        given = {attribute.name for attribute in node.attribute}
+        for key, declared in onnx.defs.get_schema(node.op_type, opset.version).attributes.items():
+            if key not in given and declared.default_value.type:
+                node.attribute.append(declared.default_value)
+        assert refusal_of(case, model, "cpu") is None, name
+        compared += 1
+    assert compared >= 900
+
+
+def test_cases_of_newer_opsets_hold_in_the_newest_that_is_read():
+    """The suite gives an operator's cases its latest opset, even if that only adds a type."""
+    compared = 0
+    for case in CASES.values():
+        opset = standard_opset(case.model)
+        if opset is None or opset.version <= NEWEST_OPSET:
+            continue
+        # Opset 29 changed its coefficients.
+        if any(node.op_type == "HammingWindow" for node in case.model.graph.node):
+            continue
+        model = copy.deepcopy(case.model)
+        standard_opset(model).version = NEWEST_OPSET
+        compared += all(refusal_of(case, model, backend) is None for backend in BACKENDS)
+    assert compared >= 280

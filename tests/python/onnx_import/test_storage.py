@@ -73,6 +73,24 @@ def test_bad_external_data_is_refused(pointing_to, entries, message):
         fuselet.load(pointing_to(**entries))
 
 
+@each(("target", "accepted"), ("model/blob", True), ("model/data/w", False), ("model2", False))
+def test_a_linked_model_may_link_to_data_beside_its_real_file(
+    pointing_to, tmp_path, target, accepted
+):
+    """As in Hugging Face's cache, where a snapshot is a folder of links into one of blobs."""
+    (tmp_path / "model/blob").write_bytes(WEIGHTS.tobytes())
+    snapshot = tmp_path / "snapshots/main"
+    snapshot.mkdir(parents=True)
+    (snapshot / "model.onnx").symlink_to(pointing_to(location="model.onnx_data"))
+    (snapshot / "model.onnx_data").symlink_to(f"../../{target}")
+    if accepted:
+        (y,) = fuselet.load(snapshot / "model.onnx").run({}).values()
+        np.testing.assert_array_equal(y, WEIGHTS)
+    else:
+        with pytest.raises(fuselet.Error, match="outside the model's folder"):
+            fuselet.load(snapshot / "model.onnx")
+
+
 def test_a_model_in_memory_has_no_external_data(pointing_to):
     with pytest.raises(fuselet.Error, match="from memory"):
         fuselet.load(pointing_to(location="data/w").read_bytes())
