@@ -21,7 +21,8 @@ set(schema ${PROJECT_SOURCE_DIR}/src/import/tflite/schema.fbs)
 set(generated ${PROJECT_BINARY_DIR}/generated)
 set(reader ${generated}/import/tflite/schema_generated.h)
 add_custom_command(OUTPUT ${reader} DEPENDS ${schema} ${flatc_target} VERBATIM
-                   COMMAND ${flatc} --cpp --scoped-enums -o ${generated}/import/tflite ${schema})
+                   COMMAND ${flatc} --cpp --scoped-enums --gen-object-api --reflect-names
+                           -o ${generated}/import/tflite ${schema})
 add_custom_target(fuselet_tflite_schema DEPENDS ${reader})
 add_dependencies(fuselet_objects fuselet_tflite_schema)
 target_include_directories(fuselet_objects SYSTEM PRIVATE ${generated})

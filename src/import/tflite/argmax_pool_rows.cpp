@@ -20,12 +20,10 @@ struct PoolParameters {
   int32_t activation;
 };
 
-PoolParameters parameters_of(const Declaration& op) {
-  const auto* bytes = op.table->custom_options();
-  PoolParameters parameters{};
-  require(length(bytes) >= int64_t{sizeof(parameters)}, "its options have only {} bytes",
-          length(bytes));
-  std::memcpy(&parameters, bytes->data(), sizeof(parameters));
+PoolParameters parameters_of(const Operation& op) {
+  const auto parameters = op.custom_options().leading<PoolParameters>();
+  // Four more integers are room for the padding that LiteRT works out.
+  op.custom_options().ignore_bytes(4 * sizeof(int32_t));
   return parameters;
 }
 
@@ -33,7 +31,7 @@ PoolParameters parameters_of(const Declaration& op) {
 Values pool_with_positions(const Operation& op) {
   constexpr int64_t most_cells = 1024;
   constexpr int64_t nodes_for_a_cell = 4;
-  const PoolParameters given = parameters_of(op.declared());
+  const PoolParameters given = parameters_of(op);
   require(given.padding == 1 || given.padding == 2, "there is no padding scheme {}", given.padding);
   const Window window = padded({{.size = given.size_h, .stride = given.stride_h},
                                 {.size = given.size_w, .stride = given.stride_w}},
@@ -55,7 +53,7 @@ Values pool_with_positions(const Operation& op) {
 }
 
 Value unpool(const Operation& op) {
-  const PoolParameters given = parameters_of(op.declared());
+  const PoolParameters given = parameters_of(op);
   const Value x = op[0];
   require(x.rank() == 4 && op[1].shape() == x.shape(),
           "{} and the positions {} must be alike images", x, op[1]);
@@ -68,7 +66,11 @@ Value unpool(const Operation& op) {
 }
 
 std::string_view unpool_lacks(const Declaration& op) {
-  const PoolParameters given = parameters_of(op);
+  const auto given =
+      CustomOptionsReader(custom_bytes(op.file, *op.table)).leading<PoolParameters>();
+  // TensorFlow Addons' operator of the same name takes integers, which count through the image.
+  if (!is_float(op.input(1).dtype)) return "integer positions";
+  if (given.activation != 0) return "a fused activation";
   const bool tiles = given.stride_h == given.size_h && given.stride_w == given.size_w;
   return tiles ? "" : "strides other than its window";
 }

@@ -7,6 +7,7 @@
 #include "base/odometer.h"
 #include "graph/array.h"
 #include "import/packed_integers.h"
+#include "import/tflite/fields.h"
 #include "import/tflite/sparsity.h"
 
 namespace fuselet::tflite {
@@ -81,6 +82,8 @@ struct BlockParameter {
 
 BlockParameter block_parameter(const FilePtr& file, const schema::Tensor& tensor,
                                const Shape& grid) {
+  const std::string field = unknown_field(file, tensor);
+  require(field.empty(), "a quantisation parameter with {} is not supported", field);
   const TensorType type = stored_type(tensor);
   require(type.size() == element_count(grid) && !is_complex(type.dtype),
           "the quantisation parameter {} does not fit {} blocks", type, grid);

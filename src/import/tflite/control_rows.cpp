@@ -10,14 +10,9 @@ namespace {
 using Step = SubgraphImporter::Step;
 
 template <class Options>
-const Options& options_of(const Step& step) {
-  return Declaration{.table = &step.table}.options<Options>();
-}
-
-template <class Options>
 void call(SubgraphImporter& here, const Step& step) {
   const size_t callee =
-      here.callee(step, options_of<Options>(step).subgraph(), step.inputs, step.outputs.size());
+      here.callee(step, step.options.read(&Options::subgraph), step.inputs, step.outputs.size());
   here.define(step, here.builder.call(step.label, {callee}, step.inputs));
 }
 
@@ -28,10 +23,11 @@ Symbols branch_arguments(const Step& step) {
 }
 
 void branch(SubgraphImporter& here, const Step& step) {
-  const auto& options = options_of<schema::IfOptions>(step);
+  using Options = schema::IfOptionsT;
   const Symbols arguments = branch_arguments(step);
   std::vector<size_t> callees;
-  for (const int index : {options.then_subgraph(), options.else_subgraph()}) {
+  for (const int index :
+       {step.options.read(&Options::then_subgraph), step.options.read(&Options::else_subgraph)}) {
     callees.push_back(here.callee(step, index, arguments, step.outputs.size()));
   }
   here.define(step, here.builder.call(step.label, callees, arguments, step.inputs[0]));
@@ -63,7 +59,7 @@ size_t bisection(Import& import, const Step& step, std::span<const size_t> calle
 
 void branch_by_index(SubgraphImporter& here, const Step& step) {
   std::vector<size_t> callees;
-  for (const int64_t index : numbers(options_of<schema::CaseOptions>(step).subgraphs())) {
+  for (const int64_t index : step.options.read(&schema::CaseOptionsT::subgraphs)) {
     callees.push_back(here.callee(step, index, branch_arguments(step), step.outputs.size()));
   }
   require(!callees.empty(), "{}: it has no branches", step.label);
@@ -72,20 +68,22 @@ void branch_by_index(SubgraphImporter& here, const Step& step) {
 }
 
 void loop(SubgraphImporter& here, const Step& step) {
-  const auto& options = options_of<schema::WhileOptions>(step);
-  const size_t condition = here.callee(step, options.condition(), step.inputs, 1);
-  const size_t body = here.callee(step, options.body(), step.inputs, step.inputs.size());
+  using Options = schema::WhileOptionsT;
+  const size_t condition =
+      here.callee(step, step.options.read(&Options::condition), step.inputs, 1);
+  const size_t body =
+      here.callee(step, step.options.read(&Options::body), step.inputs, step.inputs.size());
   here.define(step, here.builder.repeat(step.label, condition, body, step.inputs));
 }
 
 void call_once(SubgraphImporter& here, const Step& step) {
-  const int64_t index = options_of<schema::CallOnceOptions>(step).subgraph();
+  const int64_t index = step.options.read(&schema::CallOnceOptionsT::subgraph);
   here.callee(step, index, {}, 0);
   if (std::ranges::count(here.import.setups, index) == 0) here.import.setups.push_back(index);
 }
 
 void handle(SubgraphImporter& here, const Step& step) {
-  here.define(step, {here.add_handle(here.import.variables.of_handle(step.table))});
+  here.define(step, {here.add_handle(here.import.variables.of_handle(step.options))});
 }
 
 void read_variable(SubgraphImporter& here, const Step& step) {
@@ -103,14 +101,14 @@ void assign_variable(SubgraphImporter& here, const Step& step) {
 }
 
 constexpr ControlRow control_table[] = {
-    {"ASSIGN_VARIABLE", assign_variable},
-    {"CALL", call<schema::CallOptions>},
-    {"CALL_ONCE", call_once},
+    {"ASSIGN_VARIABLE", assign_variable, 2},
+    {"CALL", call<schema::CallOptionsT>},
+    {"CALL_ONCE", call_once, 0},
     {"IF", branch},
-    {"READ_VARIABLE", read_variable},
+    {"READ_VARIABLE", read_variable, 1},
     {"STABLEHLO_CASE", branch_by_index},
-    {"STABLEHLO_COMPOSITE", call<schema::CompositeOptions>},
-    {"VAR_HANDLE", handle},
+    {"STABLEHLO_COMPOSITE", call<schema::CompositeOptionsT>},
+    {"VAR_HANDLE", handle, 0},
     {"WHILE", loop},
 };
 

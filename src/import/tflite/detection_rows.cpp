@@ -1,7 +1,4 @@
 // The last stages of object detectors.
-
-#include <flatbuffers/flexbuffers.h>
-
 #include "import/tflite/rows.h"
 #include "ops/concat.h"
 #include "ops/detection.h"
@@ -11,38 +8,6 @@
 namespace fuselet::tflite {
 namespace {
 
-/// The numbers of a custom operator's options, which are a FlexBuffer map.
-class NamedOptions {
- public:
-  // The copy is aligned, and its last byte ends any key: the verifier does not see to that.
-  explicit NamedOptions(const Operation& op)
-      : bytes_(numbers<uint8_t>(op.declared().table->custom_options())), size_(bytes_.size()) {
-    bytes_.push_back(0);
-    require(flexbuffers::VerifyBuffer(bytes_.data(), size_) && root().IsMap(),
-            "its options are damaged");
-  }
-
-  [[nodiscard]] float real(const char* name) const { return number(name).AsFloat(); }
-  [[nodiscard]] int64_t integer(const char* name) const { return number(name).AsInt32(); }
-  [[nodiscard]] int64_t integer(const char* name, int64_t fallback) const {
-    return root().AsMap()[name].IsNull() ? fallback : integer(name);
-  }
-
- private:
-  [[nodiscard]] flexbuffers::Reference root() const {
-    return flexbuffers::GetRoot(bytes_.data(), size_);
-  }
-
-  [[nodiscard]] flexbuffers::Reference number(const char* name) const {
-    const flexbuffers::Reference found = root().AsMap()[name];
-    require(found.IsNumeric() || found.IsBool(), "its options lack the number {}", name);
-    return found;
-  }
-
-  std::vector<uint8_t> bytes_;
-  size_t size_;
-};
-
 float checked_overlap(double threshold) {
   require(threshold >= 0 && threshold <= 1, "the overlap threshold {} must be from 0 to 1",
           threshold);
@@ -50,15 +15,17 @@ float checked_overlap(double threshold) {
 }
 
 Values post_process(const Operation& op) {
-  const NamedOptions options(op);
+  CustomOptionsReader& options = op.custom_options();
   Detect detect{.scores = {options.integer("num_classes")},
                 .divisors = {options.real("y_scale"), options.real("x_scale"),
                              options.real("h_scale"), options.real("w_scale")},
                 .rule = {options.integer("max_detections"), options.real("nms_score_threshold"),
                          checked_overlap(options.real("nms_iou_threshold"))},
                 .classes_per_box = options.integer("max_classes_per_detection")};
+  // Only the regular suppression works class by class.
+  const int64_t boxes_per_class = options.integer("detections_per_class", 100);
   if (options.integer("use_regular_nms", 0) != 0) {
-    detect.boxes_per_class = options.integer("detections_per_class", 100);
+    detect.boxes_per_class = boxes_per_class;
     require(detect.boxes_per_class > 0, "detections_per_class must be positive");
   }
   const TensorType& stored = op.declared().input(1);

@@ -29,7 +29,7 @@ Value swapped(const Operation& op) {
 
 template <ScalarOp instruction, class Options>
 Value activated(const Operation& op) {
-  return op.activate(binary<instruction>(op), op.options<Options>().activation());
+  return op.activate(binary<instruction>(op), op.option(&Options::activation));
 }
 
 Value square(Value x) { return x * x; }
@@ -42,7 +42,13 @@ Value add_n(const Operation& op) {
 
 Value leaky(const Operation& op) {
   const Value x = op.real(0);
-  return leaky_relu(x, scalar_like(x, op.options<schema::LeakyReluOptions>().alpha()));
+  return leaky_relu(x, scalar_like(x, op.option(&schema::LeakyReluOptionsT::alpha)));
+}
+
+/// A count is clamped to the type's width, so a negative one shifts nothing.
+Value shift_right(const Operation& op) {
+  const auto bits = static_cast<double>(8 * size_of(op[1].dtype()));
+  return compute(ScalarOp::shift_right, {op[0], clamp(op[1], 0, bits - 1)});
 }
 
 Value choose(const Operation& op, Value condition) {
@@ -66,13 +72,15 @@ Value as_float(const Operation& op) {
 
 /// Rounds to a grid over the range, which is moved so that 0 lies on the grid.
 Value fake_quant(const Operation& op) {
-  const auto& options = op.options<schema::FakeQuantOptions>();
-  require(options.bits() >= 2 && options.bits() <= 16 && options.min() < options.max(),
-          "{} bits cannot span the range from {} to {}", options.bits(), options.min(),
-          options.max());
-  const auto steps = static_cast<float>((1 << options.bits()) - (options.narrow_range() ? 2 : 1));
-  const float scale = (options.max() - options.min()) / steps;
-  const float zero = std::round(std::clamp(-options.min() / scale, 0.0F, steps));
+  using Options = schema::FakeQuantOptionsT;
+  const int bits = op.option(&Options::bits);
+  const float min = op.option(&Options::min);
+  const float max = op.option(&Options::max);
+  require(bits >= 2 && bits <= 16 && min < max, "{} bits cannot span the range from {} to {}", bits,
+          min, max);
+  const auto steps = static_cast<float>((1 << bits) - (op.option(&Options::narrow_range) ? 2 : 1));
+  const float scale = (max - min) / steps;
+  const float zero = std::round(std::clamp(-min / scale, 0.0F, steps));
   const float lowest = -zero * scale;
   const Value above = clamp(op[0], lowest, (steps - zero) * scale) - lowest;
   return compute(ScalarOp::floor, {above * (1 / scale) + 0.5}) * scale + lowest;
@@ -80,7 +88,7 @@ Value fake_quant(const Operation& op) {
 
 constexpr Row elementwise_table[] = {
     {"ABS", unary<ScalarOp::abs>},
-    {"ADD", activated<ScalarOp::add, schema::AddOptions>},
+    {"ADD", activated<ScalarOp::add, schema::AddOptionsT>},
     {"ADD_N", add_n},
     {"ATAN2", binary<ScalarOp::atan2>},
     {"BITWISE_XOR", binary<ScalarOp::bit_xor>},
@@ -90,7 +98,7 @@ constexpr Row elementwise_table[] = {
     // A sparse constant is dense by the time that an operator sees it.
     {"DENSIFY", [](const Operation& op) { return op[0]; }},
     {"DEQUANTIZE", as_float},
-    {"DIV", activated<ScalarOp::div, schema::DivOptions>},
+    {"DIV", activated<ScalarOp::div, schema::DivOptionsT>},
     {"ELU", [](const Operation& op) { return elu(op.real(0)); }},
     {"EQUAL", binary<ScalarOp::equal>},
     {"EXP", unary<ScalarOp::exp>},
@@ -100,7 +108,7 @@ constexpr Row elementwise_table[] = {
     {"FLOOR_MOD", [](const Operation& op) { return floor_modulo(op.real(0), op.real(1)); }},
     {"GELU",
      [](const Operation& op) {
-       return gelu(op.real(0), op.options<schema::GeluOptions>().approximate());
+       return gelu(op.real(0), op.option(&schema::GeluOptionsT::approximate));
      }},
     {"GREATER", swapped<ScalarOp::less>},
     {"GREATER_EQUAL", swapped<ScalarOp::less_equal>},
@@ -115,7 +123,7 @@ constexpr Row elementwise_table[] = {
     {"LOGISTIC", unary<ScalarOp::sigmoid>},
     {"MAXIMUM", binary<ScalarOp::max>},
     {"MINIMUM", binary<ScalarOp::min>},
-    {"MUL", activated<ScalarOp::mul, schema::MulOptions>},
+    {"MUL", activated<ScalarOp::mul, schema::MulOptionsT>},
     {"NEG", unary<ScalarOp::neg>},
     {"NOT_EQUAL",
      [](const Operation& op) { return compute(ScalarOp::bit_not, {binary<ScalarOp::equal>(op)}); }},
@@ -126,7 +134,7 @@ constexpr Row elementwise_table[] = {
     {"RELU6", [](const Operation& op) { return clamp(op.real(0), 0, 6); }},
     {"RELU_0_TO_1", [](const Operation& op) { return clamp(op.real(0), 0, 1); }},
     {"RELU_N1_TO_1", [](const Operation& op) { return clamp(op.real(0), -1, 1); }},
-    {"RIGHT_SHIFT", binary<ScalarOp::shift_right>},
+    {"RIGHT_SHIFT", shift_right},
     {"ROUND", unary<ScalarOp::round>},
     {"RSQRT", [](const Operation& op) { return 1 / unary<ScalarOp::sqrt>(op); }},
     {"SELECT", select_rows},
@@ -142,7 +150,7 @@ constexpr Row elementwise_table[] = {
     {"STABLEHLO_MINIMUM", binary<ScalarOp::min>},
     {"STABLEHLO_MULTIPLY", binary<ScalarOp::mul>},
     {"STABLEHLO_SHIFT_LEFT", binary<ScalarOp::shift_left>},
-    {"SUB", activated<ScalarOp::sub, schema::SubOptions>},
+    {"SUB", activated<ScalarOp::sub, schema::SubOptionsT>},
     {"TANH", unary<ScalarOp::tanh>},
 };
 

@@ -48,29 +48,34 @@ Quantization read_quantization(const schema::Quantization& stored, int rank) {
   return result;
 }
 
-std::span<const std::byte> buffer_bytes(std::span<const std::byte> file,
-                                        const schema::Buffer& buffer) {
-  if (buffer.offset() > 1) {
-    require(buffer.offset() <= file.size() && buffer.size() <= file.size() - buffer.offset(),
-            "its {} bytes at offset {} lie beyond the end of the file, which may be cut off",
-            buffer.size(), buffer.offset());
-    return file.subspan(buffer.offset(), buffer.size());
+/// The bytes at an `offset` above 1 in the file, or else those of `list`.
+std::span<const std::byte> bytes_at(const FilePtr& mapped, uint64_t offset, uint64_t size,
+                                    const flatbuffers::Vector<uint8_t>* list) {
+  if (offset > 1) {
+    const std::span file = mapped->bytes();
+    require(offset <= file.size() && size <= file.size() - offset,
+            "its {} bytes at offset {} lie beyond the end of the file, which may be cut off", size,
+            offset);
+    return file.subspan(offset, size);
   }
-  if (buffer.data() == nullptr) return {};
-  return std::as_bytes(std::span(buffer.data()->data(), buffer.data()->size()));
+  if (list == nullptr) return {};
+  return std::as_bytes(std::span(list->data(), list->size()));
 }
 
 }  // namespace
 
-const schema::Model& verified_model(std::span<const std::byte> bytes) {
+flatbuffers::Verifier verifier_of(std::span<const std::byte> bytes) {
   // The verifier asserts on more. What lies beyond can only be buffers, which are checked apart.
   const size_t size = std::min<size_t>(bytes.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1);
   constexpr flatbuffers::uoffset_t max_depth = 8;
   // Each table takes more than an offset, unless tables are shared to waste our time.
   const auto max_tables =
       static_cast<flatbuffers::uoffset_t>(size / sizeof(flatbuffers::uoffset_t));
-  flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(bytes.data()), size, max_depth,
-                                 max_tables);
+  return {reinterpret_cast<const uint8_t*>(bytes.data()), size, max_depth, max_tables};
+}
+
+const schema::Model& verified_model(std::span<const std::byte> bytes) {
+  flatbuffers::Verifier verifier = verifier_of(bytes);
   require(schema::VerifyModelBuffer(verifier),
           "the TFLite file is cut off or damaged: its tables do not fit in its {} bytes",
           bytes.size());
@@ -110,7 +115,15 @@ const schema::Blocks* blocks_of(const schema::Tensor& tensor) {
 std::span<const std::byte> stored_bytes(const FilePtr& file, const schema::Tensor& tensor) {
   if (tensor.buffer() == 0) return {};
   const schema::Model& model = *schema::GetModel(file->bytes().data());
-  return buffer_bytes(file->bytes(), entry(model.buffers(), tensor.buffer(), "buffer"));
+  const schema::Buffer& buffer = entry(model.buffers(), tensor.buffer(), "buffer");
+  return bytes_at(file, buffer.offset(), buffer.size(), buffer.data());
+}
+
+std::span<const std::byte> custom_bytes(const FilePtr& file, const schema::Operator& op) {
+  require(op.custom_options_format() == 0, "there is no custom_options_format {}",
+          static_cast<int>(op.custom_options_format()));
+  return bytes_at(file, op.large_custom_options_offset(), op.large_custom_options_size(),
+                  op.custom_options());
 }
 
 std::string unsupported_kind(const FilePtr& file, const schema::Tensor& tensor) {

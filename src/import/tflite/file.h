@@ -9,6 +9,9 @@
 
 namespace fuselet::tflite {
 
+/// Checks that tables lie within a file's bytes.
+flatbuffers::Verifier verifier_of(std::span<const std::byte> bytes);
+
 /// The root table, once every offset below it has been verified.
 const schema::Model& verified_model(std::span<const std::byte> bytes);
 
@@ -53,6 +56,9 @@ const schema::Blocks* blocks_of(const schema::Tensor& tensor);
 
 /// The tensor's buffer, which is empty if the file stores no elements.
 std::span<const std::byte> stored_bytes(const FilePtr& file, const schema::Tensor& tensor);
+
+/// The options of a custom operator.
+std::span<const std::byte> custom_bytes(const FilePtr& file, const schema::Operator& op);
 
 /// The kind of tensor that this is, such as "string", if we cannot read those. Otherwise empty.
 std::string unsupported_kind(const FilePtr& file, const schema::Tensor& tensor);

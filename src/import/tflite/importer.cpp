@@ -107,6 +107,7 @@ Module import_module(const FilePtr& file) {
   }
   for (const auto& [name, use, input_names, output_names] : all) {
     const schema::Subgraph& subgraph = import.subgraph(use.index);
+    if (!name.empty()) import.module.info.properties["subgraph of " + name] = text("{}", use.index);
     import.module.entry_points.push_back({name, import.function(use),
                                           describe(file, subgraph, use.inputs, input_names),
                                           describe(file, subgraph, use.outputs, output_names)});

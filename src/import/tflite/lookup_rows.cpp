@@ -48,7 +48,7 @@ Value sparse_embedding(const Operation& op) {
   Value sums = total(rows * weights);
 
   using enum schema::Combiner;
-  if (const auto combiner = op.options<schema::SparseLookupOptions>().combiner(); combiner != sum) {
+  if (const auto combiner = op.option(&schema::SparseLookupOptionsT::combiner); combiner != sum) {
     require(combiner == mean || combiner == root_of_squares, "there is no combiner {}",
             static_cast<int>(combiner));
     const Value divisor =
@@ -60,7 +60,8 @@ Value sparse_embedding(const Operation& op) {
 }
 
 Value bucketize(const Operation& op) {
-  const auto bounds = numbers<double>(op.options<schema::BucketizeOptions>().boundaries());
+  const auto stated = op.option(&schema::BucketizeOptionsT::boundaries);
+  const std::vector<double> bounds(stated.begin(), stated.end());
   require(std::ranges::is_sorted(bounds), "the boundaries are not in ascending order");
   const DataType dtype = op[0].dtype() == DataType::float64 ? DataType::float64 : DataType::float32;
   return count_up_to(op.graph().constant(dtype, {std::ssize(bounds)}, bounds), cast(op[0], dtype));
@@ -69,7 +70,7 @@ Value bucketize(const Operation& op) {
 /// (seeds, items, weights) -> every bit, or each function's bucket among all.
 Value project(const Operation& op) {
   const Value bits = hash_bits(op[0], op[1], op.has(2) ? op[2] : Value{});
-  const auto kind = op.options<schema::ProjectionOptions>().kind();
+  const auto kind = op.option(&schema::ProjectionOptionsT::kind);
   if (kind == schema::Projection::dense) return reshape(bits, {bits.size()});
   require(kind == schema::Projection::sparse, "there is no projection {}", static_cast<int>(kind));
   return hash_buckets(bits, true);

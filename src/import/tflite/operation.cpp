@@ -1,5 +1,7 @@
 #include "import/tflite/operation.h"
 
+#include <algorithm>
+
 #include "ops/elementwise.h"
 #include "ops/quantize.h"
 #include "ops/view.h"
@@ -16,14 +18,35 @@ const TensorType& Declaration::output(size_t which) const {
   return outputs[which];
 }
 
-const void* Declaration::empty_table() {
-  // A vtable without fields, and then a table that is only its distance from that.
-  alignas(4) static constexpr uint8_t bytes[] = {4, 0, 4, 0, 4, 0, 0, 0};
-  return &bytes[4];
+Operation::Operation(const Declaration& declared, Graph& graph, Values& inputs)
+    : declared_(declared),
+      graph_(graph),
+      inputs_(inputs),
+      options_(*declared.table),
+      custom_options_(custom_bytes(declared.file, *declared.table)),
+      read_inputs_(inputs.size()) {}
+
+const Types& Operation::intermediates() const {
+  has_read_intermediates_ = true;
+  return declared_.intermediates;
+}
+
+std::string Operation::unread() const {
+  // The results of a prelude follow the operator's own inputs.
+  for (size_t which = 0; which < declared_.inputs.size(); ++which) {
+    if (has(which) && !read_inputs_[which]) return text("input {}", which);
+  }
+  const auto has_scales = [](const TensorType& type) { return !type.quantization.scales.empty(); };
+  if (!has_read_intermediates_ && std::ranges::any_of(declared_.intermediates, has_scales)) {
+    return "a quantised intermediate tensor";
+  }
+  const std::string option = options_.unread();
+  return option.empty() ? custom_options_.unread() : option;
 }
 
 Value Operation::operator[](size_t which) const {
   require(has(which), "input {} is missing", which);
+  read_inputs_[which] = true;
   return inputs_[which];
 }
 

@@ -2,52 +2,60 @@
 #pragma once
 
 #include "graph/graph.h"
-#include "import/tflite/file.h"
+#include "import/tflite/custom_options.h"
+#include "import/tflite/options.h"
 
 namespace fuselet::tflite {
 
 /// What the file says of an operator. It is known at load.
 struct Declaration {
   const schema::Operator* table = nullptr;
+  FilePtr file{};
   const schema::Model* model = nullptr;
   /// With the file's quantisation. The shapes may differ from those of a run.
   Types inputs{};
   Types outputs{};
   Types intermediates{};
 
-  /// All defaults if the file has no options of this type.
-  template <class Options>
-  [[nodiscard]] const Options& options() const {
-    const void* stored = nullptr;
-    if constexpr (constexpr auto tag = schema::OptionsTraits<Options>::enum_value;
-                  tag != schema::Options::NONE) {
-      if (table->options_type() == tag) stored = table->options();
-    } else if (table->more_options_type() == schema::MoreOptionsTraits<Options>::enum_value) {
-      stored = table->more_options();
-    }
-    return *static_cast<const Options*>(stored != nullptr ? stored : empty_table());
+  /// One field of the options, for a look at load. Only `Operation::option` counts as reading it.
+  template <class Options, class Field>
+  [[nodiscard]] Field option(Field Options::* field) const {
+    return OptionsReader(*table).read(field);
   }
 
   /// These throw if there is no such operand.
   [[nodiscard]] const TensorType& input(size_t which) const;
   [[nodiscard]] const TensorType& output(size_t which = 0) const;
-
- private:
-  static const void* empty_table();
 };
 
-/// A declaration with the values of its inputs.
+/// A declaration with the values of its inputs. It notes what a row reads, so that `lower` can
+/// refuse an operator that says more than its row understands.
 class Operation {
  public:
-  Operation(const Declaration& declared, Graph& graph, Values& inputs)
-      : declared_(declared), graph_(graph), inputs_(inputs) {}
+  Operation(const Declaration& declared, Graph& graph, Values& inputs);
 
   [[nodiscard]] const Declaration& declared() const { return declared_; }
   [[nodiscard]] Graph& graph() const { return graph_; }
-  template <class Options>
-  [[nodiscard]] const Options& options() const {
-    return declared_.options<Options>();
+
+  /// One field of the builtin options, as in `option(&schema::SoftmaxOptionsT::beta)`.
+  template <class Options, class Field>
+  [[nodiscard]] Field option(Field Options::* field) const {
+    return options_.read(field);
   }
+  /// Marks a field that cannot change this operator's result. The caller's comment says why.
+  template <class Options, class Field>
+  void ignore(Field Options::* field) const {
+    options_.read(field);
+  }
+  [[nodiscard]] CustomOptionsReader& custom_options() const { return custom_options_; }
+
+  /// The types of the tensors that only hold the quantisation of values inside the operator.
+  [[nodiscard]] const Types& intermediates() const;
+  /// Marks them as unable to change the result. The caller's comment says why.
+  void ignore_intermediates() const { has_read_intermediates_ = true; }
+
+  /// Describes the first input or option that has not been read, or gives an empty string.
+  [[nodiscard]] std::string unread() const;
 
   [[nodiscard]] size_t input_count() const { return inputs_.size(); }
   [[nodiscard]] bool has(size_t which) const { return which < inputs_.size() && inputs_[which]; }
@@ -79,6 +87,10 @@ class Operation {
   const Declaration& declared_;
   Graph& graph_;
   Values& inputs_;
+  mutable OptionsReader options_;
+  mutable CustomOptionsReader custom_options_;
+  mutable std::vector<bool> read_inputs_;
+  mutable bool has_read_intermediates_ = false;
 };
 
 /// Wider integers are counts and indices, whatever scale the file gives them.

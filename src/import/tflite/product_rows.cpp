@@ -13,7 +13,7 @@ Value bias_of(const Operation& op) { return real_bias(op, 2, product_units(op, 0
 
 /// `window` has the strides and dilations, and `order` takes the weights' axes to ours.
 template <class Options>
-Value convolve(const Operation& op, const Options& options, const Ints& order, Window window) {
+Value convolve(const Operation& op, const Ints& order, Window window) {
   const Value x = op.real(0);
   const Weights stored = Weights::of(op, 1).transposed(order);
   const Value weights = stored.real(x.dtype());
@@ -22,37 +22,37 @@ Value convolve(const Operation& op, const Options& options, const Ints& order, W
   // Conv reports channels that do not fit.
   const int64_t groups =
       std::max<int64_t>(x.extent(-1) / std::max<int64_t>(weights.extent(-1), 1), 1);
-  const Conv attributes{padded(std::move(window), options.padding(), x), groups};
+  const Conv attributes{padded(std::move(window), op.option(&Options::padding), x), groups};
   // No option says whether floats get a zero point. This is what LiteRT does.
   const std::vector<float>& scales = stored.quantization.scales;
-  const bool asymmetric = std::is_same_v<Options, schema::DepthwiseOptions> ||
+  const bool asymmetric = std::is_same_v<Options, schema::DepthwiseOptionsT> ||
                           std::ranges::adjacent_find(scales, std::not_equal_to()) != scales.end();
   return op.activate(conv(x, weights, bias_of(op), attributes, dynamic_range(op, 1, asymmetric)),
-                     options.activation());
+                     op.option(&Options::activation));
 }
 
 template <class Options>
 Value convolve_2d(const Operation& op, const Ints& weight_order) {
-  const auto& options = op.options<Options>();
-  return convolve(op, options, weight_order,
-                  {{.stride = options.stride_h(), .dilation = options.dilation_h()},
-                   {.stride = options.stride_w(), .dilation = options.dilation_w()}});
+  return convolve<Options>(
+      op, weight_order,
+      {{.stride = op.option(&Options::stride_h), .dilation = op.option(&Options::dilation_h)},
+       {.stride = op.option(&Options::stride_w), .dilation = op.option(&Options::dilation_w)}});
 }
 
-Value conv_2d(const Operation& op) { return convolve_2d<schema::Conv2DOptions>(op, {0, 1, 2, 3}); }
+Value conv_2d(const Operation& op) { return convolve_2d<schema::Conv2DOptionsT>(op, {0, 1, 2, 3}); }
 
-/// The depth multiplier follows from the shapes. The option that repeats it is often wrong.
 Value depthwise(const Operation& op) {
   require(op[1].extent(0) == 1, "the first axis of the weights {} must have extent 1", op[1]);
-  return convolve_2d<schema::DepthwiseOptions>(op, {3, 1, 2, 0});
+  return convolve_2d<schema::DepthwiseOptionsT>(op, {3, 1, 2, 0});
 }
 
 Value conv_3d(const Operation& op) {
-  const auto& options = op.options<schema::Conv3DOptions>();
-  return convolve(op, options, {4, 0, 1, 2, 3},
-                  {{.stride = options.stride_d(), .dilation = options.dilation_d()},
-                   {.stride = options.stride_h(), .dilation = options.dilation_h()},
-                   {.stride = options.stride_w(), .dilation = options.dilation_w()}});
+  using Options = schema::Conv3DOptionsT;
+  return convolve<Options>(
+      op, {4, 0, 1, 2, 3},
+      {{.stride = op.option(&Options::stride_d), .dilation = op.option(&Options::dilation_d)},
+       {.stride = op.option(&Options::stride_h), .dilation = op.option(&Options::dilation_h)},
+       {.stride = op.option(&Options::stride_w), .dilation = op.option(&Options::dilation_w)}});
 }
 
 /// Shuffled weights lie in tiles of 4 by 16, as signed bytes though their type is uint8.
@@ -69,14 +69,15 @@ Weights unshuffled(const Operation& op) {
 }
 
 Value dense_layer(const Operation& op) {
-  const auto& options = op.options<schema::FullyConnectedOptions>();
-  require(options.weights_format() == 0 || options.weights_format() == 1,
-          "there is no format of weights {}", static_cast<int>(options.weights_format()));
-  const Value x = op.real(0, options.keep_axes() ? op[0] : reshape(op[0], {-1, op[1].extent(-1)}));
-  const Weights weights = options.weights_format() == 0 ? Weights::of(op, 1) : unshuffled(op);
+  using Options = schema::FullyConnectedOptionsT;
+  const auto format = op.option(&Options::weights_format);
+  require(format == 0 || format == 1, "there is no format of weights {}", static_cast<int>(format));
+  const Value x =
+      op.real(0, op.option(&Options::keep_axes) ? op[0] : reshape(op[0], {-1, op[1].extent(-1)}));
+  const Weights weights = format == 0 ? Weights::of(op, 1) : unshuffled(op);
   return op.activate(matmul(x, weights.real(x.dtype()), bias_of(op), {.transposed_weights = true},
-                            dynamic_range(op, 1, options.asymmetric())),
-                     options.activation());
+                            dynamic_range(op, 1, op.option(&Options::asymmetric))),
+                     op.option(&Options::activation));
 }
 
 /// With shuffled weights, a second output is a workspace of the input's size.
@@ -86,17 +87,24 @@ Values dense(const Operation& op) {
   return outputs;
 }
 
+std::string_view dense_lacks(const Declaration& op) {
+  return op.option(&schema::FullyConnectedOptionsT::quant_spec).empty() ? "" : "a quant_spec";
+}
+
 Value batch_matmul(const Operation& op) {
-  const auto& options = op.options<schema::BatchMatMulOptions>();
-  const Value x = op.real(0, options.transpose_x() ? move_axis(op[0], -1, -2) : op[0]);
+  using Options = schema::BatchMatMulOptionsT;
+  const Value x = op.real(0, op.option(&Options::transpose_x) ? move_axis(op[0], -1, -2) : op[0]);
   return matmul(x, Weights::of(op, 1).real(x.dtype()), {},
-                {.transposed_weights = options.transpose_y()},
-                dynamic_range(op, 1, options.asymmetric()));
+                {.transposed_weights = op.option(&Options::transpose_y)},
+                dynamic_range(op, 1, op.option(&Options::asymmetric)));
 }
 
 constexpr Row product_table[] = {
-    {"BATCH_MATMUL", batch_matmul},   {"CONV_2D", conv_2d},       {"CONV_3D", conv_3d},
-    {"DEPTHWISE_CONV_2D", depthwise}, {"FULLY_CONNECTED", dense},
+    {"BATCH_MATMUL", batch_matmul},
+    {"CONV_2D", conv_2d},
+    {"CONV_3D", conv_3d},
+    {"DEPTHWISE_CONV_2D", depthwise},
+    {"FULLY_CONNECTED", dense, dense_lacks},
 };
 
 }  // namespace

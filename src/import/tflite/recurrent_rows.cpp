@@ -73,11 +73,10 @@ Activation activation_of(const Operation& op, schema::Activation kind) {
 
 template <class Options>
 Value run_rnn(const Operation& op, const Operands& at, bool time_major) {
-  const auto& options = op.options<Options>();
   const RnnCell cell{{input_weights(op, at, 0), optional_real(op, at.weights + 1),
                       optional_real(op, at.weights + 2)},
-                     activation_of(op, options.activation()),
-                     dynamic_range(op, at.weights, options.asymmetric())};
+                     activation_of(op, op.option(&Options::activation)),
+                     dynamic_range(op, at.weights, op.option(&Options::asymmetric))};
   const Value x = sequence_of(op, at, 0, time_major);
   const Recurrence last =
       recur(cell, {x, state_of(op, at.state, x.extent(1), op[at.weights].extent(0))}, at.direction);
@@ -94,7 +93,7 @@ QuantizedOperand quantized_operand(const Operation& op, size_t which) {
 
 /// The quantisation of a value inside the cell: the four gates' sums, and then the hidden state.
 QuantizedOperand intermediate(const Operation& op, size_t which) {
-  const Types& types = op.declared().intermediates;
+  const Types& types = op.intermediates();
   require(which < types.size() && is_quantized(types[which]),
           "an integer LSTM needs the scale of its intermediate tensor {}", which);
   return {{}, types[which].quantization.scales[0], types[which].quantization.zero_points[0]};
@@ -102,8 +101,19 @@ QuantizedOperand intermediate(const Operation& op, size_t which) {
 
 size_t peephole_of(size_t gate) { return peepholes + std::min<size_t>(gate, 2); }
 
-Recurrence run_integer_lstm(const Operation& op, const Operands& at, const Recurrence& input,
-                            float cell_clip, float projection_clip) {
+/// The integer and the basic LSTM have tanh built in, and quantise nothing at run time.
+template <class Options>
+void require_plain_cell(const Operation& op) {
+  const schema::Activation activation = op.option(&Options::activation);
+  require(activation == schema::Activation::tanh,
+          "its fused activation is {}, but this kind of LSTM supports only tanh",
+          schema::EnumNameActivation(activation));
+  op.ignore(&Options::asymmetric);
+}
+
+template <class Options>
+Recurrence run_integer_lstm(const Operation& op, const Operands& at, const Recurrence& input) {
+  require_plain_cell<Options>(op);
   const auto operand = [&](size_t offset) { return quantized_operand(op, at.weights + offset); };
   const auto bias = [&](size_t offset) {
     return op.has(at.weights + offset) ? op[at.weights + offset] : Value{};
@@ -111,8 +121,8 @@ Recurrence run_integer_lstm(const Operation& op, const Operands& at, const Recur
   QuantizedLstmWeights weights{.hidden = intermediate(op, 4),
                                .projection = operand(projection),
                                .projection_bias = bias(projection + 1),
-                               .cell_clip = cell_clip,
-                               .projection_clip = projection_clip};
+                               .cell_clip = op.option(&Options::cell_clip),
+                               .projection_clip = op.option(&Options::projection_clip)};
   for (size_t i = 0; i < weights.gates.size(); ++i) {
     weights.gates[i] = {operand(i),
                         operand(recurrent_weights + i),
@@ -133,7 +143,8 @@ Recurrence run_integer_lstm(const Operation& op, const Operands& at, const Recur
 
 template <class Options>
 LstmCell float_lstm_cell(const Operation& op, const Operands& at) {
-  const auto& options = op.options<Options>();
+  // The converter leaves them for calibration. A float cell rounds nothing to their scales.
+  op.ignore_intermediates();
   const auto real = [&](size_t offset) { return optional_real(op, at.weights + offset); };
   const auto gate = [&](size_t i) {
     Value recurrent = real(recurrent_weights + i);
@@ -148,26 +159,24 @@ LstmCell float_lstm_cell(const Operation& op, const Operands& at) {
           .forget = gate(1),
           .candidate = gate(2),
           .output = gate(3),
-          .candidate_activation = activation_of(op, options.activation()),
-          .cell_activation = activation_of(op, options.activation()),
-          .cell_clip = bound(options.cell_clip()),
+          .candidate_activation = activation_of(op, op.option(&Options::activation)),
+          .cell_activation = activation_of(op, op.option(&Options::activation)),
+          .cell_clip = bound(op.option(&Options::cell_clip)),
           .projection = real(projection),
           .projection_bias = real(projection + 1),
-          .projection_clip = bound(options.projection_clip()),
-          .range = dynamic_range(op, at.weights + 1, options.asymmetric())};
+          .projection_clip = bound(op.option(&Options::projection_clip)),
+          .range = dynamic_range(op, at.weights + 1, op.option(&Options::asymmetric))};
 }
 
 template <class Options>
 Value run_lstm(const Operation& op, const Operands& at, bool time_major) {
-  const auto& options = op.options<Options>();
   const Value x = sequence_of(op, at, 1, time_major);
   const int64_t width = op[at.weights + recurrent_weights + 1].extent(-1);
   const Recurrence input{x, state_of(op, at.state, x.extent(1), width),
                          state_of(op, at.state + 1, x.extent(1), op[at.weights + 1].extent(0))};
-  const Recurrence last =
-      is_float(x.dtype())
-          ? recur(float_lstm_cell<Options>(op, at), input, at.direction)
-          : run_integer_lstm(op, at, input, options.cell_clip(), options.projection_clip());
+  const Recurrence last = is_float(x.dtype())
+                              ? recur(float_lstm_cell<Options>(op, at), input, at.direction)
+                              : run_integer_lstm<Options>(op, at, input);
   op.update(at.state, last.hidden);
   op.update(at.state + 1, last.cell);
   return like_input(op, last.sequence, time_major);
@@ -175,6 +184,7 @@ Value run_lstm(const Operation& op, const Operands& at, bool time_major) {
 
 /// The older LSTM: (x, output, weights, bias, cell) -> (output, cell, and two temporary tensors).
 Values basic_lstm(const Operation& op) {
+  require_plain_cell<schema::LstmOptionsT>(op);
   const Value joined = concat({op[0], op[1]}, -1);
   Values results;
   if (is_float(joined.dtype())) {
@@ -197,54 +207,58 @@ Values basic_lstm(const Operation& op) {
 }
 
 Values lstm(const Operation& op) {
-  if (op.options<schema::LstmOptions>().is_basic()) return basic_lstm(op);
-  return {run_lstm<schema::LstmOptions>(op, {.state = 18}, true)};
+  const schema::LstmKernel kernel = op.option(&schema::LstmOptionsT::kernel);
+  if (kernel == schema::LstmKernel::basic) return basic_lstm(op);
+  require(kernel == schema::LstmKernel::full, "there is no kernel_type {}",
+          static_cast<int>(kernel));
+  return {run_lstm<schema::LstmOptionsT>(op, {.state = 18}, true)};
 }
 
 Value sequence_lstm(const Operation& op) {
-  using Options = schema::SequenceLstmOptions;
-  return run_lstm<Options>(op, {.state = 18}, op.options<Options>().time_major());
+  using Options = schema::SequenceLstmOptionsT;
+  return run_lstm<Options>(op, {.state = 18}, op.option(&Options::time_major));
 }
 
 template <class Options>
 Values both_ways(const Operation& op, Value (*run)(const Operation&, const Operands&, bool),
                  const Operands& forward, const Operands& backward) {
-  const auto& options = op.options<Options>();
   require(is_float(op[0].dtype()), "the input {} must be floats", op[0]);
-  Values outputs{run(op, forward, options.time_major()), run(op, backward, options.time_major())};
-  return options.merge_outputs() ? Values{concat(std::move(outputs), -1)} : outputs;
+  Values outputs{run(op, forward, op.option(&Options::time_major)),
+                 run(op, backward, op.option(&Options::time_major))};
+  return op.option(&Options::merge_outputs) ? Values{concat(std::move(outputs), -1)} : outputs;
 }
 
 Values bidirectional_lstm(const Operation& op) {
-  using Options = schema::BidirectionalLstmOptions;
+  using Options = schema::BidirectionalLstmOptionsT;
   return both_ways<Options>(op, run_lstm<Options>, {1, 35, 40, 39},
                             {18, 37, 44, 39, Direction::backward});
 }
 
 Values bidirectional_rnn(const Operation& op) {
-  using Options = schema::BidirectionalRnnOptions;
+  using Options = schema::BidirectionalRnnOptionsT;
   return both_ways<Options>(op, run_rnn<Options>, {1, 4, 10, 9},
                             {5, 8, 11, 9, Direction::backward});
 }
 
 Value sequence_rnn(const Operation& op) {
-  using Options = schema::SequenceRnnOptions;
-  return run_rnn<Options>(op, {.state = 4}, op.options<Options>().time_major());
+  using Options = schema::SequenceRnnOptionsT;
+  return run_rnn<Options>(op, {.state = 4}, op.option(&Options::time_major));
 }
 
 /// Each filter keeps its latest features, and a unit weighs those of `rank` filters.
 Value svdf(const Operation& op) {
-  const auto& options = op.options<schema::SvdfOptions>();
+  using Options = schema::SvdfOptionsT;
   const int64_t batch = op[0].extent(0);
   const int64_t filters = op[2].extent(0);
   const int64_t memory = op[2].extent(1);
-  require(options.rank() > 0 && filters > 0 && filters % options.rank() == 0 && memory > 0,
-          "the time weights {} do not form units of rank {}", op[2], options.rank());
-  const int64_t units = filters / options.rank();
-  const int64_t taps = options.rank() * memory;
+  const int64_t rank = op.option(&Options::rank);
+  require(rank > 0 && filters > 0 && filters % rank == 0 && memory > 0,
+          "the time weights {} do not form units of rank {}", op[2], rank);
+  const int64_t units = filters / rank;
+  const int64_t taps = rank * memory;
 
   Value features = matmul(op.real(0), Weights::of(op, 1).real(), {}, {.transposed_weights = true},
-                          dynamic_range(op, 1, options.asymmetric()));
+                          dynamic_range(op, 1, op.option(&Options::asymmetric)));
   const TensorType& stored = op.declared().input(4);
   if (is_quantized(stored)) features = quantize(features, stored.dtype, stored.quantization);
   const Value past = reshape(state_of(op, 4, batch, filters * memory), {batch, filters, memory});
@@ -254,7 +268,7 @@ Value svdf(const Operation& op) {
   const Value by_unit = op.real(4, move_axis(reshape(state, {batch, units, taps}), 1, 2));
   const Value y = conv(by_unit, reshape(Weights::of(op, 2).real(), {units, taps, 1}),
                        real_bias(op, 3, product_units(op, 4, 2)), {{{.size = taps}}, units});
-  return op.activate(squeeze(y, {1}), options.activation());
+  return op.activate(squeeze(y, {1}), op.option(&Options::activation));
 }
 
 std::string_view lstm_lacks(const Declaration& op) {
@@ -268,7 +282,7 @@ constexpr Row recurrent_table[] = {
     {"BIDIRECTIONAL_SEQUENCE_RNN", bidirectional_rnn},
     {"LSTM", lstm, lstm_lacks},
     {"RNN",
-     [](const Operation& op) { return run_rnn<schema::RnnOptions>(op, {.state = 4}, true); }},
+     [](const Operation& op) { return run_rnn<schema::RnnOptionsT>(op, {.state = 4}, true); }},
     {"SVDF", svdf},
     {"UNIDIRECTIONAL_SEQUENCE_LSTM", sequence_lstm, lstm_lacks},
     {"UNIDIRECTIONAL_SEQUENCE_RNN", sequence_rnn},

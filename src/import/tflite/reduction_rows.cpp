@@ -11,7 +11,7 @@ namespace fuselet::tflite {
 namespace {
 
 Value reduce_as(const Operation& op, Reduction kind, Value x) {
-  return reduce(kind, x, op[1].ints(), op.options<schema::ReducerOptions>().keep_axes());
+  return reduce(kind, x, op[1].ints(), op.option(&schema::ReducerOptionsT::keep_axes));
 }
 
 template <Reduction kind>
@@ -35,14 +35,14 @@ Value mean(const Operation& op) {
 }
 
 Value l2_normalization(const Operation& op) {
-  return op.activate(l2_normalize(op.real(0), -1),
-                     op.options<schema::L2NormOptions>().activation());
+  return op.activate(l2_normalize(op.real(0), -1), op.option(&schema::L2NormOptionsT::activation));
 }
 
 Value local_response_normalization(const Operation& op) {
-  const auto& options = op.options<schema::LocalResponseOptions>();
-  return local_response_normalize(op.real(0), options.radius(), options.bias(), options.alpha(),
-                                  options.beta());
+  using Options = schema::LocalResponseOptionsT;
+  return local_response_normalize(op.real(0), op.option(&Options::radius),
+                                  op.option(&Options::bias), op.option(&Options::alpha),
+                                  op.option(&Options::beta));
 }
 
 template <Reduction kind>
@@ -65,7 +65,7 @@ constexpr Row reduction_table[] = {
     {"REDUCE_PROD", arithmetic<Reduction::product>},
     {"SOFTMAX",
      [](const Operation& op) {
-       return softmax(op.real(0), -1, op.options<schema::SoftmaxOptions>().beta());
+       return softmax(op.real(0), -1, op.option(&schema::SoftmaxOptionsT::beta));
      }},
     {"SUM", arithmetic<Reduction::sum>},
 };

@@ -18,6 +18,8 @@ const std::map<std::string_view, const Row*>& all_rows() {
 
 Values lower(const Row& row, const Operation& op) {
   Values outputs = std::visit([&](auto function) { return Values{function(op)}; }, row.lower);
+  const std::string unread = op.unread();
+  require(unread.empty(), "{} is not supported", unread);
   require(outputs.size() == op.declared().outputs.size(), "it has {} outputs, but must have {}",
           op.declared().outputs.size(), outputs.size());
   for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = op.store(outputs[i], i);

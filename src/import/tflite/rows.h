@@ -40,7 +40,8 @@ std::span<const Row> transposed_conv_rows();
 /// The rows of all tables, by name.
 const std::map<std::string_view, const Row*>& all_rows();
 
-/// Runs the row, and returns each of the operator's outputs in its declared element type.
+/// Runs the row, and returns each of the operator's outputs in its declared element type. Throws if
+/// the operator has an input or an option that the row did not read.
 Values lower(const Row& row, const Operation& op);
 
 }  // namespace fuselet::tflite

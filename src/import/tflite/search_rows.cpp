@@ -14,8 +14,9 @@ Values top_k(const Operation& op) {
 }
 
 Value cumulative_sum(const Operation& op) {
-  const auto& options = op.options<schema::CumsumOptions>();
-  return emit(CumulativeSum{op[0].axis(op[1].integer()), options.exclusive(), options.backward()},
+  using Options = schema::CumsumOptionsT;
+  return emit(CumulativeSum{op[0].axis(op[1].integer()), op.option(&Options::exclusive),
+                            op.option(&Options::backward)},
               {op.real(0)});
 }
 

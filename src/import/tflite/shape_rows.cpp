@@ -13,15 +13,16 @@ Value integers(const Operation& op, const Ints& elements) {
 
 /// The shape is an operand if that is a vector, and an option otherwise.
 Value reshaped(const Operation& op) {
+  const auto stated = op.option(&schema::ReshapeOptionsT::shape);
   if (op.has(1) && op[1].rank() == 1) return reshape(op[0], op[1].ints());
-  const Shape shape = numbers(op.options<schema::ReshapeOptions>().shape());
+  const Shape shape(stated.begin(), stated.end());
   // Early converters wrote a scalar's shape as [0].
   return reshape(op[0], shape == Shape{0} ? Shape{} : shape);
 }
 
 Value squeezed(const Operation& op) {
-  const Ints axes = numbers(op.options<schema::SqueezeOptions>().axes());
-  if (!axes.empty()) return squeeze(op[0], axes);
+  const auto axes = op.option(&schema::SqueezeOptionsT::axes);
+  if (!axes.empty()) return squeeze(op[0], {axes.begin(), axes.end()});
   Shape shape = op[0].shape();
   std::erase(shape, 1);
   return reshape(op[0], std::move(shape));
@@ -43,7 +44,7 @@ Value bitcast(const Operation& op) {
 
 /// An index outside the depth, also a negative one, gives a row that is all "off".
 Value one_hot(const Operation& op) {
-  const int64_t axis = op.options<schema::OneHotOptions>().axis();
+  const int64_t axis = op.option(&schema::OneHotOptionsT::axis);
   const Value indices = unsqueeze(cast(op[0], DataType::int64), {axis});
   const Value positions = iota(op.graph(), op[1].integer(), op[0].rank() - indices.axis(axis));
   return select(equal(indices, positions), reshape(op[2], {}), reshape(op[3], {}));

@@ -13,23 +13,24 @@ namespace fuselet::tflite {
 namespace {
 
 Value concatenation(const Operation& op) {
-  const auto& options = op.options<schema::ConcatenationOptions>();
+  using Options = schema::ConcatenationOptionsT;
   Values parts;
   for (size_t i = 0; i < op.input_count(); ++i) {
     // Scalars join to a vector.
     parts.push_back(with_rank(op.like_output(i), std::max(op[i].rank(), 1)));
   }
-  return op.activate(concat(std::move(parts), options.axis()), options.activation());
+  return op.activate(concat(std::move(parts), op.option(&Options::axis)),
+                     op.option(&Options::activation));
 }
 
 Value pack(const Operation& op) {
   Values parts;
   for (size_t i = 0; i < op.input_count(); ++i) parts.push_back(op.like_output(i));
-  return stack(std::move(parts), op.options<schema::PackOptions>().axis());
+  return stack(std::move(parts), op.option(&schema::PackOptionsT::axis));
 }
 
 Values unpack(const Operation& op) {
-  const int64_t axis = op.options<schema::UnpackOptions>().axis();
+  const int64_t axis = op.option(&schema::UnpackOptionsT::axis);
   Values parts = split_evenly(op[0], axis, std::ssize(op.declared().outputs));
   for (Value& part : parts) part = squeeze(part, {axis});
   return parts;
@@ -48,9 +49,21 @@ Values split_v(const Operation& op) {
   return split(op[0], axis, sizes);
 }
 
+/// Slices the elements that lie less than `length` from `begin`, which counts from the end if it is
+/// negative. A negative step needs a negative length.
+Value slice_from(Value x, int64_t axis, int64_t begin, int64_t length, int64_t step) {
+  const int64_t extent = x.extent(axis);
+  if (begin < 0) begin += extent;
+  begin =
+      step > 0 ? std::clamp<int64_t>(begin, 0, extent) : std::clamp<int64_t>(begin, -1, extent - 1);
+  // To `slice_range`, a negative position would count from the end once more.
+  const auto position = [&](int64_t at) { return at < 0 ? -extent - 1 : at; };
+  return slice_range(x, axis, position(begin), position(checked_add(begin, length)), step);
+}
+
 /// Python's indexing. Bit i of each mask says what kind of index entry i is.
 Value strided_slice(const Operation& op) {
-  const auto& options = op.options<schema::StridedSliceOptions>();
+  using Options = schema::StridedSliceOptionsT;
   const int64_t count = op[1].size();
   require(op[2].size() == count && op[3].size() == count && count < 32,
           "the bounds {} and {} and the steps {} must have one length, below 32", op[1], op[2],
@@ -58,9 +71,16 @@ Value strided_slice(const Operation& op) {
   const Ints begins = op[1].ints();
   const Ints ends = op[2].ints();
   const Ints steps = op[3].ints();
-  const uint32_t ellipsis = options.ellipsis_mask() & ((1U << count) - 1);
-  const uint32_t new_axes = options.new_axis_mask() & ((1U << count) - 1) & ~ellipsis;
+  const auto mask_of = [&](int32_t Options::* field) {
+    return static_cast<uint32_t>(op.option(field)) & ((1U << count) - 1);
+  };
+  const uint32_t ellipsis = mask_of(&Options::ellipsis_mask);
+  const uint32_t new_axes = mask_of(&Options::new_axis_mask) & ~ellipsis;
   require(std::popcount(ellipsis) <= 1, "there is more than one ellipsis");
+  const uint32_t shrunk = mask_of(&Options::shrink_mask);
+  const uint32_t open_begins = mask_of(&Options::begin_mask);
+  const uint32_t open_ends = mask_of(&Options::end_mask);
+  const bool ends_are_lengths = op.option(&Options::end_is_offset);
   const int64_t unnamed = op[0].rank() - (count - std::popcount(ellipsis | new_axes));
   require(unnamed >= 0, "there are more indices than {} has axes", op[0]);
 
@@ -73,15 +93,16 @@ Value strided_slice(const Operation& op) {
       for (int64_t left = unnamed; left > 0; --left) shape.push_back(x.extent(axis++));
     } else if (is_in(new_axes)) {
       shape.push_back(1);
-    } else if (is_in(options.shrink_mask())) {
-      const int64_t index = is_in(options.begin_mask()) ? 0 : begins[i];
-      x = slice(x, axis, checked_index(index, x.extent(axis)), 1);
+    } else if (is_in(shrunk)) {
+      const int64_t first = steps[i] < 0 ? -1 : 0;
+      x = slice(x, axis, checked_index(is_in(open_begins) ? first : begins[i], x.extent(axis)), 1);
       ++axis;
     } else {
       const int64_t far = steps[i] > 0 ? max_elements + 1 : -max_elements - 1;
-      const int64_t end = options.end_is_offset() ? checked_add(begins[i], ends[i]) : ends[i];
-      x = slice_range(x, axis, is_in(options.begin_mask()) ? -far : begins[i],
-                      is_in(options.end_mask()) ? far : end, steps[i]);
+      const int64_t begin = is_in(open_begins) ? -far : begins[i];
+      x = ends_are_lengths && !is_in(open_ends)
+              ? slice_from(x, axis, begin, ends[i], steps[i])
+              : slice_range(x, axis, begin, is_in(open_ends) ? far : ends[i], steps[i]);
       shape.push_back(x.extent(axis++));
     }
   }
@@ -102,19 +123,20 @@ Value constant_pad(const Operation& op) {
 }
 
 Value gather_row(const Operation& op) {
-  const auto& options = op.options<schema::GatherOptions>();
-  return gather_batched(op[0], op[1], options.axis(), options.batch_axes(),
+  using Options = schema::GatherOptionsT;
+  return gather_batched(op[0], op[1], op.option(&Options::axis), op.option(&Options::batch_axes),
                         NegativeIndex::is_error);
 }
 
 Value reversed_sequences(const Operation& op) {
-  const auto& options = op.options<schema::ReverseSequenceOptions>();
-  return reverse_sequences(op[0], op[1], options.batch_axis(), options.sequence_axis());
+  using Options = schema::ReverseSequenceOptionsT;
+  return reverse_sequences(op[0], op[1], op.option(&Options::batch_axis),
+                           op.option(&Options::sequence_axis));
 }
 
 Value mirror_pad(const Operation& op) {
   using enum schema::MirrorMode;
-  const auto mode = op.options<schema::MirrorPadOptions>().mode();
+  const auto mode = op.option(&schema::MirrorPadOptionsT::mode);
   require(mode == reflect || mode == symmetric, "there is no mode {}", static_cast<int>(mode));
   const auto [before, after] = margins_of(op[1], op[0].rank());
   return pad_with_border(op[0], before, after,

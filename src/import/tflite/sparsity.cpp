@@ -21,7 +21,7 @@ Ints read_indices(schema::Indices kind, const void* table) {
 /// The offsets of one level's nodes, from those of the level above.
 Ints descend(const Ints& parents, const schema::Level& level, int64_t extent, int64_t stride) {
   Ints children;
-  if (!level.is_compressed()) {
+  if (level.format() == schema::LevelFormat::dense) {
     require(level.extent() == extent, "a dense level of its sparsity has {} entries, not {}",
             level.extent(), extent);
     require_memory(checked_mul(std::ssize(parents) * sizeof(int64_t), extent));
@@ -30,6 +30,8 @@ Ints descend(const Ints& parents, const schema::Level& level, int64_t extent, in
     }
     return children;
   }
+  require(level.format() == schema::LevelFormat::compressed,
+          "there is no format {} for a level of its sparsity", static_cast<int>(level.format()));
   const Ints segments = read_indices(level.segments_type(), level.segments());
   const Ints indices = read_indices(level.indices_type(), level.indices());
   require(segments.size() == parents.size() + 1 && segments[0] == 0 &&

@@ -12,14 +12,15 @@ namespace fuselet::tflite {
 namespace {
 
 Value pooled(const Operation& op, Reduction kind, Value x) {
-  const auto& options = op.options<schema::Pool2DOptions>();
-  const Window window{{.size = options.size_h(), .stride = options.stride_h()},
-                      {.size = options.size_w(), .stride = options.stride_w()}};
-  return emit(Pool{kind, padded(window, options.padding(), x)}, {x});
+  using Options = schema::Pool2DOptionsT;
+  const Window window{
+      {.size = op.option(&Options::size_h), .stride = op.option(&Options::stride_h)},
+      {.size = op.option(&Options::size_w), .stride = op.option(&Options::stride_w)}};
+  return emit(Pool{kind, padded(window, op.option(&Options::padding), x)}, {x});
 }
 
 Value pool_activated(const Operation& op, Value y) {
-  return op.activate(y, op.options<schema::Pool2DOptions>().activation());
+  return op.activate(y, op.option(&schema::Pool2DOptionsT::activation));
 }
 
 Value average_pool(const Operation& op) {
@@ -43,27 +44,27 @@ std::vector<ResizedAxis> resized_axes(const Operation& op) {
 }
 
 template <class Options>
-Coordinates coordinates(const Options& options, Coordinates half_pixel) {
-  require(!options.align_corners() || !options.half_pixel(),
+Coordinates coordinates(const Operation& op, Coordinates half_pixel) {
+  require(!op.option(&Options::align_corners) || !op.option(&Options::half_pixel),
           "align_corners and half_pixel_centers exclude each other");
-  if (options.align_corners()) return Coordinates::align_corners;
-  return options.half_pixel() ? half_pixel : Coordinates::asymmetric;
+  if (op.option(&Options::align_corners)) return Coordinates::align_corners;
+  return op.option(&Options::half_pixel) ? half_pixel : Coordinates::asymmetric;
 }
 
 Value resize_bilinear(const Operation& op) {
-  const auto& options = op.options<schema::BilinearOptions>();
+  using Options = schema::BilinearOptionsT;
   return resize(op.real(0), resized_axes(op),
-                {Interpolation::linear, coordinates(options, Coordinates::half_pixel)});
+                {Interpolation::linear, coordinates<Options>(op, Coordinates::half_pixel)});
 }
 
 Value resize_nearest(const Operation& op) {
-  const auto& options = op.options<schema::NearestOptions>();
-  return resize(
-      op[0], resized_axes(op),
-      {.interpolation = Interpolation::nearest,
-       .coordinates = coordinates(options, Coordinates::half_pixel_corner),
-       .rounding = options.align_corners() ? NearestRounding::half_up : NearestRounding::down,
-       .float32_ratio = true});
+  using Options = schema::NearestOptionsT;
+  return resize(op[0], resized_axes(op),
+                {.interpolation = Interpolation::nearest,
+                 .coordinates = coordinates<Options>(op, Coordinates::half_pixel_corner),
+                 .rounding = op.option(&Options::align_corners) ? NearestRounding::half_up
+                                                                : NearestRounding::down,
+                 .float32_ratio = true});
 }
 
 Value blocks_to_batch(const Operation& op) {
@@ -86,7 +87,7 @@ constexpr Row spatial_table[] = {
     {"BATCH_TO_SPACE_ND", batch_to_blocks},
     {"DEPTH_TO_SPACE",
      [](const Operation& op) {
-       return depth_to_space(op[0], op.options<schema::DepthToSpaceOptions>().block());
+       return depth_to_space(op[0], op.option(&schema::DepthToSpaceOptionsT::block));
      }},
     {"L2_POOL_2D", l2_pool},
     {"MAX_POOL_2D", max_pool},
@@ -95,7 +96,7 @@ constexpr Row spatial_table[] = {
     {"SPACE_TO_BATCH_ND", blocks_to_batch},
     {"SPACE_TO_DEPTH",
      [](const Operation& op) {
-       return space_to_depth(op[0], op.options<schema::SpaceToDepthOptions>().block());
+       return space_to_depth(op[0], op.option(&schema::SpaceToDepthOptionsT::block));
      }},
 };
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 
+#include "import/tflite/fields.h"
 #include "import/tflite/rows.h"
 #include "ops/concat.h"
 #include "ops/elementwise.h"
@@ -36,13 +37,13 @@ Value dilate(Value x, const Ints& steps, Value fill) {
 }
 
 Value pad_with(const Operation& op) {
-  const auto& options = op.options<schema::HloPadOptions>();
+  using Options = schema::HloPadOptionsT;
   const Value x = op[0];
   const Value fill = reshape(op[1], {});
-  Ints steps = per_axis(numbers(options.between()), x, 0);
+  Ints steps = per_axis(op.option(&Options::between), x, 0);
   for (int64_t& step : steps) step = checked_add(step, 1);
-  return pad(dilate(x, steps, fill), per_axis(numbers(options.before()), x, 0),
-             per_axis(numbers(options.after()), x, 0), fill);
+  return pad(dilate(x, steps, fill), per_axis(op.option(&Options::before), x, 0),
+             per_axis(op.option(&Options::after), x, 0), fill);
 }
 
 /// What a subgraph of one operator reduces by. None for one that gives its second input.
@@ -59,7 +60,14 @@ std::optional<Merge> merge_of(const Declaration& op, int64_t index) {
   }
   if (length(body.operators()) != 1) return std::nullopt;
   const schema::Operator& only = entry(body.operators(), 0, "operator");
-  if (!std::ranges::is_permutation(numbers(only.inputs()), inputs)) return std::nullopt;
+  const bool merges_inputs = inputs.size() == 2 &&
+                             std::ranges::is_permutation(numbers(only.inputs()), inputs) &&
+                             numbers(only.outputs()) == numbers(body.outputs());
+  // An option, such as a fused activation, would make it another function.
+  if (!merges_inputs || !unknown_field(op.file, only).empty() ||
+      !OptionsReader(only).unread().empty()) {
+    return std::nullopt;
+  }
   const std::string name = operator_name(*op.model, only);
   for (const auto& [known, kind] : kinds) {
     if (name == known || name == text("STABLEHLO_{}", known)) return kind;
@@ -91,7 +99,7 @@ Value reduce_windows(Reduction kind, Value x, Value initial, const Ints& sizes, 
 Value builtin_windows(const Operation& op) {
   constexpr std::array kinds{Reduction::sum, Reduction::product, Reduction::min,
                              Reduction::max, Reduction::min,     Reduction::max};
-  const auto function = static_cast<int>(op.options<schema::ReduceWindowOptions>().function());
+  const auto function = static_cast<int>(op.option(&schema::ReduceWindowOptionsT::function));
   require(function >= 1 && function <= std::ssize(kinds), "there is no function {}", function);
   const auto operand = [&](size_t which) { return per_axis(op[which].ints(), op[0], 1); };
   return reduce_windows(kinds[function - 1], op[0], reshape(op[1], {}), operand(2), operand(3),
@@ -99,22 +107,23 @@ Value builtin_windows(const Operation& op) {
 }
 
 std::string_view windows_lack(const Declaration& op) {
-  const auto merge = merge_of(op, op.options<schema::HloReduceWindowOptions>().body());
+  const auto merge = merge_of(op, op.option(&schema::HloReduceWindowOptionsT::body));
   return merge && *merge ? "" : "a body other than a sum, product, minimum or maximum";
 }
 
 Value windows(const Operation& op) {
-  const auto& options = op.options<schema::HloReduceWindowOptions>();
+  using Options = schema::HloReduceWindowOptionsT;
   const Value initial = reshape(op[1], {});
-  const auto attribute = [&](const auto* list) { return per_axis(numbers(list), op[0], 1); };
-  const Ints padding = per_axis(numbers(options.padding()), op[0], 0, 2);
+  const auto attribute = [&](Ints list) { return per_axis(std::move(list), op[0], 1); };
+  const Ints padding = per_axis(op.option(&Options::padding), op[0], 0, 2);
   std::array<Ints, 2> sides;
   for (size_t i = 0; i < padding.size(); ++i) sides[i % 2].push_back(padding[i]);
-  const Value x = pad(dilate(op[0], attribute(options.input_dilations()), initial), sides[0],
-                      sides[1], initial);
-  return reduce_windows(merge_of(op.declared(), options.body()).value().value(), x, initial,
-                        attribute(options.sizes()), attribute(options.strides()),
-                        attribute(options.dilations()));
+  const Value x = pad(dilate(op[0], attribute(op.option(&Options::input_dilations)), initial),
+                      sides[0], sides[1], initial);
+  return reduce_windows(merge_of(op.declared(), op.option(&Options::body)).value().value(), x,
+                        initial, attribute(op.option(&Options::sizes)),
+                        attribute(op.option(&Options::strides)),
+                        attribute(op.option(&Options::dilations)));
 }
 
 /// Windows of `sizes` in `x`, whose corners the indices give.
@@ -127,12 +136,14 @@ struct Windows {
 };
 
 template <class Options>
-Windows locate(Value x, Value indices, const Options& options, const Shape& sizes) {
-  if (options.index_axis() == indices.rank()) indices = unsqueeze(indices, {-1});
-  indices = cast(move_axis(indices, options.index_axis(), -1), DataType::int64);
-  const Ints indexed = numbers(options.indexed_axes());
-  const Ints collapsed = numbers(options.collapsed_axes());
-  const Ints window_axes = numbers(options.window_axes());
+Windows locate(const Operation& op, const Shape& sizes) {
+  const Value x = op[0];
+  Value indices = op[1];
+  if (op.option(&Options::index_axis) == indices.rank()) indices = unsqueeze(indices, {-1});
+  indices = cast(move_axis(indices, op.option(&Options::index_axis), -1), DataType::int64);
+  const Ints indexed = op.option(&Options::indexed_axes);
+  const Ints collapsed = op.option(&Options::collapsed_axes);
+  const Ints window_axes = op.option(&Options::window_axes);
   require(std::ssize(indexed) == indices.extent(-1) && std::ssize(sizes) == x.rank() &&
               window_axes.size() + collapsed.size() == sizes.size(),
           "the windows {} and the indices {} do not fit {}", sizes, indices, x);
@@ -162,29 +173,29 @@ Windows locate(Value x, Value indices, const Options& options, const Shape& size
 }
 
 Value gather_windows(const Operation& op) {
-  const auto& options = op.options<schema::HloGatherOptions>();
+  using Options = schema::HloGatherOptionsT;
   return gather(reshape(op[0], {op[0].size()}),
-                locate(op[0], op[1], options, numbers(options.sizes())).offsets, 0);
+                locate<Options>(op, op.option(&Options::sizes)).offsets, 0);
 }
 
 std::string_view scatter_lacks(const Declaration& op) {
-  return merge_of(op, op.options<schema::HloScatterOptions>().body())
+  return merge_of(op, op.option(&schema::HloScatterOptionsT::body))
              ? ""
              : "a body other than a copy, sum, product, minimum or maximum";
 }
 
 /// A window that does not fit is dropped.
 Value scatter_windows(const Operation& op) {
-  const auto& options = op.options<schema::HloScatterOptions>();
+  using Options = schema::HloScatterOptionsT;
   Shape sizes;
-  for (const int64_t axis : numbers(options.window_axes())) sizes.push_back(op[2].extent(axis));
-  for (const int64_t axis : numbers(options.collapsed_axes())) {
+  for (const int64_t axis : op.option(&Options::window_axes)) sizes.push_back(op[2].extent(axis));
+  for (const int64_t axis : op.option(&Options::collapsed_axes)) {
     require(axis >= 0 && axis <= std::ssize(sizes), "the inserted axis {} is out of order", axis);
     sizes.insert(sizes.begin() + axis, 1);
   }
-  const auto [offsets, fitted] = locate(op[0], op[1], options, sizes);
+  const auto [offsets, fitted] = locate<Options>(op, sizes);
   const Value flat = emit(
-      Scatter{merge_of(op.declared(), options.body()).value()},
+      Scatter{merge_of(op.declared(), op.option(&Options::body)).value()},
       {reshape(op[0], {op[0].size()}), select(fitted, offsets, scalar_like(offsets, -1)), op[2]});
   return reshape(flat, op[0].shape());
 }

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "import/tflite/constants.h"
+#include "import/tflite/fields.h"
 
 namespace fuselet::tflite {
 
@@ -60,7 +61,12 @@ const schema::Tensor& SubgraphImporter::tensor(SymbolId id) const {
 bool SubgraphImporter::is_supported(const Symbols& ids, std::string_view user, bool takes_handles) {
   bool supported = true;
   for (const SymbolId id : ids) {
-    if (id == no_symbol || (takes_handles && is_handle(tensor(id)))) continue;
+    if (id == no_symbol) continue;
+    if (const std::string field = unknown_field(import.file, tensor(id)); !field.empty()) {
+      import.lacking.insert(text("tensors with {}", field));
+      supported = false;
+    }
+    if (takes_handles && is_handle(tensor(id))) continue;
     const std::string kind = unsupported_kind(import.file, tensor(id));
     if (kind.empty()) continue;
     import.lacking.insert(text("{} {} tensors", user, kind));
@@ -79,6 +85,7 @@ const Symbol& SubgraphImporter::declare(SymbolId id, bool is_read) {
   if (is_handle(stored)) return symbol;
   try {
     symbol.type = declared_type(stored);
+    require(is_read || stored.sparsity() == nullptr, "only a constant can be sparse");
     if (is_read) symbol.constant = stored_elements(import.file, subgraph_, stored);
   } catch (const Error& error) {
     fail("tensor \"{}\": {}", symbol.name, error.what());
@@ -113,12 +120,17 @@ void SubgraphImporter::add_operator(const schema::Operator& op) {
     import.lacking.insert(name);
     return;
   }
+  if (const std::string field = unknown_field(import.file, op); !field.empty()) {
+    import.lacking.insert(text("{} with {}", name, field));
+    return;
+  }
   // Many operators could share one long list.
   import.count_symbols(length(op.inputs()) + length(op.outputs()) + length(op.intermediates()));
   const Symbols inputs = numbers<SymbolId>(op.inputs());
   const Symbols outputs = numbers<SymbolId>(op.outputs());
   if (!is_supported(inputs, name + " with", controls) ||
-      !is_supported(outputs, name + " with", controls)) {
+      !is_supported(outputs, name + " with", controls) ||
+      !is_supported(numbers<SymbolId>(op.intermediates()), name + " with", false)) {
     return;
   }
   Step step{op, name, name, read_tensors(inputs), outputs};
@@ -126,16 +138,30 @@ void SubgraphImporter::add_operator(const schema::Operator& op) {
   // Operators have no names of their own.
   if (!outputs.empty()) step.label = text("{} ({})", builder[outputs[0]].name, name);
   if (controls) {
-    control->add(*this, step);
+    add_control(*control, step);
   } else {
     add_row(*row->second, step);
   }
 }
 
+void SubgraphImporter::add_control(const ControlRow& row, const Step& step) {
+  row.add(*this, step);
+  const auto refuse = [&](const std::string& unread) {
+    if (!unread.empty()) import.lacking.insert(text("{} with {}", step.name, unread));
+  };
+  for (size_t which = row.inputs.value_or(step.inputs.size()); which < step.inputs.size();
+       ++which) {
+    if (step.inputs[which] != no_symbol) return refuse(text("input {}", which));
+  }
+  if (length(step.table.intermediates()) > 0) refuse("a list of intermediates");
+  refuse(step.options.unread());
+  refuse(CustomOptionsReader(custom_bytes(import.file, step.table)).unread());
+}
+
 void SubgraphImporter::add_row(const Row& row, const Step& step) {
   require(!step.inputs.empty() && !step.outputs.empty(),
           "a {} operator has no inputs or no outputs", step.name);
-  Declaration declared{.table = &step.table, .model = &import.model};
+  Declaration declared{.table = &step.table, .file = import.file, .model = &import.model};
   Statement statement{step.label, step.inputs, step.outputs};
   for (const SymbolId id : step.outputs) {
     declared.outputs.push_back(builder[id].type);

@@ -58,6 +58,8 @@ struct Import {
   size_t symbol_count_ = 0;
 };
 
+struct ControlRow;
+
 /// Turns one use of a subgraph into a function whose first symbols are its tensors.
 class SubgraphImporter {
  public:
@@ -72,6 +74,8 @@ class SubgraphImporter {
     /// The symbols of its inputs, and the positions of its outputs among the tensors.
     Symbols inputs;
     Symbols outputs;
+    /// Only the rows of control flow and variables read from here.
+    mutable OptionsReader options{table};
   };
 
   /// The function of a subgraph that takes `arguments` and gives `results` values.
@@ -93,6 +97,7 @@ class SubgraphImporter {
   SymbolId& present(SymbolId id);
   Symbols read_tensors(const Symbols& ids);
   void add_operator(const schema::Operator& op);
+  void add_control(const ControlRow& row, const Step& step);
   void add_row(const Row& row, const Step& step);
 
   const SubgraphUse& use_;
@@ -108,6 +113,8 @@ class SubgraphImporter {
 struct ControlRow {
   std::string_view name;
   void (*add)(SubgraphImporter&, const SubgraphImporter::Step&);
+  /// How many inputs the row reads, unless it passes all of them on to a subgraph.
+  std::optional<size_t> inputs{};
 };
 
 std::span<const ControlRow> control_rows();

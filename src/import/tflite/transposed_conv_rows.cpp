@@ -32,28 +32,28 @@ Value to_given_shape(const Operation& op, Value weights, Window window, schema::
 }
 
 Value transpose_conv(const Operation& op) {
-  const auto& options = op.options<schema::TransposeConvOptions>();
-  const Window window{{.stride = options.stride_h()}, {.stride = options.stride_w()}};
-  return op.activate(to_given_shape(op, op.real(1), window, options.padding()),
-                     options.activation());
+  using Options = schema::TransposeConvOptionsT;
+  const Window window{{.stride = op.option(&Options::stride_h)},
+                      {.stride = op.option(&Options::stride_w)}};
+  return op.activate(to_given_shape(op, op.real(1), window, op.option(&Options::padding)),
+                     op.option(&Options::activation));
 }
 
 Value conv_3d_transpose(const Operation& op) {
-  const auto& options = op.options<schema::Conv3DOptions>();
-  const Window window{{.stride = options.stride_d(), .dilation = options.dilation_d()},
-                      {.stride = options.stride_h(), .dilation = options.dilation_h()},
-                      {.stride = options.stride_w(), .dilation = options.dilation_w()}};
-  return op.activate(to_given_shape(op, move_axis(op.real(1), 3, 0), window, options.padding()),
-                     options.activation());
+  using Options = schema::Conv3DOptionsT;
+  const Window window{
+      {.stride = op.option(&Options::stride_d), .dilation = op.option(&Options::dilation_d)},
+      {.stride = op.option(&Options::stride_h), .dilation = op.option(&Options::dilation_h)},
+      {.stride = op.option(&Options::stride_w), .dilation = op.option(&Options::dilation_w)}};
+  return op.activate(
+      to_given_shape(op, move_axis(op.real(1), 3, 0), window, op.option(&Options::padding)),
+      op.option(&Options::activation));
 }
 
 /// MediaPipe's, which takes x, weights and a bias. Its options are three int32: the padding (1 for
 /// same and 2 for valid), and the strides of the width and the height.
 Value with_bias(const Operation& op) {
-  const auto* bytes = op.declared().table->custom_options();
-  std::array<int32_t, 3> options{};
-  require(length(bytes) >= int64_t{sizeof options}, "its options are cut off");
-  std::memcpy(options.data(), bytes->Data(), sizeof options);
+  const auto options = op.custom_options().leading<std::array<int32_t, 3>>();
   require(options[0] == 1 || options[0] == 2, "there is no padding scheme {}", options[0]);
   std::vector<TransposedAxis> axes;
   for (const int axis : {1, 2}) {

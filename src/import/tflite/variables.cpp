@@ -7,9 +7,9 @@
 namespace fuselet::tflite {
 namespace {
 
-std::pair<std::string, std::string> handle_name(const schema::Operator& op) {
-  const auto& options = Declaration{.table = &op}.options<schema::VariableOptions>();
-  return {flatbuffers::GetString(options.container()), flatbuffers::GetString(options.name())};
+std::pair<std::string, std::string> handle_name(OptionsReader& options) {
+  using Options = schema::VariableOptionsT;
+  return {options.read(&Options::container), options.read(&Options::name)};
 }
 
 }  // namespace
@@ -20,7 +20,9 @@ Variables::Variables(const schema::Model& model) {
     const schema::Subgraph& subgraph = entry(model.subgraphs(), index, "subgraph");
     for (int64_t at = 0; at < length(subgraph.operators()); ++at) {
       const schema::Operator& op = entry(subgraph.operators(), at, "operator");
-      if (operator_name(model, op) == "VAR_HANDLE") names_.emplace(handle_name(op), count());
+      if (operator_name(model, op) != "VAR_HANDLE") continue;
+      OptionsReader options(op);
+      names_.emplace(handle_name(options), count());
     }
     Ints inputs = numbers(subgraph.inputs());
     std::ranges::sort(inputs);
@@ -34,7 +36,9 @@ Variables::Variables(const schema::Model& model) {
   initial_.resize(count());
 }
 
-size_t Variables::of_handle(const schema::Operator& op) const { return names_.at(handle_name(op)); }
+size_t Variables::of_handle(OptionsReader& options) const {
+  return names_.at(handle_name(options));
+}
 
 std::optional<size_t> Variables::of_tensor(const schema::Tensor& tensor) const {
   const auto found = tensors_.find(&tensor);

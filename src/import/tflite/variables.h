@@ -4,7 +4,7 @@
 #include <map>
 
 #include "graph/module.h"
-#include "import/tflite/file.h"
+#include "import/tflite/options.h"
 
 namespace fuselet::tflite {
 
@@ -16,7 +16,7 @@ class Variables {
   [[nodiscard]] size_t size() const { return initial_.size(); }
 
   /// The variable that a VAR_HANDLE operator names.
-  [[nodiscard]] size_t of_handle(const schema::Operator& op) const;
+  [[nodiscard]] size_t of_handle(OptionsReader& options) const;
   /// The variable that a tensor is, if any.
   [[nodiscard]] std::optional<size_t> of_tensor(const schema::Tensor& tensor) const;
 

@@ -54,6 +54,21 @@ def test_powers_angles_and_bits(draw, name, dtype):
     check(single(name, [x, draw.tensor(dtype, [3, 19], 0, 4)], result(dtype)))
 
 
+@each_type("int8", "uint8", "int16", "int32", "uint32")
+def test_a_right_shift_clamps_its_count(dtype):
+    values, counts = np.meshgrid([-128, -7, -1, 1, 100], [-3, -1, 0, 7, 8, 16, 31, 32, 99])
+    inputs = [Tensor(each.astype(dtype)) for each in (values, counts)]
+    check(single("RIGHT_SHIFT", inputs, result(dtype)))
+
+
+def test_floor_div_floors_the_exact_quotient():
+    values, divisors = np.meshgrid(
+        [1, 2, 0.3, 0.7, -1, -0.9, 0, 6], [0.1, 0.2, 0.3, -0.1, 1 / 3, 2]
+    )
+    inputs = [Tensor(np.float32(each)) for each in (values, divisors)]
+    check(single("FLOOR_DIV", inputs, result()))
+
+
 def test_add_n(draw):
     check(single("ADD_N", [draw.tensor("float32", [3, 5]) for _ in range(4)], result()))
 

@@ -117,6 +117,25 @@ def test_strided_slice_may_count_its_end_from_its_start(draw):
     check_exact(single("STRIDED_SLICE", inputs, result(), options("StridedSlice", offset=True)))
 
 
+@pytest.mark.parametrize(
+    ("begin", "length", "step", "masks", "expected"),
+    [
+        (-3, 3, 1, {}, [3, 4, 5]),
+        (-4, 4, 3, {}, [2, 5]),
+        (-9, 2, 1, {}, [0, 1]),
+        (4, 2, 1, {"beginMask": 1}, [0, 1]),
+        (1, -3, 1, {}, []),
+        (2, -3, -1, {}, [2, 1, 0]),
+        (9, -2, -1, {}, [5, 4]),
+        (0, -2, -1, {"beginMask": 1}, [5, 4]),
+    ],
+)
+def test_an_offset_counts_from_the_resolved_start(begin, length, step, masks, expected):
+    inputs = [Tensor(np.arange(6, dtype="f")), ints([begin]), ints([length]), ints([step])]
+    table = options("StridedSlice", offset=True, **masks)
+    check(single("STRIDED_SLICE", inputs, result(), table), expected=[np.float32(expected)])
+
+
 @pytest.mark.parametrize("axes", [[0], [-1], [1, 2]])
 def test_reverse(draw, axes):
     check_exact(single("REVERSE_V2", [draw.tensor("float32", [3, 4, 5]), ints(axes)], result()))
