@@ -1,5 +1,7 @@
 """Each script runs on the real engine and on ours, and all that it yields must be the same."""
 
+import shutil
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -7,11 +9,13 @@ import onnx
 import onnxruntime
 import pytest
 from ai_edge_litert import interpreter
+from ai_edge_litert.schema_py_generated import TensorType
 
 import fuselet.compat.litert
 import fuselet.compat.onnxruntime
 from oracle import data
-from tflite.builder import Model, Op, Tensor, constant, options
+from test_reliability import COUNTING, ENDLESS, SHORT
+from tflite.builder import Model, Op, Tensor, constant, options, single
 
 X = np.float32([[1, -2, 3]])
 
@@ -107,11 +111,86 @@ def inner_tensors(engine, content):
         yield details, own.get_tensor(details["index"])
 
 
-@pytest.mark.parametrize("script", [resize, signatures, inner_tensors])
+def runner_and_tensors(engine, content):
+    own = engine.Interpreter(model_content=content)
+    own.allocate_tensors()
+    given, output = own.get_input_details()[0]["index"], own.get_output_details()[0]["index"]
+    for key, x in (("dense", X), ("dense", X.repeat(2, 0)), ("neg", 5 * X)):
+        own.get_signature_runner(key)(in0=x)["out0"][...] = 0
+        yield own.get_tensor(given), own.get_tensor(output)
+        yield own.get_input_details(), own.get_output_details()
+    own.invoke()
+    yield own.get_tensor(output)
+
+
+@pytest.mark.parametrize("script", [resize, signatures, inner_tensors, runner_and_tensors])
 def test_a_script_for_litert(two_signatures, script):
     assert_same(
         *(list(script(each, two_signatures)) for each in (fuselet.compat.litert, interpreter))
     )
+
+
+def accumulator():
+    """Each run adds the sum of its input's rows to a resource variable, and gives the total."""
+
+    def handle():
+        found = Tensor(np.zeros((), "f"), fields={"type": TensorType.RESOURCE})
+        return found, Op("VAR_HANDLE", [], [found], options("VarHandle", sharedName="total"))
+
+    found, find = handle()
+    setup = Model([find, Op("ASSIGN_VARIABLE", [found, constant(X[0])], [])])
+    (found, find), (rows, old, new) = handle(), (Tensor(X[0]) for _ in range(3))
+    ops = [
+        Op("CALL_ONCE", [], [], options("CallOnce", initSubgraphIndex=setup)),
+        find,
+        Op("READ_VARIABLE", [found], [old]),
+        Op("SUM", [Tensor(X), constant([0], "int32")], [rows], options("Reducer")),
+        Op("ADD", [old, rows], [new]),
+        Op("ASSIGN_VARIABLE", [found, new], []),
+    ]
+    model = Model(ops, [new])
+    model.signatures = {"add": model}
+    return model.bytes()
+
+
+def accumulate(engine):
+    own = engine.Interpreter(model_content=accumulator())
+    add = own.get_signature_runner()
+    yield add(in0=X), add(in0=X.repeat(4, 0))
+    # LiteRT allocates nothing while a runner lives.
+    del add
+    own.reset_all_variables()
+    own.allocate_tensors()
+    yield own.get_signature_runner()(in0=X)
+
+
+def test_resource_variables_outlast_a_resize_and_a_reset():
+    assert_same(*(list(accumulate(each)) for each in (fuselet.compat.litert, interpreter)))
+
+
+def test_a_resize_that_would_lose_resource_variables_is_refused():
+    add = fuselet.compat.litert.Interpreter(model_content=accumulator()).get_signature_runner()
+    add(in0=X)
+    with pytest.raises(RuntimeError, match="resource variables"):
+        add(in0=X[None])
+
+
+def test_an_interpreter_keeps_its_model_when_the_file_is_replaced(tmp_path):
+    path, update = tmp_path / "model.tflite", tmp_path / "update.tflite"
+    for each, factor in ((path, 2), (update, 3)):
+        each.write_bytes(single("MUL", [Tensor(X), constant([factor], "f")], Tensor(X)).bytes())
+    own = fuselet.compat.litert.Interpreter(path)
+    update.replace(path)
+    own.resize_tensor_input(0, [2, 3])
+    own.allocate_tensors()
+    path.unlink()
+    assert list(own.get_output_details()[0]["shape"]) == [2, 3]
+    own.set_tensor(0, X.repeat(2, 0))
+    own.invoke()
+    np.testing.assert_array_equal(own.get_tensor(2), 2 * X.repeat(2, 0))
+    np.testing.assert_array_equal(own.get_tensor(1), [2])
+    with pytest.raises(ValueError, match="read-only"):
+        own.tensor(1)()[...] = 5
 
 
 @pytest.mark.shared_data
@@ -159,7 +238,45 @@ def bind(ort, path):
     yield [each.numpy().copy() for each in session.run_with_ort_values(["sum"], {"a": a, "b": a})]
 
 
-@pytest.mark.parametrize("script", [infer, bind])
+def convert(ort, path):
+    value = ort.OrtValue.ortvalue_from_numpy(X.copy())
+    yield np.asarray(value).copy(), np.array(value, np.float64), np.from_dlpack(value).copy()
+    value.update_inplace(ort.OrtValue.ortvalue_from_numpy(2 * X))
+    yield value.numpy().copy(), raised(value.update_inplace, np.float32([1]))
+    yield raised(setattr, ort.SessionOptions(), "threads", 1)
+    yield raised(setattr, ort.RunOptions(), "stop", True)
+
+
+def repeat_an_output(ort, path):
+    model = onnx.load(path)
+    model.graph.output.append(model.graph.output[0])
+    session = ort.InferenceSession(model.SerializeToString())
+    yield [each.name for each in session.get_outputs()]
+    for names in (None, ["difference", "sum", "difference"]):
+        yield session.run(names, {"a": X, "b": 3 * X})
+
+
+def terminate(ort, path):
+    session, settings = ort.InferenceSession(path), ort.RunOptions()
+    value, binding = ort.OrtValue.ortvalue_from_numpy(X), session.io_binding()
+    feed = {"a": value, "b": value}
+    for name in feed:
+        binding.bind_ortvalue_input(name, value)
+    binding.bind_output("sum")
+    yield settings.terminate
+    settings.terminate = True
+    for call, *arguments in (
+        (session.run, None, feed),
+        (session.run_with_ort_values, None, feed),
+        (session.run_with_iobinding, binding),
+    ):
+        with pytest.raises(Exception, match="terminate"):
+            call(*arguments, settings)
+    settings.terminate = False
+    yield session.run(None, feed, settings)
+
+
+@pytest.mark.parametrize("script", [infer, bind, convert, repeat_an_output, terminate])
 def test_a_script_for_onnx_runtime(arithmetic, tmp_path, script):
     model, path = onnx.load(arithmetic), tmp_path / "model.onnx"
     model.producer_name, model.model_version = "tests", 3
@@ -179,3 +296,36 @@ def test_a_provider_that_we_lack_gives_way_to_the_next(arithmetic):
         )
     assert session.get_providers() == ["OpenCLExecutionProvider", "CPUExecutionProvider"]
     np.testing.assert_array_equal(session.run(["sum"], {"a": X, "b": X})[0], 2 * X)
+
+
+@pytest.mark.parametrize("delay", [0, 0.1])
+def test_another_thread_terminates_an_endless_run(delay):
+    ort = fuselet.compat.onnxruntime
+    session, settings = ort.InferenceSession(COUNTING), ort.RunOptions()
+    with ThreadPoolExecutor(2) as pool:
+        runs = [pool.submit(session.run, None, ENDLESS, settings) for _ in range(2)]
+        time.sleep(delay)
+        settings.terminate = True
+    assert all(isinstance(each.exception(), fuselet.Stopped) for each in runs)
+    assert session.run(None, SHORT) == [-1]
+
+
+def test_a_session_keeps_its_model_when_the_file_is_gone(arithmetic, tmp_path):
+    path = shutil.copy(arithmetic, tmp_path / "model.onnx")
+    session = fuselet.compat.onnxruntime.InferenceSession(path)
+    path.unlink()
+    session.set_providers(["CPUExecutionProvider"])
+    np.testing.assert_array_equal(session.run(["sum"], {"a": X, "b": X})[0], 2 * X)
+
+
+def test_settings_that_we_cannot_honour_are_refused(arithmetic):
+    ort = fuselet.compat.onnxruntime
+    key = "session.model_external_initializers_file_folder_path"
+    with pytest.raises(fuselet.Error, match=key):
+        ort.SessionOptions().add_session_config_entry(key, "weights")
+    for name, value in (("device_id", "1"), ("fast_math", "on")):
+        with pytest.raises(ValueError, match=name):
+            ort.InferenceSession(arithmetic, providers=[("OpenCLExecutionProvider", {name: value})])
+    session = ort.InferenceSession(arithmetic)
+    with pytest.raises(fuselet.Error, match="no outputs"):
+        session.run_with_iobinding(session.io_binding())

@@ -39,6 +39,17 @@ class OrtValue:
     def numpy(self) -> NDArray[Any]:
         return self._array
 
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is None:
+            return np.asarray(self._array, dtype)
+        return np.array(self._array, dtype, copy=copy)
+
+    def __dlpack__(self, **keywords: Any) -> Any:
+        return self._array.__dlpack__(**keywords)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self._array.__dlpack_device__()
+
     def shape(self) -> list[int]:
         return list(self._array.shape)
 
@@ -54,8 +65,15 @@ class OrtValue:
     def is_tensor(self) -> bool:
         return True
 
-    def update_inplace(self, np_arr: NDArray[Any]) -> None:
-        np.copyto(self._array, np_arr, casting="no")
+    def update_inplace(self, np_arr: "NDArray[Any] | OrtValue") -> None:
+        """Takes as many elements as it has, in any shape."""
+        array = np.asarray(np_arr)
+        if (array.dtype, array.size) != (self._array.dtype, self._array.size):
+            raise RuntimeError(
+                f"Cannot update {self._array.dtype} {self._array.shape} "
+                f"from {array.dtype} {array.shape}"
+            )
+        self._array[...] = array.reshape(self._array.shape)
 
 
 def _value_at(address: int, shape: Sequence[int], element_type: DTypeLike) -> OrtValue:
@@ -120,6 +138,7 @@ class IOBinding:
 
     def clear_binding_outputs(self) -> None:
         self._targets.clear()
+        self._outputs = []
 
     def synchronize_inputs(self) -> None:
         """The host's memory needs no waiting."""
@@ -128,7 +147,7 @@ class IOBinding:
 
     def _deliver(self, arrays: Sequence[NDArray[Any]]) -> None:
         self._outputs = []
-        for (name, target), array in zip(self._targets.items(), arrays, strict=False):
+        for (name, target), array in zip(self._targets.items(), arrays, strict=True):
             if target is not None:
                 if target.numpy().shape != array.shape:
                     raise RuntimeError(

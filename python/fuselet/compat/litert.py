@@ -53,11 +53,24 @@ def _fits(declared: TensorInfo, shape: _Shape) -> bool:
     )
 
 
+def _indices(tensors: Sequence[TensorInfo]) -> set[int]:
+    return {each.index for each in tensors}
+
+
 def _check_type(declared: TensorInfo, array: NDArray[Any]) -> None:
     if array.dtype.newbyteorder("=") != declared.dtype:
         raise ValueError(
             f"Cannot set tensor: got {array.dtype}, but {declared.name!r} is {declared.dtype}"
         )
+
+
+def _open_shapes(model: Model) -> dict[str, list[int]]:
+    """Opens every axis of every input, except where signatures give one name several ranks."""
+    ranks: dict[str, set[int]] = {}
+    for inputs in [model.inputs, *(each.inputs for each in model.signatures.values())]:
+        for each in inputs:
+            ranks.setdefault(each.name, set()).add(len(each.shape))
+    return {name: [-1] * found.pop() for name, found in ranks.items() if len(found) == 1}
 
 
 class Interpreter:
@@ -84,7 +97,6 @@ class Interpreter:
         if experimental_delegates:
             warnings.warn('Fuselet takes no delegates; backend="opencl" uses a GPU', stacklevel=2)
         plain = experimental_op_resolver_type.name == "BUILTIN_REF"
-        self._source = source
         self._options: dict[str, Any] = {
             "backend": backend or ("reference" if plain else "cpu"),
             "threads": None if num_threads in (None, -1) else num_threads,
@@ -92,7 +104,7 @@ class Interpreter:
             "fast_math": fast_math,
         }
         try:
-            self._model = self._load()
+            self._model = load(source, **self._options)
         except Error as error:
             raise ValueError(str(error)) from None
         info = self._model.info()
@@ -102,9 +114,21 @@ class Interpreter:
         self._signatures = self._model.signatures
         self._tensors = {each.index: each for each in info.tensors + self._outputs + self._inputs}
         self._tensors.pop(-1, None)
+        self._properties = info.properties
+        self._output_indices = [each.index for each in self._outputs]
+        # State is of two kinds. LiteRT resets the variable tensors of recurrent cells, but it keeps
+        # resource variables for as long as the interpreter lives.
+        self._has_resources = "VAR_HANDLE" in info.operators
+        self._has_cells = any(name.endswith(("LSTM", "RNN", "SVDF")) for name in info.operators)
+        self._has_run = self._has_invoked = False
+        changes: dict[str, Any] = {}
         if experimental_preserve_all_tensors:
-            self._options["extra_outputs"] = [each.name for each in info.tensors if each.node]
-            self._model = self._load()
+            changes["extra_outputs"] = [each.name for each in info.tensors if each.node]
+        if self._has_resources:
+            # A later load, for a resize, would lose their values.
+            changes["input_shapes"] = _open_shapes(self._model)
+        if changes:
+            self._reload(changes)
         self._shapes = {each.index: each.shape for each in self._inputs}
         self._values: dict[int, NDArray[Any]] = {}
         self._is_allocated = False
@@ -115,10 +139,14 @@ class Interpreter:
         self._allow(
             {each.name: self._shapes[each.index] for each in self._inputs}, self._model.inputs
         )
-        self._values = {
-            each.index: np.zeros(self._shapes[each.index], each.dtype) for each in self._inputs
-        }
-        self._model.reset()
+        self.reset_all_variables()
+        earlier, self._values = self._values, {}
+        for each in self._inputs:
+            value, shape = earlier.get(each.index), self._shapes[each.index]
+            is_kept = value is not None and value.shape == shape
+            self._values[each.index] = (
+                earlier[each.index] if is_kept else np.zeros(shape, each.dtype)
+            )
         self._is_allocated = True
 
     def get_input_details(self) -> list[_Details]:
@@ -160,7 +188,7 @@ class Interpreter:
         return self._value(tensor_index).copy()
 
     def tensor(self, tensor_index: int) -> Callable[[], NDArray[Any]]:
-        """A function that gives the tensor itself, to read or to write."""
+        """A function that gives the tensor itself, to read or, unless it is constant, to write."""
         return lambda: self._value(tensor_index)
 
     def invoke(self) -> None:
@@ -168,9 +196,20 @@ class Interpreter:
             raise RuntimeError("The interpreter is not ready: call allocate_tensors() first")
         outputs = self._model.run({each.name: self._values[each.index] for each in self._inputs})
         self._values.update(zip(self._output_indices, outputs.values(), strict=True))
+        self._has_run = self._has_invoked = True
 
     def reset_all_variables(self) -> None:
-        self._model.reset()
+        """Resets the main subgraph's recurrent cells. Resource variables keep their values."""
+        if not self._has_invoked:
+            return
+        if not self._has_resources:
+            self._model.reset()
+        elif self._has_cells:
+            raise RuntimeError(
+                "Fuselet cannot reset recurrent cells and keep resource variables, and this model "
+                "has both: make a new Interpreter"
+            )
+        self._has_invoked = False
 
     def get_signature_list(self) -> dict[str, dict[str, list[str]]]:
         return {
@@ -189,19 +228,29 @@ class Interpreter:
             raise ValueError(f"The signature key must be one of {keys}, not {signature_key!r}")
         return SignatureRunner(self, signature_key)
 
-    def _load(self) -> Model:
-        model = load(self._source, **self._options)
-        self._output_indices = [each.index for each in model.outputs]
-        return model
+    def _load(self, **options: Any) -> Model:
+        """The file's content comes from the model, since its path may lead to another by now."""
+        content, _ = self._model._recipe()
+        return load(content, **options)
+
+    def _reload(self, changes: Mapping[str, Any]) -> None:
+        self._model = self._load(**self._options | dict(changes))
+        self._options.update(changes)
+        self._output_indices = [each.index for each in self._model.outputs]
 
     def _allow(self, shapes: Mapping[str, _Shape], inputs: Sequence[TensorInfo]) -> None:
         """LiteRT lets any axis be resized. One that the file fixes takes another load."""
         opened = {
             e.name: [-1] * len(shapes[e.name]) for e in inputs if not _fits(e, shapes[e.name])
         }
-        if opened:
-            self._options["input_shapes"] = self._options.get("input_shapes", {}) | opened
-            self._model = self._load()
+        if not opened:
+            return
+        if self._has_resources and self._has_run:
+            raise RuntimeError(
+                f"Fuselet cannot give {list(opened)} these shapes and keep the model's resource "
+                "variables: resize before the first run"
+            )
+        self._reload({"input_shapes": self._options.get("input_shapes", {}) | opened})
 
     def _allocate_outputs(self) -> None:
         if all(each.index in self._values for each in self._outputs):
@@ -209,7 +258,7 @@ class Interpreter:
         outputs = self._outputs
         if any(self._shapes[each.index] != each.shape for each in self._inputs):
             shapes = {each.name: self._shapes[each.index] for each in self._inputs}
-            outputs = load(self._source, input_shapes=shapes).outputs
+            outputs = self._load(input_shapes=shapes).outputs
         for each in outputs:
             self._values.setdefault(each.index, np.zeros(each.shape, each.dtype))
 
@@ -245,7 +294,10 @@ class Interpreter:
 
     def _read_constant(self, tensor: TensorInfo) -> NDArray[Any]:
         zeros = {each.name: np.zeros(each.shape, each.dtype) for each in self._inputs}
-        return load(self._source, extra_outputs=[tensor.name]).run(zeros)[tensor.name]
+        value = self._load(extra_outputs=[tensor.name]).run(zeros)[tensor.name]
+        # Weights are packed at load, so a write through `tensor()` would have no effect.
+        value.flags.writeable = False
+        return value
 
 
 class SignatureRunner:
@@ -258,6 +310,12 @@ class SignatureRunner:
         self._outputs = interpreter._signatures[signature_key].outputs
         self._input_shapes: dict[str, _Shape] = {}
         self._output_shapes: dict[str, _Shape] = {}
+        # A signature of the main subgraph shares its tensors with `invoke` and `get_tensor`.
+        self._is_main = (
+            interpreter._properties[f"subgraph of {signature_key}"] == "0"
+            and _indices(self._inputs) <= _indices(interpreter._inputs)
+            and _indices(self._outputs) <= _indices(interpreter._outputs)
+        )
 
     def __call__(self, /, **inputs: ArrayLike) -> dict[str, NDArray[Any]]:
         names = sorted(each.name for each in self._inputs)
@@ -266,18 +324,36 @@ class SignatureRunner:
         arrays = {name: np.asarray(value) for name, value in inputs.items()}
         for each in self._inputs:
             _check_type(each, arrays[each.name])
-        shapes = {name: array.shape for name, array in arrays.items()}
-        if shapes != self._input_shapes:
-            self._interpreter._allow(shapes, self._interpreter._model.signatures[self._key].inputs)
-        outputs = self._interpreter._model.run(arrays, self._key)
-        self._input_shapes = shapes
-        self._output_shapes = {name: array.shape for name, array in outputs.items()}
+        outputs = self._invoke(arrays) if self._is_main else self._run(arrays)
         return dict(sorted(outputs.items()))
 
     def get_input_details(self) -> dict[str, _Details]:
-        return {
-            each.name: _details(each, self._input_shapes.get(each.name)) for each in self._inputs
-        }
+        return {each.name: self._details_of(each, self._input_shapes) for each in self._inputs}
 
     def get_output_details(self) -> dict[str, _Details]:
-        return {e.name: _details(e, self._output_shapes.get(e.name)) for e in self._outputs}
+        return {each.name: self._details_of(each, self._output_shapes) for each in self._outputs}
+
+    def _details_of(self, tensor: TensorInfo, shapes: Mapping[str, _Shape]) -> _Details:
+        if self._is_main:
+            return self._interpreter._details_of(tensor)
+        return _details(tensor, shapes.get(tensor.name))
+
+    def _invoke(self, arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+        interpreter = self._interpreter
+        for each in self._inputs:
+            interpreter.resize_tensor_input(each.index, arrays[each.name].shape)
+        interpreter.allocate_tensors()
+        for each in self._inputs:
+            interpreter.set_tensor(each.index, arrays[each.name])
+        interpreter.invoke()
+        return {each.name: interpreter.get_tensor(each.index) for each in self._outputs}
+
+    def _run(self, arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+        interpreter = self._interpreter
+        shapes = {name: array.shape for name, array in arrays.items()}
+        interpreter._allow(shapes, interpreter._model.signatures[self._key].inputs)
+        outputs = interpreter._model.run(arrays, self._key)
+        interpreter._has_run = True
+        self._input_shapes = shapes
+        self._output_shapes = {name: array.shape for name, array in outputs.items()}
+        return outputs

@@ -1,16 +1,23 @@
 """ONNX Runtime's `InferenceSession`, on Fuselet."""
 
-import enum
+import contextlib
 import os
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core import Error, Session, TensorInfo, devices, load
+from .._core import Error, Model, Session, TensorInfo, devices, load
+from ._ort_options import (
+    STRICT_KEY,
+    ExecutionMode,
+    GraphOptimizationLevel,
+    RunOptions,
+    SessionOptions,
+)
 from ._ort_values import IOBinding, OrtValue, type_name
 
 __all__ = [
@@ -31,47 +38,6 @@ __all__ = [
 _CPU = "CPUExecutionProvider"
 _OPENCL = "OpenCLExecutionProvider"
 _Providers = Sequence[str | tuple[str, Mapping[str, Any]]]
-
-
-class GraphOptimizationLevel(enum.IntEnum):
-    ORT_DISABLE_ALL = 0
-    ORT_ENABLE_BASIC = 1
-    ORT_ENABLE_EXTENDED = 2
-    ORT_ENABLE_LAYOUT = 3
-    ORT_ENABLE_ALL = 99
-
-
-class ExecutionMode(enum.IntEnum):
-    ORT_SEQUENTIAL = 0
-    ORT_PARALLEL = 1
-
-
-@dataclass
-class SessionOptions:
-    """Only `intra_op_num_threads` has an effect. The others tune what Fuselet does not have."""
-
-    intra_op_num_threads: int = 0
-    inter_op_num_threads: int = 0
-    graph_optimization_level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_ALL
-    execution_mode: ExecutionMode = ExecutionMode.ORT_SEQUENTIAL
-    enable_cpu_mem_arena: bool = True
-    enable_mem_pattern: bool = True
-    enable_profiling: bool = False
-    optimized_model_filepath: str = ""
-    log_severity_level: int = -1
-    _entries: dict[str, str] = field(default_factory=dict, repr=False)
-
-    def add_session_config_entry(self, key: str, value: str) -> None:
-        self._entries[key] = value
-
-    def get_session_config_entry(self, key: str) -> str:
-        return self._entries[key]
-
-
-@dataclass
-class RunOptions:
-    log_severity_level: int = -1
-    logid: str = ""
 
 
 @dataclass(frozen=True)
@@ -111,6 +77,36 @@ def _node_arg(tensor: TensorInfo) -> NodeArg:
     return NodeArg(tensor.name, type_name(tensor.dtype), shape)
 
 
+def _settings_of(provider: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The keywords of `load` for a provider's options."""
+    settings = {key: value for key, value in given.items() if key in ("device", "fast_math")}
+    # ONNX Runtime's own options for the CPU only tune its memory.
+    if provider == _OPENCL and len(settings) < len(given):
+        raise ValueError(f"{_OPENCL} takes the options device and fast_math, not {list(given)}")
+    # ONNX Runtime's options are strings.
+    fast_math = str(settings.get("fast_math", False)).lower()
+    if fast_math not in ("0", "1", "false", "true"):
+        raise ValueError(f"fast_math must be 0, 1, false or true, not {given['fast_math']!r}")
+    return settings | {"fast_math": fast_math in ("1", "true")}
+
+
+def _choose_provider(
+    providers: _Providers, options: Sequence[Mapping[str, Any]] | None
+) -> tuple[str, dict[str, Any]]:
+    """The first that Fuselet has, and its settings."""
+    names = [each for each in providers if isinstance(each, str)]
+    if providers and options is not None and not len(options) == len(names) == len(providers):
+        raise ValueError("`provider_options` needs one name in `providers` for each entry")
+    for i, provider in enumerate(providers):
+        name, given = (
+            (provider, options[i] if options else {}) if isinstance(provider, str) else provider
+        )
+        if name in (_CPU, _OPENCL):
+            return name, _settings_of(name, given)
+        warnings.warn(f"Fuselet has no {name}; it has {_CPU} and {_OPENCL}", stacklevel=3)
+    return _CPU, _settings_of(_CPU, {})
+
+
 class InferenceSession:
     """Threads may call `run` at the same time. Fuselet's own faults are a `fuselet.Error`."""
 
@@ -122,14 +118,14 @@ class InferenceSession:
         provider_options: Sequence[Mapping[str, Any]] | None = None,
         **kwargs: Any,
     ) -> None:
-        self._source = path_or_bytes
+        """What ONNX Runtime reads from `kwargs` only tunes its optimiser and providers."""
         self._options = sess_options or SessionOptions()
         if self._options.enable_profiling or self._options.optimized_model_filepath:
             warnings.warn(
                 "Fuselet writes no profile or optimised model here; see `fuselet bench`",
                 stacklevel=2,
             )
-        self.set_providers(providers, provider_options)
+        self._load(path_or_bytes, *_choose_provider(providers or (), provider_options))
 
     def set_providers(
         self,
@@ -137,24 +133,19 @@ class InferenceSession:
         provider_options: Sequence[Mapping[str, Any]] | None = None,
     ) -> None:
         """Takes the first that Fuselet has. Its options may be `device` and `fast_math`."""
-        self._provider, settings = _CPU, {}
-        for i, provider in enumerate(providers or ()):
-            name, given = (
-                (provider, provider_options[i] if provider_options else {})
-                if isinstance(provider, str)
-                else provider
-            )
-            if name in (_CPU, _OPENCL):
-                self._provider = name
-                settings = {key: given[key] for key in ("device", "fast_math") if key in given}
-                break
-            warnings.warn(f"Fuselet has no {name}; it has {_CPU} and {_OPENCL}", stacklevel=3)
-        # ONNX Runtime's options are strings.
-        settings["fast_math"] = str(settings.get("fast_math")).lower() in ("1", "true")
-        backend = "cpu" if self._provider == _CPU else "opencl"
+        # The file's content comes from the model, since its path may lead to another by now.
+        source, _ = self._model._recipe()
+        self._load(source, *_choose_provider(providers or (), provider_options))
+
+    def _load(
+        self, source: str | os.PathLike[str] | bytes, provider: str, settings: dict[str, Any]
+    ) -> None:
+        backend = "cpu" if provider == _CPU else "opencl"
         threads = self._options.intra_op_num_threads or None
-        self._model = load(self._source, backend, threads, **settings)
-        self._settings = settings
+        strict = self._options._entries.get(STRICT_KEY) == "1"
+        self._model: Model = load(source, backend, threads, strict, **settings)
+        self._provider, self._settings = provider, settings
+        self._output_names = [tensor.name for tensor in self._model.outputs]
         self._dtypes = {tensor.name: tensor.dtype for tensor in self._model.inputs}
         self._idle: list[Session] = []
 
@@ -200,13 +191,18 @@ class InferenceSession:
         except IndexError:
             session = self._model.session()
         try:
-            outputs = session.run(inputs)
+            with run_options._governing(session) if run_options else contextlib.nullcontext():
+                outputs = session.run(inputs)
         finally:
             idle.append(session)
-        try:
-            return [outputs[name] for name in output_names or outputs]
-        except KeyError as unknown:
-            raise Error(f"the model has no output {unknown}; it has {list(outputs)}") from None
+        results: list[NDArray[Any]] = []
+        given: set[str] = set()
+        for name in output_names or self._output_names:
+            if name not in outputs:
+                raise Error(f"the model has no output {name!r}; it has {list(outputs)}")
+            results.append(outputs[name].copy() if name in given else outputs[name])
+            given.add(name)
+        return results
 
     def run_with_ort_values(
         self,
@@ -214,7 +210,8 @@ class InferenceSession:
         input_dict_ort_values: Mapping[str, OrtValue],
         run_options: RunOptions | None = None,
     ) -> list[OrtValue]:
-        return [OrtValue(array) for array in self.run(output_names, input_dict_ort_values)]
+        arrays = self.run(output_names, input_dict_ort_values, run_options)
+        return [OrtValue(array) for array in arrays]
 
     def io_binding(self) -> IOBinding:
         return IOBinding(self)
@@ -222,7 +219,9 @@ class InferenceSession:
     def run_with_iobinding(
         self, iobinding: IOBinding, run_options: RunOptions | None = None
     ) -> None:
-        iobinding._deliver(self.run(list(iobinding._targets), iobinding._inputs))
+        if not iobinding._targets:
+            raise Error("the IOBinding has no outputs: call bind_output() first")
+        iobinding._deliver(self.run(list(iobinding._targets), iobinding._inputs, run_options))
 
     def _array(self, name: str, value: Any) -> Any:
         if isinstance(value, OrtValue):
