@@ -6,12 +6,12 @@
 #include "ops/normalization.h"
 #include "ops/reduce.h"
 #include "passes/passes.h"
+#include "passes/spelling.h"
 
 namespace fuselet {
 namespace {
 
-/// Follows the arithmetic of a normalisation backwards, and notes the nodes that it passes.
-class Matcher {
+class Matcher : public Spelling {
  public:
   /// `y` must be (x - mean) / sqrt(variance + epsilon) along the last axis, in any usual spelling.
   explicit Matcher(Value y) {
@@ -43,19 +43,8 @@ class Matcher {
   /// Null if there is no match.
   Value x;
   double epsilon = 0;
-  std::vector<const Node*> nodes;
 
  private:
-  static bool is_scalar(Value value, double expected) {
-    return value && value.constant() && value.size() == 1 && value.real() == expected;
-  }
-
-  Value argument(Value value, ScalarOp op, size_t which) {
-    if (computed_by(value) != op) return {};
-    nodes.push_back(value.producer());
-    return value.producer()->inputs[which];
-  }
-
   Value averaged(Value mean) {
     const auto* op = made_by<Reduce>(mean);
     if (op == nullptr || op->kind != Reduction::mean || op->axes != Ints{mean.rank() - 1})

@@ -7,6 +7,10 @@
 
 namespace fuselet {
 
+/// Names the atan2 that a file spells out as atan(y / x) with corrections for the quadrant. The
+/// spelling is NaN at the origin, where the function is not, so this is not optional.
+GraphPtr find_atan2(GraphPtr graph);
+
 /// Turns operators between `Dequantize` and `Quantize` into integer arithmetic. This fixes the
 /// recipe of every quantised operator, so it is not optional.
 GraphPtr lower_quantization(GraphPtr graph);

@@ -16,7 +16,7 @@ GraphPtr apply_passes(GraphPtr graph, const PlanOptions& options) {
   const auto refused = [&](const Node& node) {
     return std::holds_alternative<Refusal>(options.backends[0]->match(node, {}));
   };
-  graph = lower_quantization(std::move(graph));
+  graph = lower_quantization(find_atan2(std::move(graph)));
   if (options.optimize) {
     graph = find_normalizations(std::move(graph));
     graph = decompose(std::move(graph), [&](const Node& node) {

@@ -4,12 +4,14 @@ import os
 from pathlib import Path
 
 import numpy as np
+import onnx
+import onnxruntime
 import pytest
 from huggingface_hub import hf_hub_download
 
 import fuselet
 from oracle import data
-from oracle.agreement import GENERATED_QUANTIZED_BOUND, Oracle
+from oracle.agreement import GENERATED_QUANTIZED_BOUND, Oracle, relative_error
 from oracle.inputs import SAMPLES, make_inputs
 
 FOLDER = Path(os.environ.get("FUSELET_LARGE_MODELS", data.ROOT / "build/models"))
@@ -52,3 +54,44 @@ def test_minilm_agrees_at_every_size_without_a_reload(file):
     for batch, length in [(1, 2), (1, 128), (3, 17), (8, 64), (2, 512), (1, 128)]:
         inputs = sentences(batch, length)
         assert Oracle(path, inputs).faults(model.run(inputs)) == [], (batch, length)
+
+
+@pytest.fixture(scope="module")
+def kokoro():
+    """The text-to-speech model's path, and the phonemes of "hello world" in a random voice."""
+    path = hf_hub_download("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx")
+    return path, {
+        "input_ids": np.int64([[0, 50, 83, 54, 156, 57, 135, 16, 65, 156, 87, 123, 54, 46, 4, 0]]),
+        "style": np.random.default_rng(2).normal(0, 0.1, (1, 256)).astype(np.float32),
+        "speed": np.float32([1]),
+    }
+
+
+def log_magnitudes(waveform):
+    frames = np.lib.stride_tricks.sliding_window_view(waveform.ravel(), 1024)[::256]
+    return np.log(np.abs(np.fft.rfft(frames * np.hanning(1024))) + 1e-3).ravel()
+
+
+def test_kokoro_speaks_with_the_spectrum_of_its_own_engine(kokoro):
+    path, inputs = kokoro
+    (expected,) = onnxruntime.InferenceSession(path).run(None, inputs)
+    waveform = fuselet.load(path).run(inputs)["waveform"]
+    assert waveform.shape == expected.shape
+    # The model takes the phase of rounding noise, so its samples are chaotic. ONNX Runtime
+    # correlates with itself by 0.98 after a change of 1e-6 in the style.
+    assert np.corrcoef(log_magnitudes(waveform), log_magnitudes(expected))[0, 1] > 0.95
+
+
+def test_kokoro_agrees_sample_by_sample_given_the_same_phase(kokoro):
+    path, inputs = kokoro
+    model = onnx.load(path)
+    (angle,) = (node.output[0] for node in model.graph.node if node.op_type == "Atan")
+    (last_step,) = (node for node in model.graph.node if node.input[2:] == [angle])
+    phase = onnx.helper.make_tensor_value_info(last_step.output[0], onnx.TensorProto.FLOAT, None)
+    model.graph.output.append(phase)
+    outputs = fuselet.load(model.SerializeToString()).run(inputs)
+    model.graph.node.remove(last_step)
+    model.graph.input.append(model.graph.output.pop())
+    session = onnxruntime.InferenceSession(model.SerializeToString())
+    (expected,) = session.run(None, inputs | {phase.name: outputs[phase.name]})
+    assert relative_error(outputs["waveform"], expected) < 1e-2
