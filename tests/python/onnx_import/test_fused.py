@@ -1,9 +1,9 @@
-"""Attention, and the fused operators of ONNX Runtime's own domain."""
+"""The fused operators of ONNX Runtime's own domain."""
 
 import numpy as np
 
 from onnx_import.builder import Const, single
-from onnx_import.harness import check, each, repeat
+from onnx_import.harness import check, check_refused, each, repeat
 
 
 def microsoft(op, *operands, **attributes):
@@ -45,6 +45,13 @@ def test_a_product_with_its_activation(cases, activation, parameters):
         check(microsoft("FusedGemm", *operands, activation=activation, beta=0.5, **named))
 
 
+def test_a_beta_of_0_leaves_the_addend_out():
+    one = np.float32([[1]])
+    check(
+        microsoft("FusedGemm", one, one, np.float32([np.nan]), activation="Relu", beta=0.0), [one]
+    )
+
+
 @repeat(12)
 def test_fused_matmul(cases):
     flags = {name: cases.coin() for name in ("transA", "transB", "transBatchA", "transBatchB")}
@@ -57,70 +64,20 @@ def test_fused_matmul(cases):
 def test_a_normalisation_with_its_residual(cases, op, parameters):
     operands = [cases.array([2, 3, 8]) for _ in range(2)]
     operands += [Const(cases.array([8])) for _ in range(parameters)]
-    model = microsoft(op, *operands, outputs=4, epsilon=1e-5)
-    model.graph.node[0].output[1:3] = ["", ""]
-    for name in ("y0_0", "y0_3"):
-        model.graph.output.add(name=name)
-    check(model)
+    check(microsoft(op, *operands, outputs=4, epsilon=1e-5))
 
 
 def test_the_embedding_layer_of_bert(cases):
     tokens, segments = (cases.array([2, 4], "int32", 0, high) for high in (9, 2))
     tables = [Const(cases.array(shape)) for shape in ([9, 8], [6, 8], [2, 8], [8], [8])]
-    mask = np.int32([[1, 1, 1, 0], [1, 1, 0, 0]])
+    mask = np.int32([[1, 1, 1, 0], [1, 2, 0, 1]])
     check(microsoft("EmbedLayerNormalization", tokens, segments, *tables, mask, outputs=3))
 
 
-MASKS = [None, np.int32([3, 2]), np.int32([4, 3, 1, 0]), np.int32([[1, 1, 0, 1], [1, 0, 0, 0]])]
-
-
-@each("mask", *MASKS)
-@each("past", 0, 1)
-def test_attention_with_its_projection(cases, mask, past):
-    operands = [small(cases, 2, 4 - past, 6), Const(small(cases, 6, 24)), Const(small(cases, 24))]
-    operands += [mask, small(cases, 2, 2, 2, past, 4) if past else None]
-    check(microsoft("Attention", *operands, num_heads=2, unidirectional=past, outputs=1 + past))
-
-
-@each("mask", *MASKS[:2], MASKS[3])
-def test_multi_head_attention(cases, mask):
-    operands = [small(cases, 2, 3, 8), small(cases, 2, 4, 8), small(cases, 2, 4, 6)]
-    operands += [Const(small(cases, 22)), mask, small(cases, 1, 2, 3, 4)]
-    check(microsoft("MultiHeadAttention", *operands, num_heads=2))
-
-
-@repeat(16)
-def test_group_query_attention(cases):
-    tokens, past = cases.choice([(4, 0), (1, 5), (3, 2)])
-    lengths = [past + tokens - 1] + [past - 2] * (tokens == 1)
-    batch = len(lengths)
-    operands = [small(cases, batch, tokens, 16 * heads) for heads in (4, 2, 2)]
-    if cases.coin():
-        operands = [np.concatenate(operands, axis=2), None, None]
-    operands += [small(cases, batch, 2, past, 16) for _ in range(2)]
-    operands += [np.int32(lengths), np.int32(past + tokens)]
-    attributes = {"softcap": cases.choice([0.0, 0.5]), "local_window_size": cases.choice([-1, 2])}
-    if cases.coin():
-        operands += [Const(small(cases, 8, 8)) for _ in range(2)]
-        attributes |= {"do_rotary": 1, "rotary_interleaved": cases.coin()}
-    attributes |= {"num_heads": 4, "kv_num_heads": 2, "outputs": 3}
-    check(microsoft("GroupQueryAttention", *operands, **attributes))
-
-
-def test_quantised_attention(cases):
-    x, weights = cases.bytes_of([2, 4, 6], "uint8"), Const(cases.bytes_of([6, 24], "uint8"))
-    scales = [Const(0.01, "float32"), Const(0.005, "float32")]
-    zeros = [Const(120, "uint8"), Const(131, "uint8")]
-    operands = [x, weights, Const(small(cases, 24)), *scales, MASKS[1], *zeros]
-    check(microsoft("QAttention", *operands, num_heads=2))
-
-
-@each("interleaved", 0, 1)
-@each("positions", np.int64([2]), np.int64([[0, 5, 2], [1, 1, 4]]))
-def test_rotary_embedding(cases, interleaved, positions):
-    caches = [Const(small(cases, 6, 2)) for _ in range(2)]
-    x = cases.array([2, 3, 8])
-    check(microsoft("RotaryEmbedding", x, positions, *caches, interleaved=interleaved))
+def test_a_negative_token_is_refused(cases):
+    words, places, gain, bias = (Const(cases.array(shape)) for shape in ([9, 8], [6, 8], [8], [8]))
+    operands = np.int32([[-1]]), None, words, places, None, gain, bias
+    check_refused(microsoft("EmbedLayerNormalization", *operands, outputs=2), "-1 is negative")
 
 
 @each("columns", [], [5])
@@ -133,7 +90,17 @@ def test_quantised_products_with_float_results(cases, columns):
     check(microsoft("MatMulIntegerToFloat", *operands, np.uint8(99), zero, bias))
 
 
-@each("bits", 4, 8)
+@each("a_shape", [], [4], [1, 4], [4, 1], [2, 4, 1])
+@each("b_shape", [], [4], [1, 4], [4, 1])
+@each("has_bias", False, True)
+def test_the_scales_of_a_product_are_told_apart_by_their_shapes(cases, a_shape, b_shape, has_bias):
+    a, weights = cases.bytes_of([2, 4, 7], "uint8"), Const(cases.bytes_of([7, 4], "uint8"))
+    scales = [cases.fed_or_stored(cases.array(s, low=0.01, high=0.1)) for s in (a_shape, b_shape)]
+    rest = [np.uint8(99), Const(128, "uint8"), Const(cases.array([4])) if has_bias else None]
+    check(microsoft("MatMulIntegerToFloat", a, weights, *scales, *rest))
+
+
+@each("bits", 2, 4, 8)
 @each("has_zeros", False, True)
 def test_weights_in_blocks(cases, bits, has_zeros):
     operands = [cases.array([2, 40]), Const(cases.bytes_of([5, 3, 2 * bits], "uint8"))]
@@ -141,6 +108,12 @@ def test_weights_in_blocks(cases, bits, has_zeros):
     if has_zeros:
         operands.append(Const(cases.bytes_of([5, -(-3 * bits // 8)], "uint8")))
     check(microsoft("MatMulNBits", *operands, K=40, N=5, bits=bits, block_size=16))
+
+
+def test_weights_that_are_packed_for_a_gpu_are_refused(cases):
+    operands = cases.array([2, 16]), Const(cases.bytes_of([5, 1, 8], "uint8")), small(cases, 5, 1)
+    model = microsoft("MatMulNBits", *operands, K=16, N=5, block_size=16, weight_prepacked=1)
+    check_refused(model, "weight_prepacked")
 
 
 def test_quantised_where(cases):

@@ -8,7 +8,7 @@ from onnx import TensorProto, helper
 
 import fuselet
 from onnx_import.builder import Builder, Const, single
-from onnx_import.harness import check, each, onnx_runtime, repeat
+from onnx_import.harness import check, check_refused, each, onnx_runtime, repeat
 from oracle import data
 
 
@@ -43,6 +43,13 @@ def test_ties_round_to_even_and_the_zero_point_defaults_to_0():
     signed = single("QuantizeLinear", x, scale, output_dtype=TensorProto.INT8)
     check(signed, [np.int8([-128, 0, 0, 2, 2, 127])])
     check(single("DequantizeLinear", np.int32([-70000, 3]), scale), [np.float32([-140000, 6])])
+
+
+def test_an_output_type_that_contradicts_the_zero_point_is_refused():
+    operands = np.float32([1]), Const(2, "float32"), Const(0, "uint8")
+    check_refused(
+        single("QuantizeLinear", *operands, output_dtype=TensorProto.INT8), "output_dtype"
+    )
 
 
 def test_quantization_in_blocks(cases):
@@ -146,10 +153,21 @@ def test_a_qlinear_operator_of_one(cases, op, attributes, dtype):
     check(single(f"com.microsoft.{op}", *operands, **attributes), steps=1)
 
 
+@repeat(16)
+def test_qlinear_average_pool_with_any_window(cases):
+    window, image = cases.window(cases.randint(1, 3), dilated=False)
+    is_last = cases.coin()
+    shape = [2, *image, 3] if is_last else [2, 3, *image]
+    operands = *quantized(cases, shape, "uint8"), *parameters(cases, "uint8", 0.03)
+    window |= {"ceil_mode": 1, "count_include_pad": cases.coin(), "channels_last": is_last}
+    check(single("com.microsoft.QLinearAveragePool", *operands, **window), steps=1)
+
+
+@each("axis", None, 1)
 @each("version", 11, 13)
-def test_qlinear_softmax(cases, version):
+def test_qlinear_softmax(cases, version, axis):
     operands = *quantized(cases, [2, 3, 4], "uint8"), Const(1 / 256, "float32"), Const(0, "uint8")
-    model = single("com.microsoft.QLinearSoftmax", *operands, axis=1)
+    model = single("com.microsoft.QLinearSoftmax", *operands, axis=axis)
     model.graph.node[0].attribute.append(helper.make_attribute("opset", version))
     check(model, steps=1)
 

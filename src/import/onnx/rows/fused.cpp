@@ -52,7 +52,8 @@ Value fused_gemm(const Node& node) {
           "activation \"Clip\" is not supported");
   const bool leaks = node.has("activation") && node.string("activation") == "LeakyRelu";
   const double beta = node.real("beta", 1);
-  const Value y = gemm(node, node[0], node[1], node[2] ? node[2] * beta : Value{});
+  // With a beta of 0, not even a NaN in C reaches the result.
+  const Value y = gemm(node, node[0], node[1], node[2] && beta != 0 ? node[2] * beta : Value{});
   return activated(
       node, y,
       {node.real("activation_alpha", leaks ? 0.01 : 0.2), node.real("activation_beta", 0.5)});
@@ -84,19 +85,26 @@ Values skip_layer_norm(const Node& node) {
 Values skip_root_mean_square(const Node& node) {
   const Value sum = plus(node[0] + node[1], node[3]);
   const Value inverse = inverse_root_mean_square(sum, {-1}, fused_epsilon(node));
-  return {sum * inverse * node[2], {}, inverse, sum};
+  // No mean is subtracted, so that output is 0.
+  return {sum * inverse * node[2], broadcast_to(scalar_like(sum, 0), inverse.shape()), inverse,
+          sum};
 }
 
-/// BERT's first layer. Its second output counts the tokens that the mask keeps.
+/// BERT's first layer. Its second output counts the ones in each row of the mask.
 Values embed_and_normalize(const Node& node) {
   // ONNX Runtime's kernel does not read it.
   node.ignore({"mask_index_type"});
   const Value tokens = node[0];
   const Value positions = node[8] ? node[8] : iota(node.graph(), tokens.extent(1));
-  Value sum = gather(node[2], tokens, 0) + gather(node[3], positions, 0);
-  if (node[1]) sum = sum + gather(node[4], node[1], 0);
-  const Value lengths = node[7] ? reduce(Reduction::sum, node[7], {1}, false)
-                                : broadcast_to(scalar_like(tokens, 0), {tokens.extent(0)});
+  const auto embed = [](Value table, Value ids) {
+    return gather(table, ids, 0, NegativeIndex::is_error);
+  };
+  Value sum = embed(node[2], tokens) + embed(node[3], positions);
+  require(!node[1] == !node[4], "segment_ids and segment_embedding must be given together");
+  if (node[1]) sum = sum + embed(node[4], node[1]);
+  const Value mask = node[7] ? node[7] : broadcast_to(scalar_like(tokens, 0), tokens.shape());
+  const Value ones = cast(equal(mask, scalar_like(mask, 1)), mask.dtype());
+  const Value lengths = reduce(Reduction::sum, ones, {1}, false);
   return {standardize(sum, {-1}, fused_epsilon(node)).scores * node[5] + node[6], lengths, sum};
 }
 

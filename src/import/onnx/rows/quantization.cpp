@@ -46,6 +46,8 @@ Value quantize_linear(const Node& node) {
   const Value x = node[0].dtype() == DataType::int32 ? cast(node[0], DataType::float32) : node[0];
   const DataType dtype =
       node.flag("output_dtype") ? element_type(node.integer("output_dtype")) : DataType::uint8;
+  require(!node.flag("output_dtype") || !node[2] || node[2].dtype() == dtype,
+          "output_dtype is {}, but the zero point is {}", dtype, node[2]);
   return quantize(x, spread(node, node[1]),
                   node[2] ? spread(node, node[2]) : node.graph().scalar(dtype, 0));
 }
@@ -128,9 +130,27 @@ Value linear_leaky_relu(const Node& node) {
 }
 
 Value linear_softmax(const Node& node) {
-  return along_softmax_axis(node, node[0], node.integer("opset"), [&](Value q, int64_t axis) {
+  const auto along = [&](Value q, int64_t axis) {
     return quantized(node, softmax(real(node, q, 1), axis), 3);
-  });
+  };
+  const int64_t opset = node.integer("opset");
+  // Unlike Softmax, it defaults to the last axis in every opset.
+  return node.has("axis") ? along_softmax_axis(node, node[0], opset, along) : along(node[0], -1);
+}
+
+/// Unlike AveragePool, it counts the overhang of `ceil_mode` as padding.
+Value linear_pool(const Node& node, Value x) {
+  Pool op{Reduction::mean, window_of(node, x, node.ints("kernel_shape")),
+          node.flag("count_include_pad")};
+  for (size_t axis = 0; axis < op.window.size(); ++axis) {
+    WindowAxis& along = op.window[axis];
+    if (!op.count_padding || !along.ceil_mode) continue;
+    const int64_t extent = x.shape()[axis + 1];
+    const int64_t last_tap = along.source(along.output_extent(extent) - 1, along.size - 1);
+    along.pad_after = std::max<int64_t>(last_tap + 1 - extent, 0);
+    along.ceil_mode = false;
+  }
+  return emit(op, {x});
 }
 
 template <bool global>
@@ -139,8 +159,8 @@ Value linear_average(const Node& node) {
   const Value x = real(node, turned ? channels_last(node[0]) : node[0], 1);
   Ints axes = spatial_axes(x);
   for (int64_t& axis : axes) --axis;
-  const Value y = quantized(
-      node, global ? reduce(Reduction::mean, x, axes, true) : pool(node, Reduction::mean, x), 3);
+  const Value y =
+      quantized(node, global ? reduce(Reduction::mean, x, axes, true) : linear_pool(node, x), 3);
   return turned ? channels_first(y) : y;
 }
 
@@ -158,12 +178,24 @@ Value linear_where(const Node& node) {
                   reshape(node[7], {}), reshape(node[8], {}));
 }
 
-/// `a` times the weights at input 1, with the given parameters, plus a real bias.
+/// Whether `scale` has one element, or one for each column of each matrix of `weights`.
+bool scales_columns(Value scale, Value weights) {
+  if (scale.size() == 1) return true;
+  if (weights.rank() < 2) return false;
+  Shape columns = weights.shape();
+  columns[weights.axis(-2)] = 1;
+  return scale.shape() == columns || (weights.rank() == 2 && scale.shape() == Shape{columns[1]});
+}
+
+/// `a` times the weights at input 1, with the given parameters, plus a real bias. ONNX Runtime
+/// applies a scale of any other shape than `scales_columns` last, and so to the bias too.
 Value times_weights(const Node& node, Value a, Value scale, Value zero_point, Value bias) {
-  const Value weights = dequantize(node[1], compact(scale),
+  const bool scales_weights = scales_columns(scale, node[1]);
+  const Value weights = dequantize(node[1], scales_weights ? compact(scale) : scalar_like(scale, 1),
                                    zero_point ? compact(zero_point) : scalar_like(node[1], 0));
-  const Value y = matmul(a, weights);
-  return bias ? y + bias : y;
+  Value y = matmul(a, weights);
+  if (bias) y = y + bias;
+  return scales_weights ? y : y * scale;
 }
 
 Value dynamic_matmul(const Node& node) {
@@ -172,9 +204,19 @@ Value dynamic_matmul(const Node& node) {
 }
 
 Value matmul_to_float(const Node& node) {
-  const Value zero_point = node[4] ? compact(per_row(node[4])) : scalar_like(node[0], 0);
-  return times_weights(node, dequantize(node[0], compact(per_row(node[2])), zero_point), node[3],
-                       node[5], node[6]);
+  Value a_scale = node[2];
+  Value b_scale = node[3];
+  // ONNX Runtime's optimiser may write the scales in either order. Its kernel tells them apart by
+  // their shapes: that of A varies down the rows, and that of B along the columns.
+  const bool swapped = a_scale.size() != 1 ? a_scale.rank() == 1 || a_scale.extent(-1) != 1
+                                           : b_scale.rank() > 1 && b_scale.extent(-2) != 1;
+  if (swapped) std::swap(a_scale, b_scale);
+  const bool is_uniform = a_scale.size() == 1;
+  const Value a = dequantize(node[0], is_uniform ? compact(a_scale) : scalar_like(a_scale, 1),
+                             node[4] ? compact(per_row(node[4])) : scalar_like(node[0], 0));
+  const Value y = times_weights(node, a, b_scale, node[5], node[6]);
+  // The kernel applies a scale for each row last too.
+  return is_uniform ? y : y * a_scale;
 }
 
 /// Each row of bytes as its first `count` fields of `bits`, from the low end.
@@ -192,6 +234,7 @@ Value bit_fields(Value bytes, int64_t bits, int64_t count) {
 Value blocked_matmul(const Node& node) {
   // It allows a lower precision than float32, but does not demand it.
   node.ignore({"accuracy_level"});
+  node.refuse_other_than("weight_prepacked", 0);
   const int64_t bits = node.integer("bits", 4);
   const int64_t depth = node.integer("K");
   const int64_t columns = node.integer("N");
@@ -223,7 +266,8 @@ constexpr auto quantization_table = std::to_array<Row>({
     {"DequantizeLinear", 3, "axis", dequantize_linear, microsoft},
     {"DynamicQuantizeMatMul", 5, "", dynamic_matmul, microsoft},
     {"MatMulIntegerToFloat", 7, "", matmul_to_float, microsoft},
-    {"MatMulNBits", 6, "K N accuracy_level bits block_size", blocked_matmul, microsoft},
+    {"MatMulNBits", 6, "K N accuracy_level bits block_size weight_prepacked", blocked_matmul,
+     microsoft},
     {"QGemm", 9, "alpha transA transB", linear_gemm, microsoft},
     {"QLinearAdd", 8, "", linear_binary<ScalarOp::add>, microsoft},
     {"QLinearAveragePool", 5,
