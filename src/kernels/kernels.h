@@ -210,6 +210,10 @@ struct WinogradOutput {
 struct WinogradKernels {
   /// Along each side of a tile, which has two more points than that.
   Index outputs = 0;
+  /// Floats only: whether the transforms keep each error small beside its output's own window. They
+  /// mix all pixels of a tile, so those must be finite, and no window far smaller than the tile's
+  /// largest magnitude. Only the first `rows` by `columns` outputs count.
+  bool (*is_safe)(const WinogradInput&, Index rows, Index columns) = nullptr;
   void (*input)(const WinogradInput&) = nullptr;
   /// From nine rows of whole vectors to a row for each point.
   void (*weights)(const Rows&) = nullptr;

@@ -15,8 +15,9 @@ DataType check_operands(const Values& inputs, int64_t channels) {
   require(is_float(x.dtype()) ? weights.dtype() == x.dtype()
                               : is_integer(x.dtype()) && is_integer(weights.dtype()),
           "the input {} and the weights {} cannot be multiplied", x, weights);
-  const bool narrow = is_integer(x.dtype()) && bias && bias.dtype() == DataType::int32;
-  const DataType sum = narrow ? DataType::int32 : accumulator_type(x.dtype());
+  const bool bias_decides = is_integer(x.dtype()) && bias &&
+                            (bias.dtype() == DataType::int32 || bias.dtype() == DataType::int64);
+  const DataType sum = bias_decides ? bias.dtype() : accumulator_type(x.dtype());
   require(!bias || (bias.dtype() == sum && bias.size() == channels),
           "the bias {} must have {} elements of {}", bias, channels, sum);
   for (const int which : {3, 4}) {

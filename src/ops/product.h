@@ -2,9 +2,9 @@
 // zero points), of which the last three may be left out. The bias has an element per output
 // channel, x one zero point, and the weights one in all or one per output channel.
 //
-// Floats give their own type. Integers give exact sums of (x - zero) * (weight - zero), with the
-// bias in the same type: int32 if the bias is that, or else int64 where x has 16 or 64 bits, and
-// int32 otherwise.
+// Floats give their own type. Integers give sums of (x - zero) * (weight - zero) in the type of the
+// bias, int32 or int64. Without a bias, that is int64 where x has 16 or 64 bits, and int32
+// otherwise. A sum that does not fit wraps around.
 #pragma once
 
 #include "graph/graph.h"

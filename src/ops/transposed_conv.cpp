@@ -5,7 +5,9 @@
 #include <unordered_map>
 
 #include "ops/concat.h"
+#include "ops/elementwise.h"
 #include "ops/gather.h"
+#include "ops/quantize.h"
 #include "ops/view.h"
 
 namespace fuselet {
@@ -17,6 +19,8 @@ namespace {
 struct Phases {
   /// Tap k is in phase `k % count`.
   int64_t count = 0;
+  /// The phases from this one on have a tap fewer, for which their weights start with a 0.
+  int64_t first_short = 0;
   /// 1 where some outputs are in no phase. They take a further one, whose weights are 0.
   int64_t idle = 0;
   WindowAxis window{};
@@ -24,6 +28,7 @@ struct Phases {
   Ints sources{};
 
   [[nodiscard]] int64_t all() const { return count + idle; }
+  [[nodiscard]] bool has_added_zeros() const { return first_short < all(); }
 };
 
 Phases phases_of(const TransposedAxis& axis, int64_t taps, int64_t input_extent) {
@@ -36,12 +41,14 @@ Phases phases_of(const TransposedAxis& axis, int64_t taps, int64_t input_extent)
   Phases phases{.count = std::min(axis.stride / shared, taps)};
   phases.window = {.size = ceil_div(taps, phases.count), .dilation = axis.dilation / shared};
 
+  phases.first_short = taps - (phases.window.size - 1) * phases.count;
   std::unordered_map<int64_t, int64_t> by_remainder;
   for (int64_t phase = 0; phase < phases.count; ++phase) {
     by_remainder[phase * axis.dilation % axis.stride] = phase;
   }
   const int64_t reach = phases.window.span() - 1;
-  int64_t first = reach;
+  // Without its first tap, a short phase's window must still start within the padding.
+  int64_t first = reach - (phases.first_short < phases.count ? phases.window.dilation : 0);
   int64_t last = input_extent - 1;
   std::vector<std::pair<int64_t, int64_t>> places;
   for (int64_t index = axis.crop; index < axis.crop + axis.extent; ++index) {
@@ -70,21 +77,17 @@ Value pad_end(Value x, int axis, int64_t amount) {
   return pad(x, Ints(x.rank()), std::move(after));
 }
 
-/// Weights whose output channels count [group, phase of each axis..., channel within the group].
+/// [group, phase of each axis..., channel within the group, tap of each axis..., input channel].
 Value weights_by_phase(Value weights, const std::vector<Phases>& axes, int64_t groups) {
   const int rank = static_cast<int>(axes.size());
   Shape split{groups, weights.extent(0) / groups};
-  Shape joined{weights.extent(0)};
   for (int axis = 0; axis < rank; ++axis) {
     const Phases& along = axes[axis];
     weights =
         pad_end(weights, axis + 1, along.window.size * along.count - weights.extent(axis + 1));
     split.insert(split.end(), {along.window.size, along.count});
-    joined[0] = checked_mul(joined[0], along.all());
-    joined.push_back(along.window.size);
   }
   split.push_back(weights.extent(-1));
-  joined.push_back(weights.extent(-1));
   weights = reshape(weights, split);
   Ints order = all_axes(weights.rank());
   order[rank + 1] = 1;
@@ -95,8 +98,91 @@ Value weights_by_phase(Value weights, const std::vector<Phases>& axes, int64_t g
     order[1 + axis] = taps + 1;
     order[rank + 2 + axis] = taps;
   }
-  return reshape(transpose(weights, std::move(order)), std::move(joined));
+  return transpose(weights, std::move(order));
 }
+
+/// Whether `x` holds integers in disguise, and so neither NaN nor infinity.
+bool is_dequantized(Value x) {
+  while (made_by<Transpose>(x) != nullptr || made_by<Reshape>(x) != nullptr)
+    x = x.producer()->inputs[0];
+  return made_by<Dequantize>(x) != nullptr;
+}
+
+/// Computes all phases, with channels that count [group, phase of each axis..., channel].
+class PhaseResults {
+ public:
+  /// An added zero would turn an infinite input into NaN for outputs whose windows do not hold it.
+  /// Unless the input is finite, each phase therefore multiplies only its own taps.
+  PhaseResults(Value x, Value bias, const std::vector<Phases>& axes, DynamicRange range)
+      : x_(x), bias_(bias), axes_(axes), range_(range) {
+    if (range != DynamicRange::none || is_dequantized(x)) return;
+    for (int axis = 0; axis < std::ssize(axes); ++axis) {
+      if (axes[axis].has_added_zeros()) divided_axes_ = axis + 1;
+    }
+  }
+
+  Value compute(Value weights, const Conv& op) {
+    add_parts(weights, op, 0, false);
+    if (parts_.size() == 1 || op.groups == 1) return concat(std::move(parts_), -1);
+    Shape shape = parts_[0].shape();
+    shape.insert(shape.end() - 1, op.groups);
+    for (Value& part : parts_) {
+      shape.back() = part.extent(-1) / op.groups;
+      part = reshape(part, shape);
+    }
+    const Value joined = concat(std::move(parts_), -1);
+    shape.pop_back();
+    shape.back() = op.groups * joined.extent(-1);
+    return reshape(joined, shape);
+  }
+
+ private:
+  /// Divides the phases of `axis` and the later ones into parts, in the order of the channels.
+  void add_parts(Value weights, const Conv& op, int axis, bool is_idle) {
+    if (axis == divided_axes_ || is_idle) return parts_.push_back(part(weights, op, is_idle));
+    const Phases& along = axes_[axis];
+    for (int64_t first = 0, last = 0; first < along.all(); first = last) {
+      const bool is_short = first >= along.first_short && first < along.count;
+      last = axis + 1 < divided_axes_ || first == along.count
+                 ? first + 1
+                 : (is_short ? along.count : along.first_short);
+      Value own = slice(weights, 1 + axis, first, last - first);
+      Conv narrowed = op;
+      if (WindowAxis& window = narrowed.window[axis]; is_short) {
+        own = slice(own, std::ssize(axes_) + 2 + axis, 1, --window.size);
+        window.pad_before -= window.dilation;
+      }
+      add_parts(own, narrowed, axis + 1, first == along.count);
+    }
+  }
+
+  [[nodiscard]] Value part(Value weights, const Conv& op, bool is_idle) const {
+    constexpr int64_t nodes_for_a_part = 4;
+    x_.graph().count_unrolled(1, nodes_for_a_part);
+    const int first_tap = static_cast<int>(axes_.size()) + 2;
+    Shape shape(weights.shape().begin() + first_tap - 1, weights.shape().end());
+    const int64_t group_channels = shape[0];
+    shape[0] = product(weights.shape(), 0, first_tap);
+    Value bias;
+    if (bias_) {
+      const int64_t copies = product(weights.shape(), 1, first_tap - 1);
+      bias = slice(reshape(bias_, {op.groups, 1, group_channels}), 1, 0, copies, 0);
+      bias = reshape(bias, {shape[0]});
+    }
+    weights = reshape(weights, shape);
+    if (!is_idle) return conv(x_, weights, bias, op, range_);
+    return broadcast_to(bias ? bias : scalar_like(x_, 0),
+                        op.infer({x_, weights, bias, {}, {}})[0].shape);
+  }
+
+  Value x_;
+  Value bias_;
+  const std::vector<Phases>& axes_;
+  DynamicRange range_;
+  /// The phases of all later axes share one convolution.
+  int divided_axes_ = 0;
+  Values parts_;
+};
 
 /// Moves the phases from the channels to their spatial axes, and picks the outputs.
 Value interleave(Value results, const std::vector<Phases>& axes, int64_t groups, int64_t channels) {
@@ -132,19 +218,14 @@ Value transposed_conv(Value x, Value weights, Value bias, const std::vector<Tran
           channels, groups);
   std::vector<Phases> phases;
   Conv op{.groups = groups};
-  int64_t copies = 1;
   for (int axis = 1; axis + 1 < x.rank(); ++axis) {
     phases.push_back(phases_of(axes[axis - 1], weights.extent(axis), x.extent(axis)));
     op.window.push_back(phases.back().window);
-    copies = checked_mul(copies, phases.back().all());
   }
-  if (bias) {
-    require(bias.size() == channels, "the bias {} must have {} elements", bias, channels);
-    bias = slice(reshape(bias, {groups, 1, channels / groups}), 1, 0, copies, 0);
-    bias = reshape(bias, {bias.size()});
-  }
-  return interleave(conv(x, weights_by_phase(weights, phases, groups), bias, op, range), phases,
-                    groups, channels);
+  require(!bias || bias.size() == channels, "the bias {} must have {} elements", bias, channels);
+  const Value results =
+      PhaseResults(x, bias, phases, range).compute(weights_by_phase(weights, phases, groups), op);
+  return interleave(results, phases, groups, channels);
 }
 
 }  // namespace fuselet

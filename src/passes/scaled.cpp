@@ -100,6 +100,48 @@ bool sums_fit_int32(const Scaled& weights, int axis, const Scaled& x, Value bias
   return std::ranges::max(bounds) <= INT32_MAX;
 }
 
+/// The most that an element can differ from its zero point.
+double largest_offset(const Scaled& x) {
+  const auto lowest = static_cast<double>(lowest_integer(x.stored.dtype()));
+  const auto highest = static_cast<double>(highest_integer(x.stored.dtype()));
+  if (!x.zero_point.constant() || x.zero_point.size() == 0) return highest - lowest;
+  const auto [least, most] = std::ranges::minmax(x.zero_point.reals());
+  return std::max(highest - least, most - lowest);
+}
+
+/// Whether adding at most `sum` to any element of `bias` stays within `dtype`.
+bool leaves_room(Value bias, double sum, DataType dtype) {
+  if (!bias.constant()) return false;
+  const double room = static_cast<double>(highest_integer(dtype)) * (1 - 0x1p-50) - sum;
+  return std::ranges::all_of(bias.reals(), [&](double term) { return std::fabs(term) <= room; });
+}
+
+/// The int64 sums of a product that could overflow int32. It is cut along the input's channels into
+/// parts of at most `terms` terms, which the quick kernels can take.
+Value long_sums(const Operator& op, Values operands, int64_t depth, int64_t terms) {
+  const Value x = operands[0];
+  const Value weights = operands[1];
+  const auto* conv = op.as<Conv>();
+  const int axis = conv != nullptr || op.as<MatMul>()->transposed_weights ? -1 : -2;
+  const int64_t channels = weights.extent(axis);
+  const int64_t most = terms / (depth / channels);
+  if (most == 0 || (conv != nullptr && conv->groups > 1)) {
+    const int64_t outputs = op->infer(operands)[0].shape.back();
+    operands[2] = broadcast_to(x.graph().scalar(DataType::int64, 0), {outputs});
+    return emit(op, operands);
+  }
+  constexpr int64_t nodes_for_a_part = 4;
+  x.graph().count_unrolled(ceil_div(channels, most), nodes_for_a_part);
+  Value total;
+  for (int64_t first = 0; first < channels; first += most) {
+    operands[0] = slice(x, -1, first, std::min(most, channels - first));
+    operands[1] = slice(weights, axis, first, std::min(most, channels - first));
+    const Value part = cast(emit(op, operands), DataType::int64);
+    total = total ? total + part : part;
+  }
+  return total;
+}
+
 Result product_on_integers(const Node& node, const std::vector<RealOrScaled>& inputs) {
   if (!inputs[1].scaled) return {};
   const Scaled& x = *inputs[0].scaled;
@@ -114,14 +156,21 @@ Result product_on_integers(const Node& node, const std::vector<RealOrScaled>& in
   const Value scale = reshape(x.scale, {}) * reshape(weights.scale, {-1});
   const DataType sum_type = accumulator_type(x.stored.dtype());
 
-  // A bias in the sum's own scale joins the exact sum. Any other is added to the real result.
+  const int64_t depth = node.op.as<Conv>() != nullptr
+                            ? product(weights.stored.shape(), 1, weights.stored.rank())
+                            : x.stored.extent(-1);
+  const double largest_term = largest_offset(x) * largest_offset(weights);
+  const double largest_sum = largest_term * static_cast<double>(depth);
+  // A bias in the sum's own scale joins the exact sum, unless that could overflow. Any other is
+  // added to the real result.
   const std::optional<Scaled>& bias = inputs[2].scaled;
   const auto near_one = [](double ratio) {
     return std::fabs(ratio - 1) < 1e-5 || std::isnan(ratio);
   };
   const bool joins = bias && is_zero(bias->zero_point) && scale.constant() &&
                      bias->scale.constant() && size_of(bias->stored.dtype()) <= size_of(sum_type) &&
-                     std::ranges::all_of((reshape(bias->scale, {-1}) / scale).reals(), near_one);
+                     std::ranges::all_of((reshape(bias->scale, {-1}) / scale).reals(), near_one) &&
+                     leaves_room(bias->stored, largest_sum, sum_type);
   const auto unless_zero = [](Value zero_point) {
     return is_zero(zero_point) ? Value{} : zero_point;
   };
@@ -131,8 +180,12 @@ Result product_on_integers(const Node& node, const std::vector<RealOrScaled>& in
                   : broadcast_to(x.stored.graph().scalar(DataType::int32, 0),
                                  {weights.stored.extent(axis)});
   }
-  const Value sums = emit(node.op, {x.stored, weights.stored, start, unless_zero(x.zero_point),
-                                    unless_zero(weights.zero_point)});
+  const Values operands{x.stored, weights.stored, start, unless_zero(x.zero_point),
+                        unless_zero(weights.zero_point)};
+  const Value sums =
+      sum_type == DataType::int32 && largest_sum > INT32_MAX
+          ? long_sums(node.op, operands, depth, static_cast<int64_t>(INT32_MAX / largest_term))
+          : emit(node.op, operands);
   Result result = scaled(sums, scale, scalar_like(sums, 0));
   if (joins || !node.inputs[2]) return result;
   return RealOrScaled{result->real() + reshape(inputs[2].real(), {-1})};

@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
 
+#include <algorithm>
+#include "backends/cases/cases.h"
 #include "backends/cpu/cpu_backend.h"
 #include "kernels/dispatch.h"
 #include "ops/elementwise.h"
@@ -73,6 +75,32 @@ TEST_F(FastMath, GivesTheSameBitsOnAnyNumberOfThreads) {
       const Tensors alone = runner.run();
       EXPECT_EQ(difference(runner.run(three), alone, Agreement::same_bits), "")
           << table.name << ", seed " << seed;
+    }
+  }
+}
+
+TEST(LargeWindows, GoThroughTheFourierTransformOnlyUnderFastMath) {
+  for (int seed = 0; seed < seed_count(6); ++seed) {
+    const auto example = [&] {
+      return Builder::build(conv_with_a_large_window, DataType::float32, seed);
+    };
+    const auto uses_fourier = [](const Runner& runner) {
+      return std::ranges::any_of(runner.steps(), [](const PlanStep& step) {
+        return step.kernel.find("fourier") != std::string::npos;
+      });
+    };
+    EXPECT_FALSE(uses_fourier(Runner(example(), native_cpu())));
+    const Tensors expected = Runner(example(), plain_reference()).run();
+    int transforms = 0;
+    for (const Tier tier : tested_tiers()) {
+      kernels::Kernels table = kernels::kernels_for(tier);
+      table.bfloats = {};
+      Runner runner(example(), {{make_cpu_backend({table, 1 << 20, true})}});
+      transforms += uses_fourier(runner) ? 1 : 0;
+      EXPECT_EQ(difference(runner.run(), expected, Agreement::overall), "") << table.name;
+    }
+    if (seed == 0) {
+      EXPECT_GT(transforms, 0);
     }
   }
 }

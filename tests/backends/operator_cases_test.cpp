@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include <map>
 #include "backends/cases/cases.h"
 #include "backends/cpu/cpu_backend.h"
 #include "backends/reference/reference_backend.h"
@@ -30,7 +31,9 @@ std::vector<CpuTarget> cpu_targets(int seed) {
 class OperatorCase : public testing::TestWithParam<Case> {
  protected:
   /// What is wrong with a run on `options`, if anything.
-  std::string fault(Example example, const PlanOptions& options, const Tensors& expected) try {
+  std::string fault(Example example, const CpuTarget& target, const Tensors& expected) try {
+    const PlanOptions options{
+        {with_guarded_scratch(make_cpu_backend(target)), make_reference_backend()}};
     Runner runner(std::move(example), options);
     std::string kernels;
     std::string reason;
@@ -38,8 +41,8 @@ class OperatorCase : public testing::TestWithParam<Case> {
       kernels += text(" [{}]", step.kernel);
       reason += step.reason;
     }
-    kernels_used_ += kernels;
-    if (options.backends.size() > 1 && reason.empty() == GetParam().falls_back) {
+    kernels_used_[target.kernels.name] += kernels;
+    if (reason.empty() == GetParam().falls_back) {
       return reason.empty() ? "nothing fell back" : "it fell back: " + reason;
     }
     const Tensors alone = runner.run(one_thread_);
@@ -52,7 +55,8 @@ class OperatorCase : public testing::TestWithParam<Case> {
     return error.what();
   }
 
-  std::string kernels_used_;
+  /// By tier.
+  std::map<std::string, std::string> kernels_used_;
   Workspace one_thread_{1};
   Workspace even_threads_{3, false};
   Workspace uneven_threads_{3, true};
@@ -73,15 +77,19 @@ TEST_P(OperatorCase, AgreesWithTheReference) {
                 "")
           << "on the reference after all passes";
       for (const CpuTarget& target : cpu_targets(seed)) {
-        const PlanOptions options{{with_guarded_scratch(make_cpu_backend(target)), reference}};
-        ASSERT_EQ(fault(build(), options, expected), "")
+        ASSERT_EQ(fault(build(), target, expected), "")
             << "on " << target.kernels.name << " with a cache of " << target.cache_bytes;
       }
     }
   }
-  // A part of the seeds need not reach every kernel, and dot products replace some.
-  if (seeds == GetParam().seeds && kernels::kernels_for(tested_tiers()[0]).quads.stage == nullptr) {
-    EXPECT_NE(kernels_used_.find(GetParam().kernel), std::string::npos);
+  // A part of the seeds need not reach every kernel.
+  if (seeds < GetParam().seeds) return;
+  for (const CpuTarget& target : cpu_targets(0)) {
+    const std::string& other = GetParam().kernel_with_dot_products;
+    const std::string& kernel =
+        target.kernels.quads.stage != nullptr && !other.empty() ? other : GetParam().kernel;
+    EXPECT_NE(kernels_used_[target.kernels.name].find(kernel), std::string::npos)
+        << kernel << " never ran on " << target.kernels.name;
   }
 }
 

@@ -67,7 +67,9 @@ class CpuBackend final : public Backend {
   [[nodiscard]] bool prefers_fourier(const Node& node) const override {
     constexpr int64_t fewest_taps = 64;
     constexpr double largest_spectrum = 32 << 20;
-    if (node.op.as<Conv>() == nullptr || node.inputs[1].size() == 0) return false;
+    // Every output of a block shares the rounding error of the block's largest input.
+    if (!target_.fast_math || node.op.as<Conv>() == nullptr || node.inputs[1].size() == 0)
+      return false;
     const Value weights = node.inputs[1];
     const int64_t depth = weights.size() / weights.extent(0);
     const auto work =

@@ -1,7 +1,13 @@
 // Convolution with a 3 x 3 window in its last two axes, by Winograd's minimal filtering: a GEMM for
 // each point of a transformed tile. Taps along a third axis lengthen those GEMMs' sums.
+//
+// The transforms would spread a NaN, or the rounding error of one huge pixel, over a whole tile. So
+// a float layer also keeps its weights as they are, and computes such tiles directly.
 #include <cstring>
 
+#include <bitset>
+#include <cmath>
+#include <utility>
 #include "backends/cpu/filters.h"
 #include "backends/cpu/layer.h"
 #include "backends/cpu/panels.h"
@@ -9,6 +15,8 @@
 
 namespace fuselet::cpu {
 namespace {
+
+constexpr int64_t largest_block = 48;
 
 /// What one form of Winograd means for a layer.
 struct Tiling {
@@ -32,7 +40,8 @@ struct Tiling {
     run = shape.window[Geometry::depth] == WindowAxis{} ? all : down * across;
     const int64_t fitting = target.cache_bytes / 4 / (points * deep * padded_inputs * 4);
     block = std::min(
-        run, std::clamp<int64_t>(fitting / 6 * 6, weight_bytes > target.cache_bytes ? 36 : 18, 48));
+        run, std::clamp<int64_t>(fitting / 6 * 6, weight_bytes > target.cache_bytes ? 36 : 18,
+                                 largest_block));
 
     const int64_t lanes = target.kernels.lanes;
     const int64_t transforms =
@@ -90,7 +99,8 @@ class WinogradLayer final : public Layer {
   void prepare(WeightCache& weights, ScratchLayout& scratch) override {
     const int64_t widest = std::ranges::max(panels_, {}, &Panel::row_bytes).row_bytes;
     filters_.pack(weights, scratch,
-                  Digest().add("winograd").add({tiling_.side, panels_[0].vectors}), weight_bytes,
+                  Digest().add("winograd").add({tiling_.side, panels_[0].vectors}),
+                  filters_.is_integer() ? weight_bytes : flag_offset() + 1,
                   [&](Filters::Reader& reader, std::byte* to) { pack(reader, widest, to); });
     // The extra line keeps the points of a tile out of each other's cache sets.
     const auto odd_lines = [](int64_t bytes) {
@@ -100,6 +110,10 @@ class WinogradLayer final : public Layer {
     output_stride_ = odd_lines(tiling_.block * widest);
     inputs_ = scratch.add(tiling_.points * input_stride_);
     outputs_ = scratch.add(tiling_.points * output_stride_);
+    for (const kernels::Index plane : taps_) {
+      for (int64_t tap = 0; tap < 9; ++tap)
+        direct_taps_.push_back(plane + (tap / 3 * tiling_.side + tap % 3) * input_stride_);
+    }
   }
 
   /// Takes the rows of tiles that start within the work.
@@ -135,6 +149,15 @@ class WinogradLayer final : public Layer {
 
   [[nodiscard]] int64_t tile_bytes() const { return tiling_.deep * tiling_.padded_inputs * 4; }
 
+  /// A float layer's transformed weights are followed by the plain ones, in the same panels, and by
+  /// a byte that says whether all are finite.
+  [[nodiscard]] int64_t direct_offset(int64_t channel) const {
+    return weight_bytes + channel * 4 * geometry.taps() * tiling_.words;
+  }
+  [[nodiscard]] int64_t flag_offset() const {
+    return direct_offset(round_up(geometry.output_channels, target.kernels.lanes));
+  }
+
   template <class Visitor>
   void for_tiles(int64_t first, int64_t count, const Visitor& visit) const {
     const int64_t step = tiling_.form.outputs;
@@ -148,57 +171,134 @@ class WinogradLayer final : public Layer {
     }
   }
 
-  void pack(Filters::Reader& reader, int64_t widest, std::byte* to) const {
+  void pack(Filters::Reader& reader, int64_t widest, std::byte* const packed) const {
     const int64_t depth = geometry.taps() * tiling_.words;
-    const Buffer direct(depth * widest);
-    std::vector<std::byte> words(filters_.is_integer() ? depth * widest : 0);
-    for (const Panel& panel : panels_) {
+    const Buffer spare(filters_.is_integer() ? depth * widest : 0);
+    std::vector<std::byte> words(spare.size());
+    bool are_finite = true;
+    for (std::byte* to = packed; const Panel& panel : panels_) {
+      std::byte* direct = spare.data();
       if (filters_.is_integer()) {
         reader.convert_runs(panel.first_channel, panel.channels, geometry.input_channels,
                             tiling_.words, words.data());
-        panel.pack(target.kernels, words.data(), depth * 4, depth, direct.data());
-        panel.arrange(filters_.kernels(), geometry.taps(), tiling_.words, direct.data());
+        panel.pack(target.kernels, words.data(), depth * 4, depth, direct);
+        panel.arrange(filters_.kernels(), geometry.taps(), tiling_.words, direct);
       } else {
-        reader.pack(panel.first_channel, panel, direct.data());
+        direct = packed + direct_offset(panel.first_channel);
+        reader.pack(panel.first_channel, panel, direct);
       }
       const int64_t tap_bytes = tiling_.words * panel.row_bytes;
+      const int64_t point_bytes = tiling_.deep * tap_bytes;
       for (int64_t tap = 0; tap < tiling_.deep; ++tap) {
-        tiling_.form.weights({direct.data() + tap * 9 * tap_bytes, tap_bytes, to + tap * tap_bytes,
-                              tiling_.deep * tap_bytes, 1, tap_bytes / 4});
+        tiling_.form.weights({direct + tap * 9 * tap_bytes, tap_bytes, to + tap * tap_bytes,
+                              point_bytes, 1, tap_bytes / 4});
       }
-      to += tiling_.points * tiling_.deep * tap_bytes;
+      if (!filters_.is_integer()) {
+        // The second point of the second row depends on all nine taps.
+        float sum = 0;
+        target.kernels.fold_rows[static_cast<int>(kernels::Fold::sum)](
+            {to + (tiling_.side + 1) * point_bytes, 0, reinterpret_cast<std::byte*>(&sum), 4, 1,
+             point_bytes / 4},
+            1);
+        are_finite = are_finite && std::isfinite(sum);
+      }
+      to += tiling_.points * point_bytes;
     }
+    if (!filters_.is_integer()) packed[flag_offset()] = static_cast<std::byte>(are_finite);
   }
 
-  void compute_block(const Work& work, const Filters::Start& start, int64_t first,
-                     int64_t count) const {
-    const int64_t planes = geometry.output[Geometry::depth];
-    const Geometry::Taps deep =
-        geometry.taps_inside(Geometry::depth, first / tiling_.across / tiling_.down % planes);
+  /// The part of one input plane that the tile at `index` of its block reads.
+  [[nodiscard]] kernels::WinogradInput input_of(const Work& work, const Filters::Start& start,
+                                                int64_t index, const Tile& tile,
+                                                const Geometry::Taps& deep, int64_t tap) const {
     const auto inside = [&](int axis, int64_t from) {
       const auto below = [&](int64_t end) {
         return (1U << std::clamp<int64_t>(end - from, 0, tiling_.side)) - 1;
       };
       return below(geometry.input[axis]) & ~below(0);
     };
-    for_tiles(first, count, [&](int64_t i, const Tile& tile) {
-      const int64_t y = geometry.window[Geometry::height].source(tile.y, 0);
-      const int64_t x = geometry.window[Geometry::width].source(tile.x, 0);
-      for (int64_t tap = 0; tap < deep.count; ++tap) {
-        const int64_t z =
-            geometry.window[Geometry::depth].source(tile.plane % planes, deep.first + tap);
-        tiling_.form.input(
-            {work.input.at(geometry.input_pixel(tile.plane / planes, z, y) + x), work.input.stride,
-             work.input.stride * geometry.input[Geometry::width], inside(Geometry::height, y),
-             inside(Geometry::width, x), geometry.input_channels,
-             work.scratch + inputs_ + i * tile_bytes() + taps_[tap], input_stride_, start.input});
+    const int64_t z = deep.source + tap * geometry.window[Geometry::depth].dilation;
+    const int64_t y = geometry.window[Geometry::height].source(tile.y, 0);
+    const int64_t x = geometry.window[Geometry::width].source(tile.x, 0);
+    const int64_t image = tile.plane / geometry.output[Geometry::depth];
+    return {work.input.at(geometry.input_pixel(image, z, y) + x),
+            work.input.stride,
+            work.input.stride * geometry.input[Geometry::width],
+            inside(Geometry::height, y),
+            inside(Geometry::width, x),
+            geometry.input_channels,
+            work.scratch + inputs_ + index * tile_bytes() + taps_[tap],
+            input_stride_,
+            start.input};
+  }
+
+  /// Puts each pixel of the tile, or zeros for padding, in the place of one point.
+  void copy_pixels(const kernels::WinogradInput& tile) const {
+    for (int64_t point = 0; point < tiling_.points; ++point) {
+      const int64_t row = point / tiling_.side;
+      const int64_t column = point % tiling_.side;
+      std::byte* to = tile.output + point * tile.point_stride;
+      if ((tile.rows_inside >> row & tile.columns_inside >> column & 1) == 0) {
+        std::memset(to, 0, tile.channels * 4);
+      } else {
+        std::memcpy(to, tile.corner + row * tile.row_stride + column * tile.pixel_stride,
+                    tile.channels * 4);
       }
+    }
+  }
+
+  void compute_block(const Work& work, const Filters::Start& start, int64_t first,
+                     int64_t count) const {
+    const auto [planes, height, width] = geometry.output;
+    const Geometry::Taps deep =
+        geometry.taps_inside(Geometry::depth, first / tiling_.across / tiling_.down % planes);
+    const bool has_floats = !filters_.is_integer();
+    const bool has_odd_weights = has_floats && filters_.packed(work)[flag_offset()] == std::byte{0};
+    std::bitset<largest_block> is_direct;
+    for_tiles(first, count, [&, height = height, width = width](int64_t i, const Tile& tile) {
+      for (int64_t tap = 0; tap < deep.count && !is_direct[i]; ++tap) {
+        const kernels::WinogradInput input = input_of(work, start, i, tile, deep, tap);
+        is_direct[i] =
+            has_odd_weights ||
+            (has_floats && !tiling_.form.is_safe(input, height - tile.y, width - tile.x));
+        if (!is_direct[i]) tiling_.form.input(input);
+      }
+      for (int64_t tap = 0; tap < deep.count && is_direct[i]; ++tap)
+        copy_pixels(input_of(work, start, i, tile, deep, tap));
     });
     for (int64_t part = work.first_part; part < work.last_part; ++part) {
-      multiply(work, panels_[part], deep, count);
+      if (std::cmp_less(is_direct.count(), count)) multiply(work, panels_[part], deep, count);
       for_tiles(first, count, [&](int64_t i, const Tile& tile) {
+        if (is_direct[i]) return compute_directly(work, start.bias, panels_[part], i, tile, deep);
         finish(work, start.bias, panels_[part], i, tile);
       });
+    }
+  }
+
+  /// An ordinary GEMM for each row of a tile whose pixels were copied.
+  void compute_directly(const Work& work, const std::byte* bias, const Panel& panel, int64_t index,
+                        const Tile& tile, const Geometry::Taps& deep) const {
+    const auto [planes, height, width] = geometry.output;
+    const std::byte* weights = filters_.packed(work) + direct_offset(panel.first_channel) +
+                               deep.first * 9 * tiling_.words * panel.row_bytes;
+    for (int64_t row = 0; row < std::min(tiling_.form.outputs, height - tile.y); ++row) {
+      const int64_t pixel = (tile.plane * height + tile.y + row) * width + tile.x;
+      kernels::Finish finish = tail.finish(work, pixel, panel.first_channel);
+      finish.bias = bias + panel.first_channel * 4;
+      panel.kernel(filters_.kernels())(
+          {.input =
+               work.scratch + inputs_ + index * tile_bytes() + row * tiling_.side * input_stride_,
+           .row_stride = input_stride_,
+           .rows = std::min(tiling_.form.outputs, width - tile.x),
+           .taps = direct_taps_.data(),
+           .tap_count = deep.count * 9,
+           .depth = tiling_.words,
+           .panel = weights,
+           .upcoming = weights,
+           .channels = panel.channels,
+           .output = work.output.at(pixel) + panel.first_channel * output_size,
+           .output_stride = work.output.stride,
+           .finish = finish});
     }
   }
 
@@ -247,6 +347,8 @@ class WinogradLayer final : public Layer {
   Tiling tiling_;
   std::vector<Panel> panels_;
   std::vector<kernels::Index> taps_;
+  /// From a copied tile's pixel to each pixel of its window.
+  std::vector<kernels::Index> direct_taps_;
   /// The transformed tiles in the scratch: offsets, and the bytes from one point to the next.
   int64_t inputs_ = 0;
   int64_t outputs_ = 0;

@@ -62,7 +62,7 @@ void transform_output(const WinogradOutput& args) {
 }  // namespace
 
 void add_integer_winograd(Kernels& table) {
-  table.integer_winograd = {2, transform_input, transform_weights<I16, 4, doubled_weights>,
+  table.integer_winograd = {2, nullptr, transform_input, transform_weights<I16, 4, doubled_weights>,
                             transform_output};
 }
 

@@ -63,6 +63,69 @@ struct FourOutputs {
   }
 };
 
+/// The bits of each pixel's largest magnitude, lane by lane. As integers, they keep the order of
+/// the floats, and put NaN above infinity.
+template <int points>
+FUSELET_INLINE void find_magnitudes(const WinogradInput& tile, I32 (&largest)[points][points]) {
+  constexpr unsigned all = (1U << points) - 1;
+  for (int row = 0; row < points; ++row) {
+    I32 found[points] = {};
+    const Byte* pixels = tile.corner + row * tile.row_stride;
+    const auto take = [&](Index channel, const auto& read) FUSELET_LAMBDA {
+      FUSELET_UNROLL
+      for (int column = 0; column < points; ++column) {
+        const F32 x = read(column, pixels + column * tile.pixel_stride + channel * 4);
+        found[column] = greater(found[column], bits<I32>(x) & 0x7fffffff);
+      }
+    };
+    const unsigned inside = (tile.rows_inside >> row & 1) != 0 ? tile.columns_inside : 0;
+    Index channel = 0;
+    for (; inside == all && channel + lanes <= tile.channels; channel += lanes)
+      take(channel, [](int, const Byte* from) FUSELET_LAMBDA { return load<F32>(from); });
+    for (; inside != 0 && channel < tile.channels; channel += lanes) {
+      take(channel, [&](int column, const Byte* from) FUSELET_LAMBDA {
+        return (inside >> column & 1) != 0 ? load_words(from, tile.channels - channel) : F32{};
+      });
+    }
+    FUSELET_UNROLL
+    for (int column = 0; column < points; ++column) largest[row][column] = found[column];
+  }
+}
+
+template <class Form>
+bool is_safe(const WinogradInput& tile, Index rows, Index columns) {
+  // A tile may be 2^5 times as large as one of its windows. Below 2^100, no transform overflows.
+  constexpr std::int32_t widest_spread = 5 << 23;
+  constexpr std::int32_t largest_safe = (127 + 100) << 23;
+  I32 pixels[Form::points][Form::points];
+  find_magnitudes(tile, pixels);
+  const auto over_lanes = [](I32 x) FUSELET_LAMBDA {
+    return fold_lanes(x, [](I32 a, I32 b) FUSELET_LAMBDA { return greater(a, b); });
+  };
+  // Each window holds one of the four pixels in the middle, which nearly always settles it.
+  constexpr int middle = Form::points / 2;
+  I32 all{};
+  for (const auto& row : pixels) {
+    for (const I32 pixel : row) all = greater(all, pixel);
+  }
+  const std::int32_t largest = over_lanes(all);
+  if (largest >= largest_safe) return false;
+  const auto is_large = [&](I32 x) { return over_lanes(x) >= largest - widest_spread; };
+  if (is_large(pixels[middle - 1][middle - 1]) && is_large(pixels[middle - 1][middle]) &&
+      is_large(pixels[middle][middle - 1]) && is_large(pixels[middle][middle])) {
+    return true;
+  }
+  for (Index row = 0; row < lesser<Index>(rows, Form::outputs); ++row) {
+    for (Index column = 0; column < lesser<Index>(columns, Form::outputs); ++column) {
+      I32 window{};
+      for (int tap = 0; tap < 9; ++tap)
+        window = greater(window, pixels[row + tap / 3][column + tap % 3]);
+      if (!is_large(window)) return false;
+    }
+  }
+  return true;
+}
+
 template <class Form>
 void transform_input(const WinogradInput& args) {
   const WinogradInput tile = args;
@@ -115,8 +178,8 @@ void transform_output(const WinogradOutput& args) {
 
 template <class Form>
 WinogradKernels kernels_of() {
-  return {Form::outputs, transform_input<Form>, transform_weights<F32, Form::points, Form::weights>,
-          transform_output<Form>};
+  return {Form::outputs, is_safe<Form>, transform_input<Form>,
+          transform_weights<F32, Form::points, Form::weights>, transform_output<Form>};
 }
 
 }  // namespace

@@ -19,8 +19,10 @@ struct Case {
   Agreement agreement = Agreement::overall;
   /// Whether the CPU backend hands a step to the reference.
   bool falls_back = false;
-  /// If not empty, the name of a kernel that some run of the case must use.
+  /// If not empty, the name of a kernel that some run of the case must use, on every tier.
   std::string kernel{};
+  /// If not empty, it takes the place of `kernel` on a tier that multiplies four bytes at once.
+  std::string kernel_with_dot_products{};
 };
 
 using Cases = std::vector<Case>;
@@ -34,6 +36,9 @@ inline Case through(const std::string& kernel, const std::string& name,
 inline Value depthwise(Builder& b, Value x, const Window& window, int64_t multiplier = 1) {
   return b.convolve(x, x.extent(-1) * multiplier, {window, x.extent(-1)});
 }
+
+/// Large enough for the FFT, which `fast_math` allows.
+Values conv_with_a_large_window(Builder& b);
 
 Cases product_cases();
 Cases fusion_cases();

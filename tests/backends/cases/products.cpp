@@ -124,25 +124,6 @@ Values winograd_of_integers(Builder& b) {
                {x, weights, {}, b.input({b.dtype()}), {}})};
 }
 
-Values conv_with_a_large_window(Builder& b) {
-  const int64_t groups = b.between(1, 2);
-  const auto padded = [&](int64_t size) {
-    return WindowAxis{size, 1, 1, b.between(0, 12), b.between(0, 12)};
-  };
-  if (b.one_in(2)) {
-    const Value x = b.activation({1, b.between(110, 120), b.between(110, 120), groups});
-    return {
-        b.convolve(x, groups, {{padded(b.between(39, 43)), padded(b.between(39, 43))}, groups})};
-  }
-  Shape shape{b.between(1, 2), b.between(5000, 9000), groups * b.between(1, 2)};
-  Window window{padded(b.between(900, 1000))};
-  if (b.one_in(2)) {
-    shape.insert(shape.begin() + 1, 1);
-    window.insert(window.begin(), WindowAxis{});
-  }
-  return {b.convolve(b.activation(shape), groups * b.between(1, 2), {window, groups})};
-}
-
 Values residual_with_added_channels(Builder& b) {
   const Value x = image(b, 2, 12, b.channels(40));
   const int64_t added = b.between(1, 40);
@@ -177,10 +158,34 @@ Values product_of_int16(Builder& b) {
 
 }  // namespace
 
+Values conv_with_a_large_window(Builder& b) {
+  const int64_t groups = b.between(1, 2);
+  const auto padded = [&](int64_t size) {
+    return WindowAxis{size, 1, 1, b.between(0, 12), b.between(0, 12)};
+  };
+  if (b.one_in(2)) {
+    const Value x = b.activation({1, b.between(110, 120), b.between(110, 120), groups});
+    return {
+        b.convolve(x, groups, {{padded(b.between(39, 43)), padded(b.between(39, 43))}, groups})};
+  }
+  Shape shape{b.between(1, 2), b.between(5000, 9000), groups * b.between(1, 2)};
+  Window window{padded(b.between(900, 1000))};
+  if (b.one_in(2)) {
+    shape.insert(shape.begin() + 1, 1);
+    window.insert(window.begin(), WindowAxis{});
+  }
+  return {b.convolve(b.activation(shape), groups * b.between(1, 2), {window, groups})};
+}
+
 Cases product_cases() {
   return {
       through("winograd4x4", "winograd_in_3d", winograd_in_3d, 6),
-      through("winograd2x2_i16", "winograd_of_integers", winograd_of_integers, 8, quantized),
+      {.name = "winograd_of_integers",
+       .recipe = winograd_of_integers,
+       .dtypes = quantized,
+       .kernel = "winograd2x2_i16",
+       .kernel_with_dot_products = "indirect_gemm"},
+
       through(
           "indirect_dots", "conv_to_few_channels",
           [](Builder& b) -> Values {
@@ -305,7 +310,7 @@ Cases product_cases() {
          return {b.stored(matmul(x, b.activation({x.extent(-1), b.channels()})))};
        },
        4, quantized},
-      through("fourier", "conv_with_a_large_window", conv_with_a_large_window, 6),
+      {"conv_with_a_large_window", conv_with_a_large_window, 2, floats},
       {"pointwise",
        [](Builder& b) -> Values {
          const Value x = image(b, 2, 14, b.channels());
