@@ -31,11 +31,11 @@ constexpr LimitRow limit_rows[] = {
 int64_t usable_memory() {
   static const int64_t of_machine = [] {
     int64_t bytes = int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
-    std::vector<std::filesystem::path> files{"/sys/fs/cgroup/memory/memory.limit_in_bytes"};
-    for (const std::filesystem::path& group : control_groups())
-      files.push_back(group / "memory.max");
-    for (const std::filesystem::path& file : files) {
-      if (const int64_t limit = number_in(file); limit > 0) bytes = std::min(bytes, limit);
+    for (const std::filesystem::path& group : control_groups("memory")) {
+      for (const char* file : {"memory.max", "memory.limit_in_bytes"}) {
+        if (const int64_t limit = number_in(group / file); limit > 0)
+          bytes = std::min(bytes, limit);
+      }
     }
     return bytes;
   }();

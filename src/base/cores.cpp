@@ -30,13 +30,13 @@ int64_t limit_by_quota(int64_t cores) {
       cores = std::min(cores, ceil_div(quota, period));
     }
   };
-  std::ifstream version1_quota("/sys/fs/cgroup/cpu/cpu.cfs_quota_us");
-  std::ifstream version1_period("/sys/fs/cgroup/cpu/cpu.cfs_period_us");
-  limit(version1_quota, version1_period);
-
-  for (const std::filesystem::path& group : control_groups()) {
+  static const std::vector<std::filesystem::path>& groups = *new auto(control_groups("cpu"));
+  for (const std::filesystem::path& group : groups) {
     std::ifstream both(group / "cpu.max");
     limit(both, both);
+    std::ifstream version1_quota(group / "cpu.cfs_quota_us");
+    std::ifstream version1_period(group / "cpu.cfs_period_us");
+    limit(version1_quota, version1_period);
   }
   return cores;
 }
