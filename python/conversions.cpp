@@ -9,6 +9,7 @@
 #include <array>
 #include <cstring>
 #include <string>
+#include "threads.h"
 
 namespace fuselet::python {
 namespace {
@@ -65,10 +66,15 @@ nb::object clean_array(nb::handle value, std::string_view name) {
   try {
     // In two steps, since NumPy mends the byte order only of what is an array already.
     const bool is_foreign = !PyArray_Check(value.ptr()) && nb::hasattr(value, "__dlpack__");
-    const nb::object array = is_foreign ? nb::module_::import_("numpy").attr("from_dlpack")(value)
-                                        : checked(PyArray_FROM_O(value.ptr()));
-    return checked(PyArray_CheckFromAny(array.ptr(), nullptr, 0, 0,
-                                        NPY_ARRAY_IN_ARRAY | NPY_ARRAY_NOTSWAPPED, nullptr));
+    const nb::object numpy = is_foreign ? nb::module_::import_("numpy") : nb::object();
+    const nb::object array = checked(surviving_exit([&] {
+      return is_foreign ? PyObject_CallMethod(numpy.ptr(), "from_dlpack", "O", value.ptr())
+                        : PyArray_FROM_O(value.ptr());
+    }));
+    return checked(surviving_exit([&] {
+      return PyArray_CheckFromAny(array.ptr(), nullptr, 0, 0,
+                                  NPY_ARRAY_IN_ARRAY | NPY_ARRAY_NOTSWAPPED, nullptr);
+    }));
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_ValueError) && !error.matches(PyExc_TypeError)) throw;
     refuse(name, "is not an array: ", error.value());

@@ -4,8 +4,8 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include <mutex>
 #include <optional>
+#include "threads.h"
 
 namespace fuselet::python {
 namespace {
@@ -40,7 +40,7 @@ class SharedFunction {
     const functions::Operation operation = to_operation(name, fields);
     for (const nb::handle input : inputs) inputs_.push_back(to_description(input));
     const functions::Options options{to_quantization(output), backend, threads, strict, device};
-    const nb::gil_scoped_release released;
+    const WithoutGil released;
     function_.emplace(operation, inputs_, options);
   }
 
@@ -59,8 +59,8 @@ class SharedFunction {
     }
     void* data = nullptr;
     nb::object result = new_array(function_->output().dtype, function_->output().shape, data);
-    const nb::gil_scoped_release released;
-    const std::lock_guard lock(mutex_);
+    const auto held = turns_.take();
+    const WithoutGil released;
     function_->run(pointers, data);
     return result;
   }
@@ -68,7 +68,7 @@ class SharedFunction {
  private:
   std::vector<Description> inputs_;
   std::optional<functions::Function> function_;
-  std::mutex mutex_;
+  Turns turns_;
 };
 
 }  // namespace

@@ -63,7 +63,7 @@ struct LoadedModel {
     if (default_session) {
       if (auto latest = default_session->plan(); !latest.empty()) return latest;
     }
-    const nb::gil_scoped_release released;
+    const WithoutGil released;
     return model.plan();
   }
 };
@@ -79,7 +79,7 @@ auto with_source(nb::handle source, const Use& use) {
     Py_buffer buffer;
     if (PyObject_GetBuffer(source.ptr(), &buffer, PyBUF_SIMPLE) != 0) throw nb::python_error();
     const std::unique_ptr<Py_buffer, decltype(&PyBuffer_Release)> held(&buffer, PyBuffer_Release);
-    const nb::gil_scoped_release released;
+    const WithoutGil released;
     return use(std::span(static_cast<const std::byte*>(buffer.buf), buffer.len));
   }
   PyObject* encoded = nullptr;
@@ -87,7 +87,7 @@ auto with_source(nb::handle source, const Use& use) {
     throw nb::python_error();
   }
   const std::filesystem::path path = nb::steal<nb::bytes>(encoded).c_str();
-  const nb::gil_scoped_release released;
+  const WithoutGil released;
   return use(path);
 }
 
@@ -130,8 +130,9 @@ LoadedModel* load_model(nb::handle source, std::string backend, std::optional<in
                         bool strict, bool fast_math, const DeviceChoice& device, bool tune,
                         const std::vector<std::string>& extra_outputs,
                         const std::optional<std::map<std::string, Shape>>& input_shapes,
-                        const LimitChoice& limits) {
+                        const LimitChoice& limits, bool map_files) {
   LoadOptions options = load_options(std::move(backend), threads, strict, fast_math, device, tune);
+  options.map_files = map_files;
   options.limits = to_limits(limits);
   options.extra_outputs = extra_outputs;
   if (input_shapes) options.input_shapes = *input_shapes;
@@ -206,7 +207,7 @@ void bind_model(nb::module_& module) {
   module.def("load", load_model, "path_or_bytes"_a, "backend"_a = "cpu", "threads"_a = nb::none(),
              "strict"_a = false, "fast_math"_a = false, nb::kw_only(), "device"_a = nb::none(),
              "tune"_a = false, "extra_outputs"_a = nb::tuple(), "input_shapes"_a = nb::none(),
-             "limits"_a = nb::none(), "Loads a TFLite or ONNX model.");
+             "limits"_a = nb::none(), "map_files"_a = false, "Loads a TFLite or ONNX model.");
   module.def(
       "inspect",
       [](nb::handle source, const LimitChoice& limits) {
@@ -226,7 +227,7 @@ NB_MODULE(_core, module) {
   // A model that is still alive at exit, as in a daemon thread, is no fault of the user's.
   nb::set_leak_warnings(false);
   import_numpy();
-  note_main_thread();
+  watch_interpreter();
   const nb::handle error = bind_error<fuselet::Error>(
       module, "Error", "A fault in a model or an input.", PyExc_RuntimeError);
   bind_error<fuselet::Stopped>(module, "Stopped", "A run was cancelled, or timed out.", error);

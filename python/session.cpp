@@ -31,19 +31,12 @@ struct ClearOnExit {
   ~ClearOnExit() { arrays.clear(); }
 };
 
-unsigned long main_thread = 0;
-
 }  // namespace
-
-void note_main_thread() {
-  main_thread = nb::cast<unsigned long>(
-      nb::module_::import_("threading").attr("main_thread")().attr("ident"));
-}
 
 LockedSession::LockedSession(const Model& model) : model_(model), session_(model.session()) {
   session_.set_stop_condition([this] {
     // Only the main thread handles signals, so the others need not wait for the GIL.
-    if (PyThread_get_thread_ident() != main_thread) return false;
+    if (!is_main_thread()) return is_exiting();
     const nb::gil_scoped_acquire acquired;
     return is_interrupted_ = PyErr_CheckSignals() != 0;
   });
@@ -61,7 +54,7 @@ nb::dict LockedSession::run(nb::handle inputs, const std::optional<std::string>&
   if (timeout && !(*timeout > 0)) throw Error("timeout must be above 0, or None");
   const nb::dict given = as_dict(inputs);
   const std::string chosen = signature.value_or("");
-  const auto held = lock();
+  const auto held = turns_.take();
   Binding& bound = binding(chosen);
   if (given.size() != bound.views.size()) bound.check_names(given);
 
@@ -79,7 +72,7 @@ nb::dict LockedSession::run(nb::handle inputs, const std::optional<std::string>&
   std::span<const TensorView> outputs;
   session_.set_timeout(std::chrono::duration<double>(timeout.value_or(0)));
   try {
-    const nb::gil_scoped_release released;
+    const WithoutGil released;
     outputs = session_.run(bound.views, {}, chosen);
   } catch (const Stopped&) {
     if (std::exchange(is_interrupted_, false)) throw nb::python_error();
@@ -93,28 +86,18 @@ nb::dict LockedSession::run(nb::handle inputs, const std::optional<std::string>&
 }
 
 std::vector<PlanStep> LockedSession::plan() {
-  const auto held = lock();
+  const auto held = turns_.take();
   return session_.plan();
 }
 
 void LockedSession::set_profiling(bool on) {
-  const auto held = lock();
+  const auto held = turns_.take();
   session_.set_profiling(on);
 }
 
 void LockedSession::reset() {
-  const auto held = lock();
+  const auto held = turns_.take();
   session_.reset();
-}
-
-std::unique_lock<std::mutex> LockedSession::lock() {
-  std::unique_lock held(mutex_, std::try_to_lock);
-  if (!held) {
-    // The mutex's owner needs the GIL to finish.
-    const nb::gil_scoped_release released;
-    held.lock();
-  }
-  return held;
 }
 
 void LockedSession::Binding::check_names(const nb::dict& inputs) const {

@@ -4,17 +4,14 @@
 #include <fuselet/fuselet.h>
 
 #include <map>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "conversions.h"
+#include "threads.h"
 
 namespace fuselet::python {
-
-/// Call once, at import.
-void note_main_thread();
 
 /// Call every member with the GIL held.
 class LockedSession {
@@ -38,12 +35,11 @@ class LockedSession {
     void check_names(const nb::dict& inputs) const;
   };
 
-  std::unique_lock<std::mutex> lock();
   Binding& binding(const std::string& signature);
 
   Model model_;
   Session session_;
-  std::mutex mutex_;
+  Turns turns_;
   /// Whether a handler of a signal has raised an exception during this run.
   bool is_interrupted_ = false;
   std::map<std::string, Binding> bindings_;

@@ -26,7 +26,8 @@ struct LoadOptions {
   int threads = 0;
   /// Makes a step that would fall back to another backend an error.
   bool strict = false;
-  /// Lets a backend multiply in fp16 or bf16, with fp32 sums, where it has kernels for that.
+  /// Lets a backend multiply in fp16 or bf16, with fp32 sums, where it has kernels for that, and
+  /// convolve with a large window through the FFT, which spreads errors beyond the window.
   bool fast_math = false;
   /// For "opencl": a position in `devices()`, such as "0", or part of a name. By default the first
   /// GPU, or else the first device.
@@ -41,6 +42,9 @@ struct LoadOptions {
   /// works as far as the model's operators assume no other.
   std::map<std::string, Shape> input_shapes{};
   Limits limits{};
+  /// For read-only storage: maps the model's files in place of taking private copies. That loads
+  /// sooner and needs no room, but the files must then stay as they are while the model lives.
+  bool map_files = false;
 };
 
 /// Memory of the caller's that a run writes an output to. It must not overlap an input.
@@ -122,8 +126,8 @@ class FUSELET_API Model {
   std::shared_ptr<const State> state_;
 };
 
-/// Loads a TFLite or ONNX file, which is told apart by its content. The file is mapped, so it must
-/// not be overwritten in place while the model lives.
+/// Loads a TFLite or ONNX file, which is told apart by its content. Once this returns, the
+/// model's files may be replaced or deleted.
 FUSELET_API Model load(const std::filesystem::path& path, const LoadOptions& options = {});
 
 /// Loads a model from a copy of `bytes`.

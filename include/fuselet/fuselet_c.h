@@ -78,6 +78,7 @@ fuselet_status fuselet_options_set_device(fuselet_options* options, const char* 
 fuselet_status fuselet_options_set_threads(fuselet_options* options, int32_t threads);
 fuselet_status fuselet_options_set_strict(fuselet_options* options, int32_t on);
 fuselet_status fuselet_options_set_fast_math(fuselet_options* options, int32_t on);
+fuselet_status fuselet_options_set_map_files(fuselet_options* options, int32_t on);
 /* By a name from <fuselet/limits.h>, such as "max_memory_bytes". */
 fuselet_status fuselet_options_set_limit(fuselet_options* options, const char* name, int64_t value);
 void fuselet_options_free(fuselet_options* options);

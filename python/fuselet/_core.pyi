@@ -169,6 +169,7 @@ def load(
     extra_outputs: Sequence[str] = (),
     input_shapes: Mapping[str, Sequence[int]] | None = None,
     limits: Mapping[str, int] | None = None,
+    map_files: bool = False,
 ) -> Model: ...
 def inspect(
     path_or_bytes: str | os.PathLike[str] | bytes | bytearray | memoryview,

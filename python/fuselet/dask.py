@@ -1,5 +1,6 @@
 """Maps a model over a Dask array or bag. It needs the package's extra `dask`."""
 
+import os
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Mapping
@@ -22,6 +23,15 @@ _MOST_MODELS = 4
 # A model has all of its worker's threads, so tasks take turns.
 _turn = threading.Lock()
 _models: OrderedDict[str, Model] = OrderedDict()
+
+
+def _forget_the_turn() -> None:
+    """A child of fork lacks the thread that may hold it."""
+    global _turn
+    _turn = threading.Lock()
+
+
+os.register_at_fork(after_in_child=_forget_the_turn)
 
 
 def _worker_threads() -> int | None:

@@ -12,23 +12,23 @@
 namespace fuselet {
 namespace {
 
-Module import_from(const std::filesystem::path& path) {
-  const auto file = std::make_shared<const MappedFile>(path);
+Module import_from(const std::filesystem::path& path, bool in_place) {
+  const auto file = std::make_shared<const MappedFile>(path, in_place);
   return import_model(file, path);
 }
 
-Module import_from(std::span<const std::byte> bytes) {
+Module import_from(std::span<const std::byte> bytes, bool /*in_place*/) {
   return import_model(std::make_shared<const MappedFile>(bytes), {});
 }
 
 /// Imports a module for `use`. `name` is what errors call the model.
 template <class Source, class Use>
-auto with_module(const Source& source, std::string_view name, const Limits& limits,
+auto with_module(const Source& source, std::string_view name, const LoadOptions& options,
                  const Use& use) try {
-  const auto budget = std::make_shared<Budget>(limits);
+  const auto budget = std::make_shared<Budget>(options.limits);
   const BudgetScope scope(budget);
   const FloatMode mode(false);
-  Module module = import_from(source);
+  Module module = import_from(source, options.map_files);
   if (module.refusal.empty()) verify(module);
   return use(std::move(module));
 } catch (const Error& error) {
@@ -41,7 +41,7 @@ template <class Source>
 Model load_from(const Source& source, std::string_view name, const LoadOptions& options) {
   const int threads = thread_count(options);
   PlanOptions plan = plan_options(options);
-  return with_module(source, name, options.limits, [&](Module module) {
+  return with_module(source, name, options, [&](Module module) {
     require(module.refusal.empty(), "{}", module.refusal);
     adjust_entry_points(module, options);
     return Model(std::make_shared<const Model::State>(std::move(module), std::move(plan), threads));
@@ -59,11 +59,11 @@ Model load(std::span<const std::byte> bytes, const LoadOptions& options) {
 }
 
 ModelInfo inspect(const std::filesystem::path& path, const Limits& limits) {
-  return with_module(path, path.string(), limits, summarize);
+  return with_module(path, path.string(), {.limits = limits}, summarize);
 }
 
 ModelInfo inspect(std::span<const std::byte> bytes, const Limits& limits) {
-  return with_module(bytes, "the model", limits, summarize);
+  return with_module(bytes, "the model", {.limits = limits}, summarize);
 }
 
 std::vector<DeviceInfo> devices() { return opencl::list_devices(); }

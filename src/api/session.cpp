@@ -2,9 +2,12 @@
 #include <new>
 
 #include "api/state.h"
+#include "base/forks.h"
 
 namespace fuselet {
 namespace {
+
+using Run = Session::State::Run;
 
 /// Where the `index`-th of a caller's tensors belongs.
 size_t place(const std::string& name, size_t index, const std::vector<TensorInfo>& tensors,
@@ -18,51 +21,48 @@ void check_alignment(const void* data, DataType dtype, const std::string& name) 
   require(is_aligned(data, dtype), "the memory of \"{}\" is not aligned as {} needs", name, dtype);
 }
 
-void bind_inputs(Session::State& state, const EntryPoint& entry,
-                 std::span<const TensorView> inputs) {
-  state.input_types.resize(std::max(state.input_types.size(), entry.inputs.size()));
-  state.arguments.assign(entry.inputs.size(), {});
+void bind_inputs(Run& run, const EntryPoint& entry, std::span<const TensorView> inputs) {
+  run.input_types.resize(std::max(run.input_types.size(), entry.inputs.size()));
+  run.arguments.assign(entry.inputs.size(), {});
   for (size_t i = 0; i < inputs.size(); ++i) {
     const TensorView& given = inputs[i];
     const size_t position = place(given.name, i, entry.inputs, "input");
     const TensorInfo& input = entry.inputs[position];
-    require(state.arguments[position].type == nullptr, "input \"{}\" is given twice", input.name);
+    require(run.arguments[position].type == nullptr, "input \"{}\" is given twice", input.name);
     require(given.dtype == input.dtype, "input \"{}\" is {}, but the model expects {}", input.name,
             given.dtype, input.dtype);
     check_shape(input, given.shape);
     const bool empty = byte_count(given.dtype, given.shape) == 0;
     require(given.data != nullptr || empty, "input \"{}\" has no data", input.name);
     check_alignment(given.data, given.dtype, input.name);
-    TensorType& type = state.input_types[position];
+    TensorType& type = run.input_types[position];
     type.dtype = given.dtype;
     type.shape = given.shape;
     type.quantization = input.quantization;
     // The runtime takes a null pointer for elements that are not known.
-    state.arguments[position] = {&type, static_cast<const std::byte*>(empty ? &type : given.data)};
+    run.arguments[position] = {&type, static_cast<const std::byte*>(empty ? &type : given.data)};
   }
   for (size_t i = 0; i < entry.inputs.size(); ++i) {
-    require(state.arguments[i].type != nullptr, "input \"{}\" is missing", entry.inputs[i].name);
+    require(run.arguments[i].type != nullptr, "input \"{}\" is missing", entry.inputs[i].name);
   }
-  for (const HeldTensor& variable : state.variables) state.arguments.push_back(variable.slot());
 }
 
-void bind_outputs(Session::State& state, const EntryPoint& entry,
-                  std::span<const OutputBuffer> buffers) {
-  state.targets.assign(entry.outputs.size(), {});
+void bind_outputs(Run& run, const EntryPoint& entry, std::span<const OutputBuffer> buffers) {
+  run.targets.assign(entry.outputs.size(), {});
   for (size_t i = 0; i < buffers.size(); ++i) {
     const size_t position = place(buffers[i].name, i, entry.outputs, "output");
     if (buffers[i].data == nullptr) continue;
     check_alignment(buffers[i].data, entry.outputs[position].dtype, entry.outputs[position].name);
-    state.targets[position] = {static_cast<std::byte*>(buffers[i].data), buffers[i].bytes};
+    run.targets[position] = {static_cast<std::byte*>(buffers[i].data), buffers[i].bytes};
   }
 }
 
-void deliver(Session::State& state, const EntryPoint& entry, std::span<const Slot> results) {
-  state.outputs.resize(entry.outputs.size());
+void deliver(Run& run, const EntryPoint& entry, std::span<const Slot> results) {
+  run.outputs.resize(entry.outputs.size());
   for (size_t i = 0; i < entry.outputs.size(); ++i) {
     const TensorType& type = *results[i].type;
-    const std::span<std::byte> target = state.targets[i];
-    TensorView& output = state.outputs[i];
+    const std::span<std::byte> target = run.targets[i];
+    TensorView& output = run.outputs[i];
     output.name = entry.outputs[i].name;
     output.dtype = type.dtype;
     output.shape = type.shape;
@@ -73,15 +73,45 @@ void deliver(Session::State& state, const EntryPoint& entry, std::span<const Slo
             type.bytes(), target.size());
     std::copy_n(results[i].data, type.bytes(), target.data());
   }
-  // In two stages, as one variable's new value may be another's old one.
-  state.new_variables.resize(state.variables.size());
-  for (size_t i = 0; i < state.variables.size(); ++i) {
-    state.new_variables[i].assign(results[entry.outputs.size() + i]);
-  }
-  state.variables.swap(state.new_variables);
 }
 
+/// In two stages, as one variable's new value may be another's old one.
+void commit(std::span<const Slot> results, Run& run, std::vector<HeldTensor>& variables) {
+  if (variables.empty()) return;
+  run.new_variables.resize(variables.size());
+  for (size_t i = 0; i < variables.size(); ++i) run.new_variables[i].assign(results[i]);
+  const auto no_fork = delay_forks();
+  variables.swap(run.new_variables);
+}
+
+struct Running {
+  explicit Running(Session::State& state) : since(state.running_since) {
+    since.store(fork_count() + 1, std::memory_order_relaxed);
+  }
+  Running(const Running&) = delete;
+  Running& operator=(const Running&) = delete;
+  ~Running() { since.store(0, std::memory_order_release); }
+
+  std::atomic<uint32_t>& since;
+};
+
 }  // namespace
+
+Run& Session::State::run() {
+  const uint32_t since = running_since.load(std::memory_order_relaxed);
+  if (since == 0 || since == fork_count() + 1) return run_;
+  Watchdog& watchdog = run_.executor.watchdog();
+  const auto timeout = watchdog.timeout;
+  auto should_stop = std::move(watchdog.should_stop);
+  const bool is_profiling = run_.executor.is_profiling();
+  // Its containers may be half grown, so they are forgotten, not freed.
+  std::construct_at(&run_, *model);
+  watchdog.timeout = timeout;
+  watchdog.should_stop = std::move(should_stop);
+  run_.executor.set_profiling(is_profiling);
+  running_since = 0;
+  return run_;
+}
 
 Session::Session(std::unique_ptr<State> state) : state_(std::move(state)) {}
 Session::Session(Session&&) noexcept = default;
@@ -93,10 +123,15 @@ std::span<const TensorView> Session::run(std::span<const TensorView> inputs,
                                          std::string_view signature) try {
   const BudgetScope scope(state_->model->budget);
   const EntryPoint& entry = state_->model->entry_point(signature);
-  bind_inputs(*state_, entry, inputs);
-  bind_outputs(*state_, entry, outputs);
-  deliver(*state_, entry, state_->executor.run(entry.function, state_->arguments, state_->targets));
-  return state_->outputs;
+  Run& run = state_->run();
+  const Running running(*state_);
+  bind_inputs(run, entry, inputs);
+  for (const HeldTensor& variable : state_->variables) run.arguments.push_back(variable.slot());
+  bind_outputs(run, entry, outputs);
+  const std::span results = run.executor.run(entry.function, run.arguments, run.targets);
+  deliver(run, entry, results);
+  commit(results.subspan(entry.outputs.size()), run, state_->variables);
+  return run.outputs;
 } catch (const std::bad_alloc&) {
   fail("out of memory");
 } catch (const Watchdog::Stop& stop) {
@@ -106,19 +141,19 @@ std::span<const TensorView> Session::run(std::span<const TensorView> inputs,
 void Session::set_timeout(std::chrono::duration<double> timeout) {
   require(timeout.count() >= 0, "the timeout is {} s, but must not be negative", timeout.count());
   constexpr std::chrono::duration<double> for_ever{1e9};
-  state_->executor.watchdog().timeout =
+  state_->run().executor.watchdog().timeout =
       std::chrono::ceil<std::chrono::nanoseconds>(std::min(timeout, for_ever));
 }
 
 void Session::set_stop_condition(std::function<bool()> should_stop) {
-  state_->executor.watchdog().should_stop = std::move(should_stop);
+  state_->run().executor.watchdog().should_stop = std::move(should_stop);
 }
 
-void Session::cancel() { state_->executor.watchdog().cancel(); }
+void Session::cancel() { state_->run().executor.watchdog().cancel(); }
 
-std::vector<PlanStep> Session::plan() const { return state_->executor.steps(); }
+std::vector<PlanStep> Session::plan() const { return state_->run().executor.steps(); }
 
-void Session::set_profiling(bool on) { state_->executor.set_profiling(on); }
+void Session::set_profiling(bool on) { state_->run().executor.set_profiling(on); }
 
 void Session::reset() {
   const BudgetScope scope(state_->model->budget);

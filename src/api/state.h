@@ -24,19 +24,34 @@ struct Model::State {
 };
 
 struct Session::State {
+  /// What a run changes as it goes. It is kept between runs for its capacity.
+  struct Run {
+    explicit Run(const Model::State& model) : executor(model.program, model.threads) {}
+
+    Executor executor;
+    std::vector<HeldTensor> new_variables;
+    Types input_types;
+    std::vector<Slot> arguments;
+    std::vector<std::span<std::byte>> targets;
+    std::vector<TensorView> outputs;
+  };
+
   explicit State(std::shared_ptr<const Model::State> shared)
-      : model(std::move(shared)), executor(model->program, model->threads) {}
+      : model(std::move(shared)), run_(*model) {}
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
+  ~State() { run(); }
+
+  /// A child of `fork` may inherit the run of a thread that it lacks, half done. It starts afresh.
+  Run& run();
 
   std::shared_ptr<const Model::State> model;
-  Executor executor;
   std::vector<HeldTensor> variables;
+  /// During a run, one more than the `fork_count` at its start. Otherwise 0.
+  std::atomic<uint32_t> running_since = 0;
 
-  // Kept between runs for their capacity.
-  std::vector<HeldTensor> new_variables;
-  Types input_types;
-  std::vector<Slot> arguments;
-  std::vector<std::span<std::byte>> targets;
-  std::vector<TensorView> outputs;
+ private:
+  Run run_;
 };
 
 /// The position of `name` among the inputs or outputs, as `kind` says. Throws if it is not there.

@@ -10,8 +10,10 @@ namespace fuselet {
 
 class MappedFile {
  public:
-  /// Maps a regular file. Throws `Error` with the cause, but without the path.
-  explicit MappedFile(const std::filesystem::path& path);
+  /// Takes a private copy of a regular file, which nothing done to that file can change. The copy
+  /// of a large one is a file without a name, whose pages the system can drop and read again.
+  /// `in_place` maps the file itself. Throws `Error` with the cause, but without the path.
+  explicit MappedFile(const std::filesystem::path& path, bool in_place = false);
   /// Holds a copy of `bytes` instead.
   explicit MappedFile(std::span<const std::byte> bytes);
   MappedFile(const MappedFile&) = delete;
@@ -20,12 +22,15 @@ class MappedFile {
 
   [[nodiscard]] std::span<const std::byte> bytes() const { return bytes_; }
 
+  [[nodiscard]] bool is_in_place() const { return is_in_place_; }
+
   /// Takes the whole pages within `part` out of the resident set. They stay readable.
   void release(std::span<const std::byte> part) const;
 
  private:
   std::span<const std::byte> bytes_;
   Buffer copy_;
+  bool is_in_place_ = false;
 };
 
 using FilePtr = std::shared_ptr<const MappedFile>;

@@ -1,11 +1,10 @@
 #include "base/thread_pool.h"
 
-#include <unistd.h>
-
 #include <chrono>
 #include <system_error>
 
 #include "base/float_mode.h"
+#include "base/forks.h"
 
 namespace fuselet {
 namespace {
@@ -45,7 +44,7 @@ ThreadPool::~ThreadPool() {
   state_ += 1U << job_shift;
   state_.notify_all();
   for (std::thread& worker : workers_) {
-    if (getpid() == owner_) {
+    if (started_at_ == fork_count()) {
       worker.join();
     } else {
       std::construct_at(&worker);  // Forgets a thread that exists only in the parent.
@@ -54,8 +53,8 @@ ThreadPool::~ThreadPool() {
 }
 
 void ThreadPool::start() {
-  if (owner_ != 0) return;
-  owner_ = getpid();
+  if (started_at_) return;
+  started_at_ = fork_count();
   workers_.reserve(ranges_.size());
   try {
     for (int thread = 1; thread < size(); ++thread) {
@@ -67,7 +66,7 @@ void ThreadPool::start() {
 }
 
 void ThreadPool::run(int64_t count, Task task) {
-  if (count <= 1 || size() == 1) {
+  if (count <= 1 || size() == 1 || (started_at_ && started_at_ != fork_count())) {
     for (int64_t i = 0; i < count; ++i) task(i, 0);
     return;
   }

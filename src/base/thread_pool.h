@@ -1,12 +1,11 @@
 // The threads of one session.
 #pragma once
 
-#include <sys/types.h>
-
 #include <atomic>
 #include <thread>
 #include <vector>
 
+#include <optional>
 #include "base/function_ref.h"
 #include "base/sizes.h"
 
@@ -47,8 +46,8 @@ class ThreadPool {
   std::vector<Range> ranges_;
   bool uneven_;
   std::vector<std::thread> workers_;
-  /// The process that started the workers. A child of `fork` has none.
-  pid_t owner_ = 0;
+  /// The `fork_count` when the workers started. A later child has none of them.
+  std::optional<uint32_t> started_at_;
 
   /// The job's number, whether it may still be joined, and how many workers are in it.
   alignas(128) std::atomic<uint32_t> state_ = 0;

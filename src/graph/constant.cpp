@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/digest.h"
+#include "base/forks.h"
 
 namespace fuselet {
 namespace {
@@ -45,6 +46,7 @@ ConstantPtr Constant::computed(uint64_t identity, int work, std::function<Shared
 }
 
 SharedBytes Constant::read() const {
+  const auto no_fork = delay_forks();
   const std::lock_guard lock(mutex_);
   SharedBytes bytes = shared_.lock();
   if (bytes) return bytes;

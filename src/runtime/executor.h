@@ -27,6 +27,7 @@ class Executor {
 
   Watchdog& watchdog() { return workspace_.watchdog; }
   void set_profiling(bool on);
+  [[nodiscard]] bool is_profiling() const { return workspace_.profile.has_value(); }
 
   /// The steps of the latest run. Those of a loop's body appear once.
   [[nodiscard]] std::vector<PlanStep> steps() const;

@@ -1,11 +1,9 @@
 #include "runtime/program.h"
 
-#include <pthread.h>
-
 #include <algorithm>
-#include <shared_mutex>
 
 #include "base/float_mode.h"
+#include "base/forks.h"
 #include "graph/verifier.h"
 
 namespace fuselet {
@@ -21,14 +19,6 @@ size_t most_plans(const Function& function, bool in_loop) {
   if (!in_loop) return most_plans_per_segment;
   return std::clamp(most_planned_statements_in_a_loop / function.statements.size(),
                     most_plans_per_segment, most_plans_in_a_loop);
-}
-
-/// `fork` waits for the threads that are planning, or else the child would find their locks taken.
-std::shared_mutex& fork_gate() {
-  static std::shared_mutex gate;
-  [[maybe_unused]] static const int registered =
-      pthread_atfork([] { gate.lock(); }, [] { gate.unlock(); }, [] { std::construct_at(&gate); });
-  return gate;
 }
 
 std::vector<size_t> find_last_uses(const Function& function) {
@@ -54,7 +44,7 @@ Program::Program(Module module, PlanOptions options)
 
 std::shared_ptr<const Segment> Program::segment(size_t function, size_t begin,
                                                 std::span<const Slot> slots, bool in_loop) const {
-  const std::shared_lock no_fork(fork_gate());
+  const auto no_fork = delay_forks();
   const std::lock_guard lock(mutex_);
   const FloatMode mode(false);
   auto& cached = segments_[{function, begin}];

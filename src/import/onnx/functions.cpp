@@ -161,9 +161,10 @@ class GraphImporter {
     require_listed(*row, node);
     // Any inputs past those that the row takes are left out.
     node.inputs.resize(std::min(node.inputs.size(), row->most_inputs));
-    // Some exporters store all weights as Constant nodes.
+    // Some exporters store all weights as Constant nodes. Reading a tensor also opens its file,
+    // which must not wait until after the load.
     for (const AttributeMessage& attribute : node.attributes) {
-      if (node.op_type != "Constant" || attribute.type != AttributeType::tensor) continue;
+      if (attribute.type != AttributeType::tensor) continue;
       int64_t& total = context_.module.info.weight_bytes;
       total = checked_add(total, read_tensor(attribute.tensor, *context_.storage).type.bytes());
     }
