@@ -84,7 +84,6 @@ struct Compilation {
       }
     }
     executable->device = target.device;
-    executable->keeps_inputs = target.keeps_inputs;
     executable->program = target.device->build(source, target.cache);
   }
 

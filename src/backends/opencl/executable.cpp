@@ -10,9 +10,7 @@ namespace {
 class Queue final : public DeviceState {
  public:
   struct Binding {
-    std::vector<KernelHandle> kernels;
-    /// By stage.
-    std::vector<bool> has_run;
+    std::vector<KernelHandle> kernels{};
     std::vector<Fault> faults;
   };
 
@@ -35,8 +33,7 @@ class Queue final : public DeviceState {
       arenas_[i] = executable->device->allocate(executable->arenas[i]);
       sizes_[i] = executable->arenas[i];
     }
-    Binding binding{.has_run = std::vector<bool>(executable->stages.size()),
-                    .faults = std::vector<Fault>(executable->launches.size())};
+    Binding binding{.faults = std::vector<Fault>(executable->launches.size())};
     for (const Executable::Launch& launch : executable->launches)
       binding.kernels.push_back(make_kernel(executable->program.get(), launch, arenas_));
     return bindings_[executable] = std::move(binding);
@@ -70,7 +67,7 @@ class Queue final : public DeviceState {
 class StageStep final : public Step {
  public:
   StageStep(std::shared_ptr<const Executable> executable, size_t number)
-      : executable_(std::move(executable)), number_(number), stage_(executable_->stages[number]) {}
+      : executable_(std::move(executable)), stage_(executable_->stages[number]) {}
 
   void run(const StepContext& context) const override {
     if (!*context.device) *context.device = std::make_unique<Queue>();
@@ -85,7 +82,6 @@ class StageStep final : public Step {
       throw;
     }
     check(driver().Finish(queue.get()), "run the kernels");
-    binding.has_run[number_] = true;
     for (size_t i = 0; i < events.size(); ++i) context.seconds[i] += seconds_of(events[i]);
     for (size_t i = stage_.first; stage_.checks && i < stage_.last; ++i) {
       const auto [extent, index] = binding.faults[i];
@@ -100,8 +96,7 @@ class StageStep final : public Step {
  private:
   void submit(const StepContext& context, const Queue& queue, Queue::Binding& binding,
               std::vector<EventHandle>& events) const {
-    const bool has_inputs = executable_->keeps_inputs && binding.has_run[number_];
-    for (size_t i = 0; i < stage_.uploads.size() && !has_inputs; ++i)
+    for (size_t i = 0; i < stage_.uploads.size(); ++i)
       queue.write(stage_.uploads[i], context.inputs[i].data);
     const Executable::Transfer faults{executable_->faults,
                                       std::ssize(binding.faults) * int64_t{sizeof(Fault)}};
@@ -119,7 +114,6 @@ class StageStep final : public Step {
   }
 
   std::shared_ptr<const Executable> executable_;
-  size_t number_;
   const Executable::Stage& stage_;
 };
 

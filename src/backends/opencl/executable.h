@@ -48,7 +48,6 @@ struct Executable {
   std::vector<Stage> stages{};
   /// A `Fault` for each launch, if any stage checks.
   Place faults{};
-  bool keeps_inputs = false;
 };
 
 std::unique_ptr<Step> make_stage_step(std::shared_ptr<const Executable> executable, size_t stage);

@@ -22,13 +22,9 @@ class Arenas {
     return lifetimes_.size() - 1;
   }
 
-  void extend(size_t block, size_t launch) {
+  void use(size_t block, size_t launch, Place& place) {
     lifetimes_[block].first = std::min(lifetimes_[block].first, launch);
     lifetimes_[block].last = std::max(lifetimes_[block].last, launch);
-  }
-
-  void use(size_t block, size_t launch, Place& place) {
-    extend(block, launch);
     places_.emplace_back(block, &place);
   }
 
@@ -109,9 +105,6 @@ void place_arguments(Executable& executable, std::span<const Kernel> kernels,
     };
     transfer(stages[number].uploads, stage.uploads, stage.first);
     transfer(stages[number].downloads, stage.downloads, stage.last - 1);
-    for (const Value input : stages[number].uploads) {
-      if (target.keeps_inputs) arenas.extend(blocks[input.index()], kernels.size());
-    }
     for (size_t launch = stage.first; launch < stage.last; ++launch) {
       std::vector<Place>& places = executable.launches[launch].arguments;
       places.resize(kernels[launch].arguments.size());

@@ -1,8 +1,6 @@
 // All that the OpenCL backend's choices depend on, beside the graph.
 #pragma once
 
-#include <functional>
-
 #include "backends/opencl/families.h"
 
 namespace fuselet::opencl {
@@ -18,14 +16,8 @@ struct Target {
   DiskCache cache{{}};
   bool fast_math = false;
   bool tunes = false;
-
-  // For measurements.
-  /// Off, each node is a kernel.
+  /// Off, each node is a kernel, so that tests can run both forms.
   bool fuses = true;
-  /// Uploads a session's inputs in its first run only.
-  bool keeps_inputs = false;
-  /// Is told each time that tuning measures.
-  std::function<void(const ProductShape&, const Tiling&, double seconds)> observer{};
 };
 
 }  // namespace fuselet::opencl

@@ -67,13 +67,11 @@ Kernel tuned_kernel(const Target& target, const ProductShape& shape,
   }
   if (!target.tunes) return usual;
 
-  if (!target.observer) tilings.resize(std::min(tilings.size(), most_candidates));
+  tilings.resize(std::min(tilings.size(), most_candidates));
   std::vector<Kernel> kernels;
   kernels.reserve(tilings.size());
   for (const Tiling& tiling : tilings) kernels.push_back(write(tiling));
   const std::vector<double> times = measure(kernels, target, fusion);
-  for (size_t i = 0; i < times.size() && target.observer; ++i)
-    target.observer(shape, tilings[i], times[i]);
   const auto best = std::ranges::min_element(times) - times.begin();
   require(target.cache.put(key, to_text(tilings[best])),
           "tuning cannot store its choices in \"{}\"; set FUSELET_CACHE_DIR to a folder that can "

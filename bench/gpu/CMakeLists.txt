@@ -1,3 +1,0 @@
-add_executable(fuselet_gpu_bench main.cpp)
-target_link_libraries(fuselet_gpu_bench PRIVATE fuselet_objects)
-set_target_properties(fuselet_gpu_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
