@@ -19,6 +19,8 @@ BUILD = Path(os.environ.get("FUSELET_BUILD_DIR", data.ROOT / "build/release")).r
 sys.path.insert(0, str(BUILD / "python"))
 
 os.environ.setdefault("FUSELET_CACHE_DIR", str(BUILD / "cache"))
+# Each library reads its variable when it starts, which no test module has made it do yet.
+os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")

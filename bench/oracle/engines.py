@@ -85,7 +85,6 @@ class OnnxRuntime:
         """Without VNNI, its sums of bytes saturate. `exact` mends that in its optimised kernels."""
         import onnxruntime
 
-        onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.log_severity_level = 3

@@ -52,6 +52,8 @@ def run_litert(
 def run_onnxruntime(
     source: Source, inputs: Mapping[TensorInfo, NDArray[Any]], wanted: Sequence[TensorInfo]
 ) -> Arrays:
+    # ONNX Runtime reports to its maker unless this is set before it starts.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     onnxruntime = _engine("onnxruntime", "onnxruntime")
     onnx = _engine("onnx", "onnx")
     options = onnxruntime.SessionOptions()
