@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import pty
@@ -80,9 +81,14 @@ def test_a_terminal_shows_progress(build, identity, folder):
     reader, terminal = pty.openpty()
     command = [build / "bin/fuselet", "run", identity([1]), folder]
     assert len(lines_of(subprocess.check_output(command, stderr=terminal))) == 3
-    assert b"2/3 files" in os.read(reader, 4096)
-    os.close(reader)
     os.close(terminal)
+    # A terminal hands its text over in parts, and then raises EIO since no writer is left.
+    shown = b""
+    with contextlib.suppress(OSError):
+        while part := os.read(reader, 4096):
+            shown += part
+    os.close(reader)
+    assert b"2/3 files" in shown
 
 
 def test_only_run_takes_a_folder(cli, identity, folder):
