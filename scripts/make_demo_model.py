@@ -114,6 +114,13 @@ def train(network: Network, random: np.random.Generator) -> None:
             parameter -= rate * mean / (np.sqrt(square) + 1e-8)
 
 
+def describe_input(model: onnx.ModelProto) -> None:
+    """States the scaling of `make_batch`, in ONNX's own metadata for images."""
+    model.graph.input[0].type.denotation = "IMAGE"
+    stated = {"Image.BitmapPixelFormat": "Gray8", "Image.NominalPixelRange": "Normalized_1_1"}
+    helper.set_model_props(model, stated)
+
+
 def export(network: Network) -> onnx.ModelProto:
     nodes: list[onnx.NodeProto] = []
     constants: list[onnx.TensorProto] = []
@@ -137,7 +144,9 @@ def export(network: Network) -> onnx.ModelProto:
     image = helper.make_tensor_value_info("image", onnx.TensorProto.FLOAT, [1, 1, SIZE, SIZE])
     scores = helper.make_tensor_value_info("scores", onnx.TensorProto.FLOAT, [1, len(SHAPES)])
     graph = helper.make_graph(nodes, "shapes", [image], [scores], constants)
-    return helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 13)])
+    model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 13)])
+    describe_input(model)
+    return model
 
 
 def main() -> None:

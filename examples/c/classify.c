@@ -8,6 +8,10 @@
 #define STBI_NO_LINEAR
 #include <stb/stb_image.h>
 
+/* The scaling that shapes.onnx states. `fuselet inspect` shows that of another model. */
+static const float mean = 127.5F;
+static const float deviation = 127.5F;
+
 static void check(fuselet_status status) {
   if (status == FUSELET_OK) return;
   fprintf(stderr, "%s\n", fuselet_error_message());
@@ -27,7 +31,7 @@ int main(int argc, char** argv) {
     const stbi_uc* row = grey + (size_t)(y * height / 32) * width;
     for (int x = 0; x < 32; ++x) {
       const int column = x * width / 32;
-      pixels[y][x] = row[column] / 127.5F - 1;
+      pixels[y][x] = ((float)row[column] - mean) / deviation;
     }
   }
   stbi_image_free(grey);

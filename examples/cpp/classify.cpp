@@ -22,17 +22,23 @@ int main(int argc, char** argv) try {
                {{fuselet::DataType::uint8, {1, height, width, 1}}})
       .run({grey}, small.data());
   stbi_image_free(grey);
-  std::array<float, small.size()> pixels{};
-  std::ranges::transform(small, pixels.begin(), [](float pixel) { return pixel / 127.5F - 1; });
 
-  fuselet::Session session = fuselet::load(argv[1]).session();
+  const fuselet::Model model = fuselet::load(argv[1]);
+  const fuselet::InputScaling& scaling = model.inputs().at(0).scaling;
+  if (scaling.mean.empty()) throw fuselet::Error("the model does not state how to scale pixels");
+  std::array<float, small.size()> pixels{};
+  std::ranges::transform(small, pixels.begin(), [&](float pixel) {
+    return (pixel - scaling.mean[0]) / scaling.deviation[0];
+  });
+
+  fuselet::Session session = model.session();
   const fuselet::TensorView inputs[] = {
       {.name = "image", .shape = {1, 1, 32, 32}, .data = pixels.data()}};
   const fuselet::TensorView& output = session.run(inputs)[0];
   const std::span scores(static_cast<const float*>(output.data),
                          fuselet::element_count(output.shape));
   std::cout << "class " << std::ranges::max_element(scores) - scores.begin() << '\n';
-} catch (const fuselet::Error& error) {
+} catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;
 }

@@ -1,6 +1,7 @@
 #include "import/onnx/importer.h"
 
 #include "import/onnx/functions.h"
+#include "import/onnx/metadata.h"
 #include "import/onnx/tensor.h"
 
 namespace fuselet {
@@ -42,6 +43,8 @@ Module make_module(const FilePtr& file, const std::filesystem::path& path) {
     note_fault(module, text("input \"{}\"", input.name),
                [&] { entry.inputs.push_back(describe(input, true)); });
   }
+  describe_pictures(model, entry.inputs);
+  module.info.external_files = storage->locations();
   require(!model.graph.outputs.empty() || !module.refusal.empty(), "the graph has no outputs");
   for (const ValueMessage& output : model.graph.outputs) {
     note_fault(module, text("output \"{}\"", output.name),

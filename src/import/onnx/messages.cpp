@@ -110,6 +110,7 @@ void read_type(Reader reader, ValueMessage& value) {
       case delimited(1): read_tensor_type(reader.get_message(), value); continue;
       case delimited(4): value.container = "sequence"; break;
       case delimited(5): value.container = "map"; break;
+      case delimited(6): value.denotation = view(reader); continue;
       case delimited(8): value.container = "sparse tensor"; break;
       case delimited(9): value.container = "optional"; break;
       default: break;

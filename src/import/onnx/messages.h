@@ -79,6 +79,8 @@ struct ValueMessage {
   std::optional<Shape> shape{};
   /// By axis.
   Names axis_names{};
+  /// What its elements stand for, such as "IMAGE".
+  std::string_view denotation{};
 };
 
 struct GraphMessage {

@@ -47,4 +47,12 @@ std::vector<FilePtr> Storage::files() const {
   return all;
 }
 
+std::vector<std::string> Storage::locations() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<std::string> all;
+  all.reserve(external_.size());
+  for (const auto& [location, file] : external_) all.push_back(location);
+  return all;
+}
+
 }  // namespace fuselet::onnx

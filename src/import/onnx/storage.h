@@ -22,6 +22,9 @@ class Storage {
   /// The model's file, and the external ones mapped so far.
   [[nodiscard]] std::vector<FilePtr> files() const;
 
+  /// The names by which the model has asked for external files so far.
+  [[nodiscard]] std::vector<std::string> locations() const;
+
  private:
   FilePtr model_;
   std::filesystem::path folder_;

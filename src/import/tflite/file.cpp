@@ -112,11 +112,15 @@ const schema::Blocks* blocks_of(const schema::Tensor& tensor) {
   return tensor.quantization() != nullptr ? tensor.quantization()->scheme_as_Blocks() : nullptr;
 }
 
-std::span<const std::byte> stored_bytes(const FilePtr& file, const schema::Tensor& tensor) {
-  if (tensor.buffer() == 0) return {};
+std::span<const std::byte> buffer_bytes(const FilePtr& file, int64_t index) {
+  if (index == 0) return {};
   const schema::Model& model = *schema::GetModel(file->bytes().data());
-  const schema::Buffer& buffer = entry(model.buffers(), tensor.buffer(), "buffer");
+  const schema::Buffer& buffer = entry(model.buffers(), index, "buffer");
   return bytes_at(file, buffer.offset(), buffer.size(), buffer.data());
+}
+
+std::span<const std::byte> stored_bytes(const FilePtr& file, const schema::Tensor& tensor) {
+  return buffer_bytes(file, tensor.buffer());
 }
 
 std::span<const std::byte> custom_bytes(const FilePtr& file, const schema::Operator& op) {

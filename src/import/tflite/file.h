@@ -54,6 +54,9 @@ int packed_bits(schema::ElementType type);
 /// Null unless the tensor is quantised in blocks.
 const schema::Blocks* blocks_of(const schema::Tensor& tensor);
 
+/// The content of one of the model's buffers. The first is always empty.
+std::span<const std::byte> buffer_bytes(const FilePtr& file, int64_t index);
+
 /// The tensor's buffer, which is empty if the file stores no elements.
 std::span<const std::byte> stored_bytes(const FilePtr& file, const schema::Tensor& tensor);
 

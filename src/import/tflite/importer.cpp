@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "import/tflite/metadata.h"
 #include "import/tflite/subgraph.h"
 
 namespace fuselet {
@@ -105,12 +106,14 @@ Module import_module(const FilePtr& file) {
     import.module.refusal = text("the model needs TFLite operators that are not supported: {}",
                                  join(import.module.info.missing));
   }
+  const StatedScalings scalings(file);
   for (const auto& [name, use, input_names, output_names] : all) {
     const schema::Subgraph& subgraph = import.subgraph(use.index);
     if (!name.empty()) import.module.info.properties["subgraph of " + name] = text("{}", use.index);
     import.module.entry_points.push_back({name, import.function(use),
                                           describe(file, subgraph, use.inputs, input_names),
                                           describe(file, subgraph, use.outputs, output_names)});
+    scalings.describe(use.index, import.module.entry_points.back().inputs);
   }
   if (import.variables.size() > 0 && import.lacking.empty())
     import.module.initializer = add_initializer(import);
