@@ -11,6 +11,7 @@
 #include "commands.h"
 #include "files.h"
 #include "json.h"
+#include "overwriting.h"
 #include "page.h"
 #include "profile.h"
 #include "report.h"
@@ -58,12 +59,26 @@ std::int64_t peak_resident_bytes() {
   throw Error("cannot read the peak memory from /proc/self/status");
 }
 
+void check_destinations(const ModelOptions& model_options, const BenchOptions& options,
+                        const Model& model) {
+  if (!options.trace && !options.report) return;
+  const ProtectedFiles files(model_options, model);
+  if (options.trace) files.check(*options.trace);
+  if (options.report) files.check(*options.report);
+  if (std::error_code unknown; options.trace && options.report &&
+                               destination(*options.trace) == destination(*options.report) &&
+                               !std::filesystem::is_other(*options.report, unknown)) {
+    throw Error(fmt::format("--trace and --report would both write {}", *options.report));
+  }
+}
+
 Measurement measure(const ModelOptions& model_options, const BenchOptions& options) {
   Measurement result;
   const Stopwatch loading;
   const Model model = load(model_options.path, model_options.load);
   Session session = model_options.session_of(model);
   result.load_ms = loading.milliseconds();
+  check_destinations(model_options, options, model);
 
   const std::string& signature = model_options.signature;
   const auto inputs = read_inputs(model.inputs(signature), model_options.inputs, Missing::generate);

@@ -8,6 +8,7 @@
 #include <cmath>
 #include <memory>
 
+#include "bytes.h"
 #include "orientation.h"
 
 namespace fuselet::cli {
@@ -17,6 +18,7 @@ constexpr std::int64_t max_pixels = std::int64_t{1} << 28;
 constexpr std::string_view png_magic = "\x89PNG";
 constexpr std::string_view jpeg_magic = "\xff\xd8\xff";
 constexpr std::string_view bmp_magic = "BM";
+constexpr std::string_view exif_magic("Exif\0\0", 6);
 
 /// The bytes of a file, which notes whether the decoder wanted more. stb_image would make up zeros.
 struct Reader {
@@ -47,9 +49,8 @@ struct Reader {
 }
 
 /// Returns the EXIF data, if any. Refuses a Huffman table of over 256 codes, for which stb_image
-/// before 2.28 writes past its arrays.
+/// before 2.28 writes past its arrays, and a scan without tables, for which it makes up pixels.
 std::string_view scan_segments(std::string_view jpeg) {
-  constexpr std::string_view exif_magic("Exif\0\0", 6);
   constexpr std::size_t application_1 = 0xe1;
   std::string_view exif;
   const auto byte = [&](std::size_t at) -> std::size_t {
@@ -57,12 +58,20 @@ std::string_view scan_segments(std::string_view jpeg) {
   };
   constexpr std::size_t huffman_tables = 0xc4;
   constexpr std::size_t end_of_image = 0xd9;
+  constexpr std::size_t start_of_scan = 0xda;
+  bool has_tables = false;
   for (std::size_t at = 0; at < jpeg.size(); at = jpeg.find('\xff', at + 1)) {
     const std::size_t marker = byte(at + 1);
     if (marker == end_of_image) break;
     // Stuffing, restarts and the start of the image have no length.
     if (marker < 0xc0 || marker == 0xff || (marker >= 0xd0 && marker < end_of_image)) continue;
     const std::size_t end = at + 2 + (byte(at + 2) << 8) + byte(at + 3);
+    has_tables |= marker == huffman_tables;
+    if (marker == start_of_scan && !has_tables) {
+      throw Error(
+          "the JPEG has no Huffman tables, as in a frame of Motion JPEG; save it again as an "
+          "ordinary JPEG or a PNG");
+    }
     for (std::size_t table = at + 4; marker == huffman_tables && table < end;) {
       std::size_t codes = 0;
       for (int length = 1; length <= 16; ++length) codes += byte(table + length);
@@ -76,6 +85,24 @@ std::string_view scan_segments(std::string_view jpeg) {
     at = end - 1;
   }
   return exif;
+}
+
+/// The content of the eXIf chunk, if any. It may come before or after the pixels.
+std::string_view png_exif(std::string_view png) {
+  constexpr std::size_t signature_size = 8;
+  // Each chunk has its length, its type, its content and a checksum.
+  constexpr std::size_t framing_size = 12;
+  const Bytes bytes{png, true};
+  for (std::uint64_t at = signature_size; at + framing_size <= png.size();
+       at += framing_size + bytes.number(at, 4)) {
+    const std::string_view type = png.substr(at + 4, 4);
+    if (type == "IEND") break;
+    if (type != "eXIf") continue;
+    const std::string_view exif = png.substr(at + 8, bytes.number(at, 4));
+    // Some writers keep the prefix that the data has in a JPEG.
+    return exif.substr(exif.starts_with(exif_magic) ? exif_magic.size() : 0);
+  }
+  return {};
 }
 
 /// Resamples the middle axis of an array [outer, from, inner] to the extent `to`.
@@ -122,7 +149,9 @@ void check_image_size(std::int64_t height, std::int64_t width) {
 Image decode_image(std::string_view file, int channels) {
   constexpr stbi_io_callbacks callbacks{Reader::read, Reader::skip, Reader::at_end};
   Image image{.channels = channels};
-  const std::string_view exif = file.starts_with(jpeg_magic) ? scan_segments(file) : "";
+  std::string_view exif;
+  if (file.starts_with(jpeg_magic)) exif = scan_segments(file);
+  if (file.starts_with(png_magic)) exif = png_exif(file);
   Reader reader{file};
   if (stbi_info_from_callbacks(&callbacks, &reader, &image.width, &image.height, nullptr) == 0) {
     fail(reader);

@@ -10,18 +10,21 @@
 
 namespace fuselet::cli {
 
-/// The model sees (pixel - mean) / deviation, for pixels from 0 to 255. Each list has one value, a
-/// value per channel, or none for the default.
-struct Normalization {
-  /// The default of both, which maps pixels to [-1, 1].
-  static constexpr float half_range = 127.5F;
+/// How pixels become an input's values.
+struct PixelOptions {
+  /// From `--mean` and `--std`. A list is empty if its flag was not given.
+  InputScaling flags{};
+  /// For commands that show no answer, to which any plausible scaling is as good as the right one.
+  bool may_assume_scaling = true;
+};
 
-  std::vector<float> mean{};
-  std::vector<float> deviation{};
+/// Neither the model's file nor the flags say how to scale a picture.
+class UnknownScaling : public Error {
+ public:
+  using Error::Error;
 };
 
 /// Decodes, resizes, lays out and scales the picture in `file`.
-Tensor image_tensor(std::string_view file, const TensorInfo& input,
-                    const Normalization& normalization);
+Tensor image_tensor(std::string_view file, const TensorInfo& input, const PixelOptions& options);
 
 }  // namespace fuselet::cli

@@ -75,9 +75,11 @@ Tensor read_input(const std::string& path, const TensorInfo& input, const InputO
   try {
     const std::string file = read_file(path);
     if (is_npy(file)) return decode_npy(file);
-    if (is_image(file)) return image_tensor(file, input, options.normalization);
+    if (is_image(file)) return image_tensor(file, input, options.pixels);
     if (is_wav(file)) return audio_tensor(file, input, options.rate);
     throw Error("it is not an .npy, PNG, JPEG, BMP or WAV file");
+  } catch (const UnknownScaling&) {
+    throw;
   } catch (const Error& error) {
     throw Error(fmt::format("{}: {}", path, error.what()));
   }

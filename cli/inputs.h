@@ -18,7 +18,7 @@ struct InputOptions {
   std::vector<std::string> files{};
   /// Each is NAME=1x3x320x320, or only the extents for a model with one input.
   std::vector<std::string> shapes{};
-  Normalization normalization{};
+  PixelOptions pixels{};
   /// Samples a second, for the model's audio.
   int rate = 16'000;
 };

@@ -1,5 +1,6 @@
 // `fuselet inspect`: what a file holds, and how it would run.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <utility>
@@ -50,6 +51,9 @@ std::string declaration(const TensorInfo& tensor) {
     const bool named = !tensor.axis_names.empty() && !tensor.axis_names[open].empty();
     text += fmt::format(", axis {} {}", open, named ? "is " + tensor.axis_names[open] : "may vary");
   }
+  if (const auto& [mean, deviation] = tensor.scaling; !mean.empty())
+    text += fmt::format(", mean {}, std {}", fmt::join(mean, ","), fmt::join(deviation, ","));
+  if (tensor.is_bgr) text += ", BGR";
   return text;
 }
 
@@ -111,6 +115,11 @@ Json json_of_inspection(const ModelOptions& model, const Inspection& result, boo
                {"arena_bytes", runs ? Json(arena_bytes(result.plan)) : Json()},
                {"multiply_adds", runs ? Json(multiply_adds(result.plan)) : Json()},
                {"plan", runs ? json_of(result.plan, model.print_source) : Json()}};
+  for (std::size_t i = 0; i < info.inputs.size(); ++i) {
+    const auto& [mean, deviation] = info.inputs[i].scaling;
+    json["inputs"][i]["scaling"] = mean.empty() ? Json() : Json{{"mean", mean}, {"std", deviation}};
+    json["inputs"][i]["is_bgr"] = info.inputs[i].is_bgr;
+  }
   if (!with_tensors) return json;
   Json& tensors = json["tensors"] = json_of_all(info.tensors);
   for (std::size_t i = 0; i < info.tensors.size(); ++i) {

@@ -3,15 +3,19 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <map>
 #include <string>
 #include <vector>
 
 namespace fuselet::cli {
 
-/// One label a line, in UTF-8, with any line end.
-std::vector<std::string> read_labels(const std::filesystem::path& path);
+/// Names by the number of their class. A file that gives the numbers may leave some out.
+using Labels = std::map<std::size_t, std::string>;
+
+/// Reads plain or numbered lines, a table or JSON, in UTF-8. The result is never empty.
+Labels read_labels(const std::filesystem::path& path);
 
 /// A label for each of `classes` scores, or none if the counts cannot be reconciled.
-std::vector<std::string> fit_labels(std::vector<std::string> labels, std::size_t classes);
+std::vector<std::string> fit_labels(const Labels& labels, std::size_t classes);
 
 }  // namespace fuselet::cli

@@ -29,16 +29,15 @@ void add_model_options(CLI::App& command, ModelOptions& options) {
       ->allow_extra_args(false);
   command.add_option("--signature", options.signature, "Run this signature of a TFLite file")
       ->option_text("NAME");
-  Normalization& normalization = options.inputs.normalization;
+  InputScaling& scaling = options.inputs.pixels.flags;
   command
-      .add_option("--mean", normalization.mean,
-                  "Subtracted from pixels of 0 to 255: one value or R,G,B (default 127.5)")
+      .add_option("--mean", scaling.mean,
+                  "Subtracted from pixels of 0 to 255: one value, or one per channel")
       ->option_text("M")
       ->delimiter(',');
   command
-      .add_option("--std", normalization.deviation,
-                  "Then divides them (default 127.5). With neither flag, an 8-bit input\n"
-                  "gets the pixels themselves")
+      .add_option("--std", scaling.deviation,
+                  "Then divides them. Both default to what the model's file states")
       ->option_text("S")
       ->delimiter(',');
   command.add_option("--rate", options.inputs.rate, "The model's rate for audio (default 16000)")
@@ -97,7 +96,7 @@ CLI::App* add_run(CLI::App& app, ModelOptions& model, RunOptions& options) {
       ->allow_extra_args(false);
   command->add_option("-o,--output", options.output_folder, "Write an .npy file per output here")
       ->option_text("DIR");
-  command->add_option("--labels", options.labels, "Print the five best of these labels, one a line")
+  command->add_option("--labels", options.labels, "Print the five best of these labels")
       ->option_text("FILE");
   return command->footer(
       "Examples:\n  fuselet run mobilenet.tflite -i cat.jpg --labels labels.txt\n"

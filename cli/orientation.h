@@ -5,7 +5,7 @@
 
 namespace fuselet::cli {
 
-/// `exif` is the content of a JPEG's EXIF segment. If it says nothing of use, nothing changes.
+/// `exif` is the EXIF data of a JPEG or a PNG. If it says nothing of use, nothing changes.
 Image upright(Image image, std::string_view exif);
 
 }  // namespace fuselet::cli

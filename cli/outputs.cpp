@@ -45,6 +45,13 @@ std::vector<std::string> file_stems(const std::vector<std::string>& names) {
   return stems;
 }
 
+std::vector<std::string> output_paths(const std::filesystem::path& folder,
+                                      const std::vector<std::string>& names) {
+  std::vector<std::string> paths = file_stems(names);
+  for (std::string& path : paths) path = folder / path.append(".npy");
+  return paths;
+}
+
 std::vector<std::string> save_outputs(const std::filesystem::path& folder,
                                       std::span<const TensorView> outputs) {
   std::error_code error;
@@ -54,11 +61,8 @@ std::vector<std::string> save_outputs(const std::filesystem::path& folder,
   }
   std::vector<std::string> names;
   for (const TensorView& output : outputs) names.push_back(output.name);
-  std::vector<std::string> paths;
-  for (const std::string& stem : file_stems(names)) {
-    paths.push_back(folder / (stem + ".npy"));
-    write_npy(paths.back(), outputs[paths.size() - 1]);
-  }
+  std::vector<std::string> paths = output_paths(folder, names);
+  for (std::size_t i = 0; i < paths.size(); ++i) write_npy(paths[i], outputs[i]);
   return paths;
 }
 

@@ -11,6 +11,10 @@ namespace fuselet::cli {
 /// Harmless names for files, which are distinct even on a file system that ignores letter case.
 std::vector<std::string> file_stems(const std::vector<std::string>& names);
 
+/// The .npy files in `folder` that `save_outputs` writes for outputs of these names.
+std::vector<std::string> output_paths(const std::filesystem::path& folder,
+                                      const std::vector<std::string>& names);
+
 /// Creates the folder, writes an .npy file directly in it for each output, and returns their paths.
 std::vector<std::string> save_outputs(const std::filesystem::path& folder,
                                       std::span<const TensorView> outputs);

@@ -10,6 +10,7 @@
 #include "labels.h"
 #include "listing.h"
 #include "outputs.h"
+#include "overwriting.h"
 #include "report.h"
 
 namespace fuselet::cli {
@@ -37,15 +38,31 @@ class Runner {
   Runner(const ModelOptions& model_options, const RunOptions& options)
       : options_(model_options),
         labels_path_(options.labels),
-        labels_(labels_path_ ? read_labels(*labels_path_) : std::vector<std::string>()) {}
+        labels_(labels_path_ ? read_labels(*labels_path_) : Labels()) {}
 
   [[nodiscard]] const std::vector<TensorInfo>& inputs() const {
     return model_.inputs(options_.signature);
   }
   [[nodiscard]] std::vector<PlanStep> plan() const { return session_.plan(); }
 
+  /// Throws if saving the outputs in any of `folders` would replace a file that the command reads.
+  /// `batch` has the input files that the flags do not name.
+  void check_folders(const std::vector<std::string>& folders,
+                     const std::vector<std::string>& batch) const {
+    ProtectedFiles files(options_, model_);
+    if (labels_path_) files.add(*labels_path_, "the labels");
+    for (const std::string& file : batch) files.add(file, "the input");
+    std::vector<std::string> names;
+    for (const TensorInfo& output : model_.outputs(options_.signature))
+      names.push_back(output.name);
+    for (const std::string& folder : folders) {
+      for (const std::string& path : output_paths(folder, names)) files.check(path);
+    }
+  }
+
   /// From the model's initial state.
-  void run(const InputOptions& files) {
+  void run(InputOptions files) {
+    files.pixels.may_assume_scaling = false;
     const auto tensors = read_inputs(inputs(), files, Missing::refuse);
     session_.reset();
     outputs_ = session_.run(views_of(tensors), {}, options_.signature);
@@ -82,8 +99,10 @@ class Runner {
   void check_labels() const {
     const auto fits = [&](const TensorView& output) { return !labels_for(output).empty(); };
     if (!labels_path_ || std::ranges::any_of(outputs_, fits)) return;
-    throw Error(fmt::format("{} has {} labels, but no output has that many classes", *labels_path_,
-                            labels_.size()));
+    const std::size_t last = labels_.rbegin()->first;
+    throw Error(fmt::format(
+        "{} has {} labels{}, but no output has that many classes", *labels_path_, last + 1,
+        last + 1 == labels_.size() ? "" : fmt::format(", going by its highest number, {}", last)));
   }
 
  private:
@@ -98,7 +117,7 @@ class Runner {
   Model model_ = load(options_.path, options_.load);
   Session session_ = options_.session_of(model_);
   std::optional<std::string> labels_path_;
-  std::vector<std::string> labels_;
+  Labels labels_;
   std::span<const TensorView> outputs_;
 };
 
@@ -147,7 +166,12 @@ void run_batch(Runner& runner, const Batch& batch, const ModelOptions& model,
   const std::vector<std::string>& files = batch.files;
   std::vector<std::string> names;
   for (const std::filesystem::path file : files) names.push_back(file.filename());
-  const std::vector<std::string> stems = file_stems(names);
+  std::vector<std::string> folders;
+  if (options.output_folder) {
+    for (const std::string& stem : file_stems(names))
+      folders.push_back(*options.output_folder + '/' + stem);
+    runner.check_folders(folders, files);
+  }
   std::size_t failures = 0;
   const Clock::time_point start = Clock::now();
   for (std::size_t i = 0; i < files.size(); ++i) {
@@ -159,7 +183,10 @@ void run_batch(Runner& runner, const Batch& batch, const ModelOptions& model,
     InputOptions inputs = batch.inputs;
     inputs.files[batch.position] += files[i];
     try {
-      runner.run(inputs);
+      runner.run(std::move(inputs));
+    } catch (const UnknownScaling&) {
+      // Every picture would fail in the same way.
+      throw;
     } catch (const Error& error) {
       const std::string cause = error.what();
       line["error"] = cause;
@@ -168,8 +195,7 @@ void run_batch(Runner& runner, const Batch& batch, const ModelOptions& model,
     }
     if (!line.contains("error")) {
       runner.check_labels();
-      const std::optional<std::string>& folder = options.output_folder;
-      line["outputs"] = runner.json(folder ? *folder + '/' + stems[i] : folder);
+      line["outputs"] = runner.json(folders.empty() ? std::nullopt : std::optional(folders[i]));
       if (model.print_plan) line["plan"] = json_of(runner.plan(), model.print_source);
     }
     show_progress({});
@@ -186,6 +212,7 @@ void run(const ModelOptions& model_options, const RunOptions& options) {
   Runner runner(model_options, options);
   if (const auto batch = find_batch(runner.inputs(), model_options.inputs, options))
     return run_batch(runner, *batch, model_options, options);
+  if (options.output_folder) runner.check_folders({*options.output_folder}, {});
   runner.run(model_options.inputs);
   if (options.json) {
     Json line = {{"outputs", runner.json(options.output_folder)}};

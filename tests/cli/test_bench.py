@@ -50,5 +50,5 @@ def test_a_wrong_shape_is_named(cli, arithmetic, argument, cause):
 
 def test_shape_resizes_an_image_and_must_fit_an_array(cli, identity, demo, npy):
     command = ("run", identity(["n", 3, "h", "w"]), "--shape", "1x3x20x10", "-i")
-    assert "[1, 3, 20, 10]" in cli(*command, demo / "star.png")
+    assert "[1, 3, 20, 10]" in cli(*command, demo / "star.png", "--mean", 0, "--std", 1)
     assert "but --shape says" in cli.error(*command, npy([[[[1]], [[2]], [[3]]]]))

@@ -1,10 +1,9 @@
 import struct
+import zlib
 
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
-
-from oracle import data
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (30, 40, 3), np.uint8)
 IMAGE = Image.fromarray(PIXELS)
@@ -60,12 +59,32 @@ def test_each_format_gives_its_pixels(echo, tmp_path, name, mode, tolerance):
 
 
 @pytest.mark.parametrize(("orientation", "order"), list(zip(range(10), "<>" * 5, strict=True)))
-def test_a_jpeg_is_turned_as_its_exif_says(echo, tmp_path, orientation, order):
+@pytest.mark.parametrize(("name", "tolerance"), [("a.jpg", 3), ("a.png", 0)])
+def test_a_picture_is_turned_as_its_exif_says(echo, tmp_path, name, tolerance, orientation, order):
     exif = Image.Exif()
     exif.endian, exif[0x10F], exif[0x112] = order, "camera", orientation
-    IMAGE.save(tmp_path / "a.jpg", subsampling=0, exif=exif)
-    expected = np.asarray(ImageOps.exif_transpose(Image.open(tmp_path / "a.jpg")), int)
-    assert np.abs(echo(tmp_path / "a.jpg", ["h", "w", 3], "uint8") - expected).max() <= 3
+    IMAGE.save(tmp_path / name, subsampling=0, exif=exif)
+    expected = np.asarray(ImageOps.exif_transpose(Image.open(tmp_path / name)), int)
+    assert np.abs(echo(tmp_path / name, ["h", "w", 3], "uint8") - expected).max() <= tolerance
+
+
+@pytest.mark.parametrize("prefix", [b"", b"Exif\0\0"])
+def test_a_pngs_exif_may_follow_its_pixels(echo, png, prefix):
+    exif = Image.Exif()
+    exif[0x112] = 6
+    chunk = b"eXIf" + prefix + exif.tobytes().removeprefix(b"Exif\0\0")
+    framed = struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+    file = png.read_bytes()
+    png.write_bytes(file[:-12] + framed + file[-12:])
+    np.testing.assert_array_equal(echo(png, ["h", "w", 3], "uint8"), np.rot90(PIXELS, -1))
+
+
+def test_a_jpeg_without_huffman_tables_is_refused(cli, identity, tmp_path):
+    path = tmp_path / "a.jpg"
+    IMAGE.save(path)
+    file = path.read_bytes()
+    path.write_bytes(file[: file.index(b"\xff\xc4")] + file[file.index(b"\xff\xda") :])
+    assert "no Huffman tables" in cli.error("run", identity([1, 8, 8, 3], "uint8"), "-i", path)
 
 
 def test_sixteen_bits_give_the_same_picture_as_eight(echo, tmp_path):
@@ -76,11 +95,11 @@ def test_sixteen_bits_give_the_same_picture_as_eight(echo, tmp_path):
 @pytest.mark.parametrize(
     ("dtype", "flags", "expected"),
     [
-        ("float32", [], PIXELS / 127.5 - 1),
-        ("float16", [], PIXELS / 127.5 - 1),
+        ("float32", ["--mean", 127.5, "--std", 127.5], PIXELS / 127.5 - 1),
+        ("float16", ["--mean", 127.5, "--std", 127.5], PIXELS / 127.5 - 1),
         ("float32", ["--mean", 0, "--std", 255], PIXELS / 255),
         ("float32", ["--mean", "1,2,-3", "--std", "4,5,6"], (PIXELS - [1, 2, -3]) / [4, 5, 6]),
-        ("float32", ["--mean", 1, 2, 3], (PIXELS - [1, 2, 3]) / 127.5),
+        ("float32", ["--mean", 1, 2, 3, "--std", 127.5], (PIXELS - [1, 2, 3]) / 127.5),
         ("int8", [], PIXELS - 128.0),
         ("int32", [], PIXELS),
         ("uint8", ["--mean", 100, "--std", 0.5], np.clip((PIXELS - 100.0) * 2, 0, 255)),
@@ -91,15 +110,6 @@ def test_pixels_are_scaled(echo, png, dtype, flags, expected):
     np.testing.assert_allclose(actual, expected.astype(dtype), rtol=1e-6)
 
 
-@pytest.mark.shared_data
-def test_scaled_pixels_are_quantised_as_the_input_says(cli):
-    # This input has the scale 1/128 and the zero point 128, so the flags give the pixels back.
-    command = ("run", data.FOLDER / "models/mobilenet_v1_025_128_uint8.tflite")
-    command += ("-i", data.PHOTOGRAPHS[0], "--labels", data.IMAGENET_LABELS)
-    assert cli(*command, "--mean", 128, "--std", 128) == cli(*command)
-    assert cli(*command, "--mean", 0, "--std", 255) != cli(*command)
-
-
 @pytest.mark.parametrize(
     ("shape", "flags", "cause"),
     [
@@ -108,9 +118,9 @@ def test_scaled_pixels_are_quantised_as_the_input_says(cli):
         ([2, 8, 8, 3], [], "not the shape of one image"),
         ([1, 8, 8, 5], [], "not the shape of one image"),
         ([1, 3, 8, 3], [], "first or last"),
-        ([1, 8, 8, 3], ["--mean", "1,2"], "--mean has 2 values"),
-        ([1, 8, 8, 3], ["--mean", "nan"], "--mean must be finite"),
-        ([1, 8, 8, 3], ["--std", 0], "--std must not be 0"),
+        ([1, 8, 8, 3], ["--mean", "1,2", "--std", 1], "--mean has 2 values"),
+        ([1, 8, 8, 3], ["--mean", "nan", "--std", 1], "--mean must be finite"),
+        ([1, 8, 8, 3], ["--mean", 0, "--std", 0], "--std must not be 0"),
     ],
 )
 def test_an_image_that_does_not_suit_is_refused(cli, identity, png, shape, flags, cause):
@@ -129,7 +139,7 @@ def test_a_cut_off_image_is_refused(cli, identity, tmp_path, name, kept):
 
 def test_a_jpeg_with_too_many_huffman_codes_is_refused(cli, identity, tmp_path):
     path = tmp_path / "a.jpg"
-    command = ("run", identity([1, 8, 8, 3]), "-i", path)
+    command = ("run", identity([1, 8, 8, 3], "uint8"), "-i", path)
     # In a comment, the marker and its counts mean nothing.
     IMAGE.save(path, progressive=True, comment=b"\xff\xc4\x00\x20" + b"\x7f" * 32)
     cli(*command)

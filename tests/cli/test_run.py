@@ -105,7 +105,7 @@ def test_a_wrong_command_line_exits_with_two(cli, arguments, cause):
 
 
 def test_help_states_the_scaling_and_version_the_tier(cli):
-    assert "default 127.5" in cli("run", "--help")
+    assert "default to what the model's file states" in cli("run", "--help")
     assert re.fullmatch(r"fuselet \d+\.\d+\.\d+ \(\S+\)\n", cli("--version"))
 
 
