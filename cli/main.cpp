@@ -55,7 +55,9 @@ void add_model_options(CLI::App& command, ModelOptions& options) {
       ->check(CLI::Range(1, 1 << 16));
   command.add_flag("--strict", options.load.strict, "Fail if a step falls back to another backend");
   command.add_flag("--fast-math", options.load.fast_math,
-                   "Allow products in fp16 or bf16, where there are kernels for that");
+                   "Allow products in fp16 or bf16, and the FFT for large windows");
+  command.add_flag("--map-files", options.load.map_files,
+                   "For read-only storage: map the model's files in place of copying them");
   command.add_option("--timeout", options.timeout, "Stop a run that takes longer")
       ->option_text("S")
       ->check(CLI::PositiveNumber);
