@@ -169,8 +169,8 @@ class QuantizationLowering {
   }
 
   static Value requantized(const Scaled& x, const Target& to) {
-    const bool same = x.stored.dtype() == to.zero_point.dtype() && same_scalar(x.scale, to.scale) &&
-                      same_scalar(x.zero_point, to.zero_point);
+    const bool same = !x.bias && x.stored.dtype() == to.zero_point.dtype() &&
+                      same_scalar(x.scale, to.scale) && same_scalar(x.zero_point, to.zero_point);
     return same ? x.stored : rounded(x.real(x.scale / to.scale), to);
   }
 

@@ -161,20 +161,19 @@ Result product_on_integers(const Node& node, const std::vector<RealOrScaled>& in
                             : x.stored.extent(-1);
   const double largest_term = largest_offset(x) * largest_offset(weights);
   const double largest_sum = largest_term * static_cast<double>(depth);
-  // A bias in the sum's own scale joins the exact sum, unless that could overflow. Any other is
-  // added to the real result.
+  // A bias in the sum's own scale joins the sum. Any other is added to the real result.
   const std::optional<Scaled>& bias = inputs[2].scaled;
   const auto near_one = [](double ratio) {
     return std::fabs(ratio - 1) < 1e-5 || std::isnan(ratio);
   };
   const bool joins = bias && is_zero(bias->zero_point) && scale.constant() &&
                      bias->scale.constant() && size_of(bias->stored.dtype()) <= size_of(sum_type) &&
-                     std::ranges::all_of((reshape(bias->scale, {-1}) / scale).reals(), near_one) &&
-                     leaves_room(bias->stored, largest_sum, sum_type);
+                     std::ranges::all_of((reshape(bias->scale, {-1}) / scale).reals(), near_one);
   const auto unless_zero = [](Value zero_point) {
     return is_zero(zero_point) ? Value{} : zero_point;
   };
-  Value start = joins ? cast(bias->stored, sum_type) : Value{};
+  const bool starts_the_sum = joins && leaves_room(bias->stored, largest_sum, sum_type);
+  Value start = starts_the_sum ? cast(bias->stored, sum_type) : Value{};
   if (sum_type == DataType::int64 && sums_fit_int32(weights, axis, x, start)) {
     start = start ? cast(start, DataType::int32)
                   : broadcast_to(x.stored.graph().scalar(DataType::int32, 0),
@@ -187,6 +186,7 @@ Result product_on_integers(const Node& node, const std::vector<RealOrScaled>& in
           ? long_sums(node.op, operands, depth, static_cast<int64_t>(INT32_MAX / largest_term))
           : emit(node.op, operands);
   Result result = scaled(sums, scale, scalar_like(sums, 0));
+  if (joins && !starts_the_sum) result->scaled->bias = reshape(bias->stored, {-1});
   if (joins || !node.inputs[2]) return result;
   return RealOrScaled{result->real() + reshape(inputs[2].real(), {-1})};
 }
@@ -252,7 +252,7 @@ Result join_constants(const Concat& op, const std::vector<RealOrScaled>& inputs)
   Values zero_points;
   for (const RealOrScaled& input : inputs) {
     if (!input.scaled) return {};
-    const auto& [part, scale, zero_point] = *input.scaled;
+    const auto& [part, scale, zero_point, no_bias] = *input.scaled;
     if (!part.constant() || part.dtype() != inputs[0].scaled->stored.dtype() ||
         zero_point.dtype() != part.dtype() || !varies_only_along(scale, part, op.axis) ||
         !varies_only_along(zero_point, part, op.axis)) {
@@ -270,6 +270,7 @@ Result join_constants(const Concat& op, const std::vector<RealOrScaled>& inputs)
 }  // namespace
 
 Value Scaled::real(Value with_scale) const {
+  if (bias) return (cast(stored, DataType::float32) + cast(bias, DataType::float32)) * with_scale;
   return Dequantize::decompose({stored, with_scale, zero_point})[0];
 }
 
@@ -278,7 +279,10 @@ bool same_scalar(Value a, Value b) {
 }
 
 std::optional<RealOrScaled> on_integers(const Node& node, const std::vector<RealOrScaled>& inputs) {
-  if (!inputs[0].scaled) return {};
+  const auto has_bias = [](const RealOrScaled& input) {
+    return input.scaled && input.scaled->bias;
+  };
+  if (!inputs[0].scaled || std::ranges::any_of(inputs, has_bias)) return {};
   const Scaled& x = *inputs[0].scaled;
   if (is_product(node)) return product_on_integers(node, inputs);
   if (const auto* op = node.op.as<Concat>()) return join_constants(*op, inputs);

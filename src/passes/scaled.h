@@ -12,6 +12,9 @@ struct Scaled {
   Value stored{};
   Value scale{};
   Value zero_point{};
+  /// If not null, a bias that joins `stored` as a float, since their integer sum could overflow.
+  /// While both are below 2^24, that gives the same bits.
+  Value bias{};
 
   [[nodiscard]] bool is_per_tensor() const { return scale.size() == 1 && zero_point.size() == 1; }
 

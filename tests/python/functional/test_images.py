@@ -112,11 +112,12 @@ def test_weights_may_have_a_scale_for_each_channel():
         assert_close(result, expected + np.float32([1, 2, 0.5, 3]))
 
 
-def test_a_large_window_goes_through_the_fourier_transform():
+def test_a_large_window_goes_through_the_fourier_transform_under_fast_math():
     x, weights = normal(1, 200, 300, 1), normal(1, 31, 31, 1)
     graph = fuselet.GraphBuilder()
     graph.output("y", functional.conv2d(graph.input("x", x.shape), weights, padding=15))
-    model = graph.build(strict=True)
+    assert not any("fourier" in step.kernel for step in graph.build().plan())
+    model = graph.build(strict=True, fast_math=True)
     assert any("fourier" in step.kernel for step in model.plan())
     expected = scipy.signal.correlate2d(x[0, ..., 0].astype(float), weights[0, ..., 0], "same")
     assert_close(model.run({"x": x})["y"][0, ..., 0], expected.astype(np.float32))
