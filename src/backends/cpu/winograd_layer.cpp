@@ -217,10 +217,12 @@ class WinogradLayer final : public Layer {
       };
       return below(geometry.input[axis]) & ~below(0);
     };
-    const int64_t z = deep.source + tap * geometry.window[Geometry::depth].dilation;
+    const int64_t planes = geometry.output[Geometry::depth];
+    const int64_t z =
+        geometry.window[Geometry::depth].source(tile.plane % planes, deep.first + tap);
     const int64_t y = geometry.window[Geometry::height].source(tile.y, 0);
     const int64_t x = geometry.window[Geometry::width].source(tile.x, 0);
-    const int64_t image = tile.plane / geometry.output[Geometry::depth];
+    const int64_t image = tile.plane / planes;
     return {work.input.at(geometry.input_pixel(image, z, y) + x),
             work.input.stride,
             work.input.stride * geometry.input[Geometry::width],
