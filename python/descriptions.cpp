@@ -77,9 +77,10 @@ void bind_descriptions(nb::module_& module) {
       .def_prop_ro("node", [](const TensorInfo& self) { return str_or_none(self.node); })
       .def_prop_ro("inner_name",
                    [](const TensorInfo& self) { return str_or_none(self.inner_name); })
-      .def_prop_ro(
-          "scaling",
-          [](const TensorInfo& self) { return self.scaling.mean.empty() ? nullptr : &self.scaling; })
+      .def_prop_ro("scaling",
+                   [](const TensorInfo& self) {
+                     return self.scaling.mean.empty() ? nullptr : &self.scaling;
+                   })
       .def_ro("is_bgr", &TensorInfo::is_bgr)
       .def("__repr__", repr_of("name", "shape", "dtype", "quantization"));
 
@@ -115,6 +116,19 @@ void bind_descriptions(nb::module_& module) {
       .def_prop_ro("external_files",
                    [](const ModelInfo& self) { return to_list(self.external_files); })
       .def("__repr__", repr_of("format", "inputs", "outputs", "operators", "missing"));
+
+  nb::class_<Preparation>(module, "Preparation", "What a run spent before its steps could start.")
+      .def_ro("plans", &Preparation::plans)
+      .def_ro("bindings", &Preparation::bindings)
+      .def_ro("planning_seconds", &Preparation::planning_seconds)
+      .def_ro("binding_seconds", &Preparation::binding_seconds)
+      .def_prop_ro("pins",
+                   [](const Preparation& self) {
+                     nb::list pins;
+                     for (const std::string& pin : self.pins) pins.append(to_str(pin));
+                     return pins;
+                   })
+      .def("__repr__", repr_of("plans", "bindings", "planning_seconds", "binding_seconds", "pins"));
 
   nb::class_<DeviceInfo>(module, "DeviceInfo", "An OpenCL device.")
       .def_prop_ro("name", [](const DeviceInfo& self) { return to_str(self.name); })

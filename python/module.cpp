@@ -130,9 +130,11 @@ LoadedModel* load_model(nb::handle source, std::string backend, std::optional<in
                         bool strict, bool fast_math, const DeviceChoice& device, bool tune,
                         const std::vector<std::string>& extra_outputs,
                         const std::optional<std::map<std::string, Shape>>& input_shapes,
-                        const LimitChoice& limits, bool map_files) {
+                        const LimitChoice& limits, bool map_files,
+                        const std::optional<std::map<std::string, std::string>>& state) {
   LoadOptions options = load_options(std::move(backend), threads, strict, fast_math, device, tune);
   options.map_files = map_files;
+  if (state) options.state = *state;
   options.limits = to_limits(limits);
   options.extra_outputs = extra_outputs;
   if (input_shapes) options.input_shapes = *input_shapes;
@@ -140,6 +142,7 @@ LoadedModel* load_model(nb::handle source, std::string backend, std::optional<in
   nb::dict keywords = keywords_of(options);
   keywords["extra_outputs"] = options.extra_outputs;
   keywords["input_shapes"] = options.input_shapes;
+  if (state) keywords["state"] = *state;
   if (limits) keywords["limits"] = *limits;
   nb::object origin = nb::none();
   if (model.bytes().empty()) origin = nb::module_::import_("os.path").attr("abspath")(source);
@@ -184,6 +187,8 @@ void bind_model(nb::module_& module) {
            "timeout"_a = nb::none(), run_doc)
       .def("cancel", &LockedSession::cancel, "Stops the run that another thread is in.")
       .def("plan", &LockedSession::plan, "The steps of the latest run. Empty before the first.")
+      .def("preparation", &LockedSession::preparation,
+           "What the latest run spent on planning and binding.")
       .def("set_profiling", &LockedSession::set_profiling, "on"_a,
            "Whether later runs time each step, for plan() to report.")
       .def("reset", &LockedSession::reset, "Returns the variables to their initial values.");
@@ -207,7 +212,8 @@ void bind_model(nb::module_& module) {
   module.def("load", load_model, "path_or_bytes"_a, "backend"_a = "cpu", "threads"_a = nb::none(),
              "strict"_a = false, "fast_math"_a = false, nb::kw_only(), "device"_a = nb::none(),
              "tune"_a = false, "extra_outputs"_a = nb::tuple(), "input_shapes"_a = nb::none(),
-             "limits"_a = nb::none(), "map_files"_a = false, "Loads a TFLite or ONNX model.");
+             "limits"_a = nb::none(), "map_files"_a = false, "state"_a = nb::none(),
+             "Loads a TFLite or ONNX model.");
   module.def(
       "inspect",
       [](nb::handle source, const LimitChoice& limits) {

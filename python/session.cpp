@@ -90,6 +90,11 @@ std::vector<PlanStep> LockedSession::plan() {
   return session_.plan();
 }
 
+Preparation LockedSession::preparation() {
+  const auto held = turns_.take();
+  return session_.preparation();
+}
+
 void LockedSession::set_profiling(bool on) {
   const auto held = turns_.take();
   session_.set_profiling(on);

@@ -22,6 +22,7 @@ class LockedSession {
                std::optional<double> timeout);
   void cancel() { session_.cancel(); }
   std::vector<PlanStep> plan();
+  Preparation preparation();
   void set_profiling(bool on);
   void reset();
 

@@ -96,6 +96,18 @@ struct PlanStep {
   std::vector<ArenaBlock> blocks{};
 };
 
+/// What a run spent before its steps could start.
+struct Preparation {
+  /// A plan serves a whole family of shapes, and is bound to each new shape of that family.
+  std::int64_t plans = 0;
+  std::int64_t bindings = 0;
+  double planning_seconds = 0;
+  double binding_seconds = 0;
+  /// A sentence for each open extent that the run's plans need as a fixed number, with the node
+  /// that needs it. Each new value of such an extent takes a new plan.
+  std::vector<std::string> pins{};
+};
+
 /// An OpenCL device.
 struct DeviceInfo {
   std::string name{};

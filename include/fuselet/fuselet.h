@@ -45,6 +45,9 @@ struct LoadOptions {
   /// For read-only storage: maps the model's files in place of taking private copies. That loads
   /// sooner and needs no room, but the files must then stay as they are while the model lives.
   bool map_files = false;
+  /// By an input's name, the output that is its next value. Each session keeps these pairs itself,
+  /// from zeros, and they are no longer among the model's inputs and outputs.
+  std::map<std::string, std::string> state{};
 };
 
 /// Memory of the caller's that a run writes an output to. It must not overlap an input.
@@ -77,14 +80,17 @@ class FUSELET_API Session {
   /// The steps of the latest run. Empty before the first.
   [[nodiscard]] std::vector<PlanStep> plan() const;
 
+  /// What the latest run spent on planning and binding.
+  [[nodiscard]] Preparation preparation() const;
+
   /// Whether later runs time each step, for `plan()` to report. Off at first.
   void set_profiling(bool on);
 
   /// Returns the model's variables and recurrent state to their initial values.
   void reset();
 
-  // A run that these stop, between two steps or two turns of a loop, throws `Stopped`. As after any
-  // error, the variables keep their values and the session still works.
+  // A run that these stop, in planning or between two steps or turns of a loop, throws `Stopped`.
+  // As after any error, the variables keep their values and the session still works.
 
   /// For each later run. Zero, as at first, means none.
   void set_timeout(std::chrono::duration<double> timeout);

@@ -79,6 +79,9 @@ fuselet_status fuselet_options_set_threads(fuselet_options* options, int32_t thr
 fuselet_status fuselet_options_set_strict(fuselet_options* options, int32_t on);
 fuselet_status fuselet_options_set_fast_math(fuselet_options* options, int32_t on);
 fuselet_status fuselet_options_set_map_files(fuselet_options* options, int32_t on);
+/* Each session keeps `output` as the next value of `input`. Call it for each pair. */
+fuselet_status fuselet_options_add_state(fuselet_options* options, const char* input,
+                                         const char* output);
 /* By a name from <fuselet/limits.h>, such as "max_memory_bytes". */
 fuselet_status fuselet_options_set_limit(fuselet_options* options, const char* name, int64_t value);
 void fuselet_options_free(fuselet_options* options);

@@ -138,6 +138,12 @@ fuselet_status fuselet_options_set_fast_math(fuselet_options* options, int32_t o
 fuselet_status fuselet_options_set_map_files(fuselet_options* options, int32_t on) {
   return guarded([&] { present(options, "options")->options.map_files = on != 0; });
 }
+fuselet_status fuselet_options_add_state(fuselet_options* options, const char* input,
+                                         const char* output) {
+  return guarded([&] {
+    present(options, "options")->options.state[present(input, "input")] = present(output, "output");
+  });
+}
 fuselet_status fuselet_options_set_limit(fuselet_options* options, const char* name,
                                          int64_t value) {
   return guarded(

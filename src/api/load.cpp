@@ -1,7 +1,9 @@
 #include <new>
 
+#include <algorithm>
 #include "api/formats.h"
 #include "api/inspection.h"
+#include "api/kept_state.h"
 #include "api/options.h"
 #include "api/state.h"
 #include "backends/opencl/device.h"
@@ -44,6 +46,9 @@ Model load_from(const Source& source, std::string_view name, const LoadOptions& 
   return with_module(source, name, options, [&](Module module) {
     require(module.refusal.empty(), "{}", module.refusal);
     adjust_entry_points(module, options);
+    keep_state(module, options.state);
+    if (std::ranges::any_of(module.entry_points[0].inputs, lacks_an_extent))
+      plan.backends = host_backends(options, true);
     return Model(std::make_shared<const Model::State>(std::move(module), std::move(plan), threads));
   });
 }

@@ -19,7 +19,7 @@ size_t find_named(std::string_view name, std::span<const Named> all, std::string
 
 Program::Outline outline(const Model::State& model, const EntryPoint& entry,
                          const std::map<std::string, Shape>& shapes) {
-  Types types;
+  TensorTypes types;
   for (const TensorInfo& input : entry.inputs) {
     types.push_back({input.dtype, input.shape, input.quantization});
     std::ranges::replace(types.back().shape, -1, 1);
@@ -29,8 +29,32 @@ Program::Outline outline(const Model::State& model, const EntryPoint& entry,
     check_shape(entry.inputs[position], shape);
     types[position].shape = shape;
   }
-  for (const HeldTensor& variable : model.variables) types.push_back(variable.type);
-  return model.program.outline(entry.function, types);
+  std::vector<Slot> slots;
+  for (const TensorInfo& input : entry.inputs)
+    slots.push_back({.type = &types[slots.size()], .open_axes = open_axes_of(input)});
+  for (const HeldTensor& variable : model.variables)
+    slots.push_back(
+        {.type = &variable.type, .open_axes = variable.open_axes, .is_disposable = true});
+  return model.program.outline(entry.function, slots);
+}
+
+/// Empty if they are not known. A dynamic axis has only a placeholder, usually 1, at which the
+/// model need not work. An error counts only if it is the same at another extent.
+TensorTypes outputs_at_declared_shapes(const Model::State& model, const EntryPoint& entry) try {
+  return outline(model, entry, {}).outputs;
+} catch (const Error& error) {
+  std::map<std::string, Shape> others;
+  for (const TensorInfo& input : entry.inputs) {
+    for (const int axis : input.dynamic_axes)
+      others.try_emplace(input.name, input.shape).first->second[axis] += 1;
+  }
+  if (others.empty()) throw;
+  try {
+    outline(model, entry, others);
+  } catch (const Error& other) {
+    if (std::string_view(other.what()) == error.what()) throw;
+  }
+  return {};
 }
 
 std::vector<HeldTensor> initial_variables(const Program& program) try {
@@ -46,6 +70,43 @@ std::vector<HeldTensor> initial_variables(const Program& program) try {
   fail("in setting up the variables, {}", stop.reason);
 }
 
+/// Real zeros, with 1 for each open extent.
+HeldTensor zeros_like(const TensorInfo& input) {
+  HeldTensor zeros{{input.dtype, input.shape, input.quantization}, {}, open_axes_of(input)};
+  std::ranges::replace(zeros.type.shape, -1, 1);
+  zeros.type.validate();
+  zeros.bytes = Buffer(zeros.type.bytes());
+  std::fill_n(zeros.bytes.data(), zeros.bytes.size(), std::byte{});
+  if (const auto& offsets = input.quantization.zero_points; !offsets.empty())
+    MutableArray{&zeros.type, zeros.bytes.data()}.write(Ints(zeros.type.size(), offsets[0]));
+  return zeros;
+}
+
+/// Checks the outputs of the option `state` against its inputs. An open axis along which a run
+/// grows its state, as a cache of tokens does, starts empty.
+void settle_state(Model::State& model) {
+  const std::vector<TensorInfo>& state = model.program.module().state;
+  for (const TensorInfo& input : state) model.variables.push_back(zeros_like(input));
+  TensorTypes next;
+  try {
+    if (!state.empty()) next = outline(model, model.entry_points[0], {}).outputs;
+  } catch (const Error&) {
+    return;  // Its other inputs may need larger extents. A real fault shows in the first run.
+  }
+  for (size_t back = 1; back <= state.size() && !next.empty(); ++back) {
+    const TensorInfo& input = state[state.size() - back];
+    const TensorType& given = next[next.size() - back];
+    Shape& shape = model.variables[model.variables.size() - back].type.shape;
+    require(given.dtype == input.dtype && given.shape.size() == shape.size(),
+            "the state \"{}\" is {}{}, but its output is {}", input.name, input.dtype, shape,
+            given);
+    check_shape(input, given.shape);
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      if (given.shape[axis] > shape[axis]) shape[axis] = 0;
+    }
+  }
+}
+
 }  // namespace
 
 Model::State::State(Module module, PlanOptions options, int thread_count)
@@ -53,13 +114,11 @@ Model::State::State(Module module, PlanOptions options, int thread_count)
       threads(thread_count),
       entry_points(program.module().entry_points),
       variables(initial_variables(program)) {
+  settle_state(*this);
   // Where the file gives all shapes, its faults show at load, and the first run is ready.
   EntryPoint& entry = entry_points[0];
-  const auto is_open = [](const TensorInfo& input) {
-    return !input.has_rank || std::ranges::count(input.shape, -1) > 0;
-  };
-  if (std::ranges::any_of(entry.inputs, is_open)) return;
-  const Types outputs = outline(*this, entry, {}).outputs;
+  if (std::ranges::any_of(entry.inputs, lacks_an_extent)) return;
+  const TensorTypes outputs = outputs_at_declared_shapes(*this, entry);
   const bool fixed = std::ranges::all_of(
       entry.inputs, [](const TensorInfo& input) { return input.dynamic_axes.empty(); });
   for (size_t i = 0; i < entry.outputs.size() && !outputs.empty(); ++i) {

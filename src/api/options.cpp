@@ -26,14 +26,18 @@ PlanOptions plan_options(const LoadOptions& options) {
     opencl::Target target = opencl::target_for(options.device);
     target.fast_math = options.fast_math;
     target.tunes = options.tune;
-    plan.backends.push_back(make_opencl_backend(std::move(target)));
+    plan.device = make_opencl_backend(std::move(target));
   }
-  if (options.backend != "reference") {
-    plan.backends.push_back(make_cpu_backend(
-        {kernels::kernels_for(chosen_tier()), core_traits().cache_bytes, options.fast_math}));
-  }
-  plan.backends.push_back(make_reference_backend());
+  plan.backends = host_backends(options, false);
   return plan;
+}
+
+std::vector<std::shared_ptr<const HostBackend>> host_backends(const LoadOptions& options,
+                                                              bool rows_vary) {
+  if (options.backend == "reference") return {make_reference_backend()};
+  return {make_cpu_backend({kernels::kernels_for(chosen_tier()), core_traits().cache_bytes,
+                            options.fast_math, rows_vary}),
+          make_reference_backend()};
 }
 
 }  // namespace fuselet

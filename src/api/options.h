@@ -11,4 +11,8 @@ namespace fuselet {
 int thread_count(const LoadOptions& options);
 PlanOptions plan_options(const LoadOptions& options);
 
+/// The `backends` of those. `rows_vary` says that the model leaves extents open.
+std::vector<std::shared_ptr<const HostBackend>> host_backends(const LoadOptions& options,
+                                                              bool rows_vary);
+
 }  // namespace fuselet

@@ -40,7 +40,8 @@ void bind_inputs(Run& run, const EntryPoint& entry, std::span<const TensorView> 
     type.shape = given.shape;
     type.quantization = input.quantization;
     // The runtime takes a null pointer for elements that are not known.
-    run.arguments[position] = {&type, static_cast<const std::byte*>(empty ? &type : given.data)};
+    run.arguments[position] = {&type, static_cast<const std::byte*>(empty ? &type : given.data),
+                               nullptr, open_axes_of(input)};
   }
   for (size_t i = 0; i < entry.inputs.size(); ++i) {
     require(run.arguments[i].type != nullptr, "input \"{}\" is missing", entry.inputs[i].name);
@@ -75,24 +76,19 @@ void deliver(Run& run, const EntryPoint& entry, std::span<const Slot> results) {
   }
 }
 
-/// In two stages, as one variable's new value may be another's old one.
-void commit(std::span<const Slot> results, Run& run, std::vector<HeldTensor>& variables) {
-  if (variables.empty()) return;
-  run.new_variables.resize(variables.size());
-  for (size_t i = 0; i < variables.size(); ++i) run.new_variables[i].assign(results[i]);
-  const auto no_fork = delay_forks();
-  variables.swap(run.new_variables);
-}
-
+/// Marks the session as running. Unless the run commits, its end leaves the variables as they were.
 struct Running {
-  explicit Running(Session::State& state) : since(state.running_since) {
-    since.store(fork_count() + 1, std::memory_order_relaxed);
+  explicit Running(Session::State& session) : state(session) {
+    state.running_since.store(fork_count() + 1, std::memory_order_relaxed);
   }
   Running(const Running&) = delete;
   Running& operator=(const Running&) = delete;
-  ~Running() { since.store(0, std::memory_order_release); }
+  ~Running() {
+    state.run().executor.roll_back();
+    state.running_since.store(0, std::memory_order_release);
+  }
 
-  std::atomic<uint32_t>& since;
+  Session::State& state;
 };
 
 }  // namespace
@@ -100,6 +96,7 @@ struct Running {
 Run& Session::State::run() {
   const uint32_t since = running_since.load(std::memory_order_relaxed);
   if (since == 0 || since == fork_count() + 1) return run_;
+  run_.executor.roll_back();
   Watchdog& watchdog = run_.executor.watchdog();
   const auto timeout = watchdog.timeout;
   auto should_stop = std::move(watchdog.should_stop);
@@ -126,11 +123,11 @@ std::span<const TensorView> Session::run(std::span<const TensorView> inputs,
   Run& run = state_->run();
   const Running running(*state_);
   bind_inputs(run, entry, inputs);
-  for (const HeldTensor& variable : state_->variables) run.arguments.push_back(variable.slot());
   bind_outputs(run, entry, outputs);
-  const std::span results = run.executor.run(entry.function, run.arguments, run.targets);
+  const std::span results =
+      run.executor.run(entry.function, run.arguments, run.targets, state_->variables);
   deliver(run, entry, results);
-  commit(results.subspan(entry.outputs.size()), run, state_->variables);
+  run.executor.commit(entry.function, state_->variables);
   return run.outputs;
 } catch (const std::bad_alloc&) {
   fail("out of memory");
@@ -152,6 +149,8 @@ void Session::set_stop_condition(std::function<bool()> should_stop) {
 void Session::cancel() { state_->run().executor.watchdog().cancel(); }
 
 std::vector<PlanStep> Session::plan() const { return state_->run().executor.steps(); }
+
+Preparation Session::preparation() const { return state_->run().executor.preparation(); }
 
 void Session::set_profiling(bool on) { state_->run().executor.set_profiling(on); }
 

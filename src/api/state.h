@@ -3,6 +3,7 @@
 
 #include <fuselet/fuselet.h>
 
+#include <algorithm>
 #include "runtime/executor.h"
 
 namespace fuselet {
@@ -29,8 +30,7 @@ struct Session::State {
     explicit Run(const Model::State& model) : executor(model.program, model.threads) {}
 
     Executor executor;
-    std::vector<HeldTensor> new_variables;
-    Types input_types;
+    TensorTypes input_types;
     std::vector<Slot> arguments;
     std::vector<std::span<std::byte>> targets;
     std::vector<TensorView> outputs;
@@ -57,6 +57,17 @@ struct Session::State {
 /// The position of `name` among the inputs or outputs, as `kind` says. Throws if it is not there.
 size_t position_of(const std::string& name, const std::vector<TensorInfo>& tensors,
                    std::string_view kind);
+
+/// Whether the file does not even give a default for some extent.
+inline bool lacks_an_extent(const TensorInfo& input) {
+  return !input.has_rank || std::ranges::count(input.shape, -1) > 0;
+}
+
+inline AxisSet open_axes_of(const TensorInfo& input) {
+  AxisSet axes = input.has_rank ? 0 : ~AxisSet{0};
+  for (const int axis : input.dynamic_axes) axes |= AxisSet{1} << (axis % 64);
+  return axes;
+}
 
 /// As one element must be.
 inline bool is_aligned(const void* data, DataType dtype) {

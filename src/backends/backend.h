@@ -5,6 +5,8 @@
 
 #include "backends/weight_cache.h"
 #include "base/thread_pool.h"
+#include "base/undo_log.h"
+#include "base/watchdog.h"
 #include "graph/graph.h"
 
 namespace fuselet {
@@ -17,7 +19,13 @@ struct Operand {
   int64_t pitch = 0;
 };
 
-inline int64_t row_length(Value value) { return value.rank() == 0 ? 1 : value.shape().back(); }
+inline Extent row_length(Value value) {
+  return value.rank() == 0 ? Extent(1) : value.shape().back();
+}
+
+inline Extent row_count(Value value) {
+  return product(value.shape(), 0, std::max(value.rank() - 1, 0));
+}
 
 /// What a backend with memory of its own keeps for one session.
 struct DeviceState {
@@ -25,13 +33,17 @@ struct DeviceState {
 };
 
 struct StepContext {
-  std::span<const Operand> inputs;
-  std::span<const Operand> outputs;
+  std::span<const Operand> inputs{};
+  std::span<const Operand> outputs{};
   ThreadPool& pool;
   /// The scratch that all threads share, followed by each thread's own. All parts are aligned.
   std::byte* shared_scratch;
   std::byte* thread_scratch;
   int64_t thread_scratch_stride;
+  /// For a step that may take long to look at now and then.
+  Watchdog* watchdog = nullptr;
+  /// If not null, a step that updates an input saves what it overwrites here.
+  UndoLog* undo = nullptr;
   /// For the step of a `Stage`: the session's state, which starts null, and in a profiled run the
   /// time of each kernel, to add to.
   std::unique_ptr<DeviceState>* device = nullptr;
@@ -48,14 +60,39 @@ struct Scratch {
   int64_t shared = 0;
 };
 
+/// A step packs once, and is then bound to each new shape.
 class Step {
  public:
+  Step() = default;
+  Step(const Step&) = default;
+  Step& operator=(const Step&) = delete;
   virtual ~Step() = default;
 
-  /// Packs weights. Called once, while the graph still lives; the step is immutable from then on.
-  virtual Scratch prepare(WeightCache& /*weights*/) { return {}; }
-
+  /// Called once, while the graph still lives. The packed weights serve all shapes.
+  virtual void pack(WeightCache& /*weights*/) {}
+  /// Works out its schedule: its tiles, its bands and its scratch. That never changes a result's
+  /// bits. It allocates only where a table outgrows all earlier ones.
+  virtual Scratch bind(const Binding& /*binding*/) { return {}; }
   virtual void run(const StepContext& context) const = 0;
+
+  /// A step that is not open has pinned the extents that it uses, and is bound only once. Of one
+  /// that is, each session binds its own copy.
+  [[nodiscard]] virtual bool is_open() const { return false; }
+  [[nodiscard]] virtual std::unique_ptr<Step> copy() const { return nullptr; }
+};
+
+template <class Derived>
+class OpenStep : public Step {
+ public:
+  [[nodiscard]] bool is_open() const final { return true; }
+  [[nodiscard]] std::unique_ptr<Step> copy() const final {
+    return std::make_unique<Derived>(static_cast<const Derived&>(*this));
+  }
+
+ private:
+  OpenStep() = default;
+  OpenStep(const OpenStep&) = default;
+  friend Derived;
 };
 
 /// A tensor that a step reads or writes at run time.
@@ -67,6 +104,8 @@ struct Port {
   bool in_place = false;
   /// For an input: whether a constant may stay in its file at any alignment.
   bool any_alignment = false;
+  /// For an input that is `in_place`: whether the first output is that input with a part replaced.
+  bool is_updated = false;
 };
 
 /// A backend's offer to run some nodes as one step, at the position of the last.
@@ -108,23 +147,33 @@ struct CompiledStage {
 class Backend {
  public:
   virtual ~Backend() = default;
-
   [[nodiscard]] virtual std::string_view name() const = 0;
+  /// Why it cannot run the node, if so.
+  [[nodiscard]] virtual std::optional<Refusal> refusal(const Node& node) const = 0;
+  /// Whether the node is a convolution that would run quicker as a product of spectra.
+  [[nodiscard]] virtual bool prefers_fourier(const Node& /*node*/) const { return false; }
+};
 
+/// Runs steps in the process's own memory.
+class HostBackend : public Backend {
+ public:
   /// Covers `node` and perhaps its neighbours, none of which `taken` marks by its index. An empty
   /// `taken` asks about the node alone.
   [[nodiscard]] virtual Offer match(const Node& node, const std::vector<bool>& taken) const = 0;
 
-  /// Whether the node is a convolution that would run quicker as a product of spectra.
-  [[nodiscard]] virtual bool prefers_fourier(const Node& /*node*/) const { return false; }
-
-  /// A backend with memory of its own matches single nodes without a step, and then compiles all of
-  /// a plan's at once. Only the first of a plan's backends may be such a one.
-  [[nodiscard]] virtual bool has_own_memory() const { return false; }
-  [[nodiscard]] virtual std::vector<CompiledStage> compile(std::span<const Stage> /*stages*/,
-                                                           WeightCache& /*weights*/) const {
-    return {};
+  [[nodiscard]] std::optional<Refusal> refusal(const Node& node) const final {
+    Offer offer = match(node, {});
+    auto* refused = std::get_if<Refusal>(&offer);
+    return refused != nullptr ? std::optional(std::move(*refused)) : std::nullopt;
   }
+};
+
+/// Has buffers and a queue of its own. It compiles all the nodes that it takes of a plan at once,
+/// and for fixed shapes.
+class DeviceBackend : public Backend {
+ public:
+  [[nodiscard]] virtual std::vector<CompiledStage> compile(std::span<const Stage> stages,
+                                                           WeightCache& weights) const = 0;
 };
 
 }  // namespace fuselet

@@ -2,13 +2,23 @@
 
 namespace fuselet {
 
-WeightCache::Entry WeightCache::find(const Digest& key, FunctionRef<Entry()> make) {
-  if (entries_.size() >= sweep_at_) {
-    std::erase_if(entries_, [](const auto& entry) { return entry.second.expired(); });
-    sweep_at_ = 2 * entries_.size() + 256;
+WeightCache::Bytes WeightCache::find(const Digest& key, FunctionRef<Bytes()> make) {
+  std::shared_ptr<Entry> entry;
+  {
+    const std::lock_guard lock(mutex_);
+    if (entries_.size() >= sweep_at_) {
+      std::erase_if(entries_, [](const auto& each) {
+        return each.second.use_count() == 1 && each.second->is_unused();
+      });
+      sweep_at_ = 2 * entries_.size() + 256;
+    }
+    std::shared_ptr<Entry>& held = entries_[key.value()];
+    if (!held) held = std::make_shared<Entry>();
+    entry = held;
   }
-  Entry bytes = entries_[key.value()].lock();
-  if (!bytes) entries_[key.value()] = bytes = make();
+  const std::lock_guard lock(entry->mutex);
+  Bytes bytes = entry->bytes.lock();
+  if (!bytes) entry->bytes = bytes = make();
   return bytes;
 }
 

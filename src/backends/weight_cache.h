@@ -3,27 +3,40 @@
 
 #include <unordered_map>
 
+#include <mutex>
 #include "base/buffer.h"
 #include "base/digest.h"
 #include "base/function_ref.h"
 
 namespace fuselet {
 
-/// An entry lives as long as a step holds it. The caller does the locking.
+/// An entry lives as long as a step holds it. Threads may plan at once, and one waits
+/// only for the very weights that another is packing.
 class WeightCache {
  public:
   /// `key` digests the constants' identities and all that the packing depends on.
   template <class Make>
   auto get(const Digest& key, const Make& make) {
     using Content = typename decltype(make())::element_type;
-    return std::static_pointer_cast<const Content>(find(key, [&]() -> Entry { return make(); }));
+    return std::static_pointer_cast<const Content>(find(key, [&]() -> Bytes { return make(); }));
   }
 
  private:
-  using Entry = std::shared_ptr<const void>;
-  Entry find(const Digest& key, FunctionRef<Entry()> make);
+  using Bytes = std::shared_ptr<const void>;
+  struct Entry {
+    [[nodiscard]] bool is_unused() {
+      const std::lock_guard lock(mutex);
+      return bytes.expired();
+    }
 
-  std::unordered_map<uint64_t, std::weak_ptr<const void>> entries_;
+    std::mutex mutex;
+    std::weak_ptr<const void> bytes;
+  };
+
+  Bytes find(const Digest& key, FunctionRef<Bytes()> make);
+
+  std::mutex mutex_;
+  std::unordered_map<uint64_t, std::shared_ptr<Entry>> entries_;
   size_t sweep_at_ = 256;
 };
 

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include <set>
 #include "base/buffer.h"
 
 namespace fuselet {
@@ -129,6 +130,38 @@ ArenaLayout lay_out(std::span<const Lifetime> tensors) {
   best.live_bytes = live_bytes;
 
   return best;
+}
+
+ArenaOrder::ArenaOrder(std::span<const Lifetime> tensors, const Ints& offsets) {
+  // A tensor arrives at twice its first step, and leaves just after twice its last.
+  std::vector<std::pair<size_t, size_t>> events;
+  for (size_t i = 0; i < tensors.size(); ++i)
+    events.insert(events.end(), {{2 * tensors[i].first, i}, {2 * tensors[i].last + 1, i}});
+  std::ranges::sort(events);
+  const auto height = [&](size_t i) { return std::pair(offsets[i], i); };
+  std::set<std::pair<int64_t, size_t>> live;
+  for (const auto& [time, tensor] : events) {
+    if (time % 2 == 1) {
+      live.erase(height(tensor));
+      continue;
+    }
+    const auto at = live.insert(height(tensor)).first;
+    if (at != live.begin()) supports_.push_back({std::prev(at)->second, tensor});
+    if (std::next(at) != live.end()) supports_.push_back({tensor, std::next(at)->second});
+  }
+  std::ranges::sort(supports_, {}, [&](const Support& pair) { return height(pair.upper); });
+}
+
+int64_t ArenaOrder::place(const Ints& bytes, Ints& offsets) const {
+  offsets.assign(bytes.size(), 0);
+  for (const auto& [lower, upper] : supports_) {
+    const int64_t end = checked_add(offsets[lower], round_up(bytes[lower], buffer_alignment));
+    offsets[upper] = std::max(offsets[upper], end);
+  }
+  int64_t total = 0;
+  for (size_t i = 0; i < bytes.size(); ++i)
+    total = std::max(total, checked_add(offsets[i], bytes[i]));
+  return total;
 }
 
 }  // namespace fuselet

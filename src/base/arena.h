@@ -24,4 +24,22 @@ struct ArenaLayout {
 
 ArenaLayout lay_out(std::span<const Lifetime> tensors);
 
+/// Keeps the order of a layout, and finds new offsets in one pass when the sizes change.
+class ArenaOrder {
+ public:
+  ArenaOrder() = default;
+  ArenaOrder(std::span<const Lifetime> tensors, const Ints& offsets);
+
+  /// Fills `offsets` for tensors of these sizes, and returns the bytes of the arena.
+  int64_t place(const Ints& bytes, Ints& offsets) const;
+
+ private:
+  /// Pairs of tensors that are neighbours at some step, by the offset of the upper one.
+  struct Support {
+    size_t lower;
+    size_t upper;
+  };
+  std::vector<Support> supports_;
+};
+
 }  // namespace fuselet

@@ -84,6 +84,11 @@ const BudgetPtr& current_budget() {
   return own;
 }
 
+Reservation::Reservation(int64_t bytes) : bytes_(bytes) {
+  require_memory(budget_->held_bytes + bytes);
+  budget_->held_bytes += bytes;
+}
+
 void require_memory(int64_t bytes) {
   require(bytes >= 0 && bytes <= limits().max_memory_bytes,
           "{} bytes of memory are needed, which is past the limit of {} (max_memory_bytes)", bytes,

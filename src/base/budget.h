@@ -38,6 +38,20 @@ class BudgetScope {
 const BudgetPtr& current_budget();
 inline const Limits& limits() { return current_budget()->limits; }
 
+/// Counts memory that is not in a `Buffer` against the current budget, for as long as it lives.
+class Reservation {
+ public:
+  /// Throws `Error` if that goes past the limit.
+  explicit Reservation(int64_t bytes);
+  Reservation(const Reservation&) = delete;
+  Reservation& operator=(const Reservation&) = delete;
+  ~Reservation() { budget_->held_bytes -= bytes_; }
+
+ private:
+  BudgetPtr budget_ = current_budget();
+  int64_t bytes_;
+};
+
 /// Each throws `Error` if its argument is past the limit.
 void require_memory(int64_t bytes);
 void require_nodes(int64_t count);

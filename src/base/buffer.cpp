@@ -5,6 +5,7 @@
 
 #include <new>
 
+#include <algorithm>
 #include "base/text.h"
 
 namespace fuselet {
@@ -25,11 +26,17 @@ void Buffer::reserve(int64_t size) {
   *this = Buffer(size);
 }
 
-void Buffer::populate() const {
+void Buffer::grow(int64_t size) {
+  if (data_ && size <= this->size()) return;
+  const int64_t room = limits().max_memory_bytes - current_budget()->held_bytes;
+  reserve(data_ && size < room / 16 ? std::max(size, this->size() + this->size() / 4) : size);
+}
+
+void Buffer::populate([[maybe_unused]] int64_t bytes) const {
 #ifdef MADV_POPULATE_WRITE
   static const int64_t page = sysconf(_SC_PAGESIZE);
   const auto skipped = static_cast<int64_t>(-reinterpret_cast<uintptr_t>(data()) % page);
-  if (size() >= 4 * page) madvise(data() + skipped, size() - skipped, MADV_POPULATE_WRITE);
+  if (bytes >= 4 * page) madvise(data() + skipped, bytes - skipped, MADV_POPULATE_WRITE);
 #endif
 }
 

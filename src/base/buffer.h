@@ -30,9 +30,14 @@ class Buffer {
   /// Makes room for `size` bytes. The content is lost if the buffer has to grow.
   void reserve(int64_t size);
 
-  /// For a buffer that is about to be filled: maps its pages at once, which is quicker than a fault
-  /// for each.
-  void populate() const;
+  /// The same for a size that may creep up from run to run, as a decoder's does. From its second
+  /// growth on, it takes a quarter more where the budget has plenty.
+  void grow(int64_t size);
+
+  /// For a buffer whose first `bytes` are about to be filled: maps their pages at once, which is
+  /// quicker than a fault for each.
+  void populate(int64_t bytes) const;
+  void populate() const { populate(size()); }
 
   SharedBytes share() &&;
 

@@ -1,7 +1,7 @@
 // Counting through the positions of a shape.
 #pragma once
 
-#include "base/sizes.h"
+#include "base/extent.h"
 
 namespace fuselet {
 
@@ -27,8 +27,10 @@ inline int64_t offset_of(const Ints& position, const Ints& strides) {
 /// Drops axes of extent 1 and joins neighbours wherever all of `strides` allow, so that the
 /// innermost loop is as long as it can be. At least `min_rank` axes remain.
 void merge_axes(Shape& shape, std::vector<Ints>& strides, size_t min_rank);
+void merge_axes(Extents& shape, std::vector<Extents>& strides, size_t min_rank);
 
 /// The strides with which a dense tensor of shape `from` reads as one of shape `to`.
 Ints broadcast_strides(const Shape& from, const Shape& to);
+Extents broadcast_strides(const Extents& from, const Extents& to);
 
 }  // namespace fuselet

@@ -1,18 +1,15 @@
-// The threads of one session.
+// One session's share of the process's workers.
 #pragma once
 
-#include <atomic>
-#include <thread>
 #include <vector>
 
-#include <optional>
-#include "base/function_ref.h"
 #include "base/sizes.h"
+#include "base/workers.h"
 
 namespace fuselet {
 
-/// Workers start at the first job that can use them, spin briefly between jobs, and then sleep.
-/// A job never waits for a worker that has not joined it.
+/// A job never waits for a worker that has not joined it, so it may run on fewer threads than
+/// `size()` while other sessions are busy.
 class ThreadPool {
  public:
   /// Takes the task and the thread, which is below `size()`. It must not throw.
@@ -20,14 +17,11 @@ class ThreadPool {
 
   /// `threads` includes the caller's. With `uneven`, some may run on slower cores than others.
   explicit ThreadPool(int threads, bool uneven = false) : ranges_(threads), uneven_(uneven) {}
-  ThreadPool(const ThreadPool&) = delete;
-  ThreadPool& operator=(const ThreadPool&) = delete;
-  ~ThreadPool();
 
   [[nodiscard]] int size() const { return static_cast<int>(ranges_.size()); }
   [[nodiscard]] bool is_uneven() const { return uneven_; }
 
-  /// Starts the workers now, unless they have started.
+  /// Starts the workers now, and not at the first job that can use them.
   void start();
 
   /// Runs the tasks below `count`. Each thread starts on the same share of every job, so that it
@@ -40,19 +34,9 @@ class ThreadPool {
     int64_t end = 0;
   };
 
-  void serve(int thread);
-  void work(int thread);
-
   std::vector<Range> ranges_;
   bool uneven_;
-  std::vector<std::thread> workers_;
-  /// The `fork_count` when the workers started. A later child has none of them.
-  std::optional<uint32_t> started_at_;
-
-  /// The job's number, whether it may still be joined, and how many workers are in it.
-  alignas(128) std::atomic<uint32_t> state_ = 0;
-  const Task* task_ = nullptr;
-  std::atomic<bool> stopping_ = false;
+  std::shared_ptr<Workers> workers_;
 };
 
 }  // namespace fuselet

@@ -73,7 +73,7 @@ Value lowered(const MatMul& op, const Call& call) {
   const Value a = operand(0, op.transpose_a);
   const Value b = operand(1, op.transpose_b);
   require(a.dtype() == b.dtype(), "{} and {} differ in type", call[0], call[1]);
-  const Value bias = call.bias(b.rank() > 1 ? b.extent(-1) : 1, op.transpose_b ? -2 : -1);
+  const Value bias = call.bias(b.rank() > 1 ? b.extent(-1) : Extent(1), op.transpose_b ? -2 : -1);
   if (a.rank() == 1 || b.rank() == 1) {
     const Value y = matmul(a, b);
     return call.result(

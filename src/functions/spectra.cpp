@@ -14,8 +14,8 @@ Value transformed(Value x, const Fft1d& op) {
           op.real && !op.inverse ? "{} must be real floats" : "{} must be floats or complex", x);
   const int axis = x.axis(op.axis);
   const bool gives_reals = op.real && op.inverse;
-  const int64_t length =
-      op.length != 0 ? op.length : (gives_reals ? 2 * (x.extent(axis) - 1) : x.extent(axis));
+  const int64_t length = op.length != 0 ? Extent(op.length)
+                                        : (gives_reals ? 2 * (x.extent(axis) - 1) : x.extent(axis));
   const Value parts = is_complex(x.dtype()) ? as_pairs(x) : unsqueeze(x, {x.rank()});
   Value y = gives_reals ? real_inverse_fourier(parts, axis, length)
                         : fourier(parts, axis, {length, op.real, op.inverse});

@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "base/digest.h"
+#include "base/extent.h"
 #include "base/text.h"
 
 namespace fuselet {
@@ -51,12 +52,35 @@ void for_each_part(const T& whole, const Visitor& visit) {
   } else if constexpr (count == 6) {
     const auto& [a, b, c, d, e, f] = whole;
     each(a, b, c, d, e, f);
+  } else if constexpr (count == 7) {
+    const auto& [a, b, c, d, e, f, g] = whole;
+    each(a, b, c, d, e, f, g);
+  } else if constexpr (count == 8) {
+    const auto& [a, b, c, d, e, f, g, h] = whole;
+    each(a, b, c, d, e, f, g, h);
+  } else if constexpr (count == 9) {
+    const auto& [a, b, c, d, e, f, g, h, i] = whole;
+    each(a, b, c, d, e, f, g, h, i);
   } else {
-    static_assert(count == 0, "group the attributes into structs of at most six fields");
+    static_assert(count == 0, "group the attributes into structs of at most nine fields");
   }
 }
 
 }  // namespace detail
+
+/// An attribute with `is_opaque`, such as a graph, is not walked. Its operator must not fold.
+template <class T>
+concept Opaque = T::is_opaque;
+
+/// Calls `visit` with each `Extent` among the attributes.
+template <class T, class Visitor>
+void for_each_extent(const T& value, const Visitor& visit) {
+  if constexpr (std::is_same_v<T, Extent>) {
+    visit(value);
+  } else if constexpr (!std::is_arithmetic_v<T> && !std::is_enum_v<T> && !Opaque<T>) {
+    detail::for_each_part(value, [&](const auto& part) { for_each_extent(part, visit); });
+  }
+}
 
 template <class T>
 void digest_attributes(const T& value, Digest& digest) {
@@ -64,7 +88,9 @@ void digest_attributes(const T& value, Digest& digest) {
     digest.add(std::bit_cast<uint64_t>(static_cast<double>(value)));
   } else if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
     digest.add(static_cast<uint64_t>(value));
-  } else {
+  } else if constexpr (std::is_same_v<T, Extent>) {
+    digest.add(static_cast<uint64_t>(value.seen()));
+  } else if constexpr (!Opaque<T>) {
     uint64_t parts = 0;
     detail::for_each_part(value, [&](const auto& part) {
       digest_attributes(part, digest);

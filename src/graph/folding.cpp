@@ -31,13 +31,13 @@ ConstantPtr fold(const Operator& op, const Values& inputs, const Values& outputs
   require(outputs[which].type().bytes() <= limits().max_folded_bytes,
           "the constant {} is past the limit of {} bytes (max_folded_bytes)", outputs[which].type(),
           limits().max_folded_bytes);
-  Evaluation evaluation{op};
+  Evaluation evaluation{op.bound({})};
   Digest digest;
   op->digest(digest);
   int work = 1;
   for (const Value input : inputs) {
     const TensorType& type = evaluation.input_types.emplace_back(
-        input ? TensorType{input.dtype(), input.shape()} : TensorType{});
+        input ? TensorType{input.dtype(), input.shape().seen()} : TensorType{});
     evaluation.inputs.push_back(input ? input.constant() : nullptr);
     digest.add(input ? input.constant()->identity() : 0);
     digest.add(static_cast<uint64_t>(type.dtype)).add(type.shape);

@@ -8,9 +8,9 @@ namespace fuselet {
 /// A node with all that it needs to outlive its graph.
 struct Evaluation {
   Operator op;
-  Types input_types{};
+  TensorTypes input_types{};
   std::vector<ConstantPtr> inputs{};
-  Types output_types{};
+  TensorTypes output_types{};
 
   [[nodiscard]] Buffer run(size_t which) const;
 };

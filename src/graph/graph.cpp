@@ -4,6 +4,7 @@
 
 #include "base/budget.h"
 #include "base/digest.h"
+#include "base/watchdog.h"
 #include "graph/folding.h"
 
 namespace fuselet {
@@ -31,18 +32,22 @@ void extend(Origin& origin, const Origin& more) {
   if (origin.size() > longest_origin) origin.erase(origin.begin(), origin.end() - longest_origin);
 }
 
-Value Graph::add_value(TensorType type) {
-  type.validate();
-  const TensorType*& shared =
-      recent_types_[Digest().add(type.shape).value() % recent_types_.size()];
-  if (shared == nullptr || *shared != type) shared = &types_.emplace_back(std::move(type));
-  values_.push_back({.graph = this, .index = values_.size(), .type = shared});
+Value Graph::add_value(ValueType type) {
+  Digest digest;
+  for (const Extent extent : type.shape) digest.add(static_cast<uint64_t>(extent.seen()));
+  const ValueType*& shared = recent_types_[digest.value() % recent_types_.size()];
+  if (shared == nullptr || !same(*shared, type)) {
+    type.validate();
+    shared = &types_.emplace_back(std::move(type));
+  }
+  values_.push_back(
+      {.graph = this, .index = values_.size(), .type = shared, .size = shared->size()});
   return Value(&values_.back());
 }
 
-Value Graph::add_input(TensorType type) { return inputs_.emplace_back(add_value(std::move(type))); }
+Value Graph::add_input(ValueType type) { return inputs_.emplace_back(add_value(std::move(type))); }
 
-Value Graph::add_constant(TensorType type, ConstantPtr bytes) {
+Value Graph::add_constant(ValueType type, ConstantPtr bytes) {
   const Value value = add_value(std::move(type));
   value.info().constant = std::move(bytes);
   return value;
@@ -56,16 +61,45 @@ Value Graph::constant(DataType dtype, Shape shape, const Ints& elements) {
   return make_constant(*this, {dtype, std::move(shape)}, elements);
 }
 
-Values Graph::add(Operator op, Values inputs) {
-  Types types = op->infer(inputs);
-  for (const TensorType& type : types) type.validate();
-  const bool empty = std::ranges::all_of(types, [](const TensorType& t) { return t.size() == 0; });
-  const bool known =
-      op->folds() && std::ranges::all_of(inputs, [](Value v) { return !v || v.constant(); });
-  if (known && !empty && op->is_composite()) return op->decompose(inputs);
+Value Graph::extents(DataType dtype, Shape shape, Extents elements) {
+  if (elements.is_fixed()) return constant(dtype, std::move(shape), elements.seen());
+  const auto is_exact = [&](Extent element) {
+    if (is_float(dtype)) {
+      const int64_t largest = dtype == DataType::float16 ? 1 << 11 : 1 << 24;
+      return element >= -largest && element <= largest;
+    }
+    return element >= lowest_integer(dtype) && element <= highest_integer(dtype);
+  };
+  if (!std::ranges::all_of(elements, is_exact))
+    return constant(dtype, std::move(shape), Ints(elements));
+  return add(ExtentList{dtype, std::move(shape), std::move(elements)}, {})[0];
+}
 
+Value Graph::fold_extents(const Operator& op, const Values& inputs, const Types& types) {
+  const auto is_list = [](Value v) { return made_by<ExtentList>(v) != nullptr; };
+  if (types.size() != 1 || std::ranges::none_of(inputs, is_list) || !types[0].shape.is_fixed() ||
+      types[0].size() > ExtentList::longest || !op->is_fixed()) {
+    return {};
+  }
+  std::optional<Extents> elements = op->fold_extents(inputs);
+  return elements ? extents(types[0].dtype, types[0].shape, std::move(*elements)) : Value{};
+}
+
+Values Graph::add(Operator op, Values inputs) {
+  may_stop_planning();
+  Types types = op->infer(inputs);
+  bool empty = true;
+  for (const ValueType& type : types) empty = element_count(type.shape) == 0 && empty;
+  const bool known =
+      op->folds() && std::ranges::all_of(inputs, [](Value v) { return !v || v.constant(); }) &&
+      (!has_symbols() ||
+       (op->is_fixed() && std::ranges::all_of(types, &Extents::is_fixed, &ValueType::shape)));
+  if (known && !empty && op->is_composite()) return op->decompose(inputs);
+  if (has_symbols() && !empty) {
+    if (const Value folded = fold_extents(op, inputs, types)) return {folded};
+  }
   Values outputs;
-  for (TensorType& type : types) outputs.push_back(add_value(std::move(type)));
+  for (ValueType& type : types) outputs.push_back(add_value(std::move(type)));
   if (empty || known) {
     for (size_t i = 0; i < outputs.size(); ++i) {
       outputs[i].info().constant = empty ? Constant::copy_of({}) : fold(op, inputs, outputs, i);

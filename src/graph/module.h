@@ -1,5 +1,5 @@
 // A model as an importer leaves it: functions whose statements know no shapes yet. The runtime
-// lowers them to a `Graph` for each set of input shapes.
+// lowers them to a `Graph` for each family of input shapes.
 #pragma once
 
 #include <fuselet/descriptions.h>
@@ -46,7 +46,7 @@ struct Loop {
   size_t body = 0;
   size_t carried = 0;
   /// For each stacked output, its type after no iteration at all.
-  Types empty_stacks{};
+  TensorTypes empty_stacks{};
 };
 
 struct Statement {
@@ -80,6 +80,8 @@ struct Module {
   std::vector<EntryPoint> entry_points{};
   /// A function without inputs whose outputs are the initial values of the variables, if any.
   std::optional<size_t> initializer{};
+  /// The last variables, which start as zeros: inputs that the option `state` keeps.
+  std::vector<TensorInfo> state{};
   /// What the constants lie in.
   std::vector<FilePtr> files{};
 

@@ -8,10 +8,20 @@
 //   void reference(Inputs, Outputs) const;          never called when all outputs are empty,
 //   Values decompose(const Values& inputs) const;   the same in other operators.
 //
+// Only `Scan`, which the runtime runs itself, has neither.
+//
 // An optional input is a null value, not a shorter list. `static constexpr bool folds = false`
 // keeps a node in the graph though its inputs are constant.
+//
+// Attributes may be open extents. `reference` always gets them as numbers. An operator that shape
+// arithmetic uses also has
+//
+//   std::optional<Extents> fold_extents(const Values& inputs) const;
+//
+// which gives the elements of a short result where some inputs are an `ExtentList`.
 #pragma once
 
+#include "base/shape_family.h"
 #include "graph/array.h"
 #include "graph/attributes.h"
 #include "graph/value.h"
@@ -30,6 +40,11 @@ class Operator {
     [[nodiscard]] virtual Types infer(const Values& inputs) const = 0;
     virtual void reference(Inputs inputs, Outputs outputs) const = 0;
     [[nodiscard]] virtual Values decompose(const Values& inputs) const = 0;
+    [[nodiscard]] virtual std::optional<Extents> fold_extents(const Values& inputs) const = 0;
+    /// Whether no attribute is an open extent.
+    [[nodiscard]] virtual bool is_fixed() const = 0;
+    /// A copy with numbers in place of all expressions, or null if it has none.
+    [[nodiscard]] virtual std::shared_ptr<const Interface> bound(const Binding& binding) const = 0;
   };
 
   template <class Op>
@@ -38,6 +53,13 @@ class Operator {
       : held_(std::make_shared<const Holder<Op>>(std::move(op))) {}
 
   const Interface* operator->() const { return held_.get(); }
+
+  /// With numbers in place of all expressions. It may outlive their family.
+  [[nodiscard]] Operator bound(const Binding& binding) const {
+    Operator copy = *this;
+    if (auto held = held_->bound(binding)) copy.held_ = std::move(held);
+    return copy;
+  }
 
   /// The attributes if this is an `Op`, or else null.
   template <class Op>
@@ -55,19 +77,40 @@ class Operator {
     [[nodiscard]] std::string attributes() const override { return print_attributes(op); }
     void digest(Digest& digest) const override { digest_attributes(op, digest.add(Op::name)); }
     [[nodiscard]] bool folds() const override {
-      return !requires { Op::folds; };
+      if constexpr (requires { Op::folds; }) return Op::folds;
+      return true;
     }
     [[nodiscard]] bool is_composite() const override { return composite; }
     [[nodiscard]] Types infer(const Values& inputs) const override { return op.infer(inputs); }
 
     void reference([[maybe_unused]] Inputs inputs,
                    [[maybe_unused]] Outputs outputs) const override {
-      if constexpr (!composite) op.reference(inputs, outputs);
+      if constexpr (requires { &Op::reference; }) op.reference(inputs, outputs);
     }
 
     [[nodiscard]] Values decompose([[maybe_unused]] const Values& inputs) const override {
       if constexpr (composite) return op.decompose(inputs);
       return {};
+    }
+
+    [[nodiscard]] std::optional<Extents> fold_extents(
+        [[maybe_unused]] const Values& inputs) const override {
+      if constexpr (requires { &Op::fold_extents; }) return op.fold_extents(inputs);
+      return {};
+    }
+    [[nodiscard]] bool is_fixed() const override {
+      bool fixed = true;
+      for_each_extent(op, [&](Extent extent) { fixed = fixed && extent.is_fixed(); });
+      return fixed;
+    }
+    [[nodiscard]] std::shared_ptr<const Interface> bound(const Binding& binding) const override {
+      bool plain = true;
+      for_each_extent(op, [&](Extent extent) { plain = plain && extent.expression() == nullptr; });
+      if (plain) return nullptr;
+      auto copy = std::make_shared<Holder>(op);
+      for_each_extent(copy->op,
+                      [&](const Extent& extent) { const_cast<Extent&>(extent) = binding(extent); });
+      return copy;
     }
 
     Op op;

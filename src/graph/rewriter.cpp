@@ -41,6 +41,7 @@ void Rewriter::absorb(const Node& node) const {
 void Rewriter::for_each_node(FunctionRef<Values(const Node&)> rule) {
   for (const Node& node : old_.nodes()) {
     graph_->origin = node.origin;
+    graph_->blame(node.origin);
     try {
       Values outputs = rule(node);
       if (outputs.empty()) outputs = graph_->add(node.op, (*this)(node.inputs));

@@ -30,7 +30,7 @@ class Rewriter {
 
  private:
   const Graph& old_;
-  GraphPtr graph_ = std::make_unique<Graph>();
+  GraphPtr graph_ = std::make_unique<Graph>(old_.family());
   Values replacements_;
 };
 

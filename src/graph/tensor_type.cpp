@@ -6,21 +6,27 @@
 
 namespace fuselet {
 
-TensorType TensorType::with_shape(Shape other) const {
+ValueType ValueType::with_shape(Extents other) const {
   return {dtype, std::move(other), quantization.scales.size() == 1 ? quantization : Quantization{}};
 }
 
-void TensorType::validate() const {
+namespace {
+
+template <class Type>
+void validate_type(const Type& type) {
+  const auto& [dtype, shape, quantization] = type;
   require(std::ssize(shape) <= limits().max_rank, "rank {} is past the limit of {} (max_rank)",
           shape.size(), limits().max_rank);
-  byte_count(dtype, shape);
+  require(element_count(shape) * size_of(dtype) <= size_t{PTRDIFF_MAX / 2},
+          "a {} tensor of shape {} does not fit the address space", dtype, shape);
   const auto& [scales, zero_points, axis] = quantization;
   require(scales.size() == zero_points.size(), "there are {} scales but {} zero points",
           scales.size(), zero_points.size());
   if (scales.empty()) return;
   require(is_integer(dtype), "a {} tensor cannot be quantised", dtype);
-  require(scales.size() == 1 || (axis >= 0 && axis < rank() && shape[axis] == std::ssize(scales)),
-          "{} scales do not fit axis {} of the shape {}", scales.size(), axis, shape);
+  require(
+      scales.size() == 1 || (axis >= 0 && axis < type.rank() && shape[axis] == std::ssize(scales)),
+      "{} scales do not fit axis {} of the shape {}", scales.size(), axis, shape);
   for (const float scale : scales) {
     require(std::isfinite(scale) && scale >= 0, "the scale {} is negative or not finite", scale);
   }
@@ -31,6 +37,11 @@ void TensorType::validate() const {
             "the zero point {} is outside the range of {}", zero_point, dtype);
   }
 }
+
+}  // namespace
+
+void TensorType::validate() const { validate_type(*this); }
+void ValueType::validate() const { validate_type(*this); }
 
 std::string to_text(const TensorType& type) {
   const std::string plain = text("{}{}", type.dtype, type.shape);

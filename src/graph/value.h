@@ -16,7 +16,8 @@ struct ValueInfo {
   Graph* graph = nullptr;
   size_t index = 0;
   /// The graph owns it, and other values may share it.
-  const TensorType* type = nullptr;
+  const ValueType* type = nullptr;
+  Extent size{};
   ConstantPtr constant{};
   const Node* producer = nullptr;
   std::string name{};
@@ -34,26 +35,29 @@ class Value {
   explicit operator bool() const { return info_ != nullptr; }
   bool operator==(const Value&) const = default;
 
-  [[nodiscard]] const TensorType& type() const { return *info().type; }
+  [[nodiscard]] const ValueType& type() const { return *info().type; }
   [[nodiscard]] DataType dtype() const { return type().dtype; }
-  [[nodiscard]] const Shape& shape() const { return type().shape; }
+  [[nodiscard]] const Extents& shape() const { return type().shape; }
   [[nodiscard]] int rank() const { return type().rank(); }
-  [[nodiscard]] int64_t size() const { return type().size(); }
+  [[nodiscard]] Extent size() const { return info().size; }
 
   /// `axis` counted from the front. A negative one counts from the end. Throws if there is none.
   [[nodiscard]] int axis(int64_t axis) const;
-  [[nodiscard]] int64_t extent(int64_t which) const { return shape()[axis(which)]; }
+  [[nodiscard]] Extent extent(int64_t which) const { return shape()[axis(which)]; }
 
   /// Null unless the elements are known.
   [[nodiscard]] const ConstantPtr& constant() const { return info().constant; }
 
   /// The elements, converted. Where they are not known yet, these throw `NeedsValue`, and the
-  /// runtime calls the importer's row again once they are.
+  /// runtime calls the importer's row again once they are. Those of an `ExtentList` are pinned.
   [[nodiscard]] Ints ints() const;
   [[nodiscard]] std::vector<double> reals() const;
   /// The same for a tensor that must have one element.
   [[nodiscard]] int64_t integer() const;
   [[nodiscard]] double real() const;
+  /// As `ints` and `integer`, but elements that differ between runs stay open.
+  [[nodiscard]] Extents elements() const;
+  [[nodiscard]] Extent element() const;
 
   [[nodiscard]] Graph& graph() const { return *info().graph; }
   /// Below the graph's `value_count()`.

@@ -90,6 +90,7 @@ void verify(const Module& module) {
     variables = module.functions.at(*module.initializer).outputs.size();
     verifier.verify_call(*module.initializer, 0, variables, 0);
   }
+  variables += module.state.size();
   require(!module.entry_points.empty(), "the model has no graph");
   for (const EntryPoint& entry : module.entry_points) {
     verifier.verify_call(entry.function, entry.inputs.size() + variables,
@@ -104,10 +105,11 @@ void verify(const Graph& graph) {
       throw std::logic_error(text("{} is read before it is made", value));
     }
   };
+  const auto agree = [](const ValueType& type, Value value) { return same(type, value.type()); };
   for (const Value input : graph.inputs()) defined[input.index()] = true;
   for (const Node& node : graph.nodes()) {
     std::ranges::for_each(node.inputs, expect_defined);
-    if (!std::ranges::equal(node.op->infer(node.inputs), node.outputs, {}, {}, &Value::type)) {
+    if (!std::ranges::equal(node.op->infer(node.inputs), node.outputs, agree)) {
       throw std::logic_error(text("the outputs of a {} are not as inferred", node.op->name()));
     }
     for (const Value output : node.outputs) defined[output.index()] = true;

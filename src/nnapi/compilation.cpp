@@ -8,6 +8,12 @@
 using namespace fuselet;
 using namespace fuselet::nnapi;
 
+void Variant::plan(const TensorTypes& inputs) {
+  std::vector<Slot> slots;
+  for (const TensorType& type : inputs) slots.push_back({&type});
+  log_fallbacks(program_.outline(function(), slots).steps);
+}
+
 void Variant::with_executor(FunctionRef<void(Executor&)> use) {
   std::unique_ptr<Executor> executor;
   if (const std::lock_guard lock(mutex_); !idle_.empty()) {
@@ -79,7 +85,7 @@ void plan_ahead(const Compilation& compilation) {
   const Network& network = *compilation.network;
   const std::shared_ptr<Variant> variant =
       compilation.variant(std::vector<bool>(network.inputs.size()));
-  Types types;
+  TensorTypes types;
   for (const uint32_t input : network.inputs) {
     if (!network.operands[input].type.is_known()) return;
     types.push_back(network.operands[input].type.tensor());

@@ -17,7 +17,7 @@ class Variant {
       : program_(std::move(module), std::move(options)), threads_(threads) {}
 
   [[nodiscard]] size_t function() const { return program_.module().entry_points[0].function; }
-  void plan(const Types& inputs) { log_fallbacks(program_.outline(function(), inputs).steps); }
+  void plan(const TensorTypes& inputs);
   /// Calls `use` with an executor that is its alone.
   void with_executor(FunctionRef<void(Executor&)> use);
 

@@ -92,7 +92,7 @@ PlanOptions plan_options_for(const Devices& devices, bool is_relaxed, const std:
   keep_open(target.device);
   target.fast_math = is_relaxed;
   if (!cache.empty()) target.cache = opencl::DiskCache(std::filesystem::path(cache) / "fuselet");
-  options.backends.insert(options.backends.begin(), make_opencl_backend(std::move(target)));
+  options.device = make_opencl_backend(std::move(target));
   return options;
 }
 

@@ -4,19 +4,20 @@
 #include <cstring>
 
 #include "base/odometer.h"
+#include "ops/shape_arithmetic.h"
 #include "ops/view.h"
 
 namespace fuselet {
 
 Types Concat::infer(const Values& inputs) const {
-  TensorType type = inputs[0].type().with_shape(inputs[0].shape());
-  int64_t total = 0;
+  ValueType type = inputs[0].type().with_shape(inputs[0].shape());
+  Extent total = 0;
   for (const Value input : inputs) {
     type.shape[axis] = input.extent(axis);
     require(input.dtype() == type.dtype && input.shape() == type.shape,
             "{} and {} cannot be joined along axis {}", inputs[0], input, axis);
     if (input.type().quantization != type.quantization) type.quantization = {};
-    total = checked_add(total, input.extent(axis));
+    total += input.extent(axis);
   }
   type.shape[axis] = total;
   return {type};
@@ -33,13 +34,17 @@ void Concat::reference(Inputs inputs, Outputs outputs) const {
   }
 }
 
+std::optional<Extents> Concat::fold_extents(const Values& inputs) const {
+  return move_extents(*this, inputs, inputs.size());
+}
+
 Types Pad::infer(const Values& inputs) const {
   const Value x = inputs[0];
   require(inputs[1].dtype() == x.dtype() && inputs[1].size() == 1,
           "the fill {} must be one element of the type of {}", inputs[1], x);
-  Shape shape = x.shape();
+  Extents shape = x.shape();
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    shape[axis] = checked_add(shape[axis], checked_add(before[axis], after[axis]));
+    shape[axis] += before[axis] + after[axis];
   }
   return {x.type().with_shape(std::move(shape))};
 }
@@ -65,21 +70,21 @@ Value concat(Values parts, int64_t axis) {
   return parts.size() == 1 ? parts[0] : emit(op, std::move(parts));
 }
 
-Value pad(Value x, Ints before, Ints after, Value fill) {
+Value pad(Value x, Extents before, Extents after, Value fill) {
   require(std::ssize(before) == x.rank() && std::ssize(after) == x.rank(),
           "the padding {} and {} does not fit the rank of {}", before, after, x);
   bool grows = false;
   for (int axis = 0; axis < x.rank(); ++axis) {
-    const int64_t extent = x.extent(axis);
-    const int64_t total = checked_add(extent, checked_add(before[axis], after[axis]));
+    const Extent extent = x.extent(axis);
+    const Extent total = extent + before[axis] + after[axis];
     require(total >= 0, "the padding {} and {} crops more than axis {} of {} has", before[axis],
             after[axis], axis, x);
-    const int64_t start = -std::clamp<int64_t>(before[axis], -extent, 0);
-    const int64_t kept = std::max<int64_t>(extent - start + std::min<int64_t>(after[axis], 0), 0);
+    const Extent start = -std::clamp<Extent>(before[axis], -extent, 0);
+    const Extent kept = std::max<Extent>(extent - start + std::min<Extent>(after[axis], 0), 0);
     x = slice(x, axis, start, kept);
-    before[axis] = std::clamp<int64_t>(before[axis], 0, total - kept);
+    before[axis] = std::clamp<Extent>(before[axis], 0, total - kept);
     after[axis] = total - kept - before[axis];
-    grows = grows || total > kept;
+    grows = grows || !same(total, kept);
   }
   if (!grows) return x;
   if (!fill) {
@@ -94,10 +99,10 @@ Value stack(Values parts, int64_t axis) {
   return concat(std::move(parts), axis);
 }
 
-std::pair<Ints, Ints> margins_of(Value pairs, int64_t axes) {
+std::pair<Extents, Extents> margins_of(Value pairs, int64_t axes) {
   require(pairs.size() == 2 * axes, "{} must hold two amounts for each of {} axes", pairs, axes);
-  const Ints amounts = pairs.ints();
-  std::pair<Ints, Ints> sides;
+  const Extents amounts = pairs.elements();
+  std::pair<Extents, Extents> sides;
   for (size_t i = 0; i < amounts.size(); ++i) {
     require(amounts[i] >= 0, "{} holds the negative amount {}", pairs, amounts[i]);
     (i % 2 == 0 ? sides.first : sides.second).push_back(amounts[i]);

@@ -186,7 +186,7 @@ Types Detect::infer(const Values& inputs) const {
   require(rule.limit >= 0 && boxes_per_class >= 0 && classes_per_box >= 1,
           "there cannot be {} detections of {} classes each, and {} in a class", rule.limit,
           classes_per_box, boxes_per_class);
-  const TensorType list{DataType::float32, {shape[0], checked_mul(rule.limit, classes_per_box)}};
+  const ValueType list{DataType::float32, {shape[0], checked_mul(rule.limit, classes_per_box)}};
   return {list.with_shape({shape[0], list.shape[1], 4}), list, list, list.with_shape({shape[0]})};
 }
 

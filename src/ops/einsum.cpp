@@ -39,11 +39,11 @@ struct Term {
   Value value;
   Labels labels;
 
-  [[nodiscard]] int64_t extent(char label) const { return value.shape()[labels.find(label)]; }
+  [[nodiscard]] Extent extent(char label) const { return value.shape()[labels.find(label)]; }
 
-  [[nodiscard]] Shape extents(const Labels& some) const {
-    Shape shape;
-    for (const char label : some) shape.push_back(has(labels, label) ? extent(label) : 1);
+  [[nodiscard]] Extents extents(const Labels& some) const {
+    Extents shape;
+    for (const char label : some) shape.push_back(has(labels, label) ? extent(label) : Extent(1));
     return shape;
   }
 
@@ -69,10 +69,10 @@ struct Term {
 
 /// A label that is repeated takes the diagonal.
 Term diagonal(Value x, const Labels& labels) {
-  const Ints dense = dense_strides(x.shape());
+  const Extents dense = dense_strides(x.shape());
   Labels distinct;
-  Shape shape;
-  Ints strides;
+  Extents shape;
+  Extents strides;
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (const size_t earlier = distinct.find(labels[axis]); earlier != Labels::npos) {
       require(shape[earlier] == x.extent(axis), "{} has no diagonal along '{}'", x, labels[axis]);
@@ -114,7 +114,7 @@ Term contract(Term a, Term b, const Labels& needed) {
   if (depth.empty()) return {a.arranged(all) * b.arranged(all), all};
 
   const auto matrices = [&](const Term& term, const Labels& first, const Labels& second) {
-    Shape shape = term.extents(batch);
+    Extents shape = term.extents(batch);
     shape.push_back(element_count(term.extents(first)));
     shape.push_back(element_count(term.extents(second)));
     return reshape(term.arranged(batch + first + second), std::move(shape));

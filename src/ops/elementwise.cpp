@@ -4,6 +4,7 @@
 
 #include "base/odometer.h"
 #include "ops/interpreter.h"
+#include "ops/shape_arithmetic.h"
 
 namespace fuselet {
 namespace {
@@ -29,12 +30,12 @@ void check_arguments(ScalarOp op, const Values& args) {
 
 }  // namespace
 
-Shape broadcast_shapes(const Shape& a, const Shape& b) {
-  Shape shape = a.size() >= b.size() ? a : b;
-  const Shape& shorter = a.size() >= b.size() ? b : a;
+Extents broadcast_shapes(const Extents& a, const Extents& b) {
+  Extents shape = a.size() >= b.size() ? a : b;
+  const Extents& shorter = a.size() >= b.size() ? b : a;
   for (size_t axis = 0; axis < shorter.size(); ++axis) {
-    int64_t& extent = shape[shape.size() - shorter.size() + axis];
-    require(extent == shorter[axis] || extent == 1 || shorter[axis] == 1,
+    Extent& extent = shape[shape.size() - shorter.size() + axis];
+    require(extent == 1 || shorter[axis] == 1 || extent == shorter[axis],
             "the shapes {} and {} do not broadcast", a, b);
     if (extent == 1) extent = shorter[axis];
   }
@@ -42,7 +43,7 @@ Shape broadcast_shapes(const Shape& a, const Shape& b) {
 }
 
 Types Elementwise::infer(const Values& inputs) const {
-  Shape shape;
+  Extents shape;
   for (const Value input : inputs) {
     require(!is_complex(input.dtype()), "arithmetic on {} is not supported", input);
     shape = broadcast_shapes(shape, input.shape());
@@ -74,6 +75,21 @@ void Elementwise::reference(Inputs inputs, Outputs outputs) const {
     interpreter.run(rows, to);
     to += length * size_of(outputs[0].dtype());
   });
+}
+
+std::optional<Extents> Elementwise::fold_extents(const Values& inputs) const {
+  const Instruction& last = program.code.back();
+  if (std::ssize(inputs) != arity(last.op) || program.last() != arity(last.op)) return {};
+  Values args;
+  for (int i = 0; i < arity(last.op); ++i) {
+    if (program[last.args[i]].op != ScalarOp::input) return {};
+    args.push_back(inputs[program[last.args[i]].integer]);
+  }
+  return compute_extents(last, args, infer(inputs)[0].shape);
+}
+
+std::optional<Extents> Clamp::fold_extents(const Values& inputs) const {
+  return known_elements(decompose(inputs)[0]);
 }
 
 Types Clamp::infer(const Values& inputs) { return {{inputs[0].dtype(), inputs[0].shape()}}; }
@@ -124,5 +140,9 @@ Value clamp(Value x, double min, double max) {
 Value leaky_relu(Value x, Value slope) { return select(less(x, scalar_like(x, 0)), x * slope, x); }
 
 Value scalar_like(Value like, double element) { return like.graph().scalar(like.dtype(), element); }
+
+Value scalar_like(Value like, Extent element) {
+  return like.graph().extents(like.dtype(), {}, {element});
+}
 
 }  // namespace fuselet

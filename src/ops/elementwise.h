@@ -17,6 +17,7 @@ struct Elementwise {
 
   [[nodiscard]] Types infer(const Values& inputs) const;
   void reference(Inputs inputs, Outputs outputs) const;
+  [[nodiscard]] std::optional<Extents> fold_extents(const Values& inputs) const;
 };
 
 /// Clamps to [min, max]. Relu, Relu6 and Relu1 all import as this.
@@ -27,9 +28,10 @@ struct Clamp {
 
   [[nodiscard]] static Types infer(const Values& inputs);
   [[nodiscard]] Values decompose(const Values& inputs) const;
+  [[nodiscard]] std::optional<Extents> fold_extents(const Values& inputs) const;
 };
 
-Shape broadcast_shapes(const Shape& a, const Shape& b);
+Extents broadcast_shapes(const Extents& a, const Extents& b);
 
 /// One instruction, whose result type follows from its arguments.
 Value compute(ScalarOp op, const Values& args);
@@ -45,6 +47,7 @@ Value leaky_relu(Value x, Value slope);
 
 /// A scalar of the type of `like`, in its graph.
 Value scalar_like(Value like, double element);
+Value scalar_like(Value like, Extent element);
 
 inline Value select(Value condition, Value a, Value b) {
   return compute(ScalarOp::select, {condition, a, b});
@@ -63,6 +66,9 @@ inline Value operator+(Value a, double b) { return a + scalar_like(a, b); }
 inline Value operator-(Value a, double b) { return a - scalar_like(a, b); }
 inline Value operator*(Value a, double b) { return a * scalar_like(a, b); }
 inline Value operator/(Value a, double b) { return a / scalar_like(a, b); }
+inline Value operator+(Value a, Extent b) { return a + scalar_like(a, b); }
+inline Value operator-(Value a, Extent b) { return a - scalar_like(a, b); }
+inline Value operator*(Value a, Extent b) { return a * scalar_like(a, b); }
 inline Value operator-(double a, Value b) { return scalar_like(b, a) - b; }
 inline Value operator/(double a, Value b) { return scalar_like(b, a) / b; }
 

@@ -21,7 +21,7 @@ Types Fourier::infer(const Values& inputs) const {
   require(is_float(x.dtype()) && x.rank() >= 2 && (x.extent(-1) == 1 || x.extent(-1) == 2),
           "the signal {} must be floats with a last axis of 1 or 2", x);
   require_length(length);
-  Shape shape = x.shape();
+  Extents shape = x.shape();
   shape[x.axis(-2)] = one_sided ? length / 2 + 1 : length;
   shape.back() = 2;
   return {{x.dtype(), std::move(shape)}};
@@ -54,7 +54,7 @@ Value fourier(Value x, int64_t axis, const Fourier& op) {
 Value real_inverse_fourier(Value spectrum, int64_t axis, int64_t length) {
   require_length(length);
   // A bin counts twice if it also stands for its mirror image.
-  const int64_t bins = std::min(length / 2 + 1, spectrum.extent(axis));
+  const int64_t bins = std::min<int64_t>(length / 2 + 1, spectrum.extent(axis));
   Ints counts(bins);
   for (int64_t bin = 0; bin < bins; ++bin) counts[bin] = bin == 0 || 2 * bin == length ? 1 : 2;
   Shape shape(spectrum.rank() - spectrum.axis(axis), 1);
@@ -66,20 +66,21 @@ Value real_inverse_fourier(Value spectrum, int64_t axis, int64_t length) {
 
 Value frames_of(Value signal, int64_t length, int64_t step) {
   require(signal.rank() == 3, "the signal {} must have 3 axes", signal);
-  const int64_t samples = signal.extent(1);
+  const Extent samples = signal.extent(1);
   const int64_t parts = signal.extent(2);
   require(length >= 1 && length <= samples && step >= 1,
           "{} cannot be cut into frames of {} samples in steps of {}", signal, length, step);
-  const Shape shape{signal.extent(0), (samples - length) / step + 1, length, parts};
+  const Extents shape{signal.extent(0), (samples - length) / step + 1, length, parts};
   return emit(
-      StridedCopy{shape, 0, shape, {samples * parts, std::min(step, samples) * parts, parts, 1}},
+      StridedCopy{
+          shape, 0, shape, {samples * parts, std::min<Extent>(step, samples) * parts, parts, 1}},
       {signal});
 }
 
 Value as_pairs(Value x) {
   require(is_complex(x.dtype()), "{} must be complex", x);
-  TensorType type{x.dtype() == DataType::complex64 ? DataType::float32 : DataType::float64,
-                  x.shape()};
+  ValueType type{x.dtype() == DataType::complex64 ? DataType::float32 : DataType::float64,
+                 x.shape()};
   type.shape.push_back(2);
   return reinterpret(x, type);
 }

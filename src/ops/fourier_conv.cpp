@@ -72,7 +72,7 @@ Value cut_into_blocks(Value x, const Conv& op, const std::vector<Blocks>& blocks
   }
   copy.shape = {element_count(copy.extents)};
   for (size_t axis = 1; axis < dense.size(); ++axis) {
-    copy.shape.push_back(axis == 1 ? x.extent(1) : blocks[axis - 2].length);
+    copy.shape.push_back(axis == 1 ? x.extent(1) : Extent(blocks[axis - 2].length));
     copy.extents.push_back(copy.shape.back());
     copy.strides.push_back(dense[axis]);
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ops/shape_arithmetic.h"
 #include "ops/view.h"
 
 namespace fuselet {
@@ -9,7 +10,7 @@ namespace fuselet {
 Types Gather::infer(const Values& inputs) const {
   const Value indices = inputs[1];
   require(is_integer(indices.dtype()), "the indices {} must be integers", indices);
-  Shape shape = inputs[0].shape();
+  Extents shape = inputs[0].shape();
   shape.insert(shape.erase(shape.begin() + axis), indices.shape().begin(), indices.shape().end());
   return {inputs[0].type().with_shape(std::move(shape))};
 }
@@ -27,17 +28,20 @@ void Gather::reference(Inputs inputs, Outputs outputs) const {
   }
 }
 
+std::optional<Extents> Gather::fold_extents(const Values& inputs) const {
+  return move_extents(*this, inputs, 1);
+}
+
 Value gather(Value x, Value indices, int64_t axis, NegativeIndex negative) {
   const Gather op{x.axis(axis), negative};
-  const Shape shape = op.infer({x, indices})[0].shape;
+  const Extents shape = op.infer({x, indices})[0].shape;
   if (indices.constant() && indices.size() > 0) {
-    Ints at = indices.ints();
-    for (int64_t& index : at) index = checked_index(index, x.extent(axis), negative);
-    const int64_t step = at.size() > 1 ? at[1] - at[0] : 1;
-    if (std::ranges::adjacent_find(at, [&](int64_t a, int64_t b) { return b - a != step; }) ==
-        at.end()) {
+    Extents at = indices.elements();
+    for (Extent& index : at) index = checked_index(index, x.extent(axis), negative);
+    const Extent step = at.size() > 1 ? at[1] - at[0] : Extent(1);
+    const auto is_uneven = [&](Extent a, Extent b) { return !same(b - a, step); };
+    if (step.is_fixed() && std::ranges::adjacent_find(at, is_uneven) == at.end())
       return reshape(slice(x, axis, at[0], std::ssize(at), step), shape);
-    }
   }
   return emit(op, {x, indices});
 }

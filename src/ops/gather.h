@@ -15,6 +15,7 @@ struct Gather {
 
   [[nodiscard]] Types infer(const Values& inputs) const;
   void reference(Inputs inputs, Outputs outputs) const;
+  [[nodiscard]] std::optional<Extents> fold_extents(const Values& inputs) const;
 };
 
 /// Becomes a slice where the indices are constant and evenly spaced.
@@ -22,8 +23,9 @@ Value gather(Value x, Value indices, int64_t axis,
              NegativeIndex negative = NegativeIndex::counts_from_end);
 
 /// `index` counted from the front. Throws if it is outside `extent`.
-inline int64_t checked_index(int64_t index, int64_t extent,
-                             NegativeIndex negative = NegativeIndex::counts_from_end) {
+template <class Integer>
+Integer checked_index(Integer index, Integer extent,
+                      NegativeIndex negative = NegativeIndex::counts_from_end) {
   require(index >= 0 || negative == NegativeIndex::counts_from_end, "the index {} is negative",
           index);
   require(index >= -extent && index < extent, "the index {} is outside an axis of extent {}", index,

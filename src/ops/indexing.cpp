@@ -9,17 +9,19 @@
 namespace fuselet {
 namespace {
 
-Shape first_axes(Value x, int64_t count) { return {x.shape().begin(), x.shape().begin() + count}; }
+Extents first_axes(Value x, int64_t count) {
+  return {x.shape().begin(), x.shape().begin() + count};
+}
 
 /// `offsets` plus, for each position in `extents`, its offset by `strides`. A stride of 0 leaves
 /// an axis out.
-Value plus_positions(Value offsets, const Shape& extents, const Ints& strides) {
+Value plus_positions(Value offsets, const Extents& extents, const Extents& strides) {
   Value own;
   for (size_t axis = 0; axis < extents.size(); ++axis) {
     if (strides[axis] == 0 || extents[axis] == 1) continue;
     const Value along =
         iota(offsets.graph(), extents[axis], static_cast<int>(extents.size() - 1 - axis)) *
-        static_cast<double>(strides[axis]);
+        strides[axis];
     own = own ? own + along : along;
   }
   return own ? offsets + own : offsets;
@@ -33,7 +35,7 @@ void require_batch_axes(Value x, Value indices, int64_t count, int64_t most) {
 }
 
 Value as_rows(Value x, int axes) {
-  Shape shape{product(x.shape(), 0, axes)};
+  Extents shape{product(x.shape(), 0, axes)};
   shape.insert(shape.end(), x.shape().begin() + axes, x.shape().end());
   return reshape(x, std::move(shape));
 }
@@ -53,7 +55,7 @@ void Offsets::reference(Inputs inputs, Outputs outputs) const {
   for (int64_t& offset : std::span(outputs[0].as<int64_t>(), outputs[0].size())) {
     offset = 0;
     for (size_t axis = 0; axis < extents.size(); ++axis, ++index) {
-      offset += checked_index(*index, extents[axis], negative) * strides[axis];
+      offset += checked_index(*index, extents[axis].seen(), negative) * strides[axis].seen();
     }
   }
 }
@@ -62,8 +64,8 @@ Selection select_tuples(Value x, Value indices, int64_t batch_axes, NegativeInde
   require_batch_axes(x, indices, batch_axes, std::min(x.rank(), indices.axis(-1)));
   require(indices.extent(-1) <= x.rank() - batch_axes, "the indices {} name more axes than {} has",
           indices, x);
-  const Shape extents = first_axes(x, batch_axes + indices.extent(-1));
-  Ints strides = dense_strides(extents);
+  const Extents extents = first_axes(x, batch_axes + indices.extent(-1));
+  Extents strides = dense_strides(extents);
   const Value offsets = emit(Offsets{{extents.begin() + batch_axes, extents.end()},
                                      {strides.begin() + batch_axes, strides.end()},
                                      negative},
@@ -80,7 +82,7 @@ Selection select_along(Value x, Value indices, int64_t axis, NegativeIndex negat
     fits = other == axis || indices.extent(other) <= x.extent(other);
   }
   require(fits, "the indices {} do not lie within {}", indices, x);
-  Ints strides = dense_strides(first_axes(x, indices.rank()));
+  Extents strides = dense_strides(first_axes(x, indices.rank()));
   const Value offsets =
       emit(Offsets{{x.extent(axis)}, {strides[axis]}, negative}, {unsqueeze(indices, {-1})});
   strides[axis] = 0;
@@ -102,12 +104,12 @@ Value gather_batched(Value x, Value indices, int64_t axis, int64_t batch_axes,
   if (batch_axes < 0) batch_axes += indices.rank();
   require_batch_axes(x, indices, batch_axes, std::min<int64_t>(axis, indices.rank()));
   if (batch_axes == 0) return gather(x, indices, axis, negative);
-  Shape rows = first_axes(indices, batch_axes);
+  Extents rows = first_axes(indices, batch_axes);
   rows.resize(axis, 1);
   rows.push_back(product(indices.shape(), batch_axes, indices.rank()));
-  Shape spread = first_axes(x, axis);
+  Extents spread = first_axes(x, axis);
   spread.push_back(rows.back());
-  Shape shape = x.shape();
+  Extents shape = x.shape();
   shape.insert(shape.erase(shape.begin() + axis), indices.shape().begin() + batch_axes,
                indices.shape().end());
   const Value each = broadcast_to(reshape(indices, std::move(rows)), spread);
@@ -120,13 +122,13 @@ Value update_slice(Value x, Value update, Value starts) {
   require(std::ranges::equal(update.shape(), x.shape(), std::less_equal()),
           "the update {} does not fit within {}", update, x);
   int axes = x.rank();
-  while (axes > 0 && update.extent(axes - 1) == x.extent(axes - 1)) --axes;
-  Ints room(axes);
+  while (axes > 0 && same(update.extent(axes - 1), x.extent(axes - 1))) --axes;
+  Extents room(axes);
   for (int axis = 0; axis < axes; ++axis) room[axis] = x.extent(axis) - update.extent(axis);
   const Value wanted = cast(slice(reshape(starts, {x.rank()}), 0, 0, axes), DataType::int64);
   const Value corner =
-      minimum(clamp(wanted, 0, infinity), x.graph().constant(DataType::int64, {axes}, room));
-  const Shape extents = first_axes(update, axes);
+      minimum(clamp(wanted, 0, infinity), x.graph().extents(DataType::int64, {axes}, room));
+  const Extents extents = first_axes(update, axes);
   const Value first = select_tuples(x, corner, 0, NegativeIndex::is_error).offsets;
   const Value offsets = plus_positions(first, extents, dense_strides(first_axes(x, axes)));
   return scatter(x, {broadcast_to(offsets, extents), axes}, update);

@@ -11,8 +11,8 @@ namespace fuselet {
 /// its extent is an error.
 struct Offsets {
   static constexpr std::string_view name = "Offsets";
-  Shape extents{};
-  Ints strides{};
+  Extents extents{};
+  Extents strides{};
   NegativeIndex negative = NegativeIndex::counts_from_end;
 
   [[nodiscard]] Types infer(const Values& inputs) const;

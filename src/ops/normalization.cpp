@@ -77,10 +77,10 @@ Value l2_normalize(Value x, int64_t axis) {
 }
 
 Value local_response_normalize(Value x, int64_t radius, double bias, double alpha, double beta) {
-  radius = std::min(radius, x.extent(-1));
+  radius = std::min<int64_t>(radius, x.extent(-1));
   const Pool neighbours{Reduction::sum,
                         {{.size = 2 * radius + 1, .pad_before = radius, .pad_after = radius}}};
-  const Shape channels_as_space{product(x.shape(), 0, x.rank() - 1), x.extent(-1), 1};
+  const Extents channels_as_space{product(x.shape(), 0, x.rank() - 1), x.extent(-1), 1};
   const Value sums = reshape(emit(neighbours, {reshape(x * x, channels_as_space)}), x.shape());
   return x * compute(ScalarOp::pow, {sums * alpha + bias, scalar_like(x, -beta)});
 }

@@ -5,8 +5,17 @@
 
 namespace fuselet {
 
-/// The int64 tensor 0, 1, ..., `count` - 1, followed by `trailing` axes of extent 1.
-Value iota(Graph& graph, int64_t count, int trailing = 0);
+/// The int64 vector 0, 1, ..., `count` - 1. It has no inputs, and folds unless the count is open.
+struct Iota {
+  static constexpr std::string_view name = "Iota";
+  Extent count = 0;
+
+  [[nodiscard]] Types infer(const Values& /*inputs*/) const { return {{DataType::int64, {count}}}; }
+  static void reference(Inputs inputs, Outputs outputs);
+};
+
+/// An `Iota`, followed by `trailing` axes of extent 1.
+Value iota(Graph& graph, Extent count, int trailing = 0);
 
 /// How a range of floats counts its elements. With float32 operands, 0.3 / 0.1 is 3 in their own
 /// precision, as TFLite computes it, but a little more in float64, as ONNX does.

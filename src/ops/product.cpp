@@ -8,7 +8,7 @@ namespace fuselet {
 namespace {
 
 /// Checks all but the shapes of x and the weights, and returns the output's element type.
-DataType check_operands(const Values& inputs, int64_t channels) {
+DataType check_operands(const Values& inputs, Extent channels) {
   const Value x = inputs[0];
   const Value weights = inputs[1];
   const Value bias = inputs[2];
@@ -50,7 +50,7 @@ DataType accumulator_type(DataType x) {
 Types Conv::infer(const Values& inputs) const {
   const Value x = inputs[0];
   const Value weights = inputs[1];
-  Shape shape = windowed_shape(x, window);
+  Extents shape = windowed_shape(x, window);
   require(weights.rank() == x.rank(), "the weights {} must have the rank of the input {}", weights,
           x);
   for (size_t axis = 0; axis < window.size(); ++axis) {
@@ -98,11 +98,11 @@ Types MatMul::infer(const Values& inputs) const {
   const Value x = inputs[0];
   const Value weights = inputs[1];
   require(x.rank() >= 2 && weights.rank() >= 2, "{} and {} must be matrices", x, weights);
-  const int64_t depth = weights.extent(transposed_weights ? -1 : -2);
-  const int64_t columns = weights.extent(transposed_weights ? -2 : -1);
+  const Extent depth = weights.extent(transposed_weights ? -1 : -2);
+  const Extent columns = weights.extent(transposed_weights ? -2 : -1);
   require(depth == x.extent(-1), "{} takes rows of {} elements, but those of {} have {}", weights,
           depth, x, x.extent(-1));
-  Shape shape = broadcast_shapes(leading_axes(x.shape()), leading_axes(weights.shape()));
+  Extents shape = broadcast_shapes(leading_axes(x.shape()), leading_axes(weights.shape()));
   shape.insert(shape.end(), {x.extent(-2), columns});
   return {{check_operands(inputs, columns), std::move(shape)}};
 }

@@ -41,7 +41,10 @@ int output_channel_axis(const Node& node);
 DataType accumulator_type(DataType x);
 
 /// Those that count a `MatMul`'s matrices.
-inline Shape leading_axes(const Shape& shape) { return {shape.begin(), shape.end() - 2}; }
+template <class List>
+List leading_axes(const List& shape) {
+  return {shape.begin(), shape.end() - 2};
+}
 
 /// The window's sizes must be those of the weights.
 inline Value conv(Value x, Value weights, Value bias, const Conv& op) {

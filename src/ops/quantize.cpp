@@ -20,7 +20,7 @@ void check_parameters(const Values& inputs) {
 /// `x` with its scale and zero point as constants.
 Values with_parameters(Value x, DataType dtype, const Quantization& quantization) {
   require(!quantization.scales.empty(), "{} has no scale", x);
-  TensorType{dtype, x.shape(), quantization}.validate();
+  ValueType{dtype, x.shape(), quantization}.validate();
   const auto constant = [&](DataType type, const auto& elements) {
     if (std::ranges::count(elements, elements[0]) == std::ssize(elements)) {
       return x.graph().scalar(type, elements[0]);
@@ -48,7 +48,7 @@ Values Dequantize::decompose(const Values& inputs) {
 Types Quantize::infer(const Values& inputs) {
   require(inputs[0].dtype() == DataType::float32, "{} cannot be quantised", inputs[0]);
   check_parameters(inputs);
-  TensorType type{inputs[2].dtype(), inputs[0].shape()};
+  ValueType type{inputs[2].dtype(), inputs[0].shape()};
   const auto is_fixed = [](Value v) { return v.constant() && v.size() == 1; };
   if (is_fixed(inputs[1]) && is_fixed(inputs[2]) && inputs[1].real() > 0 &&
       std::isfinite(inputs[1].real()) && size_of(type.dtype) <= 2) {

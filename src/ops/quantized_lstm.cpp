@@ -19,7 +19,7 @@ constexpr float gate_scale = 0x1p-12F;
 
 enum GateKind : uint8_t { input_gate, forget_gate, cell_gate, output_gate };
 
-void expect(Value value, DataType dtype, const Shape& shape, std::string_view what) {
+void expect(Value value, DataType dtype, const Extents& shape, std::string_view what) {
   require(static_cast<bool>(value), "{} is missing", what);
   require(value.dtype() == dtype && value.shape() == shape, "{} is {}, but must be {}{}", what,
           value, dtype, shape);
@@ -71,7 +71,7 @@ struct QuantizedLstm {
   Stage output{};
 
   [[nodiscard]] static Types infer(const Values& inputs) {
-    Shape all = inputs[first_output].shape();
+    Extents all = inputs[first_output].shape();
     all.insert(all.begin(), inputs[start_of(forget_gate) + sums].extent(0));
     return {{DataType::int8, all}, inputs[first_output].type(), inputs[first_cell].type()};
   }
@@ -164,7 +164,7 @@ int64_t stored_clip(float bound, float scale, float highest) {
 // The recipe computes each factor in float32, in this order.
 Values quantized_lstm(const QuantizedOperand& x, const QuantizedOperand& output,
                       const QuantizedOperand& cell, const QuantizedLstmWeights& weights) {
-  const int64_t batch = x.stored.extent(1);
+  const Extent batch = x.stored.extent(1);
   const int64_t depth = x.stored.extent(-1);
   const int64_t width = output.stored.extent(-1);
   const int64_t cells = cell.stored.extent(-1);

@@ -30,8 +30,16 @@ int64_t border_source(Border border, int64_t index, int64_t extent) {
 }
 
 /// The `count` indices of `axis` from `first`, which lie outside it.
-Value margin(Value x, int axis, int64_t first, int64_t count, Border border) {
+Value margin(Value x, int axis, Extent first, Extent count, Border border) {
   require(x.extent(axis) > 0, "axis {} of {} has no elements to pad with", axis, x);
+  const Extent extent = x.extent(axis);
+  if (!extent.is_fixed() && (border == Border::edge || count < extent)) {
+    const bool is_before = first < 0;
+    if (border == Border::edge) return slice(x, axis, is_before ? Extent() : extent - 1, count, 0);
+    if (border == Border::wrap) return slice(x, axis, is_before ? extent - count : Extent(), count);
+    const int64_t skipped = border == Border::reflect ? 1 : 0;
+    return slice(x, axis, is_before ? count - 1 + skipped : extent - 1 - skipped, count, -1);
+  }
   require_memory(checked_mul(count, sizeof(int64_t)));
   Ints sources(count);
   for (int64_t i = 0; i < count; ++i) sources[i] = border_source(border, first + i, x.extent(axis));
@@ -48,9 +56,9 @@ void require_block(Value x, const Shape& block) {
 Value depth_to_space(Value x, int64_t block, bool channel_first) {
   const int64_t area = block_area(x, block);
   require(x.extent(3) % area == 0, "the channels of {} do not fill blocks of size {}", x, block);
-  const int64_t batch = x.extent(0);
-  const int64_t height = x.extent(1);
-  const int64_t width = x.extent(2);
+  const Extent batch = x.extent(0);
+  const Extent height = x.extent(1);
+  const Extent width = x.extent(2);
   const int64_t channels = x.extent(3) / area;
   const Value spread =
       channel_first ? transpose(reshape(x, {batch, height, width, channels, block, block}),
@@ -63,28 +71,28 @@ Value space_to_depth(Value x, int64_t block) {
   const int64_t area = block_area(x, block);
   require(x.extent(1) % block == 0 && x.extent(2) % block == 0,
           "the image {} does not divide into blocks of size {}", x, block);
-  const int64_t rows = x.extent(1) / block;
-  const int64_t columns = x.extent(2) / block;
+  const Extent rows = x.extent(1) / block;
+  const Extent columns = x.extent(2) / block;
   const Value blocks = reshape(x, {x.extent(0), rows, block, columns, block, x.extent(3)});
   return reshape(move_axis(blocks, 2, 3), {x.extent(0), rows, columns, x.extent(3) * area});
 }
 
-Value tile(Value x, const Ints& repeats) {
+Value tile(Value x, const Extents& repeats) {
   require(std::ssize(repeats) == x.rank() &&
-              std::ranges::all_of(repeats, [](int64_t count) { return count >= 0; }),
+              std::ranges::all_of(repeats, [](Extent count) { return count >= 0; }),
           "the repeats {} do not fit {}", repeats, x);
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (repeats[axis] == 1) continue;
-    Shape shape = x.shape();
-    shape[axis] = checked_mul(shape[axis], repeats[axis]);
+    Extents shape = x.shape();
+    shape[axis] *= repeats[axis];
     x = reshape(slice(unsqueeze(x, {axis}), axis, 0, repeats[axis], 0), std::move(shape));
   }
   return x;
 }
 
 Value diagonal_matrix(Value diagonal, Value rest) {
-  const int64_t rows = rest.rank() == 0 ? diagonal.extent(-1) : rest.extent(-2);
-  const int64_t columns = rest.rank() == 0 ? rows : rest.extent(-1);
+  const Extent rows = rest.rank() == 0 ? diagonal.extent(-1) : rest.extent(-2);
+  const Extent columns = rest.rank() == 0 ? rows : rest.extent(-1);
   require(diagonal.extent(-1) == std::min(rows, columns), "{} is no diagonal of {}", diagonal,
           rest);
   Graph& graph = diagonal.graph();
@@ -94,7 +102,7 @@ Value diagonal_matrix(Value diagonal, Value rest) {
 
 Value reverse_sequences(Value x, Value lengths, int64_t batch_axis, int64_t sequence_axis) {
   Ints order{x.axis(batch_axis), x.axis(sequence_axis)};
-  require(order[0] != order[1] && lengths.shape() == Shape{x.extent(batch_axis)},
+  require(order[0] != order[1] && lengths.shape() == Extents{x.extent(batch_axis)},
           "{} must have a length for each sequence along axis {} of {}", lengths, sequence_axis, x);
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (axis != order[0] && axis != order[1]) order.push_back(axis);
@@ -106,9 +114,9 @@ Value reverse_sequences(Value x, Value lengths, int64_t batch_axis, int64_t sequ
   return transpose(gather(x, select_along(x, sources, 1, NegativeIndex::is_error)), inverse(order));
 }
 
-Value pad_with_border(Value x, const Ints& before, const Ints& after, Border border) {
-  const auto crops = [](Ints amounts) {
-    for (int64_t& amount : amounts) amount = std::min<int64_t>(amount, 0);
+Value pad_with_border(Value x, const Extents& before, const Extents& after, Border border) {
+  const auto crops = [](Extents amounts) {
+    for (Extent& amount : amounts) amount = std::min<Extent>(amount, 0);
     return amounts;
   };
   x = pad(x, crops(before), crops(after));
@@ -166,17 +174,17 @@ Value reverse(Value x, int64_t axis) {
 Values split_evenly(Value x, int64_t axis, int64_t count) {
   require(count > 0 && x.extent(axis) % count == 0,
           "axis {} of {} does not split into {} equal parts", axis, x, count);
-  return split(x, axis, Ints(count, x.extent(axis) / count));
+  return split(x, axis, Extents(count, x.extent(axis) / count));
 }
 
 Value slice_box(Value x, Value starts, Value sizes) {
   require(starts.size() == x.rank() && sizes.size() == x.rank(),
           "the start {} and the size {} must have an element per axis of {}", starts, sizes, x);
-  const Ints corner = starts.ints();
-  const Ints counts = sizes.ints();
+  const Extents corner = starts.elements();
+  const Extents counts = sizes.elements();
   Value box = x;
   for (int axis = 0; axis < x.rank(); ++axis) {
-    const int64_t start = corner[axis];
+    const Extent start = corner[axis];
     require(start >= 0 && start <= x.extent(axis), "the start {} lies outside {}", corner, x);
     box = slice(box, axis, start, counts[axis] == -1 ? x.extent(axis) - start : counts[axis]);
   }

@@ -23,7 +23,7 @@ Values split_evenly(Value x, int64_t axis, int64_t count);
 Value slice_box(Value x, Value starts, Value sizes);
 
 /// Repeats the whole of `x` along each axis.
-Value tile(Value x, const Ints& repeats);
+Value tile(Value x, const Extents& repeats);
 
 /// Matrices with the last axis of `diagonal` on their diagonal, and `rest` elsewhere. They are
 /// square if `rest` is a scalar.
@@ -41,6 +41,6 @@ enum class Border : uint8_t {
 };
 
 /// Pads each axis with its own elements, however far. Negative amounts crop first.
-Value pad_with_border(Value x, const Ints& before, const Ints& after, Border border);
+Value pad_with_border(Value x, const Extents& before, const Extents& after, Border border);
 
 }  // namespace fuselet

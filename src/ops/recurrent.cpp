@@ -5,6 +5,7 @@
 #include "ops/concat.h"
 #include "ops/gather.h"
 #include "ops/positions.h"
+#include "ops/scan.h"
 #include "ops/view.h"
 
 namespace fuselet {
@@ -12,7 +13,7 @@ namespace {
 
 constexpr double norm_epsilon = 1e-8;
 
-Value zeros(Value like, const Shape& shape) { return broadcast_to(scalar_like(like, 0), shape); }
+Value zeros(Value like, const Extents& shape) { return broadcast_to(scalar_like(like, 0), shape); }
 
 /// Gates that share their two products.
 class GateStack {
@@ -49,16 +50,13 @@ class GateStack {
     return matmul(x, weights, bias, {.transposed_weights = true}, range_);
   }
 
-  /// The input's share of the sums, with the biases.
-  [[nodiscard]] Value from_input(int64_t step) const {
-    return squeeze(slice(projected_, 0, step, 1), {0});
-  }
+  /// The input's share of the sums in all steps, with the biases.
+  [[nodiscard]] Value from_input() const { return projected_; }
   [[nodiscard]] Value from_hidden(Value hidden, Value bias = {}) const {
     return times(hidden, hidden_weights_, bias);
   }
-  /// One for each gate.
-  [[nodiscard]] Values sums(int64_t step, Value hidden) const {
-    const Value input = from_input(step);
+  /// One for each gate. `input` is one step of `from_input`.
+  [[nodiscard]] Values sums(Value input, Value hidden) const {
     return split(from_hidden(hidden) + input, 1, Ints(count_, units_));
   }
 
@@ -71,7 +69,7 @@ class GateStack {
 };
 
 Value initial_state(Value given, Value sequence, int64_t width) {
-  const Shape shape{sequence.extent(1), width};
+  const Extents shape{sequence.extent(1), width};
   if (!given) return zeros(sequence, shape);
   require(given.shape() == shape, "the state {} must have the shape {}", given, shape);
   return given;
@@ -80,14 +78,16 @@ Value initial_state(Value given, Value sequence, int64_t width) {
 /// [steps, batch, 1]: whether a sequence has that step. Null if all have every step.
 Value step_mask(Value lengths, Value sequence) {
   if (!lengths) return {};
-  const int64_t steps = sequence.extent(0);
-  require(lengths.shape() == Shape{sequence.extent(1)} && is_integer(lengths.dtype()),
+  const Extent steps = sequence.extent(0);
+  require(lengths.shape() == Extents{sequence.extent(1)} && is_integer(lengths.dtype()),
           "the lengths {} must be an integer for each sequence of {}", lengths, sequence);
-  if (lengths.constant() && std::ranges::count(lengths.ints(), steps) == lengths.size()) return {};
+  const auto is_whole = [&](Extent length) { return same(length, steps); };
+  if (const auto known = known_elements(lengths); known && std::ranges::all_of(*known, is_whole))
+    return {};
   // Reading the lengths from a table makes one that is too long, or negative, an error.
   const Value counts = cast(iota(lengths.graph(), steps + 1), DataType::int32);
-  const Value positions = select(less(lengths, scalar_like(lengths, 0)),
-                                 lengths - static_cast<double>(steps + 1), lengths);
+  const Value positions =
+      select(less(lengths, scalar_like(lengths, 0)), lengths - (steps + 1), lengths);
   return less(reshape(slice(counts, 0, 0, steps), {steps, 1, 1}),
               unsqueeze(gather(counts, positions, 0), {1}));
 }
@@ -97,30 +97,32 @@ struct State {
   Value cell{};
 };
 
-Recurrence unroll(const Recurrence& input, Direction direction, State state,
-                  FunctionRef<State(int64_t step, const State&)> advance) {
-  const int64_t steps = input.sequence.extent(0);
-  constexpr int64_t nodes_for_a_step = 5;
-  input.sequence.graph().count_unrolled(steps, nodes_for_a_step);
-  if (steps == 0) return {slice(unsqueeze(state.hidden, {0}), 0, 0, 0), state.hidden, state.cell};
+/// `advance` takes one step of each of `sequences`.
+Recurrence run_steps(const Recurrence& input, Values sequences, Direction direction,
+                     const State& first,
+                     FunctionRef<State(std::span<const Value>, const State&)> advance) {
+  if (input.sequence.extent(0) == 0)
+    return {slice(unsqueeze(first.hidden, {0}), 0, 0, 0), first.hidden, first.cell};
   const Value mask = step_mask(input.lengths, input.sequence);
-  Values outputs(steps);
-  for (int64_t done = 0; done < steps; ++done) {
-    const int64_t step = direction == Direction::forward ? done : steps - 1 - done;
-    State next = advance(step, state);
-    require(next.hidden.shape() == state.hidden.shape(),
-            "the weights take a hidden state of {}, but give one of {}", state.hidden.shape(),
-            next.hidden.shape());
-    if (mask) {
-      const Value runs = squeeze(slice(mask, 0, step, 1), {0});
-      next.hidden = select(runs, next.hidden, state.hidden);
-      if (next.cell) next.cell = select(runs, next.cell, state.cell);
-    }
-    state = next;
-    outputs[step] = unsqueeze(state.hidden, {0});
-  }
-  const Value all = concat(std::move(outputs), 0);
-  return {mask ? select(mask, all, scalar_like(all, 0)) : all, state.hidden, state.cell};
+  if (mask) sequences.push_back(mask);
+  Values states{first.hidden};
+  if (first.cell) states.push_back(first.cell);
+  const Values results =
+      scan(states, sequences, direction == Direction::backward, [&](const Values& given) {
+        const State state{given[0], first.cell ? given[1] : Value{}};
+        const State next = advance(std::span(given).subspan(states.size()), state);
+        require(next.hidden.shape() == state.hidden.shape(),
+                "the weights take a hidden state of {}, but give one of {}", state.hidden.shape(),
+                next.hidden.shape());
+        const auto unless_ended = [&](Value fresh, Value old) {
+          return mask ? select(given.back(), fresh, old) : fresh;
+        };
+        Values outputs{unless_ended(next.hidden, state.hidden)};
+        if (next.cell) outputs.push_back(unless_ended(next.cell, state.cell));
+        outputs.push_back(unless_ended(next.hidden, scalar_like(next.hidden, 0)));
+        return outputs;
+      });
+  return {results.back(), results[0], first.cell ? results[1] : Value{}};
 }
 
 /// What an LSTM's gate gives its activation.
@@ -138,26 +140,28 @@ Value finish_sum(const Gate& gate, Value sum, Value cell) {
 Recurrence recur(const RnnCell& cell, const Recurrence& input, Direction direction) {
   const GateStack stack(input.sequence, {&cell.gate}, cell.range);
   const State first{initial_state(input.hidden, input.sequence, stack.width())};
-  return unroll(input, direction, first, [&](int64_t step, const State& state) {
-    return State{cell.activation(stack.sums(step, state.hidden)[0])};
-  });
+  return run_steps(input, {stack.from_input()}, direction, first,
+                   [&](std::span<const Value> step, const State& state) {
+                     return State{cell.activation(stack.sums(step[0], state.hidden)[0])};
+                   });
 }
 
 Recurrence recur(const GruCell& cell, const Recurrence& input, Direction direction) {
   const GateStack gates(input.sequence, {&cell.update, &cell.reset});
   const GateStack candidates(input.sequence, {&cell.candidate});
   const State first{initial_state(input.hidden, input.sequence, gates.width())};
-  return unroll(input, direction, first, [&](int64_t step, const State& state) {
-    const Values sums = gates.sums(step, state.hidden);
-    const Value update = cell.gate_activation(sums[0]);
-    const Value reset = cell.gate_activation(sums[1]);
-    const Value from_input = candidates.from_input(step);
-    const Value from_hidden = cell.resets_product
-                                  ? candidates.from_hidden(state.hidden, cell.hidden_bias) * reset
-                                  : candidates.from_hidden(reset * state.hidden, cell.hidden_bias);
-    const Value candidate = cell.candidate_activation(from_hidden + from_input);
-    return State{(1 - update) * candidate + update * state.hidden};
-  });
+  return run_steps(input, {gates.from_input(), candidates.from_input()}, direction, first,
+                   [&](std::span<const Value> step, const State& state) {
+                     const Values sums = gates.sums(step[0], state.hidden);
+                     const Value update = cell.gate_activation(sums[0]);
+                     const Value reset = cell.gate_activation(sums[1]);
+                     const Value from_hidden =
+                         cell.resets_product
+                             ? candidates.from_hidden(state.hidden, cell.hidden_bias) * reset
+                             : candidates.from_hidden(reset * state.hidden, cell.hidden_bias);
+                     const Value candidate = cell.candidate_activation(from_hidden + step[1]);
+                     return State{(1 - update) * candidate + update * state.hidden};
+                   });
 }
 
 Recurrence recur(const LstmCell& cell, const Recurrence& input, Direction direction) {
@@ -169,25 +173,27 @@ Recurrence recur(const LstmCell& cell, const Recurrence& input, Direction direct
   const GateStack stack(input.sequence, gates, cell.range);
   const State first{initial_state(input.hidden, input.sequence, stack.width()),
                     initial_state(input.cell, input.sequence, stack.units())};
-  return unroll(input, direction, first, [&](int64_t step, const State& state) {
-    const Values sums = stack.sums(step, state.hidden);
-    const auto open = [&](size_t gate, Value memory) {
-      return cell.gate_activation(finish_sum(*gates[gate], sums[gate], memory));
-    };
-    Value admitted = open(2, state.cell);
-    Value kept = gates.size() == 4 ? open(3, state.cell) : 1 - admitted;
-    if (gates[2] == &cell.forget) std::swap(admitted, kept);
-    const Value candidate = cell.candidate_activation(finish_sum(*gates[0], sums[0], state.cell));
-    const Value memory =
-        clamp(kept * state.cell + admitted * candidate, -cell.cell_clip, cell.cell_clip);
-    const Value shown = open(1, memory);
-    Value hidden = shown * cell.cell_activation(memory);
-    if (cell.projection) {
-      hidden = clamp(stack.times(hidden, cell.projection, cell.projection_bias),
-                     -cell.projection_clip, cell.projection_clip);
-    }
-    return State{hidden, memory};
-  });
+  return run_steps(input, {stack.from_input()}, direction, first,
+                   [&](std::span<const Value> step, const State& state) {
+                     const Values sums = stack.sums(step[0], state.hidden);
+                     const auto open = [&](size_t gate, Value memory) {
+                       return cell.gate_activation(finish_sum(*gates[gate], sums[gate], memory));
+                     };
+                     Value admitted = open(2, state.cell);
+                     Value kept = gates.size() == 4 ? open(3, state.cell) : 1 - admitted;
+                     if (gates[2] == &cell.forget) std::swap(admitted, kept);
+                     const Value candidate =
+                         cell.candidate_activation(finish_sum(*gates[0], sums[0], state.cell));
+                     const Value memory = clamp(kept * state.cell + admitted * candidate,
+                                                -cell.cell_clip, cell.cell_clip);
+                     const Value shown = open(1, memory);
+                     Value hidden = shown * cell.cell_activation(memory);
+                     if (cell.projection) {
+                       hidden = clamp(stack.times(hidden, cell.projection, cell.projection_bias),
+                                      -cell.projection_clip, cell.projection_clip);
+                     }
+                     return State{hidden, memory};
+                   });
 }
 
 }  // namespace fuselet

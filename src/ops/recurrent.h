@@ -1,5 +1,5 @@
-// Recurrent layers on floats. One product projects the whole input, and the steps are unrolled
-// into a product and element-wise nodes each.
+// Recurrent layers on floats. One product projects the whole input, and a `Scan`
+// takes the steps.
 #pragma once
 
 #include <functional>

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include <numeric>
 #include "base/odometer.h"
 #include "ops/elementwise.h"
 #include "ops/product.h"
@@ -11,7 +12,7 @@
 namespace fuselet {
 namespace {
 
-TensorType reduced_type(Reduction kind, Value x, Shape shape) {
+ValueType reduced_type(Reduction kind, Value x, Extents shape) {
   require(!is_complex(x.dtype()) && (kind != Reduction::mean || is_float(x.dtype())),
           "the {} of {} is not supported", kind, x);
   if (kind == Reduction::max || kind == Reduction::min)
@@ -39,7 +40,7 @@ std::string_view to_text(Reduction kind) {
 }
 
 Types Reduce::infer(const Values& inputs) const {
-  Shape shape = inputs[0].shape();
+  Extents shape = inputs[0].shape();
   for (const int64_t axis : axes) shape[axis] = 1;
   return {reduced_type(kind, inputs[0], std::move(shape))};
 }
@@ -61,6 +62,15 @@ void Reduce::reference(Inputs inputs, Outputs outputs) const {
     }
     outputs[0].write(result);
   });
+}
+
+std::optional<Extents> Reduce::fold_extents(const Values& inputs) const {
+  const std::optional<Extents> elements = known_elements(inputs[0]);
+  if (!elements || kind == Reduction::mean || infer(inputs)[0].size() != 1) return {};
+  if (kind == Reduction::max) return Extents{*std::ranges::max_element(*elements)};
+  if (kind == Reduction::min) return Extents{*std::ranges::min_element(*elements)};
+  if (kind == Reduction::product) return Extents{product(*elements, 0, elements->size())};
+  return Extents{std::accumulate(elements->begin(), elements->end(), Extent())};
 }
 
 Types Pool::infer(const Values& inputs) const {
@@ -95,7 +105,7 @@ void Pool::reference(Inputs inputs, Outputs outputs) const {
 Ints Pool::cell_counts(const Shape& input, bool with_padding) const {
   Ints counts{1};
   for (size_t axis = 0; axis < window.size(); ++axis) {
-    const WindowAxis& along = window[axis];
+    const WindowAxis along = window[axis].over(input[axis + 1]);
     const int64_t first = with_padding ? -along.pad_before : 0;
     const int64_t last = input[axis + 1] + (with_padding ? along.pad_after : 0);
     const int64_t extent = along.output_extent(input[axis + 1]);

@@ -33,6 +33,7 @@ struct Reduce {
 
   [[nodiscard]] Types infer(const Values& inputs) const;
   void reference(Inputs inputs, Outputs outputs) const;
+  [[nodiscard]] std::optional<Extents> fold_extents(const Values& inputs) const;
 };
 
 /// Over [batch, spatial axes..., channels]. Padding never wins a maximum.

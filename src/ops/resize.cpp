@@ -76,14 +76,15 @@ int64_t border_of(const ResizeOptions& options) {
 /// Exact in units of one over the output's extent.
 AxisTaps area_taps(Value x, const ResizedAxis& to) {
   const int64_t from = x.extent(to.axis);
+  const int64_t extent = to.extent;
   AxisTaps taps{.axis = x.axis(to.axis)};
-  const auto first_of = [&](int64_t index) { return index * from / to.extent; };
-  for (int64_t index = 0; index < to.extent; ++index)
-    taps.taps = std::max(taps.taps, ceil_div((index + 1) * from, to.extent) - first_of(index));
-  for (int64_t index = 0; index < to.extent; ++index) {
+  const auto first_of = [&](int64_t index) { return index * from / extent; };
+  for (int64_t index = 0; index < extent; ++index)
+    taps.taps = std::max(taps.taps, ceil_div((index + 1) * from, extent) - first_of(index));
+  for (int64_t index = 0; index < extent; ++index) {
     for (int64_t cell = first_of(index); cell < first_of(index) + taps.taps; ++cell) {
-      const int64_t overlap = std::min((cell + 1) * to.extent, (index + 1) * from) -
-                              std::max(cell * to.extent, index * from);
+      const int64_t overlap =
+          std::min((cell + 1) * extent, (index + 1) * from) - std::max(cell * extent, index * from);
       taps.sources.push_back(static_cast<int32_t>(overlap > 0 ? cell : first_of(index)));
       taps.weights.push_back(static_cast<float>(static_cast<double>(std::max<int64_t>(overlap, 0)) /
                                                 static_cast<double>(from)));
@@ -117,28 +118,16 @@ AxisTaps filter_taps(Value x, const ResizedAxis& to, const ResizeOptions& option
   return taps;
 }
 
-AxisTaps make_taps(Value x, const ResizedAxis& to, const ResizeOptions& options) {
-  constexpr int64_t limit = int64_t{1} << 26;
-  require(to.extent >= 0 && std::max(to.extent, x.extent(to.axis)) <= limit &&
-              (x.extent(to.axis) > 0 || to.extent == 0) &&
-              std::isfinite(to.scale + to.start + to.end),
-          "axis {} of {} cannot be resized to {}", to.axis, x, to.extent);
-  const auto from = static_cast<double>(x.extent(to.axis));
-  const bool linear = options.interpolation == Interpolation::linear;
-  const double length = to.scale > 0 ? from * to.scale : static_cast<double>(to.extent);
-  const double stretch = options.antialias && to.extent > 0 ? std::max(from / length, 1.0) : 1;
-  if (options.interpolation == Interpolation::area) return area_taps(x, to);
-  if (options.interpolation == Interpolation::cubic ||
-      (linear && (stretch > 1 || options.has_border))) {
-    return filter_taps(x, to, options, stretch);
-  }
-  AxisTaps taps{.axis = x.axis(to.axis), .taps = linear ? 2 : 1};
+/// For one or two taps.
+void fill_tables(AxisTaps& taps, double from, const ResizedAxis& to, const ResizeOptions& options) {
+  taps.sources.clear();
+  taps.weights.clear();
   const auto add_source = [&](double source) {
     taps.sources.push_back(static_cast<int32_t>(std::clamp(source, 0.0, from - 1)));
   };
   for (int64_t index = 0; index < to.extent; ++index) {
     const double at = source_coordinate(options, static_cast<double>(index), from, to);
-    if (linear) {
+    if (taps.taps == 2) {
       const double inside = std::clamp(at, 0.0, from - 1);
       const double fraction = inside - std::floor(inside);
       add_source(std::floor(inside));
@@ -149,7 +138,32 @@ AxisTaps make_taps(Value x, const ResizedAxis& to, const ResizeOptions& options)
       add_source(nearest(options.rounding, at));
     }
   }
+}
+
+AxisTaps make_taps(Value x, const ResizedAxis& to, const ResizeOptions& options) {
+  const auto from = static_cast<double>(x.extent(to.axis));
+  const bool linear = options.interpolation == Interpolation::linear;
+  const double length = to.scale > 0 ? from * to.scale : static_cast<double>(to.extent);
+  const double stretch = options.antialias && to.extent > 0 ? std::max(from / length, 1.0) : 1;
+  if (options.interpolation == Interpolation::area) return area_taps(x, to);
+  if (options.interpolation == Interpolation::cubic ||
+      (linear && (stretch > 1 || options.has_border))) {
+    return filter_taps(x, to, options, stretch);
+  }
+  AxisTaps taps{.axis = x.axis(to.axis), .taps = linear ? 2 : 1};
+  fill_tables(taps, from, to, options);
   return taps;
+}
+
+/// Null unless an extent is open, and the number of taps does not depend on it.
+std::optional<AxisTaps> open_taps(Value x, const ResizedAxis& to, const ResizeOptions& options) {
+  const bool linear = options.interpolation == Interpolation::linear;
+  if ((x.extent(to.axis).is_fixed() && to.extent.is_fixed()) || options.has_border ||
+      options.coordinates == Coordinates::crop ||
+      !(linear ? !options.antialias : options.interpolation == Interpolation::nearest)) {
+    return {};
+  }
+  return AxisTaps{.axis = x.axis(to.axis), .taps = linear ? 2 : 1, .recipe = {{to, options}}};
 }
 
 /// `y` with the fill wherever a crop lies beyond an input of extent `from`.
@@ -173,12 +187,20 @@ bool changes_nothing(const AxisTaps& taps, int64_t from) {
   return taps.extent() == from;
 }
 
+/// At a ratio of 1, each mode moves all cells alike, so a few of them tell.
+bool keeps_its_axis(AxisTaps open, Extent from) {
+  const ResizedAxis& to = open.recipe->to;
+  if (!same(to.extent, from) || (to.scale != 0 && to.scale != 1)) return false;
+  open.make_tables(3, 3);
+  return changes_nothing(open, 3);
+}
+
 /// `width` is the number of `T` in one element.
 template <class T>
-std::vector<T> resample(const std::vector<AxisTaps>& axes, std::vector<T> x, Shape shape,
-                        int64_t width) {
+std::vector<T> resample(std::vector<AxisTaps> axes, std::vector<T> x, Shape shape, int64_t width) {
   for (size_t next = axes.size(); next-- > 0;) {
-    const AxisTaps& along = axes[next];
+    AxisTaps& along = axes[next];
+    if (along.recipe) along.make_tables(shape[along.axis], along.recipe->to.extent);
     const int64_t inner = product(shape, along.axis + 1, shape.size()) * width;
     const int64_t outer = product(shape, 0, along.axis);
     require_memory(checked_mul(outer * inner * sizeof(T), along.extent()));
@@ -212,14 +234,17 @@ void resample_as(const Resize& op, const Array& x, const MutableArray& y) {
 
 }  // namespace
 
-bool Resize::is_nearest() const {
-  return std::ranges::all_of(axes, [](const AxisTaps& along) { return along.weights.empty(); });
+void AxisTaps::make_tables(int64_t from, int64_t to) {
+  fill_tables(*this, static_cast<double>(from), {axis, to, recipe->to.scale}, recipe->options);
 }
+
+bool Resize::is_nearest() const { return std::ranges::all_of(axes, &AxisTaps::is_nearest); }
 
 Types Resize::infer(const Values& inputs) const {
   require(is_nearest() || is_float(inputs[0].dtype()), "{} cannot be interpolated", inputs[0]);
-  Shape shape = inputs[0].shape();
-  for (const AxisTaps& along : axes) shape[along.axis] = along.extent();
+  Extents shape = inputs[0].shape();
+  for (const AxisTaps& along : axes)
+    shape[along.axis] = along.recipe ? along.recipe->to.extent : Extent(along.extent());
   return {inputs[0].type().with_shape(std::move(shape))};
 }
 
@@ -235,8 +260,9 @@ void Resize::reference(Inputs inputs, Outputs outputs) const {
 
 Value resize(Value x, const std::vector<ResizedAxis>& axes, const ResizeOptions& options) {
   // The tables take long to make, so a result that cannot exist is refused before them.
-  Shape shape = x.shape();
-  for (const ResizedAxis& to : axes) shape[x.axis(to.axis)] = std::max<int64_t>(to.extent, 0);
+  Shape shape = x.shape().seen();
+  for (const ResizedAxis& to : axes)
+    shape[x.axis(to.axis)] = std::max<int64_t>(to.extent.seen(), 0);
   require_memory(element_count(shape));
   Resize op;
   std::vector<bool> seen(x.rank());
@@ -244,6 +270,15 @@ Value resize(Value x, const std::vector<ResizedAxis>& axes, const ResizeOptions&
   for (const ResizedAxis& to : axes) {
     require(!seen[x.axis(to.axis)], "axis {} is resized twice", to.axis);
     seen[x.axis(to.axis)] = true;
+    constexpr int64_t limit = int64_t{1} << 26;
+    require(to.extent >= 0 && to.extent <= limit && x.extent(to.axis) <= limit &&
+                (x.extent(to.axis) > 0 || to.extent == 0) &&
+                std::isfinite(to.scale + to.start + to.end),
+            "axis {} of {} cannot be resized to {}", to.axis, x, to.extent);
+    if (std::optional<AxisTaps> open = open_taps(x, to, options)) {
+      if (!keeps_its_axis(*open, x.extent(to.axis))) op.axes.push_back(std::move(*open));
+      continue;
+    }
     AxisTaps taps = make_taps(x, to, options);
     borders[taps.axis] = border_of(options);
     if (border_of(options) > 0 || !changes_nothing(taps, x.extent(to.axis)))

@@ -5,30 +5,6 @@
 
 namespace fuselet {
 
-/// Output index i along `axis` reads `taps` entries of the two tables, from entry i * taps.
-struct AxisTaps {
-  int axis = 0;
-  int64_t taps = 1;
-  std::vector<int32_t> sources{};
-  /// Empty where the one tap is a plain copy.
-  std::vector<float> weights{};
-
-  [[nodiscard]] int64_t extent() const { return std::ssize(sources) / taps; }
-};
-
-/// Resamples one axis after another, from the last entry to the first. In float32, each output is
-/// its products added in order without FMA, so all backends give the same bits.
-struct Resize {
-  static constexpr std::string_view name = "Resize";
-  std::vector<AxisTaps> axes{};
-
-  [[nodiscard]] Types infer(const Values& inputs) const;
-  void reference(Inputs inputs, Outputs outputs) const;
-
-  /// Whether it only copies, and so takes any element type.
-  [[nodiscard]] bool is_nearest() const;
-};
-
 /// `area` averages the cells that an output covers, whatever the `Coordinates`.
 enum class Interpolation : uint8_t { nearest, linear, cubic, area };
 
@@ -77,12 +53,46 @@ struct ResizeOptions {
 
 struct ResizedAxis {
   int64_t axis = 0;
-  int64_t extent = 0;
+  Extent extent = 0;
   /// 0 stands for the exact ratio of the extents.
   double scale = 0;
   /// For `Coordinates::crop`: 0 is the first cell, and 1 the last.
   double start = 0;
   double end = 1;
+};
+
+/// Output index i along `axis` reads `taps` entries of the two tables, from entry i * taps.
+struct AxisTaps {
+  int axis = 0;
+  int64_t taps = 1;
+  std::vector<int32_t> sources{};
+  /// Empty where the one tap is a plain copy.
+  std::vector<float> weights{};
+
+  /// Along an open extent, there are no tables until `make_tables` has the input's extent.
+  struct Recipe {
+    ResizedAxis to{};
+    ResizeOptions options{};
+  };
+  std::optional<Recipe> recipe{};
+
+  [[nodiscard]] int64_t extent() const { return std::ssize(sources) / taps; }
+  [[nodiscard]] bool is_nearest() const { return taps == 1 && weights.empty(); }
+  /// It allocates only if the tables grow.
+  void make_tables(int64_t from, int64_t to);
+};
+
+/// Resamples one axis after another, from the last entry to the first. In float32, each output is
+/// its products added in order without FMA, so all backends give the same bits.
+struct Resize {
+  static constexpr std::string_view name = "Resize";
+  std::vector<AxisTaps> axes{};
+
+  [[nodiscard]] Types infer(const Values& inputs) const;
+  void reference(Inputs inputs, Outputs outputs) const;
+
+  /// Whether it only copies, and so takes any element type.
+  [[nodiscard]] bool is_nearest() const;
 };
 
 /// By default, samples beyond the border repeat it.

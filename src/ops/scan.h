@@ -1,35 +1,40 @@
-// Operators that carry a count or a sum along an axis.
+// A loop whose state keeps its shape. The runtime plans its body once, and runs that in each turn.
 #pragma once
 
+#include "base/function_ref.h"
 #include "graph/graph.h"
 
 namespace fuselet {
 
-struct CumulativeSum {
-  static constexpr std::string_view name = "CumulativeSum";
-  int axis = 0;
-  /// Leaves each element out of its own sum.
-  bool exclusive = false;
-  bool backward = false;
+/// (states..., sequences..., captured...) -> (the last states..., stacks...). There is a turn for
+/// each index of the sequences' first axis, of which there must be at least one.
+struct Scan {
+  static constexpr std::string_view name = "Scan";
+  static constexpr bool folds = false;
 
-  [[nodiscard]] static Types infer(const Values& inputs);
-  void reference(Inputs inputs, Outputs outputs) const;
+  /// It takes the states, a slice of each sequence and the captured values. It gives the next
+  /// states, and a slice of each stack.
+  struct Body {
+    static constexpr bool is_opaque = true;
+    std::shared_ptr<const Graph> graph{};
+  };
+
+  Body body{};
+  size_t states = 0;
+  size_t sequences = 0;
+  /// Takes the slices from the last to the first. The stacks keep the order of the sequences.
+  bool is_backward = false;
+
+  [[nodiscard]] Types infer(const Values& inputs) const;
 };
 
-/// Booleans -> how many are true, and a vector with room for all that starts with the flat
-/// positions of those. Both are int64.
-struct FindTrue {
-  static constexpr std::string_view name = "FindTrue";
-  static constexpr size_t output_count = 2;
+inline std::string to_text(const Scan::Body& body) {
+  return text("a body of {} nodes", body.graph->nodes().size());
+}
 
-  [[nodiscard]] static Types infer(const Values& inputs);
-  static void reference(Inputs inputs, Outputs outputs);
-};
-
-/// `FindTrue` of the elements that are not 0.
-Values find_nonzero(Value x);
-
-/// A vector of flat positions in `shape` as a matrix with a row of indices for each.
-Value unravel(Value positions, const Shape& shape);
+/// Adds a `Scan`. `turn` is called once, with the states and then the slices, and returns the next
+/// states and then what to stack. It may use any other value of the graph too.
+Values scan(const Values& states, const Values& sequences, bool is_backward,
+            FunctionRef<Values(const Values&)> turn);
 
 }  // namespace fuselet

@@ -33,7 +33,7 @@ Types Scatter::infer(const Values& inputs) const {
   const Value updates = inputs[2];
   require(is_integer(inputs[1].dtype()), "the indices {} must be integers", inputs[1]);
   require(!merge || !is_complex(x.dtype()), "arithmetic on {} is not supported", x);
-  Shape shape = inputs[1].shape();
+  Extents shape = inputs[1].shape();
   shape.insert(shape.end(), x.shape().begin() + x.axis(0) + 1, x.shape().end());
   require(updates.dtype() == x.dtype() && updates.shape() == shape, "the updates {} must be {}{}",
           updates, x.dtype(), shape);
@@ -72,7 +72,7 @@ void Scatter::reference(Inputs inputs, Outputs outputs) const {
 Value reduce_segments(Reduction kind, Value x, Value ids, int64_t segments) {
   require(segments >= 0, "there cannot be {} segments", segments);
   require(ids.rank() <= x.rank(), "the ids {} have more axes than {}", ids, x);
-  Shape shape{segments};
+  Extents shape{segments};
   shape.insert(shape.end(), x.shape().begin() + ids.rank(), x.shape().end());
   return emit(Scatter{kind}, {broadcast_to(identity_of(kind, x), shape), ids, x});
 }

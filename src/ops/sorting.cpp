@@ -36,7 +36,7 @@ Types TopK::infer(const Values& inputs) const {
           x.extent(-1));
   require(is_integer(index_type) && x.extent(-1) - 1 <= highest_integer(index_type),
           "the indices of {} do not fit {}", x, index_type);
-  Shape shape = x.shape();
+  Extents shape = x.shape();
   shape.back() = count;
   return {x.type().with_shape(shape), {index_type, shape}};
 }

@@ -26,17 +26,18 @@ struct Phases {
   WindowAxis window{};
   /// For each output index, its place among the results, of which each has all phases.
   Ints sources{};
+  /// If there are none, the outputs are these places.
+  Slice places{};
 
   [[nodiscard]] int64_t all() const { return count + idle; }
   [[nodiscard]] bool has_added_zeros() const { return first_short < all(); }
 };
 
-Phases phases_of(const TransposedAxis& axis, int64_t taps, int64_t input_extent) {
+Phases phases_of(const TransposedAxis& axis, int64_t taps, Extent input_extent) {
   const int64_t span = WindowAxis{taps, axis.stride, axis.dilation}.span();
   require(axis.extent >= 0 && axis.crop >= -max_elements && axis.crop <= max_elements,
           "a window of {} cells cannot give {} outputs with a padding of {}", span, axis.extent,
           axis.crop);
-  require_memory(checked_mul(axis.extent, 2 * sizeof(int64_t)));
   const int64_t shared = std::gcd(axis.stride, axis.dilation);
   Phases phases{.count = std::min(axis.stride / shared, taps)};
   phases.window = {.size = ceil_div(taps, phases.count), .dilation = axis.dilation / shared};
@@ -49,6 +50,15 @@ Phases phases_of(const TransposedAxis& axis, int64_t taps, int64_t input_extent)
   const int64_t reach = phases.window.span() - 1;
   // Without its first tap, a short phase's window must still start within the padding.
   int64_t first = reach - (phases.first_short < phases.count ? phases.window.dilation : 0);
+  if (axis.dilation == 1 && taps >= axis.stride && axis.crop >= 0 && axis.extent > 0) {
+    first = std::min(first, axis.crop / axis.stride);
+    const Extent beyond = (axis.crop + axis.extent - 1) / axis.stride - (input_extent - 1);
+    phases.window.pad_before = reach - first;
+    phases.window.pad_after = std::max<Extent>(beyond, 0);
+    phases.places = {.start = axis.crop - first * axis.stride, .count = axis.extent};
+    return phases;
+  }
+  require_memory(checked_mul(axis.extent, 2 * sizeof(int64_t)));
   int64_t last = input_extent - 1;
   std::vector<std::pair<int64_t, int64_t>> places;
   for (int64_t index = axis.crop; index < axis.crop + axis.extent; ++index) {
@@ -124,7 +134,7 @@ class PhaseResults {
   Value compute(Value weights, const Conv& op) {
     add_parts(weights, op, 0, false);
     if (parts_.size() == 1 || op.groups == 1) return concat(std::move(parts_), -1);
-    Shape shape = parts_[0].shape();
+    Extents shape = parts_[0].shape();
     shape.insert(shape.end() - 1, op.groups);
     for (Value& part : parts_) {
       shape.back() = part.extent(-1) / op.groups;
@@ -187,8 +197,8 @@ class PhaseResults {
 /// Moves the phases from the channels to their spatial axes, and picks the outputs.
 Value interleave(Value results, const std::vector<Phases>& axes, int64_t groups, int64_t channels) {
   const int rank = static_cast<int>(axes.size());
-  Shape split = results.shape();
-  Shape joined = results.shape();
+  Extents split = results.shape();
+  Extents joined = results.shape();
   split.back() = groups;
   joined.back() = channels;
   Ints order{0};
@@ -202,7 +212,10 @@ Value interleave(Value results, const std::vector<Phases>& axes, int64_t groups,
   Value y = reshape(transpose(reshape(results, split), std::move(order)), std::move(joined));
   for (int axis = 0; axis < rank; ++axis) {
     const Ints& sources = axes[axis].sources;
-    y = gather(y, y.graph().constant(DataType::int64, {std::ssize(sources)}, sources), axis + 1);
+    y = sources.empty()
+            ? slice(y, axis + 1, axes[axis].places.start, axes[axis].places.count)
+            : gather(y, y.graph().constant(DataType::int64, {std::ssize(sources)}, sources),
+                     axis + 1);
   }
   return y;
 }

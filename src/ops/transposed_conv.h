@@ -11,7 +11,7 @@ struct TransposedAxis {
   int64_t dilation = 1;
   int64_t crop = 0;
   /// Of the output. Indices that no tap reaches hold the bias.
-  int64_t extent = 0;
+  Extent extent = 0;
 };
 
 /// The operands are laid out as those of `Conv`, and the bias may be left out. Dequantised

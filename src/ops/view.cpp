@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "base/odometer.h"
+#include "ops/shape_arithmetic.h"
 
 namespace fuselet {
 namespace {
@@ -50,14 +51,18 @@ void Reshape::reference(Inputs inputs, Outputs outputs) {
   std::memcpy(outputs[0].data, inputs[0].data, outputs[0].type->bytes());
 }
 
+std::optional<Extents> Reshape::fold_extents(const Values& inputs) const {
+  return type.dtype == inputs[0].dtype() ? known_elements(inputs[0]) : std::nullopt;
+}
+
 Types StridedCopy::infer(const Values& inputs) const {
   require(extents.size() == strides.size() && element_count(extents) == element_count(shape),
           "the loops {} do not fill the shape {}", extents, shape);
-  int64_t lowest = offset;
-  int64_t highest = offset;
+  Extent lowest = offset;
+  Extent highest = offset;
   for (size_t axis = 0; axis < extents.size(); ++axis) {
-    int64_t& end = strides[axis] < 0 ? lowest : highest;
-    end = checked_add(end, checked_mul(extents[axis] - 1, strides[axis]));
+    Extent& end = strides[axis] < 0 ? lowest : highest;
+    end += (extents[axis] - 1) * strides[axis];
   }
   require(element_count(shape) == 0 || (lowest >= 0 && highest < inputs[0].size()),
           "the strides {} reach outside {}", strides, inputs[0]);
@@ -68,31 +73,33 @@ void StridedCopy::reference(Inputs inputs, Outputs outputs) const {
   Shape loops = extents;
   std::vector<Ints> steps{strides};
   merge_axes(loops, steps, 2);
+  const int64_t first = offset;
   const size_t outer = loops.size() - 2;
   const auto size = static_cast<int64_t>(size_of(inputs[0].dtype()));
   const auto copy = matrix_copier(size);
   std::byte* to = outputs[0].data;
   for_each_position({loops.begin(), loops.end() - 2}, [&](const Ints& position) {
-    copy(inputs[0].data + (offset + offset_of(position, steps[0])) * size, to, &loops[outer],
+    copy(inputs[0].data + (first + offset_of(position, steps[0])) * size, to, &loops[outer],
          &steps[0][outer]);
     to += loops[outer] * loops[outer + 1] * size;
   });
 }
 
-std::optional<Ints> StridedCopy::strides_of_axes() const {
-  Ints result(shape.size(), 1);
+std::optional<Extents> StridedCopy::strides_of_axes() const {
+  Extents result(shape.size(), 1);
   size_t loop = extents.size();
-  int64_t left = 1;
-  int64_t stride = 1;
+  Extent left = 1;
+  Extent stride = 1;
   for (size_t axis = shape.size(); axis-- > 0;) {
     if (shape[axis] == 1) continue;
     while (left == 1) {
       left = extents[--loop];
       stride = strides[loop];
     }
-    if (left % shape[axis] != 0) return {};
+    const std::optional<Extent> rest = divide_exactly(left, shape[axis]);
+    if (!rest) return {};
     result[axis] = stride;
-    left /= shape[axis];
+    left = *rest;
     stride *= shape[axis];
   }
   return result;
@@ -105,19 +112,22 @@ Types Transpose::infer(const Values& inputs) const {
 }
 
 Values Transpose::decompose(const Values& inputs) const {
-  const Shape shape = permuted(inputs[0].shape(), order);
-  Shape loops = shape;
-  std::vector<Ints> steps{permuted(dense_strides(inputs[0].shape()), order)};
+  const Extents shape = permuted(inputs[0].shape(), order);
+  Extents loops = shape;
+  std::vector<Extents> steps{permuted(dense_strides(inputs[0].shape()), order)};
   merge_axes(loops, steps, 0);
   if (loops.size() <= 1) return {reshape(inputs[0], shape)};
   return {emit(StridedCopy{shape, 0, loops, steps[0]}, inputs)};
 }
 
+std::optional<Extents> Transpose::fold_extents(const Values& inputs) const {
+  return move_extents(*this, inputs, 1);
+}
+
 Types Slice::infer(const Values& inputs) const {
-  Shape shape = inputs[0].shape();
-  const auto inside = [&](int64_t index) { return index >= 0 && index < inputs[0].extent(axis); };
-  require(count == 0 || (count > 0 && inside(start) &&
-                         inside(checked_add(start, checked_mul(count - 1, step)))),
+  Extents shape = inputs[0].shape();
+  const auto inside = [&](Extent index) { return index >= 0 && index < inputs[0].extent(axis); };
+  require(count == 0 || (count > 0 && inside(start) && inside(start + (count - 1) * step)),
           "{} indices from {} in steps of {} reach outside axis {} of {}", count, start, step, axis,
           inputs[0]);
   shape[axis] = count;
@@ -125,12 +135,16 @@ Types Slice::infer(const Values& inputs) const {
 }
 
 Values Slice::decompose(const Values& inputs) const {
-  Shape shape = inputs[0].shape();
-  Ints strides = dense_strides(shape);
-  const int64_t offset = start * strides[axis];
+  Extents shape = inputs[0].shape();
+  Extents strides = dense_strides(shape);
+  const Extent offset = start * strides[axis];
   shape[axis] = count;
   strides[axis] *= step;
   return {emit(StridedCopy{shape, offset, shape, strides}, inputs)};
+}
+
+std::optional<Extents> Slice::fold_extents(const Values& inputs) const {
+  return move_extents(*this, inputs, 1);
 }
 
 Value behind_reshapes(Value x) {
@@ -138,28 +152,28 @@ Value behind_reshapes(Value x) {
   return x;
 }
 
-Value reinterpret(Value x, const TensorType& type) {
-  if (x.type() == type) return x;
+Value reinterpret(Value x, const ValueType& type) {
+  if (same(x.type(), type)) return x;
   const Reshape op{type};
-  if (x.constant() && size_of(type.dtype) <= size_of(x.dtype())) {
+  if (x.constant() && size_of(type.dtype) <= size_of(x.dtype()) && type.shape.is_fixed()) {
     return x.graph().add_constant(op.infer({x})[0], x.constant());
   }
   return emit(op, {x});
 }
 
-Value reshape(Value x, Shape shape) {
-  if (const auto open = std::ranges::find(shape, -1); open != shape.end()) {
-    Shape others = shape;
+Value reshape(Value x, Extents shape) {
+  if (const auto open = std::ranges::find(shape, Extent(-1)); open != shape.end()) {
+    Extents others = shape;
     others.erase(others.begin() + (open - shape.begin()));
-    const int64_t rest = element_count(others);
+    const Extent rest = element_count(others);
     require(rest > 0 && x.size() % rest == 0, "{} cannot be reshaped to {}", x, shape);
     *open = x.size() / rest;
   }
-  return shape == x.shape() ? x : reinterpret(x, x.type().with_shape(std::move(shape)));
+  return same(shape, x.shape()) ? x : reinterpret(x, x.type().with_shape(std::move(shape)));
 }
 
 Value squeeze(Value x, const Ints& axes) {
-  Shape shape = x.shape();
+  Extents shape = x.shape();
   for (const int64_t axis : axes) {
     require(x.extent(axis) == 1, "axis {} of {} cannot be removed: its extent is not 1", axis, x);
     shape[x.axis(axis)] = -1;
@@ -170,14 +184,14 @@ Value squeeze(Value x, const Ints& axes) {
 
 Value unsqueeze(Value x, const Ints& axes) {
   const int64_t rank = x.rank() + std::ssize(axes);
-  Shape shape(rank, -1);
+  Extents shape(rank, -1);
   for (const int64_t axis : axes) {
     require(axis >= -rank && axis < rank && shape[(axis + rank) % rank] < 0,
             "the axes {} cannot be added to {}", axes, x);
     shape[(axis + rank) % rank] = 1;
   }
   auto next = x.shape().begin();
-  for (int64_t& extent : shape) {
+  for (Extent& extent : shape) {
     if (extent < 0) extent = *next++;
   }
   return reshape(x, std::move(shape));
@@ -200,38 +214,38 @@ Value move_axis(Value x, int64_t from, int64_t to) {
   return transpose(x, std::move(order));
 }
 
-Value slice(Value x, int64_t axis, int64_t start, int64_t count, int64_t step) {
+Value slice(Value x, int64_t axis, Extent start, Extent count, int64_t step) {
   if (count == 0 || count == 1) step = 1;
-  if (count == x.extent(axis) && start == 0 && step == 1) return x;
+  if (same(count, x.extent(axis)) && same(start, 0) && step == 1) return x;
   return emit(Slice{x.axis(axis), start, count, step}, {x});
 }
 
-Value slice_range(Value x, int64_t axis, int64_t start, int64_t stop, int64_t step) {
+Value slice_range(Value x, int64_t axis, Extent start, Extent stop, int64_t step) {
   require(step != 0, "a slice cannot have a step of 0");
-  const int64_t extent = x.extent(axis);
-  const int64_t lowest = step > 0 ? 0 : -1;
-  const auto bound = [&](int64_t index) {
+  const Extent extent = x.extent(axis);
+  const Extent lowest = step > 0 ? 0 : -1;
+  const auto bound = [&](Extent index) {
     return std::clamp(index < 0 ? index + extent : index, lowest, extent + lowest);
   };
   step = std::clamp(step, -max_elements, max_elements);
-  const int64_t distance = step > 0 ? bound(stop) - bound(start) : bound(start) - bound(stop);
-  return slice(x, axis, bound(start), ceil_div(std::max<int64_t>(distance, 0), std::abs(step)),
+  const Extent distance = step > 0 ? bound(stop) - bound(start) : bound(start) - bound(stop);
+  return slice(x, axis, bound(start), ceil_div(std::max<Extent>(distance, 0), std::abs(step)),
                step);
 }
 
-Values split(Value x, int64_t axis, const Ints& sizes) {
-  require(std::accumulate(sizes.begin(), sizes.end(), int64_t{0}, checked_add) == x.extent(axis),
+Values split(Value x, int64_t axis, const Extents& sizes) {
+  require(std::accumulate(sizes.begin(), sizes.end(), Extent()) == x.extent(axis),
           "the sizes {} do not add up to axis {} of {}", sizes, axis, x);
   Values parts;
-  int64_t start = 0;
-  for (const int64_t size : sizes) {
+  Extent start = 0;
+  for (const Extent size : sizes) {
     parts.push_back(slice(x, axis, start, size));
     start += size;
   }
   return parts;
 }
 
-Value broadcast_to(Value x, const Shape& shape) {
+Value broadcast_to(Value x, const Extents& shape) {
   Value result = with_rank(x, static_cast<int>(shape.size()));
   for (int axis = 0; axis < result.rank(); ++axis) {
     if (result.extent(axis) == shape[axis]) continue;

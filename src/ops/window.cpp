@@ -16,35 +16,51 @@ int64_t WindowAxis::span() const {
   return (size - 1) * dilation + 1;
 }
 
-int64_t WindowAxis::output_extent(int64_t input_extent) const {
+Extent WindowAxis::output_extent(Extent input_extent) const {
   const int64_t cells = span();
-  const int64_t slack = input_extent + pad_before + pad_after - cells;
+  if (open_padding != SamePadding::none) return ceil_div(input_extent, stride);
+  const Extent slack = input_extent + pad_before + pad_after - cells;
   if (slack < 0) {
     require(slack >= -stride, "a window of {} cells does not fit {} cells with padding {} and {}",
             cells, input_extent, pad_before, pad_after);
     return ceil_mode && slack > -stride ? 1 : 0;
   }
-  const int64_t whole = slack / stride + 1;
-  const bool overhangs = ceil_mode && slack % stride != 0 && source(whole, 0) < input_extent;
-  return overhangs ? whole + 1 : whole;
+  if (ceil_mode) {
+    const Extent last = ceil_div(slack, stride);
+    if (last * stride - pad_before < input_extent) return last + 1;
+  }
+  return slack / stride + 1;
 }
 
-void WindowAxis::pad_to_same(int64_t input_extent, bool odd_cell_first) {
+void WindowAxis::pad_to_same(Extent input_extent, bool odd_cell_first) {
   const int64_t cells = span();
-  const int64_t total =
-      std::max<int64_t>((ceil_div(input_extent, stride) - 1) * stride + cells - input_extent, 0);
+  const Extent needed = (ceil_div(input_extent, stride) - 1) * stride + cells - input_extent;
+  // A window of one cell never needs any.
+  if (!needed.is_fixed() && cells > 1) {
+    open_padding = odd_cell_first ? SamePadding::odd_cell_first : SamePadding::odd_cell_last;
+    return;
+  }
+  const int64_t total = std::max<int64_t>(needed.seen(), 0);
   pad_before = odd_cell_first ? total - total / 2 : total / 2;
   pad_after = total - pad_before;
+}
+
+WindowAxis WindowAxis::over(Extent input_extent) const {
+  WindowAxis fixed = *this;
+  fixed.open_padding = SamePadding::none;
+  if (open_padding != SamePadding::none)
+    fixed.pad_to_same(int64_t{input_extent}, open_padding == SamePadding::odd_cell_first);
+  return fixed;
 }
 
 int64_t WindowAxis::first_tap_from(int64_t output, int64_t index) const {
   return std::min(size, ceil_div(std::max<int64_t>(index - source(output, 0), 0), dilation));
 }
 
-Shape windowed_shape(Value x, const Window& window) {
+Extents windowed_shape(Value x, const Window& window) {
   require(x.rank() == std::ssize(window) + 2, "a {}-D window needs an input of rank {}, not {}",
           window.size(), window.size() + 2, x);
-  Shape shape = x.shape();
+  Extents shape = x.shape();
   Shape sizes;
   for (size_t axis = 0; axis < window.size(); ++axis) {
     shape[axis + 1] = window[axis].output_extent(shape[axis + 1]);
@@ -61,7 +77,7 @@ void for_each_window(const Shape& input, const Shape& output, const Window& wind
   for_each_position({output.begin(), output.end() - 1}, [&](const Ints& position) {
     cells = {{0, position[0]}};
     for (size_t axis = 0; axis < window.size(); ++axis) {
-      const WindowAxis& along = window[axis];
+      const WindowAxis along = window[axis].over(input[axis + 1]);
       const int64_t at = position[axis + 1];
       const int64_t extent = input[axis + 1];
       const int64_t first = along.first_tap_from(at, 0);

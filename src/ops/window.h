@@ -6,6 +6,9 @@
 
 namespace fuselet {
 
+/// Padding that makes the output's extent the input's divided by the stride, rounded up.
+enum class SamePadding : uint8_t { none, odd_cell_last, odd_cell_first };
+
 struct WindowAxis {
   int64_t size = 1;
   int64_t stride = 1;
@@ -14,12 +17,16 @@ struct WindowAxis {
   int64_t pad_after = 0;
   /// Adds a last window that overhangs the padding, unless it would start beyond the input.
   bool ceil_mode = false;
+  /// Where the padding depends on an open extent. The amounts are then 0 until `over` sets them.
+  SamePadding open_padding = SamePadding::none;
 
   /// The cells from the first tap to the last. Throws if an attribute is out of range.
   [[nodiscard]] int64_t span() const;
-  [[nodiscard]] int64_t output_extent(int64_t input_extent) const;
+  [[nodiscard]] Extent output_extent(Extent input_extent) const;
   /// Pads so that the output extent is the input's divided by the stride, rounded up.
-  void pad_to_same(int64_t input_extent, bool odd_cell_first = false);
+  void pad_to_same(Extent input_extent, bool odd_cell_first = false);
+  /// With its padding as numbers. That pins the extent if the padding depends on it.
+  [[nodiscard]] WindowAxis over(Extent input_extent) const;
   /// The input index of a tap, which may lie in the padding.
   [[nodiscard]] int64_t source(int64_t output, int64_t tap) const {
     return output * stride + tap * dilation - pad_before;
@@ -33,7 +40,7 @@ struct WindowAxis {
 using Window = std::vector<WindowAxis>;
 
 /// The output's shape, with the input's channels.
-Shape windowed_shape(Value x, const Window& window);
+Extents windowed_shape(Value x, const Window& window);
 
 /// A cell that a window covers: its tap and its pixel of the input, both as flat indices.
 struct Cell {

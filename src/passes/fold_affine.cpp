@@ -38,7 +38,7 @@ Values absorb_terms(Rewriter& now, const Node& node) {
   Values inputs = product->inputs;
   Value& weights = inputs[1];
   Value& bias = inputs[2];
-  if (bias && !bias.constant()) return {};
+  if ((bias && !bias.constant()) || !affine->x.extent(-1).is_fixed()) return {};
 
   const int64_t channels = affine->x.extent(-1);
   const Value parameter = broadcast_to(reshape(now(affine->parameter), {-1}), {channels});

@@ -14,7 +14,13 @@ const Node* padding_before(const Node& node) {
   if (node.op.as<Conv>() == nullptr) return nullptr;
   Value x = node.inputs[0];
   if (made_by<Transpose>(x) != nullptr) x = x.producer()->inputs[0];
-  if (made_by<Pad>(x) == nullptr) return nullptr;
+  const auto is_open = [](const WindowAxis& along) {
+    return along.open_padding != SamePadding::none;
+  };
+  if (made_by<Pad>(x) == nullptr || !x.producer()->op->is_fixed() ||
+      std::ranges::any_of(node.op.as<Conv>()->window, is_open)) {
+    return nullptr;
+  }
   const Value fill = x.producer()->inputs[1];
   const Value zero = node.inputs[3];
   const bool fills_zero =

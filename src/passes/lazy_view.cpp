@@ -6,14 +6,14 @@
 namespace fuselet {
 
 LazyView::LazyView(Value base) : base_(base), axes_(base.rank()), order_(all_axes(base.rank())) {
-  const Ints strides = dense_strides(base.shape());
+  const Extents strides = dense_strides(base.shape());
   for (int axis = 0; axis < base.rank(); ++axis) {
     if (base.extent(axis) != 1) axes_[axis] = {{base.extent(axis), strides[axis]}};
   }
 }
 
-int64_t LazyView::extent_of(const Axis& axis) {
-  int64_t extent = 1;
+Extent LazyView::extent_of(const Axis& axis) {
+  Extent extent = 1;
   for (const Loop& loop : axis) extent *= loop.extent;
   return extent;
 }
@@ -22,7 +22,7 @@ LazyView::Axis LazyView::loops() const {
   Axis joined;
   for (const Axis& axis : axes_) {
     for (const Loop& loop : axis) {
-      if (!joined.empty() && joined.back().stride == loop.extent * loop.stride) {
+      if (!joined.empty() && same(joined.back().stride, loop.extent * loop.stride)) {
         joined.back() = {joined.back().extent * loop.extent, loop.stride};
       } else {
         joined.push_back(loop);
@@ -34,7 +34,8 @@ LazyView::Axis LazyView::loops() const {
 
 bool LazyView::is_rearrangement() const {
   const Axis all = loops();
-  return extent_of(all) == base_.size() && std::ranges::count(all, 0, &Loop::stride) == 0;
+  return same(extent_of(all), base_.size()) &&
+         std::ranges::count(all, Extent(), &Loop::stride) == 0;
 }
 
 LazyView LazyView::over(Value base) const {
@@ -62,7 +63,7 @@ void LazyView::order_by_strides() {
   Ints keys;
   for (const Axis& axis : axes_) {
     int64_t widest = 0;
-    for (const Loop& loop : axis) widest = std::max(widest, std::abs(loop.stride));
+    for (const Loop& loop : axis) widest = std::max(widest, std::abs(loop.stride.typical()));
     if (widest == 0) widest = keys.empty() ? max_elements : keys.back();
     keys.push_back(widest);
   }
@@ -70,16 +71,20 @@ void LazyView::order_by_strides() {
   std::ranges::sort(order_, {}, [&](int64_t axis) { return std::pair(-keys[axis], axis); });
 }
 
-std::optional<LazyView> LazyView::reshaped(const Shape& shape) const {
+std::optional<LazyView> LazyView::reshaped(const Extents& shape) const {
   Axis rest = loops();
   auto next = rest.begin();
   LazyView view = with_axes(std::vector<Axis>(shape.size()), {});
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    for (int64_t left = shape[axis]; left > 1;) {
-      const int64_t taken = std::min(left, next->extent);
-      if (left % taken != 0 || next->extent % taken != 0) return {};
-      left /= taken;
-      next->extent /= taken;
+    for (Extent left = shape[axis]; left > 1;) {
+      if (next == rest.end()) return {};
+      // The axis is a part of this loop, or else takes all of it.
+      const std::optional<Extent> others = divide_exactly(next->extent, left);
+      const Extent taken = others ? left : next->extent;
+      const std::optional<Extent> more = divide_exactly(left, taken);
+      if (!more) return {};
+      left = *more;
+      next->extent = others.value_or(1);
       view.axes_[axis].push_back({taken, next->stride * next->extent});
       if (next->extent == 1) ++next;
     }
@@ -93,11 +98,12 @@ std::optional<LazyView> LazyView::sliced(const Slice& slice) const {
   Axis& axis = view.axes_[slice.axis];
   if (axis.empty()) axis = {{1, 0}};
   // Of several loops, only the outermost can be cut.
-  const int64_t inner = extent_of(axis) / axis[0].extent;
-  if (inner > 1 && (slice.step != 1 || slice.start % inner != 0 || slice.count % inner != 0))
-    return {};
-  view.offset_ += slice.start / inner * axis[0].stride;
-  axis[0] = {slice.count / inner, axis[0].stride * slice.step};
+  const Extent inner = extent_of({axis.begin() + 1, axis.end()});
+  const std::optional<Extent> start = divide_exactly(slice.start, inner);
+  const std::optional<Extent> count = divide_exactly(slice.count, inner);
+  if (!start || !count || (inner > 1 && slice.step != 1)) return {};
+  view.offset_ += *start * axis[0].stride;
+  axis[0] = {*count, axis[0].stride * slice.step};
   if (axis[0].extent == 1) axis.erase(axis.begin());
   return view;
 }
@@ -111,8 +117,8 @@ Value LazyView::materialize() const {
   }
   Origin& credited = base_.graph().origin;
   const Origin user = std::exchange(credited, origin.empty() ? credited : origin);
-  const bool dense = element_count(copy.shape) == base_.size() &&
-                     (copy.strides.empty() || copy.strides == Ints{1});
+  const bool dense = same(element_count(copy.shape), base_.size()) &&
+                     (copy.strides.empty() || same(copy.strides, {1}));
   const Value result = dense ? reshape(base_, copy.shape) : emit(std::move(copy), {base_});
   credited = user;
   return result;

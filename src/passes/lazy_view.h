@@ -24,7 +24,7 @@ class LazyView {
 
   [[nodiscard]] LazyView transposed(const Ints& order) const;
   /// Empty where strides cannot express the result.
-  [[nodiscard]] std::optional<LazyView> reshaped(const Shape& shape) const;
+  [[nodiscard]] std::optional<LazyView> reshaped(const Extents& shape) const;
   [[nodiscard]] std::optional<LazyView> sliced(const Slice& slice) const;
 
   /// The dense tensor: the base itself, a reshape of it, or a copy.
@@ -35,20 +35,20 @@ class LazyView {
 
  private:
   struct Loop {
-    int64_t extent;
-    int64_t stride;
+    Extent extent;
+    Extent stride;
   };
   /// The nested loops that count through one axis. An axis of extent 1 has none.
   using Axis = std::vector<Loop>;
 
-  static int64_t extent_of(const Axis& axis);
+  static Extent extent_of(const Axis& axis);
   /// The loops of all axes, with neighbours joined where they can be.
   [[nodiscard]] Axis loops() const;
   [[nodiscard]] LazyView with_axes(std::vector<Axis> axes, Ints order) const;
   void order_by_strides();
 
   Value base_;
-  int64_t offset_ = 0;
+  Extent offset_ = 0;
   std::vector<Axis> axes_;
   Ints order_;
 };

@@ -77,7 +77,7 @@ std::vector<Group> find_groups(const Graph& graph) {
     const bool joins =
         group != nullptr && group->nodes.size() < most_nodes_in_a_group &&
         inputs_with(group->inputs, *node).size() <= most_inputs_of_a_group &&
-        group->nodes[0]->outputs[0].size() == y.size() &&
+        same(group->nodes[0]->outputs[0].size(), y.size()) &&
         (anchor == nullptr || group->anchor == nullptr || anchor == group->anchor) &&
         std::ranges::all_of(
             y.users(), [&](const Node* user) { return group_of[user->index] == group; });

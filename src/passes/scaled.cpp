@@ -33,7 +33,7 @@ bool is_zero(Value zero_point) {
 /// Whether a parameter of `x` is the same along all axes but `axis`.
 bool varies_only_along(Value parameter, Value x, int axis) {
   const int own_axis = axis - (x.rank() - parameter.rank());
-  return parameter.size() == (own_axis < 0 ? 1 : parameter.extent(own_axis));
+  return parameter.size() == (own_axis < 0 ? Extent(1) : parameter.extent(own_axis));
 }
 
 /// Whether it is a constant whose elements are all equal.
@@ -66,12 +66,13 @@ Value spread_parameter(Value parameter, Value from, const Shape& to) {
 
 /// A parameter of `from`, made to fit the same elements in the shape `to`. Null if it would have to
 /// grow for a tensor that is not constant.
-Value reshape_parameter(Value parameter, Value from, const Shape& to) {
+Value reshape_parameter(Value parameter, Value from, const Extents& to) {
   if (parameter.size() == 1) return reshape(parameter, {});
   for (int axis = 0; axis < from.rank(); ++axis) {
     if (!varies_only_along(parameter, from, axis)) continue;
     for (size_t moved = 0; moved < to.size(); ++moved) {
-      if (to[moved] != from.extent(axis) || product(to, 0, moved) != product(from.shape(), 0, axis))
+      if (!same(to[moved], from.extent(axis)) ||
+          !same(product(to, 0, moved), product(from.shape(), 0, axis)))
         continue;
       Shape shape(to.size() - moved, 1);
       shape[0] = to[moved];
@@ -156,11 +157,11 @@ Result product_on_integers(const Node& node, const std::vector<RealOrScaled>& in
   const Value scale = reshape(x.scale, {}) * reshape(weights.scale, {-1});
   const DataType sum_type = accumulator_type(x.stored.dtype());
 
-  const int64_t depth = node.op.as<Conv>() != nullptr
-                            ? product(weights.stored.shape(), 1, weights.stored.rank())
-                            : x.stored.extent(-1);
+  const Extent depth = node.op.as<Conv>() != nullptr
+                           ? product(weights.stored.shape(), 1, weights.stored.rank())
+                           : x.stored.extent(-1);
   const double largest_term = largest_offset(x) * largest_offset(weights);
-  const double largest_sum = largest_term * static_cast<double>(depth);
+  const auto most_terms = static_cast<int64_t>(std::min(INT32_MAX / largest_term, 0x1p40));
   // A bias in the sum's own scale joins the sum. Any other is added to the real result.
   const std::optional<Scaled>& bias = inputs[2].scaled;
   const auto near_one = [](double ratio) {
@@ -172,7 +173,8 @@ Result product_on_integers(const Node& node, const std::vector<RealOrScaled>& in
   const auto unless_zero = [](Value zero_point) {
     return is_zero(zero_point) ? Value{} : zero_point;
   };
-  const bool starts_the_sum = joins && leaves_room(bias->stored, largest_sum, sum_type);
+  const bool starts_the_sum =
+      joins && leaves_room(bias->stored, largest_term * static_cast<double>(depth), sum_type);
   Value start = starts_the_sum ? cast(bias->stored, sum_type) : Value{};
   if (sum_type == DataType::int64 && sums_fit_int32(weights, axis, x, start)) {
     start = start ? cast(start, DataType::int32)
@@ -181,10 +183,9 @@ Result product_on_integers(const Node& node, const std::vector<RealOrScaled>& in
   }
   const Values operands{x.stored, weights.stored, start, unless_zero(x.zero_point),
                         unless_zero(weights.zero_point)};
-  const Value sums =
-      sum_type == DataType::int32 && largest_sum > INT32_MAX
-          ? long_sums(node.op, operands, depth, static_cast<int64_t>(INT32_MAX / largest_term))
-          : emit(node.op, operands);
+  const Value sums = sum_type == DataType::int32 && depth > most_terms
+                         ? long_sums(node.op, operands, depth, most_terms)
+                         : emit(node.op, operands);
   Result result = scaled(sums, scale, scalar_like(sums, 0));
   if (joins && !starts_the_sum) result->scaled->bias = reshape(bias->stored, {-1});
   if (joins || !node.inputs[2]) return result;
@@ -192,18 +193,18 @@ Result product_on_integers(const Node& node, const std::vector<RealOrScaled>& in
 }
 
 /// The exact sum of `cells` elements each, divided by `divisors`.
-Result sum_on_integers(const Operator& sum, const Scaled& x, const Ints& cells,
-                       const Ints& divisors) {
+Result sum_on_integers(const Operator& sum, const Scaled& x, const Extents& cells,
+                       const Extents& divisors) {
   const bool may_overflow = size_of(x.stored.dtype()) == 1 && std::ranges::max(cells) >= 1 << 23;
   if (size_of(x.stored.dtype()) > 2 || may_overflow) return {};
   const Value sums = emit(sum, {x.stored});
-  const auto per_pixel = [&](DataType dtype, const Ints& counts) {
+  const auto per_pixel = [&](DataType dtype, const Extents& counts) {
     if (std::ranges::count(counts, counts[0]) == std::ssize(counts)) {
-      return sums.graph().constant(dtype, {}, Ints{counts[0]});
+      return sums.graph().extents(dtype, {}, {counts[0]});
     }
-    Shape shape(sums.shape().begin() + 1, sums.shape().end());
+    Extents shape(sums.shape().begin() + 1, sums.shape().end());
     shape.back() = 1;
-    return sums.graph().constant(dtype, shape, counts);
+    return sums.graph().constant(dtype, shape, Ints(counts));
   };
   const Value divisor = per_pixel(DataType::float32, divisors);
   return scaled(sums, reshape(x.scale, {}) / maximum(divisor, scalar_like(divisor, 1)),
@@ -282,7 +283,7 @@ std::optional<RealOrScaled> on_integers(const Node& node, const std::vector<Real
   const auto has_bias = [](const RealOrScaled& input) {
     return input.scaled && input.scaled->bias;
   };
-  if (!inputs[0].scaled || std::ranges::any_of(inputs, has_bias)) return {};
+  if (inputs.empty() || !inputs[0].scaled || std::ranges::any_of(inputs, has_bias)) return {};
   const Scaled& x = *inputs[0].scaled;
   if (is_product(node)) return product_on_integers(node, inputs);
   if (const auto* op = node.op.as<Concat>()) return join_constants(*op, inputs);
@@ -316,12 +317,24 @@ std::optional<RealOrScaled> on_integers(const Node& node, const std::vector<Real
   if (kind == Reduction::product) return {};
   const bool mean = kind == Reduction::mean;
   if (pool != nullptr) {
-    const Shape& shape = x.stored.shape();
+    // Windows that lie wholly in the input all have the same cells, whatever its extents.
+    const auto is_plain = [](const WindowAxis& along) {
+      return along == WindowAxis{along.size, along.stride, along.dilation};
+    };
+    if (std::ranges::all_of(pool->window, is_plain)) {
+      Extent cells = 1;
+      for (const WindowAxis& along : pool->window) cells *= along.size;
+      return sum_on_integers(Pool{Reduction::sum, pool->window}, x, {cells},
+                             {mean ? cells : Extent(1)});
+    }
+    const Shape shape = x.stored.shape();
     return sum_on_integers(Pool{Reduction::sum, pool->window}, x, pool->cell_counts(shape, false),
                            mean ? pool->cell_counts(shape, pool->count_padding) : Ints{1});
   }
-  const int64_t cells = x.stored.size() / node.outputs[0].size();
-  return sum_on_integers(Reduce{Reduction::sum, reduction->axes}, x, {cells}, {mean ? cells : 1});
+  Extent cells = 1;
+  for (const int64_t axis : reduction->axes) cells *= x.stored.extent(axis);
+  return sum_on_integers(Reduce{Reduction::sum, reduction->axes}, x, {cells},
+                         {mean ? cells : Extent(1)});
 }
 
 }  // namespace fuselet

@@ -49,7 +49,7 @@ class LayoutSinker {
  public:
   explicit LayoutSinker(const Graph& old) : now_(old), entries_(old.value_count()) {
     now_.for_each_node([&](const Node& node) {
-      if (!compose(node) && !hoist(node) && !reorder(node)) copy(node);
+      if (node.inputs.empty() || (!compose(node) && !hoist(node) && !reorder(node))) copy(node);
       // Freed while they are in the cache, their bytes serve the next nodes.
       for (const Value input : node.inputs) {
         if (input && !input.is_output() && input.users().back() == &node)
@@ -75,12 +75,19 @@ class LayoutSinker {
     return view;
   }
 
+  LazyView reshaped(Value old, const Extents& shape) {
+    std::optional<LazyView> view = view_of(old).reshaped(shape);
+    if (!view) view = LazyView(dense(old)).reshaped(shape);
+    // Algebra cannot follow every division of an open extent.
+    return view ? *view : LazyView(reshape(dense(old), shape));
+  }
+
   /// With leading axes of extent 1 added.
   LazyView view_of(Value old, size_t rank) {
     if (old.shape().size() == rank) return view_of(old);
-    Shape shape = old.shape();
+    Extents shape = old.shape();
     shape.insert(shape.begin(), rank - shape.size(), 1);
-    return *view_of(old).reshaped(shape);
+    return reshaped(old, shape);
   }
 
   Value dense(Value old, const Ints& order) {
@@ -110,8 +117,7 @@ class LayoutSinker {
         view = LazyView(dense(x, order)).transposed(inverse(order)).sliced(*part);
       }
     } else if (node.op.as<Reshape>() != nullptr && x.dtype() == y.dtype()) {
-      view = view_of(x).reshaped(y.shape());
-      if (!view) view = LazyView(dense(x)).reshaped(y.shape());
+      view = reshaped(x, y.shape());
     } else {
       return false;
     }
@@ -145,8 +151,8 @@ class LayoutSinker {
     const Value lead = all_turn ? leader(node) : node.inputs[0];
     const auto is_empty = [](Value input) { return input && input.size() == 0; };
     if (lead.rank() > y.rank() || std::ranges::any_of(node.inputs, is_empty)) return false;
-    Ints order =
-        lead.size() < y.size() && broadcasts ? all_axes(y.rank()) : view_of(lead, y.rank()).order();
+    Ints order = broadcasts && !same(lead.size(), y.size()) ? all_axes(y.rank())
+                                                            : view_of(lead, y.rank()).order();
     const std::optional<Operator> op = reordered(node, order);
     if (!op) return false;
     Values inputs;
@@ -167,7 +173,8 @@ class LayoutSinker {
   /// The input whose order is dearest to change.
   static Value leader(const Node& node) {
     return std::ranges::max(node.inputs, {}, [](Value input) {
-      return input ? std::tuple(!input.constant(), input.size(), input.producer() != nullptr)
+      return input ? std::tuple(!input.constant(), input.size().typical(),
+                                input.producer() != nullptr)
                    : std::tuple(false, int64_t{0}, false);
     });
   }

@@ -23,11 +23,28 @@ bool lies_in(const Buffer& buffer, const std::byte* data) {
   return std::less_equal()(buffer.data(), data) && std::less()(data, buffer.data() + buffer.size());
 }
 
+/// The axes in which two shapes of one rank differ.
+AxisSet differing_axes(const Shape& a, const Shape& b) {
+  AxisSet axes = 0;
+  for (size_t axis = 0; a.size() == b.size() && axis < a.size(); ++axis)
+    axes |= AxisSet{a[axis] != b[axis]} << axis;
+  return axes;
+}
+
+/// Adds the time of `work` to `seconds`.
+template <class Work>
+void timed(double& seconds, const Work& work) {
+  const auto began = Watchdog::Clock::now();
+  work();
+  seconds += std::chrono::duration<double>(Watchdog::Clock::now() - began).count();
+}
+
 }  // namespace
 
 void HeldTensor::assign(const Slot& from) {
-  bytes.reserve(from.type->bytes());
+  bytes.grow(from.type->bytes());
   type = *from.type;
+  open_axes = from.open_axes;
   if (from.data != bytes.data()) std::copy_n(from.data, type.bytes(), bytes.data());
 }
 
@@ -45,7 +62,16 @@ Executor::Frame& Executor::frame_of(size_t function) {
 }
 
 std::span<const Slot> Executor::run(size_t function, std::span<const Slot> arguments,
-                                    std::span<const std::span<std::byte>> targets) {
+                                    std::span<const std::span<std::byte>> targets,
+                                    std::span<const HeldTensor> variables) {
+  preparation_ = {};
+  arguments_.assign(arguments.begin(), arguments.end());
+  for (const HeldTensor& variable : variables) {
+    // The caller may feed an earlier output, which lies in a variable, back in.
+    const auto is_inside = [&](const Slot& given) { return lies_in(variable.bytes, given.data); };
+    arguments_.emplace_back(variable.slot()).is_disposable =
+        std::ranges::none_of(arguments, is_inside);
+  }
   workspace_.watchdog.start();
   history_.clear();
   loop_depth_ = 0;
@@ -66,20 +92,64 @@ std::span<const Slot> Executor::run(size_t function, std::span<const Slot> argum
   }
   set_targets(true);
   try {
-    call(function, arguments);
+    call(function, arguments_);
   } catch (...) {
     set_targets(false);
     throw;
   }
   set_targets(false);
-  // An input that is passed through must not stay in the caller's memory.
-  for (size_t i = 0; i < outputs.size(); ++i) {
+  // An input that is passed through must not stay in the caller's memory, nor extents in a segment.
+  for (size_t i = 0; i < outputs.size() - variables.size(); ++i) {
     const std::vector<SymbolId>& inputs = program_.module().functions[function].inputs;
-    if (std::ranges::find(inputs, outputs[i]) == inputs.end()) continue;
+    if (std::ranges::find(inputs, outputs[i]) == inputs.end() && !frame.results[i].holds_extents)
+      continue;
     assign(frame, outputs[i], frame.results[i]);
     frame.results[i] = frame.slots[outputs[i]];
   }
   return frame.results;
+}
+
+void Executor::commit(size_t function, std::span<HeldTensor> variables) {
+  if (variables.empty()) return;
+  const auto no_fork = delay_forks();
+  carry(function, frames_[function].results.size() - variables.size(), variables);
+  undo_.clear();
+}
+
+/// Makes the function's latest results from `first` on the new `values`. A result that a step wrote
+/// trades buffers with its value, and one that lies in its value already stays there.
+void Executor::carry(size_t function, size_t first, std::span<HeldTensor> values) {
+  Frame& frame = frames_[function];
+  frame.waiting.resize(std::max(frame.waiting.size(), values.size()));
+  const auto stays = [&](size_t i) {
+    return frame.results[first + i].data == values[i].bytes.data();
+  };
+  // In two stages, as one's new value may be another's old one.
+  for (size_t i = 0; i < values.size(); ++i) {
+    Slot result = frame.results[first + i];
+    result.open_axes |=
+        values[i].open_axes | differing_axes(values[i].type.shape, result.type->shape);
+    Buffer& written =
+        frame.storage[program_.module().functions[function].outputs[first + i]].held.bytes;
+    HeldTensor& waiting = frame.waiting[i];
+    if (!stays(i) && result.data != written.data()) {
+      waiting.assign(result);
+      continue;
+    }
+    if (!stays(i)) std::swap(waiting.bytes, written);
+    waiting.type = *result.type;
+    waiting.open_axes = result.open_axes;
+  }
+  for (size_t i = 0; i < values.size(); ++i) {
+    HeldTensor& waiting = frame.waiting[i];
+    if (!stays(i)) std::swap(values[i].bytes, waiting.bytes);
+    std::swap(values[i].type, waiting.type);
+    values[i].open_axes = waiting.open_axes;
+    // The step's next result goes to the buffer that is now free, so two are enough.
+    Buffer& written =
+        frame.storage[program_.module().functions[function].outputs[first + i]].held.bytes;
+    if (written.data() == nullptr) std::swap(written, waiting.bytes);
+  }
 }
 
 void Executor::set_profiling(bool on) {
@@ -89,8 +159,49 @@ void Executor::set_profiling(bool on) {
 
 std::vector<PlanStep> Executor::steps() const {
   std::vector<PlanStep> steps;
-  for (const auto& segment : history_) segment->plan.describe(steps, &workspace_);
+  const Profile* profile = workspace_.profile ? &*workspace_.profile : nullptr;
+  for (const auto& segment : history_) segment->describe(steps, profile);
   return steps;
+}
+
+Preparation Executor::preparation() const {
+  Preparation result = preparation_;
+  for (const auto& bound : history_) {
+    if (!bound->segment().family) continue;
+    for (std::string& pin : bound->segment().family->pins()) {
+      if (std::ranges::count(result.pins, pin) == 0) result.pins.push_back(std::move(pin));
+    }
+  }
+  return result;
+}
+
+const std::shared_ptr<BoundSegment>& Executor::segment_at(size_t function, size_t position,
+                                                          Frame& frame) {
+  std::vector<std::shared_ptr<BoundSegment>>& known = frame.segments[position];
+  auto fit = BoundSegment::Fit::no;
+  const auto found = std::ranges::find_if(known, [&](const auto& segment) {
+    return (fit = segment->fits(frame.slots)) != BoundSegment::Fit::no;
+  });
+  if (found != known.end()) {
+    std::rotate(known.begin(), found, found + 1);
+  } else {
+    std::shared_ptr<BoundSegment> segment;
+    timed(preparation_.planning_seconds, [&] {
+      segment = program_.find(function, position, frame.slots);
+      if (segment) return;
+      segment = program_.plan(function, position, frame.slots, &workspace_.watchdog);
+      if (segment->segment().end > position) ++preparation_.plans;
+    });
+    fit = segment->fits(frame.slots);
+    if (fit == BoundSegment::Fit::no) throw std::logic_error("a plan does not fit its own shapes");
+    if (known.size() == Program::most_segments) known.pop_back();
+    known.insert(known.begin(), std::move(segment));
+  }
+  if (fit == BoundSegment::Fit::after_binding) {
+    ++preparation_.bindings;
+    timed(preparation_.binding_seconds, [&] { known[0]->bind(); });
+  }
+  return known[0];
 }
 
 std::span<const Slot> Executor::call(size_t index, std::span<const Slot> arguments) {
@@ -98,16 +209,14 @@ std::span<const Slot> Executor::call(size_t index, std::span<const Slot> argumen
   Frame& frame = frame_of(index);
   for (size_t i = 0; i < arguments.size(); ++i) frame.slots[function.inputs[i]] = arguments[i];
   for (size_t position = 0; position < function.statements.size();) {
-    std::shared_ptr<const Segment>& segment = frame.segments[position];
-    if (!segment || !segment->fits(frame.slots))
-      segment = program_.segment(index, position, frame.slots, loop_depth_ > 0);
-    if (segment->end > position) {
+    const std::shared_ptr<BoundSegment>& segment = segment_at(index, position, frame);
+    if (segment->segment().end > position) {
       if (history_.size() < longest_history &&
           std::ranges::find(history_, segment) == history_.end()) {
         history_.push_back(segment);
       }
       run_segment(*segment, frame);
-      position = segment->end;
+      position = segment->segment().end;
       continue;
     }
     const Statement& statement = function.statements[position++];
@@ -122,20 +231,28 @@ std::span<const Slot> Executor::call(size_t index, std::span<const Slot> argumen
   return frame.results;
 }
 
-void Executor::run_segment(const Segment& segment, Frame& frame) {
+void Executor::run_segment(const BoundSegment& bound, Frame& frame) {
+  const Segment& segment = bound.segment();
   inputs_.clear();
   outputs_.clear();
   for (const SymbolId input : segment.inputs) inputs_.push_back(frame.slots[input].data);
-  for (const Segment::Result& result : segment.results) {
-    Slot& slot = frame.slots[result.symbol] = {.type = &result.type, .constant = result.constant};
-    if (result.constant) continue;
+  for (size_t i = 0; const Segment::Result& result : segment.results) {
+    Slot& slot = frame.slots[result.symbol] = bound.result(i++);
+    if (slot.constant || slot.holds_extents) continue;
+    if (const std::optional<size_t> input = bound.plan().input_that_becomes(outputs_.size())) {
+      slot.data = inputs_[*input];
+      slot.is_disposable = true;
+      outputs_.push_back(nullptr);
+      continue;
+    }
     Storage& storage = frame.storage[result.symbol];
-    const bool has_target = std::ssize(storage.target) >= std::max<int64_t>(result.type.bytes(), 1);
-    if (!has_target) storage.held.bytes.reserve(result.type.bytes());
+    const bool has_target = std::ssize(storage.target) >= std::max<int64_t>(slot.type->bytes(), 1);
+    if (!has_target) storage.held.bytes.grow(slot.type->bytes());
     slot.data =
         outputs_.emplace_back(has_target ? storage.target.data() : storage.held.bytes.data());
   }
-  segment.plan.run(inputs_, outputs_, workspace_);
+  // A loop updates its own copies, which nothing needs after a failure.
+  bound.plan().run(inputs_, outputs_, workspace_, loop_depth_ == 0 ? &undo_ : nullptr);
 }
 
 void Executor::run_control(const Statement& statement, Frame& frame) {
@@ -154,7 +271,7 @@ void Executor::run_control(const Statement& statement, Frame& frame) {
   }
   frame.arguments.clear();
   for (const SymbolId input : std::span(statement.inputs).subspan(branch != nullptr ? 1 : 0)) {
-    frame.arguments.push_back(frame.slots[input]);
+    frame.arguments.emplace_back(frame.slots[input]).is_disposable = false;
   }
   const std::span<const Slot> results = call(callee, frame.arguments);
   for (size_t i = 0; i < results.size(); ++i) assign(frame, statement.outputs[i], results[i]);
@@ -173,24 +290,27 @@ void Executor::run_loop(const Statement& statement, const Loop& loop, Frame& fra
   std::vector<Slot>& arguments = frame.arguments;
   arguments = {{&iteration_type, reinterpret_cast<const std::byte*>(&iteration)},
                {&condition_type, reinterpret_cast<const std::byte*>(&goes_on)}};
+  frame.carried.resize(std::max(frame.carried.size(), loop.carried));
+  const std::span carried = std::span(frame.carried).first(loop.carried);
   for (size_t i = 2; i < inputs.size(); ++i) {
-    arguments.push_back(frame.slots[inputs[i]]);
-    if (i >= 2 + loop.carried) continue;
-    // As data, a carried value needs no plan of its own for the first iteration.
-    arguments.back() = with_data(frame, inputs[i]);
-    arguments.back().constant = nullptr;
+    arguments.emplace_back(frame.slots[inputs[i]]).is_disposable = false;
+    if (i < 2 + loop.carried) carried[i - 2].assign(with_data(frame, inputs[i]));
   }
   const size_t stacked = loop.empty_stacks.size();
-  frame.carried.resize(std::max(frame.carried.size(), 2 * loop.carried + stacked));
+  frame.stack_types.resize(std::max(frame.stack_types.size(), stacked));
   frame.stacks.resize(std::max(frame.stacks.size(), stacked));
   for (auto& stack : frame.stacks) stack.clear();
-  const auto stack_type = [&](size_t i) -> TensorType& {
-    return frame.carried[2 * loop.carried + i].type;
+  const auto stack_type = [&](size_t i) -> TensorType& { return frame.stack_types[i]; };
+  const auto stacked_axes = [&](size_t i) {
+    const bool counts_vary =
+        inputs[0] == no_symbol || inputs[1] != no_symbol || !frame.slots[inputs[0]].constant;
+    return frames_[loop.body].results[1 + loop.carried + i].open_axes << 1 | AxisSet{counts_vary};
   };
-
   ++loop_depth_;
   for (const auto began = Watchdog::Clock::now(); iteration < trips && goes_on; ++iteration) {
     workspace_.watchdog.check_loop(began);
+    for (size_t i = 0; i < loop.carried; ++i)
+      (arguments[2 + i] = carried[i].slot()).is_disposable = true;
     const std::span<const Slot> results = call(loop.body, arguments);
     for (size_t i = 0; i < stacked; ++i) {
       const TensorType& type = *results[1 + loop.carried + i].type;
@@ -202,20 +322,19 @@ void Executor::run_loop(const Statement& statement, const Loop& loop, Frame& fra
       const std::byte* data = results[1 + loop.carried + i].data;
       frame.stacks[i].insert(frame.stacks[i].end(), data, data + type.bytes());
     }
-    for (size_t i = 0; i < loop.carried; ++i) {
-      HeldTensor& next = frame.carried[2 * i + iteration % 2];
-      next.assign(results[1 + i]);
-      arguments[2 + i] = next.slot();
-    }
-    goes_on = holds(results[0]);
+    // The condition may lie in a carried value.
+    const bool will_go_on = holds(results[0]);
+    carry(loop.body, 1, carried);
+    goes_on = will_go_on;
   }
   --loop_depth_;
 
-  for (size_t i = 0; i < loop.carried; ++i) assign(frame, statement.outputs[i], arguments[2 + i]);
+  for (size_t i = 0; i < loop.carried; ++i) assign(frame, statement.outputs[i], carried[i].slot());
   for (size_t i = 0; i < stacked; ++i) {
     if (iteration > 0) stack_type(i).shape.insert(stack_type(i).shape.begin(), iteration);
     assign(frame, statement.outputs[loop.carried + i],
-           {iteration > 0 ? &stack_type(i) : &loop.empty_stacks[i], frame.stacks[i].data()});
+           {iteration > 0 ? &stack_type(i) : &loop.empty_stacks[i], frame.stacks[i].data(), nullptr,
+            iteration > 0 ? stacked_axes(i) : 0});
   }
 }
 

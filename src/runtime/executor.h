@@ -10,9 +10,11 @@ struct HeldTensor {
   TensorType type{};
   Buffer bytes{};
 
+  AxisSet open_axes = 0;
+
   /// `from` must have its data.
   void assign(const Slot& from);
-  [[nodiscard]] Slot slot() const { return {&type, bytes.data()}; }
+  [[nodiscard]] Slot slot() const { return {&type, bytes.data(), nullptr, open_axes}; }
 };
 
 class Executor {
@@ -22,8 +24,15 @@ class Executor {
   /// The results have their data, which is valid until the next run and may be an argument to it.
   /// A result is written straight to its target, if it has one that is large enough; a result that
   /// no step computes, such as a constant, is not.
+  ///
+  /// The function also takes and gives `variables`, and may update them in place. So either
+  /// `commit` or `roll_back` must follow, whether the run fails or not.
   std::span<const Slot> run(size_t function, std::span<const Slot> arguments,
-                            std::span<const std::span<std::byte>> targets = {});
+                            std::span<const std::span<std::byte>> targets = {},
+                            std::span<const HeldTensor> variables = {});
+  /// Gives the variables the values that the run left them with.
+  void commit(size_t function, std::span<HeldTensor> variables);
+  void roll_back() { undo_.undo(); }
 
   Watchdog& watchdog() { return workspace_.watchdog; }
   void set_profiling(bool on);
@@ -31,6 +40,7 @@ class Executor {
 
   /// The steps of the latest run. Those of a loop's body appear once.
   [[nodiscard]] std::vector<PlanStep> steps() const;
+  [[nodiscard]] Preparation preparation() const;
 
  private:
   /// What one symbol's slot may point to.
@@ -47,19 +57,24 @@ class Executor {
   struct Frame {
     std::vector<Slot> slots;
     std::vector<Storage> storage;
-    /// By first statement: the segment that ran last.
-    std::vector<std::shared_ptr<const Segment>> segments;
+    /// By first statement, the one that ran last first.
+    std::vector<std::vector<std::shared_ptr<BoundSegment>>> segments;
     std::vector<Slot> results;
     /// Of the call that is being made from this function.
     std::vector<Slot> arguments;
-    /// A loop's carried values, twice: the body reads one half while its results fill the other.
+    /// A loop's carried values, and the types and bytes of what it stacks.
     std::vector<HeldTensor> carried;
+    TensorTypes stack_types;
     std::vector<std::vector<std::byte>> stacks;
+    /// Where this function's results wait, while `carry` takes them over.
+    std::vector<HeldTensor> waiting;
   };
 
   Frame& frame_of(size_t function);
   std::span<const Slot> call(size_t function, std::span<const Slot> arguments);
-  void run_segment(const Segment& segment, Frame& frame);
+  const std::shared_ptr<BoundSegment>& segment_at(size_t function, size_t position, Frame& frame);
+  void run_segment(const BoundSegment& segment, Frame& frame);
+  void carry(size_t function, size_t first, std::span<HeldTensor> values);
   void run_control(const Statement& statement, Frame& frame);
   void run_loop(const Statement& statement, const Loop& loop, Frame& frame);
   static Slot with_data(Frame& frame, SymbolId symbol);
@@ -69,7 +84,10 @@ class Executor {
   Workspace workspace_;
   std::vector<Frame> frames_;
   int loop_depth_ = 0;
-  std::vector<std::shared_ptr<const Segment>> history_;
+  UndoLog undo_;
+  Preparation preparation_;
+  std::vector<Slot> arguments_;
+  std::vector<std::shared_ptr<BoundSegment>> history_;
   std::vector<const std::byte*> inputs_;
   std::vector<std::byte*> outputs_;
 };

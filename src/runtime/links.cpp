@@ -28,7 +28,7 @@ std::vector<size_t> writers_of_inputs(const Match& match, const Writers& writers
 
 void link_steps(Partition& partition, const MemoryPlan& memory) {
   Writers writers(partition.graph->value_count());
-  std::vector<PlanStep*> steps;
+  std::vector<Description*> steps;
   // By part, and once more for the end: how many steps come before it.
   std::vector<size_t> earlier;
   for (Partition::Part& part : partition.parts) {
@@ -40,17 +40,18 @@ void link_steps(Partition& partition, const MemoryPlan& memory) {
     }
     for (size_t i = 0; i < part.descriptions.size(); ++i) {
       const Match& match = part.on_device ? part.kernels[i] : part.match;
-      part.descriptions[i].follows = writers_of_inputs(match, writers);
+      part.descriptions[i].step.follows = writers_of_inputs(match, writers);
       for (const Port& port : match.outputs) writers[port.value.index()] = {steps.size()};
       steps.push_back(&part.descriptions[i]);
     }
   }
   earlier.resize(earlier.size() + 2, steps.size());
-  for (const auto& [life, offset] : memory.blocks) {
+  for (size_t tensor = 0; tensor < memory.lifetimes.size(); ++tensor) {
+    const Lifetime& life = memory.lifetimes[tensor];
     const size_t first = earlier[life.first];
     if (first == steps.size()) continue;
     const size_t end = std::max(earlier[life.last + 1], first + 1);
-    steps[first]->blocks.push_back({offset, life.bytes, end - 1});
+    steps[first]->tensors.emplace_back(tensor, end - 1);
   }
 }
 

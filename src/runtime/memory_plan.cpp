@@ -13,7 +13,7 @@ namespace {
 
 class MemoryPlanner {
  public:
-  MemoryPlanner(const Partition& partition, bool optimize)
+  MemoryPlanner(const Partition& partition, bool optimize, const std::vector<bool>& disposable)
       : graph_(*partition.graph), parts_(partition.parts), tensors_(graph_.value_count()) {
     plan_.is_alias.resize(parts_.size());
     for (const Value output : graph_.outputs()) tensor(output).takes_pitch = false;
@@ -29,6 +29,7 @@ class MemoryPlanner {
       // Only now: a slice that becomes an alias is never written, so its own step has no say.
       heed_pitch(match.outputs);
     }
+    update_inputs(disposable);
     assign_outer_blocks();
     find_lifetimes();
     if (optimize) reuse_inputs();
@@ -41,27 +42,29 @@ class MemoryPlanner {
   struct Tensor {
     /// The tensor that this one lies within. Null for a root, which has memory of its own.
     Value parent;
-    int64_t offset = 0;
+    Extent offset = 0;
     /// 0 where the rows are dense.
-    int64_t pitch = 0;
+    Extent pitch = 0;
     bool takes_pitch = true;
 
     // For roots.
     std::optional<size_t> block;
     std::optional<Lifetime> lifetime;
+    /// Its position among the arena's tensors.
+    size_t number = 0;
   };
 
   struct Place {
     Value root;
-    int64_t offset = 0;
-    int64_t pitch = 0;
+    Extent offset = 0;
+    Extent pitch = 0;
   };
 
   Tensor& tensor(Value value) { return tensors_[value.index()]; }
 
   Place place_of(Value value) {
     Place place{.root = value,
-                .pitch = tensor(value).pitch > 0 ? tensor(value).pitch : row_length(value)};
+                .pitch = !same(tensor(value).pitch, 0) ? tensor(value).pitch : row_length(value)};
     for (; tensor(place.root).parent; place.root = tensor(place.root).parent) {
       // Each search halves the path, which a chain of concatenations makes long.
       Tensor& inner = tensor(place.root);
@@ -87,7 +90,7 @@ class MemoryPlanner {
   }
 
   /// Puts `inner` within `outer`, which must then stay dense itself.
-  void nest(Value inner, Value outer, int64_t elements, int64_t pitch = 0) {
+  void nest(Value inner, Value outer, Extent elements, Extent pitch = 0) {
     tensor(inner).parent = outer;
     tensor(inner).offset = elements * static_cast<int64_t>(size_of(outer.dtype()));
     tensor(inner).pitch = pitch;
@@ -97,18 +100,18 @@ class MemoryPlanner {
   bool alias_slice(const Node& node) {
     const auto* copy = node.op.as<StridedCopy>();
     const Value y = node.outputs[0];
-    if (copy == nullptr || place_of(node.inputs[0]).pitch != row_length(node.inputs[0]))
+    if (copy == nullptr || !same(place_of(node.inputs[0]).pitch, row_length(node.inputs[0])))
       return false;
-    Shape extents = copy->extents;
-    std::vector<Ints> strides{copy->strides};
+    Extents extents = copy->extents;
+    std::vector<Extents> strides{copy->strides};
     merge_axes(extents, strides, 2);
     const bool rows = extents[0] > 1;
-    if (extents.size() > 2 || (extents[1] > 1 && strides[0][1] != 1) ||
-        (rows &&
-         !(tensor(y).takes_pitch && extents[1] == row_length(y) && strides[0][0] > extents[1]))) {
+    if (extents.size() > 2 || (extents[1] > 1 && !same(strides[0][1], 1)) ||
+        (rows && !(tensor(y).takes_pitch && same(extents[1], row_length(y)) &&
+                   strides[0][0] >= extents[1]))) {
       return false;
     }
-    nest(y, node.inputs[0], copy->offset, rows ? strides[0][0] : 0);
+    nest(y, node.inputs[0], copy->offset, rows ? strides[0][0] : Extent());
     return true;
   }
 
@@ -120,11 +123,11 @@ class MemoryPlanner {
     const bool in_one_piece = product(y.shape(), 0, op->axis) == 1;
     if (!in_one_piece && op->axis != y.rank() - 1) return false;
     bool all = true;
-    int64_t start = 0;
+    Extent start = 0;
     for (const Value part : node.inputs) {
       const Value root = place_of(part).root;
       const bool movable = root.producer() != nullptr && !part.is_output() && !root.is_output() &&
-                           root.type().bytes() == part.type().bytes() && root != y;
+                           same(root.type().bytes(), part.type().bytes()) && root != y;
       if (movable && in_one_piece) {
         nest(root, y, start);
       } else if (movable && root == part && tensor(part).takes_pitch) {
@@ -137,6 +140,48 @@ class MemoryPlanner {
     return all;
   }
 
+  /// Lets a step that replaces a part of a disposable input do so where that lies.
+  void update_inputs(const std::vector<bool>& disposable) {
+    plan_.updates_an_input.resize(parts_.size());
+    plan_.updated_inputs.resize(graph_.outputs().size());
+    if (std::ranges::count(disposable, true) == 0) return;
+    // By root: the last part that reads it, and for a disposable input, its position.
+    std::vector<size_t> last_uses(tensors_.size());
+    std::vector<std::optional<size_t>> positions(tensors_.size());
+    for (size_t i = 0; i < parts_.size(); ++i) {
+      for (const Port& port : parts_[i].match.inputs)
+        last_uses[place_of(port.value).root.index()] = i;
+    }
+    for (const Value output : graph_.outputs())
+      last_uses[place_of(output).root.index()] = parts_.size();
+    for (size_t i = 0; i < disposable.size(); ++i) {
+      if (disposable[i]) positions[graph_.inputs()[i].index()] = i;
+    }
+    std::vector<bool> is_updated(tensors_.size());
+    for (size_t i = 0; i < parts_.size(); ++i) {
+      const Match& match = parts_[i].match;
+      if (match.inputs.empty() || !match.inputs[0].is_updated) continue;
+      const Value y = match.outputs[0].value;
+      const Value root = place_of(match.inputs[0].value).root;
+      const auto reads_root = [&](const Port& port) { return place_of(port.value).root == root; };
+      if (!positions[root.index()] || last_uses[root.index()] != i || place_of(y).root != y ||
+          !same(root.type().bytes(), y.type().bytes()) ||
+          std::ranges::count_if(match.inputs, reads_root) > 1) {
+        continue;
+      }
+      nest(y, root, 0);
+      last_uses[root.index()] = last_uses[y.index()];
+      is_updated[root.index()] = plan_.updates_an_input[i] = true;
+    }
+    for (size_t i = 0; i < graph_.outputs().size(); ++i) {
+      const Value output = graph_.outputs()[i];
+      const Value root = place_of(output).root;
+      if (!is_updated[root.index()] || !same(root.type().bytes(), output.type().bytes())) continue;
+      plan_.updated_inputs[i] = positions[root.index()];
+      is_updated[root.index()] = false;
+    }
+  }
+
   void assign_outer_blocks() {
     size_t block = 1;
     for (const Value input : graph_.inputs()) tensor(input).block = block++;
@@ -144,7 +189,7 @@ class MemoryPlanner {
     for (const Value output : graph_.outputs()) {
       const Value root = place_of(output).root;
       if (root.producer() != nullptr && !tensor(root).block &&
-          root.type().bytes() == output.type().bytes()) {
+          same(root.type().bytes(), output.type().bytes())) {
         tensor(root).block = block;
       }
       ++block;
@@ -171,7 +216,7 @@ class MemoryPlanner {
       std::optional<Lifetime>& lifetime = tensor(root).lifetime;
       if (tensor(root).block) return;
       if (!lifetime) {
-        lifetime = Lifetime{root.type().bytes(), step};
+        lifetime = Lifetime{root.type().bytes().seen(), step};
         roots_.push_back(root);
       }
       lifetime->last = step;
@@ -192,9 +237,9 @@ class MemoryPlanner {
         std::optional<Lifetime>& lifetime = tensor(root).lifetime;
         const auto objects = [&](const Port& other) {
           return place_of(other.value).root == root &&
-                 (!other.in_place || other.value.type().bytes() != lifetime->bytes);
+                 (!other.in_place || !same(other.value.type().bytes(), root.type().bytes()));
         };
-        if (!lifetime || lifetime->last != i || lifetime->bytes != y.type().bytes() ||
+        if (!lifetime || lifetime->last != i || !same(root.type().bytes(), y.type().bytes()) ||
             std::ranges::any_of(match.inputs, objects)) {
           continue;
         }
@@ -207,21 +252,19 @@ class MemoryPlanner {
 
   void assign_arena() {
     std::erase_if(roots_, [&](Value root) { return !tensor(root).lifetime; });
-    std::vector<Lifetime> lifetimes;
-    lifetimes.reserve(roots_.size());
-    for (const Value root : roots_) lifetimes.push_back(*tensor(root).lifetime);
-    const ArenaLayout layout = lay_out(lifetimes);
-    plan_.arena_bytes = layout.bytes;
-    for (size_t i = 0; i < roots_.size(); ++i) {
-      tensor(roots_[i]).offset = layout.offsets[i];
-      plan_.blocks.emplace_back(lifetimes[i], layout.offsets[i]);
+    for (const Value root : roots_) {
+      tensor(root).number = plan_.lifetimes.size();
+      plan_.lifetimes.push_back(*tensor(root).lifetime);
+      plan_.tensor_bytes.push_back(root.type().bytes());
     }
-
+    ArenaLayout layout = lay_out(plan_.lifetimes);
+    plan_.arena_bytes = layout.bytes;
+    plan_.offsets = std::move(layout.offsets);
     plan_.locations.resize(graph_.value_count());
     for (const Value value : used_) {
       const Place place = place_of(value);
       const Tensor& root = tensor(place.root);
-      plan_.locations[value.index()] = {root.block.value_or(0), root.offset + place.offset,
+      plan_.locations[value.index()] = {root.block.value_or(0), root.number, place.offset,
                                         place.pitch};
     }
   }
@@ -236,8 +279,9 @@ class MemoryPlanner {
 
 }  // namespace
 
-MemoryPlan plan_memory(const Partition& partition, bool optimize) {
-  return MemoryPlanner(partition, optimize).result();
+MemoryPlan plan_memory(const Partition& partition, bool optimize,
+                       const std::vector<bool>& disposable) {
+  return MemoryPlanner(partition, optimize, disposable).result();
 }
 
 }  // namespace fuselet

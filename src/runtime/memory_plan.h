@@ -10,10 +10,12 @@ namespace fuselet {
 /// the constants, numbered in that order.
 struct Location {
   size_t block = 0;
-  /// In bytes.
-  int64_t offset = 0;
+  /// In the arena: the tensor that it lies in.
+  size_t tensor = 0;
+  /// In bytes, from the start of that tensor or else of the block.
+  Extent offset = 0;
   /// As in `Operand`.
-  int64_t pitch = 0;
+  Extent pitch = 0;
 };
 
 struct MemoryPlan {
@@ -23,13 +25,22 @@ struct MemoryPlan {
   std::vector<bool> is_alias{};
   /// Each with whether all its readers take any alignment.
   std::vector<std::pair<Value, bool>> constants{};
+  /// By part: whether it overwrites a part of an input.
+  std::vector<bool> updates_an_input{};
+  /// By output: the input that it is, after such updates.
+  std::vector<std::optional<size_t>> updated_inputs{};
+
+  /// The tensors in the arena. Their lives count parts, and their offsets are for the seen shapes.
+  Extents tensor_bytes{};
+  std::vector<Lifetime> lifetimes{};
+  Ints offsets{};
   int64_t arena_bytes = 0;
-  /// What lies in the arena: its life in parts, and its offset.
-  std::vector<std::pair<Lifetime, int64_t>> blocks{};
 };
 
 /// Reshapes always become aliases. With `optimize`, so do the slices and concatenations whose
-/// neighbours allow it, and a step may overwrite an input that nothing else will read.
-MemoryPlan plan_memory(const Partition& partition, bool optimize);
+/// neighbours allow it, and a step may overwrite an input that nothing else will read. Of
+/// the graph's own inputs, a step may update those that are `disposable`.
+MemoryPlan plan_memory(const Partition& partition, bool optimize,
+                       const std::vector<bool>& disposable);
 
 }  // namespace fuselet

@@ -7,112 +7,206 @@
 #include "runtime/links.h"
 
 namespace fuselet {
+namespace {
 
-Plan::Plan(GraphPtr graph, const PlanOptions& options, WeightCache& weights)
-    : backends_(options.backends) {
+/// What a step and its description take on the heap beside their weights, as measured on average.
+constexpr int64_t bytes_for_a_step = 2048;
+
+void make_room(Scratch& all, const Scratch& one) {
+  all.per_thread = std::max(all.per_thread, round_up(one.per_thread, 2 * buffer_alignment));
+  all.shared = std::max(all.shared, round_up(one.shared, buffer_alignment));
+}
+
+}  // namespace
+
+Plan::Plan(GraphPtr graph, const PlanOptions& options, WeightCache& weights,
+           const std::vector<bool>& disposable) {
+  const bool is_open = graph->has_symbols();
+  const auto layout = std::make_shared<Layout>();
+  layout_ = layout;
+  layout->options = options;
+  layout->family = graph->family();
   Partition parts = partition(std::move(graph), options, weights);
-  for (const Value output : parts.graph->outputs()) require_memory(output.type().bytes());
-  if (options.only_checks && options.backends[0]->has_own_memory()) return;
-  const MemoryPlan memory = plan_memory(parts, options.optimize);
+  for (const Value output : parts.graph->outputs()) require_memory(output.type().bytes().seen());
+  if (options.only_checks && options.device) return;
+  parts.graph->blame({});
+  MemoryPlan memory = plan_memory(parts, options.optimize, disposable);
   arena_bytes_ = memory.arena_bytes;
   require_memory(arena_bytes_);
   if (options.only_checks) return;
   link_steps(parts, memory);
-  for (const Value output : parts.graph->outputs()) {
-    results_.push_back({memory.locations[output.index()], output.type().bytes()});
-  }
+  layout->reservation.emplace(std::ssize(parts.parts) * bytes_for_a_step +
+                              (is_open ? layout->family->bytes() : 0));
+
   for (const auto& [value, any_alignment] : memory.constants) {
     const Constant& constant = *value.constant();
     const auto read = any_alignment ? &Constant::read_unaligned : &Constant::read;
-    constants_.push_back(weights.get(Digest().add(constant.identity()).add(uint64_t{any_alignment}),
-                                     [&] { return (constant.*read)(); }));
+    layout->constants.push_back(
+        weights.get(Digest().add(constant.identity()).add(uint64_t{any_alignment}),
+                    [&] { return (constant.*read)(); }));
   }
   for (size_t i = 0; i < parts.parts.size(); ++i) {
     if (memory.is_alias[i]) continue;
+    may_stop_planning();
     auto& [match, descriptions, on_device, kernels] = parts.parts[i];
-    const Scratch scratch = match.step->prepare(weights);
-    scratch_.per_thread =
-        std::max(scratch_.per_thread, round_up(scratch.per_thread, 2 * buffer_alignment));
-    scratch_.shared = std::max(scratch_.shared, round_up(scratch.shared, buffer_alignment));
-    Entry entry{std::move(match.step), {}, match.inputs.size(), std::move(descriptions), on_device};
-    for (const Port& port : match.inputs)
-      entry.operands.push_back(memory.locations[port.value.index()]);
-    for (const Port& port : match.outputs)
-      entry.operands.push_back(memory.locations[port.value.index()]);
-    most_operands_ = std::max(most_operands_, entry.operands.size());
-    entries_.push_back(std::move(entry));
+    if (!match.nodes.empty()) parts.graph->blame(match.nodes.back()->origin);
+    match.step->pack(weights);
+    const Entry& entry = layout->entries.emplace_back(
+        Entry{match.inputs.size(), match.outputs.size(), std::move(descriptions), on_device,
+              memory.updates_an_input[i], is_open && match.step->is_open()});
+    if (entry.updates_an_input)
+      layout->updated_inputs.push_back(memory.locations[match.inputs[0].value.index()].block - 1);
+    const Scratch scratch = match.step->bind({});
+    make_room(scratch_, scratch);
+    if (!entry.is_open) make_room(layout->scratch, scratch);
+    steps_.push_back(std::move(match.step));
+    for (const std::vector<Port>* ports : {&match.inputs, &match.outputs}) {
+      for (const Port& port : *ports)
+        layout->locations.push_back(memory.locations[port.value.index()]);
+    }
+    layout->most_operands = std::max(layout->most_operands, entry.input_count + entry.output_count);
   }
-  block_count_ = 1 + parts.graph->inputs().size() + results_.size() + constants_.size();
+  for (const Value output : parts.graph->outputs()) {
+    layout->locations.push_back(memory.locations[output.index()]);
+    layout->results.push_back(
+        {output.type().bytes(), memory.updated_inputs[layout->results.size()]});
+  }
+  layout->block_count =
+      1 + parts.graph->inputs().size() + layout->results.size() + layout->constants.size();
+  if (is_open) layout->order = ArenaOrder(memory.lifetimes, memory.offsets);
+  layout->tensor_bytes = std::move(memory.tensor_bytes);
+  tensor_bytes_ = layout->tensor_bytes.seen();
+  tensor_offsets_ = std::move(memory.offsets);
+  place_operands({});
+}
+
+Plan::Plan(const Plan& other)
+    : layout_(other.layout_),
+      steps_(other.steps_),
+      places_(other.places_),
+      result_bytes_(other.result_bytes_),
+      tensor_bytes_(other.tensor_bytes_),
+      tensor_offsets_(other.tensor_offsets_),
+      arena_bytes_(other.arena_bytes_),
+      scratch_(other.scratch_) {
+  for (size_t i = 0; i < steps_.size(); ++i) {
+    if (layout_->entries[i].is_open) steps_[i] = steps_[i]->copy();
+  }
+}
+
+void Plan::bind(const Binding& binding) {
+  binding(layout_->tensor_bytes, tensor_bytes_);
+  arena_bytes_ = layout_->order.place(tensor_bytes_, tensor_offsets_);
+  require_memory(arena_bytes_);
+  place_operands(binding);
+  for (const int64_t bytes : result_bytes_) require_memory(bytes);
+  scratch_ = layout_->scratch;
+  for (size_t i = 0; i < steps_.size(); ++i) {
+    if (layout_->entries[i].is_open) make_room(scratch_, steps_[i]->bind(binding));
+  }
+}
+
+void Plan::place_operands(const Binding& binding) {
+  places_.resize(layout_->locations.size());
+  for (size_t i = 0; const Location& at : layout_->locations) {
+    const int64_t start = at.block == 0 ? tensor_offsets_[at.tensor] : 0;
+    places_[i++] = {at.block, start + binding(at.offset), binding(at.pitch)};
+  }
+  result_bytes_.clear();
+  for (const Result& result : layout_->results) result_bytes_.push_back(binding(result.bytes));
+}
+
+int64_t Plan::table_bytes() const {
+  const size_t bytes =
+      layout_->block_count * sizeof(std::byte*) + layout_->most_operands * sizeof(Operand);
+  return round_up(static_cast<int64_t>(bytes), buffer_alignment);
 }
 
 void Plan::reserve(Workspace& workspace) const {
   if (workspace.arena.size() < arena_bytes_) {
-    workspace.arena.reserve(arena_bytes_);
-    workspace.arena.populate();
+    workspace.arena.grow(arena_bytes_);
+    workspace.arena.populate(arena_bytes_);
   }
-  workspace.scratch.reserve(scratch_.shared + scratch_.per_thread * workspace.pool.size());
-  workspace.blocks.reserve(block_count_);
-  workspace.operands.reserve(most_operands_);
+  workspace.scratch.grow(scratch().shared + scratch_.per_thread * workspace.pool.size());
 }
 
 void Plan::run(std::span<const std::byte* const> inputs, std::span<std::byte* const> outputs,
-               Workspace& workspace) const {
+               Workspace& workspace, UndoLog* undo) const {
   reserve(workspace);
   const FloatMode mode(true);
-  std::vector<std::byte*>& blocks = workspace.blocks;
-  blocks.assign(1, workspace.arena.data());
-  // No step writes to an input or a constant.
-  for (const std::byte* input : inputs) blocks.push_back(const_cast<std::byte*>(input));
-  blocks.insert(blocks.end(), outputs.begin(), outputs.end());
-  for (const SharedBytes& constant : constants_)
-    blocks.push_back(const_cast<std::byte*>(constant.get()));
+  run(inputs, outputs, workspace.arena.data(),
+      {.pool = workspace.pool,
+       .shared_scratch = workspace.scratch.data(),
+       .thread_scratch = workspace.scratch.data() + scratch().shared,
+       .thread_scratch_stride = scratch_.per_thread,
+       .watchdog = &workspace.watchdog,
+       .undo = undo,
+       .device = workspace.devices.data()},
+      workspace.profile ? &*workspace.profile : nullptr);
+}
 
-  for (const Entry& entry : entries_) {
-    workspace.watchdog.check();
-    workspace.operands.clear();
-    for (const Location& at : entry.operands) {
-      workspace.operands.push_back({blocks[at.block] + at.offset, at.pitch});
-    }
-    const std::span<const Operand> operands = workspace.operands;
-    std::span<double> seconds;
-    if (workspace.profile) {
-      std::vector<double>& kept = (*workspace.profile)[entry.step.get()];
+void Plan::run(std::span<const std::byte* const> inputs, std::span<std::byte* const> outputs,
+               std::byte* arena, const StepContext& context, Profile* profile) const {
+  auto* const operands = reinterpret_cast<Operand*>(context.shared_scratch);
+  auto* const blocks = reinterpret_cast<std::byte**>(operands + layout_->most_operands);
+  std::byte** next = blocks;
+  *next++ = arena;
+  // No step writes to a constant, or to an input that is not disposable.
+  for (const std::byte* input : inputs) *next++ = const_cast<std::byte*>(input);
+  for (std::byte* output : outputs) *next++ = output;
+  for (const SharedBytes& constant : layout_->constants)
+    *next++ = const_cast<std::byte*>(constant.get());
+
+  StepContext own = context;
+  own.shared_scratch += table_bytes();
+  const Place* place = places_.data();
+  for (size_t index = 0; const Entry& entry : layout_->entries) {
+    const Step& step = *steps_[index++];
+    context.watchdog->check();
+    for (size_t i = 0; i < entry.input_count + entry.output_count; ++i, ++place)
+      operands[i] = {blocks[place->block] + place->offset, place->pitch};
+    own.inputs = {operands, entry.input_count};
+    own.outputs = {operands + entry.input_count, entry.output_count};
+    own.undo = entry.updates_an_input ? context.undo : nullptr;
+    own.seconds = {};
+    if (profile != nullptr) {
+      std::vector<double>& kept = (*profile)[&step];
       kept.resize(entry.descriptions.size());
-      seconds = kept;
+      own.seconds = kept;
     }
     using Clock = std::chrono::steady_clock;
-    const bool timed = workspace.profile && !entry.on_device;
+    const bool timed = profile != nullptr && !entry.on_device;
     const Clock::time_point start = timed ? Clock::now() : Clock::time_point{};
     try {
-      entry.step->run({operands.first(entry.input_count), operands.subspan(entry.input_count),
-                       workspace.pool, workspace.scratch.data(),
-                       workspace.scratch.data() + scratch_.shared, scratch_.per_thread,
-                       &workspace.device, seconds});
+      step.run(own);
     } catch (const Error& error) {
       if (entry.on_device) throw;
-      fail("{}: {}", join(entry.descriptions[0].nodes), error.what());
+      fail("{}: {}", join(entry.descriptions[0].step.nodes), error.what());
     }
-    if (timed) seconds[0] += std::chrono::duration<double>(Clock::now() - start).count();
+    if (timed) own.seconds[0] += std::chrono::duration<double>(Clock::now() - start).count();
   }
-  for (size_t i = 0; i < results_.size(); ++i) {
-    const std::byte* result = blocks[results_[i].location.block] + results_[i].location.offset;
-    if (result != outputs[i]) std::copy_n(result, results_[i].bytes, outputs[i]);
+  for (size_t i = 0; i < result_bytes_.size(); ++i, ++place) {
+    const std::byte* result = blocks[place->block] + place->offset;
+    if (result != outputs[i] && !input_that_becomes(i))
+      std::copy_n(result, result_bytes_[i], outputs[i]);
   }
 }
 
-void Plan::describe(std::vector<PlanStep>& steps, const Workspace* workspace) const {
+void Plan::describe(std::vector<PlanStep>& steps, const Binding& binding,
+                    const Profile* profile) const {
   const size_t earlier = steps.size();
-  for (const Entry& entry : entries_) {
-    const size_t first = steps.size();
-    steps.insert(steps.end(), entry.descriptions.begin(), entry.descriptions.end());
-    for (PlanStep& step : std::span(steps).subspan(first)) {
+  for (size_t index = 0; index < steps_.size(); ++index) {
+    const bool is_timed = profile != nullptr && profile->contains(steps_[index].get());
+    for (size_t kernel = 0; const Description& description : layout_->entries[index].descriptions) {
+      PlanStep& step = steps.emplace_back(description.step);
+      step.multiply_adds = binding(description.multiply_adds);
+      step.bytes = binding(description.bytes);
       for (size_t& position : step.follows) position += earlier;
-      for (ArenaBlock& block : step.blocks) block.last_step += earlier;
+      for (const auto& [tensor, last_step] : description.tensors)
+        step.blocks.push_back(
+            {tensor_offsets_[tensor], tensor_bytes_[tensor], earlier + last_step});
+      if (is_timed) step.seconds = profile->at(steps_[index].get())[kernel++];
     }
-    if (workspace == nullptr || !workspace->profile) continue;
-    const auto timed = workspace->profile->find(entry.step.get());
-    for (size_t i = first; timed != workspace->profile->end() && i < steps.size(); ++i)
-      steps[i].seconds = timed->second[i - first];
   }
 }
 

@@ -1,13 +1,16 @@
 // A graph made ready to run: steps with packed weights, and a place for every tensor.
 #pragma once
 
-#include <optional>
+#include <unordered_map>
 
+#include <algorithm>
 #include "base/cores.h"
 #include "runtime/memory_plan.h"
-#include "runtime/watchdog.h"
 
 namespace fuselet {
+
+/// The seconds that each step's kernels have taken.
+using Profile = std::unordered_map<const Step*, std::vector<double>>;
 
 /// The memory and threads that a session lends to each plan in turn.
 struct Workspace {
@@ -17,54 +20,118 @@ struct Workspace {
   Watchdog watchdog;
   Buffer arena;
   Buffer scratch;
-  std::vector<std::byte*> blocks;
-  std::vector<Operand> operands;
-  std::unique_ptr<DeviceState> device;
-  /// The seconds that each step's kernels have taken. Absent unless runs are profiled.
-  std::optional<std::unordered_map<const Step*, std::vector<double>>> profile;
+  /// For a plan, and for the plans nested in it.
+  std::array<std::unique_ptr<DeviceState>, 2> devices;
+  /// Absent unless runs are profiled.
+  std::optional<Profile> profile;
 };
 
-/// Immutable, so any number of sessions can run it at once.
+/// A new plan is bound to the shapes that were seen, and any number of sessions can run it at once.
+/// For other shapes of its family, a session binds a copy, which shares the weights.
 class Plan {
  public:
   Plan() = default;
-  Plan(GraphPtr graph, const PlanOptions& options, WeightCache& weights);
+  /// `disposable` says which inputs the plan may overwrite. It may be shorter than they are.
+  Plan(GraphPtr graph, const PlanOptions& options, WeightCache& weights,
+       const std::vector<bool>& disposable = {});
+  Plan(const Plan& other);
+  Plan(Plan&&) = default;
+  Plan& operator=(const Plan&) = delete;
+  Plan& operator=(Plan&&) = default;
+  ~Plan() = default;
+
+  /// Schedules the steps and places the tensors. After an error, it must be bound again.
+  void bind(const Binding& binding);
+
+  /// The input whose bytes become an output, if it is updated in place. `run` ignores that output's
+  /// pointer.
+  [[nodiscard]] std::optional<size_t> input_that_becomes(size_t output) const {
+    return layout_->results[output].updated_input;
+  }
+
+  /// Whether it overwrites a part of that input.
+  [[nodiscard]] bool updates_input(size_t input) const {
+    return std::ranges::count(layout_->updated_inputs, input) > 0;
+  }
 
   /// Makes the room that a run needs.
   void reserve(Workspace& workspace) const;
-  /// Allocates only if the workspace has not yet run a plan as large.
-  void run(std::span<const std::byte* const> inputs, std::span<std::byte* const> outputs,
-           Workspace& workspace) const;
 
-  /// Appends the steps, with their times if `workspace` has a profile.
-  void describe(std::vector<PlanStep>& steps, const Workspace* workspace = nullptr) const;
+  /// Allocates only if the workspace has not yet run a plan as large. What it overwrites of its
+  /// inputs is saved in `undo`, unless that is null.
+  void run(std::span<const std::byte* const> inputs, std::span<std::byte* const> outputs,
+           Workspace& workspace, UndoLog* undo = nullptr) const;
+
+  /// The same in the caller's memory: `arena`, and the scratch of `context`.
+  void run(std::span<const std::byte* const> inputs, std::span<std::byte* const> outputs,
+           std::byte* arena, const StepContext& context, Profile* profile = nullptr) const;
+
+  /// Appends the steps, with their times if there is a profile. `binding` is the latest.
+  void describe(std::vector<PlanStep>& steps, const Binding& binding = {},
+                const Profile* profile = nullptr) const;
+
   [[nodiscard]] int64_t arena_bytes() const { return arena_bytes_; }
+  [[nodiscard]] Scratch scratch() const {
+    return {scratch_.per_thread, table_bytes() + scratch_.shared};
+  }
 
  private:
   struct Entry {
-    std::unique_ptr<const Step> step;
-    /// The inputs, then the outputs.
-    std::vector<Location> operands;
     size_t input_count = 0;
-    std::vector<PlanStep> descriptions;
+    size_t output_count = 0;
+    std::vector<Description> descriptions{};
     /// If so, it times its kernels itself.
     bool on_device = false;
+    bool updates_an_input = false;
+    /// Whether its step depends on open extents, so that each copy of the plan has its own.
+    bool is_open = false;
   };
-
   struct Result {
-    Location location;
-    int64_t bytes = 0;
+    Extent bytes = 0;
+    std::optional<size_t> updated_input{};
   };
 
-  /// Steps refer to the backend that made them.
-  std::vector<std::shared_ptr<const Backend>> backends_;
-  std::vector<Entry> entries_;
-  std::vector<SharedBytes> constants_;
-  std::vector<Result> results_;
+  /// What all copies share.
+  struct Layout {
+    /// Steps refer to the backend that made them, and extents to their family.
+    PlanOptions options;
+    std::shared_ptr<const ShapeFamily> family;
+    std::vector<Entry> entries{};
+    /// Of each entry's inputs and outputs in turn, and then of the results.
+    std::vector<Location> locations{};
+    std::vector<Result> results{};
+    std::vector<size_t> updated_inputs{};
+    std::vector<SharedBytes> constants{};
+    Extents tensor_bytes{};
+    ArenaOrder order{};
+    /// Of the steps that are not open.
+    Scratch scratch{};
+    size_t block_count = 0;
+    size_t most_operands = 0;
+    std::optional<Reservation> reservation{};
+  };
+
+  /// A `Location` as numbers.
+  struct Place {
+    size_t block = 0;
+    int64_t offset = 0;
+    int64_t pitch = 0;
+  };
+
+  /// A run keeps the addresses of its blocks and of one step's operands at the start of its
+  /// scratch.
+  [[nodiscard]] int64_t table_bytes() const;
+  void place_operands(const Binding& binding);
+
+  std::shared_ptr<const Layout> layout_;
+  std::vector<std::shared_ptr<Step>> steps_;
+  std::vector<Place> places_;
+  Ints result_bytes_;
+  /// Of the tensors in the arena.
+  Ints tensor_bytes_;
+  Ints tensor_offsets_;
   int64_t arena_bytes_ = 0;
   Scratch scratch_;
-  size_t block_count_ = 0;
-  size_t most_operands_ = 0;
 };
 
 }  // namespace fuselet

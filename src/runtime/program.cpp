@@ -9,18 +9,6 @@
 namespace fuselet {
 namespace {
 
-constexpr size_t most_plans_per_segment = 32;
-/// A loop that slices by its counter needs a plan for each iteration, and meets them in the worst
-/// order for a cache that is too small. So there, short functions keep more.
-constexpr size_t most_planned_statements_in_a_loop = 32'768;
-constexpr size_t most_plans_in_a_loop = 2048;
-
-size_t most_plans(const Function& function, bool in_loop) {
-  if (!in_loop) return most_plans_per_segment;
-  return std::clamp(most_planned_statements_in_a_loop / function.statements.size(),
-                    most_plans_per_segment, most_plans_in_a_loop);
-}
-
 std::vector<size_t> find_last_uses(const Function& function) {
   std::vector<size_t> last_uses(function.symbols.size());
   const auto use = [&](const std::vector<SymbolId>& symbols, size_t position) {
@@ -42,31 +30,76 @@ Program::Program(Module module, PlanOptions options)
   for (const Function& function : module_.functions) last_uses_.push_back(find_last_uses(function));
 }
 
-std::shared_ptr<const Segment> Program::segment(size_t function, size_t begin,
-                                                std::span<const Slot> slots, bool in_loop) const {
-  const auto no_fork = delay_forks();
-  const std::lock_guard lock(mutex_);
-  const FloatMode mode(false);
-  auto& cached = segments_[{function, begin}];
-  const auto found =
-      std::ranges::find_if(cached, [&](const auto& segment) { return segment->fits(slots); });
-  if (found != cached.end()) {
+std::shared_ptr<BoundSegment> Program::find(size_t function, size_t begin,
+                                            std::span<const Slot> slots) const {
+  std::shared_ptr<const Segment> segment;
+  {
+    const auto no_fork = delay_forks();
+    const std::lock_guard lock(mutex_);
+    auto& cached = segments_[{function, begin}];
+    Ints sizes;
+    Binding binding;
+    const auto found = std::ranges::find_if(cached, [&](const auto& each) {
+      return each->reads(slots, sizes) && (sizes.empty() || each->family->bind(sizes, binding));
+    });
+    if (found == cached.end()) return nullptr;
     std::rotate(cached.begin(), found, found + 1);
-    return cached.front();
+    segment = cached.front();
   }
+  return std::make_shared<BoundSegment>(std::move(segment));
+}
 
+std::shared_ptr<Segment> Program::make_segment(size_t function, size_t begin,
+                                               std::span<const Slot> slots, bool is_open) const {
   auto segment = std::make_shared<Segment>();
-  GraphPtr graph =
-      trace(module_, module_.functions[function], last_uses_[function], begin, slots, *segment);
+  if (is_open) segment->family = std::make_shared<ShapeFamily>();
+  try {
+    GraphPtr graph =
+        trace(module_, module_.functions[function], last_uses_[function], begin, slots, *segment);
+    segment->plan = Plan(std::move(graph), options_, weights_, segment->disposable);
+  } catch (const NeedsNumbers&) {
+    return make_segment(function, begin, slots, false);
+  } catch (const Error&) {
+    // With numbers, more folds away. That may avoid a limit, or a fallback that `strict` forbids.
+    if (segment->sources.empty()) throw;
+    return make_segment(function, begin, slots, false);
+  }
+  if (is_open) segment->family->freeze();
+  for (Segment::Guard& guard : segment->guards) {
+    const size_t input = std::ranges::find(segment->inputs, guard.symbol) - segment->inputs.begin();
+    guard.is_overwritten = slots[guard.symbol].is_disposable && segment->plan.updates_input(input);
+  }
+  return segment;
+}
+
+std::shared_ptr<BoundSegment> Program::plan(size_t function, size_t begin,
+                                            std::span<const Slot> slots, Watchdog* watchdog) const {
+  const PlanningScope scope(watchdog);
+  const FloatMode mode(false);
+  const std::shared_ptr<const Segment> segment =
+      make_segment(function, begin, slots, !options_.device);
   // A trace without elements that stops at once says nothing about a run with them.
   const auto lacks_elements = [&](SymbolId symbol) { return slots[symbol].data == nullptr; };
-  if (segment->end == begin && std::ranges::any_of(segment->inputs, lacks_elements)) return segment;
-  segment->plan = Plan(std::move(graph), options_, weights_);
-  if (begin == 0 && cached.empty()) {
+  if (segment->end == begin && std::ranges::any_of(segment->inputs, lacks_elements))
+    return std::make_shared<BoundSegment>(segment);
+  // Another thread may have made the same plan meanwhile.
+  if (std::shared_ptr<BoundSegment> earlier = find(function, begin, slots)) return earlier;
+  std::shared_ptr<const Segment> dropped;
+  bool is_first = false;
+  {
+    const std::lock_guard lock(mutex_);
+    auto& cached = segments_[{function, begin}];
+    is_first = begin == 0 && cached.empty();
+    cached.insert(cached.begin(), segment);
+    if (cached.size() > most_segments) {
+      dropped = std::move(cached.back());
+      cached.pop_back();
+    }
+  }
+  if (is_first) {
     for (const FilePtr& file : module_.files) file->release(file->bytes());
   }
-  if (cached.size() >= most_plans(module_.functions[function], in_loop)) cached.pop_back();
-  return *cached.insert(cached.begin(), std::move(segment));
+  return std::make_shared<BoundSegment>(segment);
 }
 
 std::vector<Slot> Program::initial_slots(size_t function) const {
@@ -77,17 +110,21 @@ std::vector<Slot> Program::initial_slots(size_t function) const {
   return slots;
 }
 
-Program::Outline Program::outline(size_t index, const Types& inputs) const {
+Program::Outline Program::outline(size_t index, std::span<const Slot> inputs) const {
   const Function& function = module_.functions[index];
   std::vector<Slot> slots = initial_slots(index);
-  for (size_t i = 0; i < inputs.size(); ++i) slots[function.inputs[i]].type = &inputs[i];
+  for (size_t i = 0; i < inputs.size(); ++i) slots[function.inputs[i]] = inputs[i];
 
   Outline outline;
-  std::vector<std::shared_ptr<const Segment>> held;
-  for (size_t position = 0; position < function.statements.size(); position = held.back()->end) {
-    const Segment& next = *held.emplace_back(segment(index, position, slots));
-    if (next.end == position) {
-      PlanStep rest{.backend = std::string(options_.backends[0]->name()),
+  std::vector<std::shared_ptr<BoundSegment>> held;
+  for (size_t position = 0; position < function.statements.size();
+       position = held.back()->segment().end) {
+    held.push_back(find(index, position, slots));
+    if (!held.back()) held.back() = plan(index, position, slots, nullptr);
+    BoundSegment& next = *held.back();
+    if (next.fits(slots) == BoundSegment::Fit::after_binding) next.bind();
+    if (next.segment().end == position) {
+      PlanStep rest{.backend = std::string(options_.first().name()),
                     .kernel = "planned during the run, from the values computed so far"};
       for (size_t i = position; i < function.statements.size(); ++i) {
         rest.nodes.push_back(function.statements[i].label);
@@ -95,10 +132,9 @@ Program::Outline Program::outline(size_t index, const Types& inputs) const {
       outline.steps.push_back(std::move(rest));
       return outline;
     }
-    next.plan.describe(outline.steps);
-    for (const Segment::Result& result : next.results) {
-      slots[result.symbol] = {.type = &result.type, .constant = result.constant};
-    }
+    next.describe(outline.steps);
+    for (size_t i = 0; const Segment::Result& result : next.segment().results)
+      slots[result.symbol] = next.result(i++);
   }
   for (const SymbolId output : function.outputs) outline.outputs.push_back(*slots[output].type);
   return outline;

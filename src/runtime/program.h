@@ -4,7 +4,7 @@
 #include <map>
 #include <mutex>
 
-#include "runtime/segment.h"
+#include "runtime/bound_segment.h"
 
 namespace fuselet {
 
@@ -15,10 +15,18 @@ class Program {
 
   [[nodiscard]] const Module& module() const { return module_; }
 
-  /// The segment from statement `begin` that fits `slots`, planned now if the cache has none.
-  [[nodiscard]] std::shared_ptr<const Segment> segment(size_t function, size_t begin,
-                                                       std::span<const Slot> slots,
-                                                       bool in_loop = false) const;
+  /// A segment from statement `begin` that fits `slots`, if one has been planned.
+  [[nodiscard]] std::shared_ptr<BoundSegment> find(size_t function, size_t begin,
+                                                   std::span<const Slot> slots) const;
+
+  /// Plans one. No lock is held meanwhile, so other sessions go on running and planning. The
+  /// watchdog, which may be null, can stop it.
+  [[nodiscard]] std::shared_ptr<BoundSegment> plan(size_t function, size_t begin,
+                                                   std::span<const Slot> slots,
+                                                   Watchdog* watchdog) const;
+
+  /// The most that are kept for one first statement.
+  static constexpr size_t most_segments = 32;
 
   /// The slots of a function before it has its inputs: only the constants are set.
   [[nodiscard]] std::vector<Slot> initial_slots(size_t function) const;
@@ -27,11 +35,15 @@ class Program {
   struct Outline {
     std::vector<PlanStep> steps;
     /// Empty if the outputs' shapes depend on elements.
-    Types outputs;
+    TensorTypes outputs;
   };
-  [[nodiscard]] Outline outline(size_t function, const Types& inputs) const;
+  [[nodiscard]] Outline outline(size_t function, std::span<const Slot> inputs) const;
 
  private:
+  [[nodiscard]] std::shared_ptr<Segment> make_segment(size_t function, size_t begin,
+                                                      std::span<const Slot> slots,
+                                                      bool is_open) const;
+
   Module module_;
   PlanOptions options_;
   /// By function and symbol. A function's outputs are read after its last statement.

@@ -29,10 +29,20 @@ class Tracer {
       for (const SymbolId symbol : function_.statements[i].outputs) {
         if (symbol == no_symbol || last_uses[symbol] < end) continue;
         const Value value = scope_[symbol];
-        segment_.results.push_back({symbol, value.type(), value.constant()});
-        if (!value.constant()) outputs.push_back(value);
+        Segment::Result& result = segment_.results.emplace_back(
+            Segment::Result{.symbol = symbol, .type = value.type(), .constant = value.constant()});
+        for (int axis = 0; axis < value.rank(); ++axis) {
+          if (!value.extent(axis).is_fixed()) result.open_axes |= AxisSet{1} << axis;
+        }
+        if (const auto* list = made_by<ExtentList>(value)) {
+          result.elements = list->elements;
+        } else if (!value.constant()) {
+          outputs.push_back(value);
+        }
       }
     }
+    for (const SymbolId input : segment_.inputs)
+      segment_.disposable.push_back(slots_[input].is_disposable && last_uses[input] < end);
     graph_->finish(std::move(outputs));
     return std::move(graph_);
   }
@@ -47,11 +57,52 @@ class Tracer {
       } catch (const NeedsValue& need) {
         // A value that the first statement computes itself can only be had by folding it.
         const bool is_input = need.value.producer() == nullptr;
+        if (is_input && take_as_extents(need.value)) continue;
         if (!(is_input || (is_first && lowers)) || !assume_sources_of(need.value)) return false;
       } catch (const NeedsExecutor&) {
         return false;
       }
     }
+  }
+
+  [[nodiscard]] SymbolId symbol_of(Value input) const {
+    return segment_.inputs[std::ranges::find(graph_->inputs(), input) - graph_->inputs().begin()];
+  }
+
+  void replace(Value input, Value known) {
+    for (auto& [other, bound] : scope_) {
+      if (bound == input) bound = known;
+    }
+  }
+
+  Extent add_symbol(const Segment::Source& source, int64_t seen) {
+    segment_.sources.push_back(source);
+    const std::string& name = function_.symbols[source.symbol].name;
+    return segment_.family->add_symbol(
+        text("{} {} of \"{}\"", source.is_element ? "element" : "axis", source.index, name), seen);
+  }
+
+  /// Makes a symbol of each element of a short tensor, such as a count or a slice's start.
+  bool take_as_extents(Value input) {
+    const SymbolId symbol = symbol_of(input);
+    const Slot& slot = slots_[symbol];
+    const DataType dtype = input.dtype();
+    const bool counts = dtype == DataType::int32 || dtype == DataType::int64 || slot.holds_extents;
+    if (!segment_.family || !counts || slot.data == nullptr || !input.shape().is_fixed() ||
+        input.size() == 0 || input.size() > ExtentList::longest) {
+      return false;
+    }
+    const Ints seen = Array{slot.type, slot.data}.read<int64_t>();
+    // A bound such as INT64_MAX stands for "to the end", and is no extent.
+    const auto is_huge = [](int64_t each) { return each > max_elements || each < -max_elements; };
+    if (std::ranges::any_of(seen, is_huge)) return false;
+    Extents elements;
+    for (const int64_t each : seen)
+      elements.push_back(add_symbol({symbol, true, static_cast<int>(elements.size())}, each));
+    const Value list = graph_->extents(dtype, input.shape(), std::move(elements));
+    list.set_name(input.name());
+    replace(input, list);
+    return true;
   }
 
   /// Turns the inputs that `value` depends on into constants. Returns whether there were any.
@@ -63,20 +114,17 @@ class Tracer {
       pending.pop_back();
       if (!next || next.constant() || !seen.insert(next.index()).second) continue;
       if (const Node* node = next.producer()) {
+        if (!node->op->is_fixed() || !next.shape().is_fixed()) throw NeedsNumbers{};
         pending.insert(pending.end(), node->inputs.begin(), node->inputs.end());
         continue;
       }
-      const SymbolId symbol =
-          segment_.inputs[std::ranges::find(graph_->inputs(), next) - graph_->inputs().begin()];
+      const SymbolId symbol = symbol_of(next);
       Segment::Guard& guard = *std::ranges::find(segment_.guards, symbol, &Segment::Guard::symbol);
       if (guard.elements || (slots_[symbol].data == nullptr && next.size() > 0)) return false;
       const ConstantPtr bytes =
           Constant::copy_of({slots_[symbol].data, static_cast<size_t>(next.type().bytes())});
       guard.elements = bytes->read();
-      const Value known = graph_->add_constant(next.type(), bytes);
-      for (auto& [other, bound] : scope_) {
-        if (bound == next) bound = known;
-      }
+      replace(next, graph_->add_constant(next.type(), bytes));
       assumed = true;
     }
     return assumed;
@@ -90,14 +138,31 @@ class Tracer {
     if (symbol.constant) {
       value = graph_->add_constant(symbol.type, symbol.constant);
     } else {
-      const Slot& slot = slots_[id];
-      segment_.guards.push_back({id, *slot.type, slot.constant});
-      if (!slot.constant) segment_.inputs.push_back(id);
-      value = slot.constant ? graph_->add_constant(*slot.type, slot.constant)
-                            : graph_->add_input(*slot.type);
+      value = read_slot(id);
     }
     value.set_name(symbol.name);
+    if (!value.constant() && slots_[id].holds_extents) take_as_extents(value);
     return value;
+  }
+
+  Value read_slot(SymbolId id) {
+    const Slot& slot = slots_[id];
+    Segment::Guard& guard =
+        segment_.guards.emplace_back(Segment::Guard{.symbol = id,
+                                                    .type = *slot.type,
+                                                    .constant = slot.constant,
+                                                    .holds_extents = slot.holds_extents});
+    ValueType type = *slot.type;
+    for (int axis = 0; segment_.family && axis < type.rank(); ++axis) {
+      if (!slot.has_open_extent(axis)) continue;
+      guard.open_axes |= AxisSet{1} << axis;
+      type.shape[axis] = add_symbol({id, false, axis}, slot.type->shape[axis]);
+      // Guarding this once settles the many comparisons with 0 and 1.
+      require(type.shape[axis] > 1, "an open extent must be above 1");
+    }
+    if (slot.constant) return graph_->add_constant(std::move(type), slot.constant);
+    segment_.inputs.push_back(id);
+    return graph_->add_input(std::move(type));
   }
 
   Values read(const std::vector<SymbolId>& ids, const Function& function, Scope& scope) {
@@ -110,10 +175,11 @@ class Tracer {
   void lower(const Statement& statement, const Function& function, Scope& scope) {
     if (std::holds_alternative<Loop>(statement.action)) throw NeedsExecutor{};
     try {
+      graph_->origin = {&statement.label};
+      graph_->blame(graph_->origin);
       const Values inputs = read(statement.inputs, function, scope);
       Values outputs;
       if (const auto* lowering = std::get_if<Lowering>(&statement.action)) {
-        graph_->origin = {&statement.label};
         outputs = (*lowering)(*graph_, inputs);
       } else if (const auto* branch = std::get_if<If>(&statement.action)) {
         outputs =
@@ -148,17 +214,28 @@ class Tracer {
   const Function& function_;
   std::span<const Slot> slots_;
   Segment& segment_;
-  GraphPtr graph_ = std::make_unique<Graph>();
+  GraphPtr graph_ = std::make_unique<Graph>(segment_.family);
   Scope scope_;
   int64_t inlined_ = 0;
 };
 
 }  // namespace
 
-bool Segment::fits(std::span<const Slot> slots) const {
-  return std::ranges::all_of(guards, [&](const Guard& guard) {
+bool Segment::reads(std::span<const Slot> slots, Ints& sizes) const {
+  const auto holds = [&](const Guard& guard) {
     const Slot& slot = slots[guard.symbol];
-    if (slot.type->dtype != guard.type.dtype || slot.type->shape != guard.type.shape) return false;
+    if (slot.type->dtype != guard.type.dtype || slot.type->rank() != guard.type.rank() ||
+        slot.holds_extents != guard.holds_extents ||
+        (guard.is_overwritten && !slot.is_disposable)) {
+      return false;
+    }
+    // Were an extent fixed in one plan and open in another, the order of runs would pick the plan.
+    for (int axis = 0; axis < guard.type.rank(); ++axis) {
+      const bool is_open = (guard.open_axes >> axis & 1) != 0;
+      if (family && is_open != slot.has_open_extent(axis)) return false;
+      if ((!is_open || guard.elements) && slot.type->shape[axis] != guard.type.shape[axis])
+        return false;
+    }
     if (slot.constant || guard.constant) {
       return slot.constant && guard.constant &&
              slot.constant->identity() == guard.constant->identity();
@@ -166,7 +243,20 @@ bool Segment::fits(std::span<const Slot> slots) const {
     const int64_t bytes = guard.elements ? guard.type.bytes() : 0;
     return bytes == 0 ||
            (slot.data != nullptr && std::equal(slot.data, slot.data + bytes, guard.elements.get()));
-  });
+  };
+  if (!std::ranges::all_of(guards, holds)) return false;
+  sizes.resize(sources.size());
+  for (size_t i = 0; const auto& [symbol, is_element, index] : sources) {
+    const Slot& slot = slots[symbol];
+    if (!is_element) {
+      sizes[i++] = slot.type->shape[index];
+      continue;
+    }
+    if (slot.data == nullptr || index >= slot.type->size()) return false;
+    read_elements(slot.type->dtype, slot.data + index * size_of(slot.type->dtype), 1,
+                  std::span(&sizes[i++], 1));
+  }
+  return true;
 }
 
 GraphPtr trace(const Module& module, const Function& function, std::span<const size_t> last_uses,

@@ -83,7 +83,7 @@ class Turns {
 
 }  // namespace
 
-void form_stages(Partition& partition, const Backend& device, WeightCache& weights) {
+void form_stages(Partition& partition, const DeviceBackend& device, WeightCache& weights) {
   Turns turns(partition);
   std::vector<CompiledStage> compiled = device.compile(turns.stages, weights);
   partition.parts.clear();
@@ -100,7 +100,7 @@ void form_stages(Partition& partition, const Backend& device, WeightCache& weigh
     for (const Value value : turns.stages[i].uploads) part.match.inputs.push_back({value});
     for (const Value value : turns.stages[i].downloads) part.match.outputs.push_back({value});
     for (CompiledStage::Kernel& kernel : compiled[i].kernels) {
-      PlanStep& description = part.descriptions.emplace_back(describe(kernel.match));
+      PlanStep& description = part.descriptions.emplace_back(describe(kernel.match)).step;
       description.backend = device.name();
       description.source = std::move(kernel.source);
       part.kernels.push_back(std::move(kernel.match));

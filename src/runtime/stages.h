@@ -6,6 +6,6 @@
 namespace fuselet {
 
 /// Replaces the parts that are `on_device` by one for each stage. No tensor crosses twice.
-void form_stages(Partition& partition, const Backend& device, WeightCache& weights);
+void form_stages(Partition& partition, const DeviceBackend& device, WeightCache& weights);
 
 }  // namespace fuselet

@@ -64,7 +64,7 @@ class OperatorCase : public testing::TestWithParam<Case> {
 };
 
 TEST_P(OperatorCase, AgreesWithTheReference) {
-  const std::shared_ptr<const Backend> reference = make_reference_backend();
+  const std::shared_ptr<const HostBackend> reference = make_reference_backend();
   const int first = GTEST_FLAG_GET(random_seed);
   const int seeds = seed_count(GetParam().seeds);
   for (const DataType dtype : GetParam().dtypes) {

@@ -34,15 +34,15 @@ TEST(Graph, RefusesANodeWhoseOperandsDoNotFit) {
 }
 
 TEST(Graph, ValuesOfOneShapeKeepTheirOwnElementTypeAndQuantization) {
-  const Types types{pair,
-                    {DataType::int8, {2}},
-                    {DataType::int8, {2}, {{0.5}, {0}}},
-                    {DataType::int8, {2}, {{0.25}, {0}}},
-                    {DataType::int8, {2}, {{0.25}, {1}}},
-                    pair};
+  const TensorTypes types{pair,
+                          {DataType::int8, {2}},
+                          {DataType::int8, {2}, {{0.5}, {0}}},
+                          {DataType::int8, {2}, {{0.25}, {0}}},
+                          {DataType::int8, {2}, {{0.25}, {1}}},
+                          pair};
   Graph graph;
   for (const TensorType& type : types) graph.add_input(type);
-  for (size_t i = 0; i < types.size(); ++i) EXPECT_EQ(graph.inputs()[i].type(), types[i]);
+  for (size_t i = 0; i < types.size(); ++i) EXPECT_EQ(graph.inputs()[i].type().seen(), types[i]);
 }
 
 TEST(Verifier, RefusesAValueOfAnotherGraph) {

@@ -24,9 +24,14 @@ class GuardedStep final : public Step {
   GuardedStep(std::unique_ptr<Step> step, std::string kernel)
       : step_(std::move(step)), kernel_(std::move(kernel)) {}
 
-  Scratch prepare(WeightCache& weights) override {
-    scratch_ = step_->prepare(weights);
+  void pack(WeightCache& weights) override { step_->pack(weights); }
+  Scratch bind(const Binding& binding) override {
+    scratch_ = step_->bind(binding);
     return {};
+  }
+  [[nodiscard]] bool is_open() const override { return step_->is_open(); }
+  [[nodiscard]] std::unique_ptr<Step> copy() const override {
+    return std::make_unique<GuardedStep>(step_->copy(), kernel_);
   }
 
   void run(const StepContext& context) const override {
@@ -35,7 +40,8 @@ class GuardedStep final : public Step {
     const int64_t stride = own_size + 4 * buffer_alignment;
     const GuardedBytes shared(shared_size);
     const GuardedBytes own(stride * (context.pool.size() - 1) + own_size);
-    step_->run({context.inputs, context.outputs, context.pool, shared.data(), own.data(), stride});
+    step_->run({context.inputs, context.outputs, context.pool, shared.data(), own.data(), stride,
+                context.watchdog, context.undo});
 
     bool intact = shared.guards_are_intact() && own.guards_are_intact() &&
                   is_poison(shared.data() + scratch_.shared, shared.data() + shared_size);
@@ -53,9 +59,9 @@ class GuardedStep final : public Step {
   Scratch scratch_;
 };
 
-class GuardedBackend final : public Backend {
+class GuardedBackend final : public HostBackend {
  public:
-  explicit GuardedBackend(std::unique_ptr<Backend> backend) : backend_(std::move(backend)) {}
+  explicit GuardedBackend(std::unique_ptr<HostBackend> backend) : backend_(std::move(backend)) {}
 
   [[nodiscard]] std::string_view name() const override { return backend_->name(); }
 
@@ -72,7 +78,7 @@ class GuardedBackend final : public Backend {
   }
 
  private:
-  std::unique_ptr<Backend> backend_;
+  std::unique_ptr<HostBackend> backend_;
 };
 
 }  // namespace
@@ -99,7 +105,7 @@ bool GuardedBytes::guards_are_intact() const {
          is_poison(data() + bytes_.size(), accessible_.data() + accessible_.size());
 }
 
-std::shared_ptr<const Backend> with_guarded_scratch(std::unique_ptr<Backend> backend) {
+std::shared_ptr<const HostBackend> with_guarded_scratch(std::unique_ptr<HostBackend> backend) {
   return std::make_shared<GuardedBackend>(std::move(backend));
 }
 

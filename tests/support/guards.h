@@ -32,6 +32,6 @@ class GuardedBytes {
 
 /// The same backend, whose steps run on poisoned scratch of just the size that they asked for.
 /// They throw `Error` if they write beyond it.
-std::shared_ptr<const Backend> with_guarded_scratch(std::unique_ptr<Backend> backend);
+std::shared_ptr<const HostBackend> with_guarded_scratch(std::unique_ptr<HostBackend> backend);
 
 }  // namespace fuselet::test

@@ -19,7 +19,7 @@ class OnOpencl : public testing::Test {
 
   [[nodiscard]] PlanOptions options() const {
     PlanOptions all = native_cpu();
-    all.backends.insert(all.backends.begin(), make_opencl_backend(target));
+    all.device = make_opencl_backend(target);
     return all;
   }
 

@@ -28,7 +28,7 @@ class Runner {
 
  private:
   Tensors inputs_;
-  Types output_types_;
+  TensorTypes output_types_;
   WeightCache weights_;
   Plan plan_;
   int runs_ = 0;

@@ -15,8 +15,8 @@ namespace {
 struct Matrices {
   Value source;
   /// In elements. Either of the last two strides is 1.
-  int64_t offset = 0;
-  Ints strides;
+  Extent offset = 0;
+  Extents strides;
 };
 
 /// Packing absorbs the copy that would arrange the operand, as attention's heads are.
@@ -25,7 +25,7 @@ Matrices find_matrices(const Request& request, Match& match) {
   const auto* copy = made_by<StridedCopy>(weights);
   if (copy != nullptr && weights.sole_user() != nullptr && weights != request.node.inputs[0] &&
       !is_taken(request, *weights.producer())) {
-    const std::optional<Ints> strides = copy->strides_of_axes();
+    const std::optional<Extents> strides = copy->strides_of_axes();
     if (strides && (strides->end()[-1] == 1 || strides->end()[-2] == 1)) {
       match.nodes.insert(match.nodes.begin(), weights.producer());
       return {weights.producer()->inputs[0], copy->offset, *strides};
@@ -37,38 +37,47 @@ Matrices find_matrices(const Request& request, Match& match) {
 class BatchedMatMulLayer final : public Layer {
  public:
   BatchedMatMulLayer(const Request& request, Value x, Value y, Match& match)
-      : Layer(request, Geometry::of_rows(y.size() / y.extent(-1), x.extent(-1), y.extent(-1)),
+      : Layer(request, OpenGeometry::of_rows(row_count(y), x.extent(-1), y.extent(-1)),
               Tail::Kind::both, match),
-        batch_(leading_axes(y.shape())),
-        x_strides_(broadcast_strides(leading_axes(x.shape()), batch_)),
-        weight_strides_(broadcast_strides(leading_axes(request.node.inputs[1].shape()), batch_)),
-        panels_(divide_into_panels(target.kernels, y.extent(-1),
-                                   best_width(target.kernels.floats, y.extent(-2)))),
         weights_port_(match.inputs.size()),
         has_bias_(request.node.inputs[2]) {
     const auto [source, offset, strides] = find_matrices(request, match);
     const bool transposed = request.node.op.as<MatMul>()->transposed_weights;
+    const Extents batch = leading_axes(y.shape());
+    batch_ = batch;
+    x_strides_ = broadcast_strides(leading_axes(x.shape()), batch);
     weights_offset_ = offset;
     depth_stride_ = strides.end()[transposed ? -1 : -2];
     column_stride_ = strides.end()[transposed ? -2 : -1];
-    for (int64_t back = 1; back <= std::ssize(batch_); ++back) {
-      if (weight_strides_.end()[-back] != 0)
-        weight_strides_.end()[-back] = strides.end()[-2 - back];
+    Extents weight_strides = broadcast_strides(leading_axes(request.node.inputs[1].shape()), batch);
+    for (int back = 1; back <= std::ssize(batch); ++back) {
+      if (weight_strides.end()[-back] != 0) weight_strides.end()[-back] = strides.end()[-2 - back];
     }
+    weight_strides_ = weight_strides;
     match.inputs.push_back({source});
     if (has_bias_) match.inputs.push_back({request.node.inputs[2]});
     name = text("batched_gemm_f32_{}", target.kernels.name);
-    parts = std::ssize(panels_);
-    granule = matrix_rows = y.extent(-2);
-    weight_bytes = x.extent(-1) * y.extent(-1) * 4;
-    is_local = x.size() == geometry.input_pixels() * x.extent(-1);
-    cycles += y.size() * x.extent(-1) / (2 * target.kernels.lanes);
+    matrix_rows = y.extent(-2);
+    weight_bytes = geometry.input_channels * geometry.output_channels * 4;
+    is_local = same(row_count(x), row_count(y));
     overwrites_residual = true;
   }
 
-  void prepare(WeightCache& /*weights*/, ScratchLayout& scratch) override {
+  [[nodiscard]] std::unique_ptr<Layer> copy() const override {
+    return std::make_unique<BatchedMatMulLayer>(*this);
+  }
+
+  void schedule(const Binding& binding, ScratchLayout& scratch) override {
+    bind_all(binding, batch_, x_strides_, weight_strides_, weights_offset_, depth_stride_,
+             column_stride_);
+    divide_into_panels(target.kernels, geometry.output_channels,
+                       best_width(target.kernels.floats, matrix_rows), panels_);
+    parts = std::ssize(panels_);
+    granule = matrix_rows;
+    weight_bytes = geometry.input_channels * geometry.output_channels * 4;
+    cycles += geometry.output_pixels() * (weight_bytes / 4) / (2 * target.kernels.lanes);
     const int64_t widest = std::ranges::max(panels_, {}, &Panel::row_bytes).row_bytes;
-    tail.prepare(widest / 4, scratch);
+    tail.lay_out(widest / 4, scratch);
     bias_ = scratch.add(widest);
     packed_ = scratch.add(widest * geometry.input_channels);
   }
@@ -80,7 +89,7 @@ class BatchedMatMulLayer final : public Layer {
           const int64_t first_row = offset_at(matrix, batch_, x_strides_) * matrix_rows + top;
           for (int64_t part = work.first_part; part < work.last_part; ++part) {
             const Panel& panel = panels_[part];
-            pack(work, offset_at(matrix, batch_, weight_strides_), panel);
+            pack_panel(work, offset_at(matrix, batch_, weight_strides_), panel);
             tail.produce(
                 work, matrix * matrix_rows + top, bottom - top, panel.first_channel, panel.channels,
                 [&](kernels::Finish finish, std::byte* output, int64_t stride, int64_t row,
@@ -102,7 +111,7 @@ class BatchedMatMulLayer final : public Layer {
   }
 
  private:
-  void pack(const Work& work, int64_t offset, const Panel& panel) const {
+  void pack_panel(const Work& work, int64_t offset, const Panel& panel) const {
     std::memset(work.scratch + bias_, 0, panel.row_bytes);
     if (has_bias_) {
       std::memcpy(work.scratch + bias_,
@@ -117,14 +126,14 @@ class BatchedMatMulLayer final : public Layer {
     panel.pack_rows(target.kernels, from, depth_stride_ * 4, depth, to);
   }
 
-  Shape batch_;
+  BoundExtents batch_;
   /// In matrices.
-  Ints x_strides_;
+  BoundExtents x_strides_;
   /// These four in elements.
-  Ints weight_strides_;
-  int64_t weights_offset_ = 0;
-  int64_t depth_stride_ = 0;
-  int64_t column_stride_ = 0;
+  BoundExtents weight_strides_;
+  BoundExtent weights_offset_;
+  BoundExtent depth_stride_;
+  BoundExtent column_stride_;
   std::vector<Panel> panels_;
   size_t weights_port_;
   bool has_bias_;

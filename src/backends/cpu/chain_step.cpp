@@ -25,7 +25,7 @@ bool has_window(const Layer& layer) { return !layer.geometry.is_pointwise(); }
 /// Whether a band of the layer's output is a band of its input.
 bool works_in_bands(const Layer& layer) {
   const Geometry& shape = layer.geometry;
-  return layer.is_local && layer.late_filters == nullptr &&
+  return layer.is_local && layer.late_filters() == nullptr &&
          (shape.is_pointwise() ||
           (shape.window[Geometry::depth] == WindowAxis{} && shape.output[Geometry::height] > 1));
 }
@@ -54,49 +54,50 @@ Range input_of(const Layer& layer, Range range) {
   return {edge(range.first, 0, 0), edge(range.last - 1, high.size - 1, 1)};
 }
 
-class ChainStep final : public Step {
+/// No fewer pixels than `input_of` gives for any `pixels` outputs in whole rows.
+int64_t most_input_pixels(const Layer& layer, int64_t pixels) {
+  const Geometry& shape = layer.geometry;
+  if (shape.is_pointwise()) return pixels;
+  const WindowAxis& high = shape.window[Geometry::height];
+  const int64_t height = shape.output[Geometry::height];
+  const int64_t rows = ceil_div(pixels, shape.output[Geometry::width]);
+  int64_t read = (rows - 1) * high.stride + high.span();
+  if (shape.output_pixels() > height * shape.output[Geometry::width]) {
+    // A band that runs on into the next image also holds the last rows of this one.
+    const int64_t spare =
+        std::max<int64_t>(shape.input[Geometry::height] - height * high.stride, 0);
+    read += high.pad_before + (rows / height + 1) * spare;
+  }
+  const int64_t width = shape.input[Geometry::width];
+  return std::min(read, shape.input_pixels() / width) * width;
+}
+
+class ChainStep final : public OpenStep<ChainStep> {
  public:
-  explicit ChainStep(Layers layers) : layers_(std::move(layers)) {
-    const Layer& last = *layers_.back();
-    pixels_ = last.geometry.output_pixels();
-    // Bands are whole rows of the last layer that has any.
-    for (const auto& layer : layers_) {
-      cycles_ += layer->cycles;
-      if (!has_window(*layer)) continue;
-      width_ = layer->geometry.output[Geometry::width];
-      granule_ = std::max<int64_t>(layer->row_granule, 1) * width_;
-    }
-    int64_t bytes = 0;
-    for (size_t i = 0; i + 1 < layers_.size(); ++i)
-      bytes += pixel_bytes(*layers_[i]) * layers_[i]->geometry.output_pixels();
-    band_ = pixels_ / ceil_div(bytes, last.target.cache_bytes / 4);
-    divide_into_strips();
-    for (const auto& layer : layers_) {
-      if (layer->matrix_rows == 0 || width_ > 0) continue;
-      // Each band packs the second operand again, unless it holds whole matrices.
-      band_ = std::max<int64_t>(band_, 96);
-      if (layer->matrix_rows <= 2 * band_ && pixels_ >= 8 * layer->matrix_rows)
-        granule_ = layer->matrix_rows;
-    }
-    band_ = round_up(std::max<int64_t>(band_, 48), granule_);
+  explicit ChainStep(Layers layers) : layers_(std::move(layers)) {}
+
+  void pack(WeightCache& weights) override {
+    for (const auto& layer : layers_) layer->pack(weights);
   }
 
-  Scratch prepare(WeightCache& weights) override {
+  Scratch bind(const Binding& binding) override {
     // The layers take turns in one region of the scratch.
     ScratchLayout scratch;
     for (const auto& layer : layers_) {
       ScratchLayout own;
-      layer->prepare(weights, own);
+      layer->bind(binding, own);
       scratch.size = std::max(scratch.size, own.size);
     }
-    Ints most(layers_.size());
-    for (int64_t first = 0; first < pixels_; first += granule_) {
-      const Ranges ranges = ranges_for({first, std::min(first + band_, pixels_)});
-      for (size_t i = 0; i < layers_.size(); ++i)
-        most[i] = std::max(most[i], ranges[i].last - ranges[i].first);
+    divide_into_bands();
+    int64_t pixels = band_;
+    for (size_t i = layers_.size(); i-- > 0;) {
+      const Layer& layer = *layers_[i];
+      const int64_t widening = std::max<int64_t>(2 * layer.row_granule - 2, 0);
+      pixels = std::min(pixels + widening * layer.geometry.output[Geometry::width],
+                        layer.geometry.output_pixels());
+      if (i + 1 < layers_.size()) buffers_[i] = scratch.add(pixels * pixel_bytes(layer));
+      pixels = most_input_pixels(layer, pixels);
     }
-    for (size_t i = 0; i + 1 < layers_.size(); ++i)
-      buffers_.push_back(scratch.add(most[i] * pixel_bytes(*layers_[i])));
     return {scratch.size};
   }
 
@@ -152,6 +153,34 @@ class ChainStep final : public Step {
     return {width,
             {std::clamp<int64_t>(wide.source(output.range.first, 0), 0, width),
              std::clamp<int64_t>(wide.source(output.range.last - 1, wide.size - 1) + 1, 0, width)}};
+  }
+
+  void divide_into_bands() {
+    cycles_ = width_ = 0;
+    granule_ = 24;
+    strips_.assign(1, {});
+    const Layer& last = *layers_.back();
+    pixels_ = last.geometry.output_pixels();
+    // Bands are whole rows of the last layer that has any.
+    for (const auto& layer : layers_) {
+      cycles_ += layer->cycles;
+      if (!has_window(*layer)) continue;
+      width_ = layer->geometry.output[Geometry::width];
+      granule_ = std::max<int64_t>(layer->row_granule, 1) * width_;
+    }
+    int64_t bytes = 0;
+    for (size_t i = 0; i + 1 < layers_.size(); ++i)
+      bytes += pixel_bytes(*layers_[i]) * layers_[i]->geometry.output_pixels();
+    band_ = pixels_ / ceil_div(bytes, last.target.cache_bytes / 4);
+    divide_into_strips();
+    for (const auto& layer : layers_) {
+      if (layer->matrix_rows == 0 || width_ > 0) continue;
+      // Each band packs the second operand again, unless it holds whole matrices.
+      band_ = std::max<int64_t>(band_, 96);
+      if (layer->matrix_rows <= 2 * band_ && pixels_ >= 8 * layer->matrix_rows)
+        granule_ = layer->matrix_rows;
+    }
+    band_ = round_up(std::max<int64_t>(band_, 48), granule_);
   }
 
   /// Where not even one row fits the cache, the bands run down one strip of the image after
@@ -254,7 +283,7 @@ class ChainStep final : public Step {
   int64_t band_ = 0;
   int64_t cycles_ = 0;
   /// The offset in the scratch of each layer's output.
-  Ints buffers_;
+  std::array<int64_t, longest_chain> buffers_{};
 };
 
 }  // namespace

@@ -5,7 +5,7 @@
 
 namespace fuselet::cpu {
 
-using Layers = std::vector<std::unique_ptr<Layer>>;
+using Layers = std::vector<OwnedLayer>;
 
 /// Whether any layer could follow `layers`.
 bool may_grow(const Layers& layers);

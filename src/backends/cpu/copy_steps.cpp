@@ -14,9 +14,14 @@
 namespace fuselet::cpu {
 namespace {
 
-class StridedCopyStep final : public Step {
+class StridedCopyStep final : public OpenStep<StridedCopyStep> {
  public:
-  StridedCopyStep(StridedMover mover, int64_t offset) : mover_(std::move(mover)), offset_(offset) {}
+  StridedCopyStep(StridedMover mover, Extent offset) : mover_(std::move(mover)), offset_(offset) {}
+
+  Scratch bind(const Binding& binding) override {
+    bind_all(binding, mover_, offset_);
+    return {};
+  }
 
   void run(const StepContext& context) const override {
     mover_.run(context, context.inputs[0].data + offset_, context.outputs[0].data);
@@ -24,81 +29,98 @@ class StridedCopyStep final : public Step {
 
  private:
   StridedMover mover_;
-  int64_t offset_;
+  BoundExtent offset_;
 };
 
 /// A strided copy whose outermost loop steps through rows that are each shuffled in the same way.
-class ShuffleStep final : public Step {
+class ShuffleStep final : public OpenStep<ShuffleStep> {
  public:
-  ShuffleStep(RowShuffle shuffle, int64_t offset, kernels::Rows rows)
-      : shuffle_(std::move(shuffle)), offset_(offset), rows_(rows) {}
+  ShuffleStep(RowShuffle shuffle, Extent offset, Extent rows, Extent from_stride, int64_t to_stride)
+      : shuffle_(std::move(shuffle)),
+        offset_(offset),
+        rows_(rows),
+        from_stride_(from_stride),
+        to_stride_(to_stride) {}
 
   /// Null where the rows are long, or a plain copy is as quick.
   static std::unique_ptr<Step> make(const StridedCopy& op, int64_t size,
                                     const kernels::Kernels& kernels) {
     constexpr int64_t longest_row = 2048;
-    if (op.extents.empty() || std::ranges::min(op.strides) < 0 ||
-        (op.strides.back() == 1 && op.extents.back() >= 8))
-      return nullptr;
-    Shape extents = op.extents;
-    Ints strides = op.strides;
-    // One long loop is cut into rows too.
-    int64_t length = extents.size() == 1 ? std::gcd(extents[0], 192) : 1;
+    if (op.extents.empty()) return nullptr;
+    Extents extents = op.extents;
+    Extents strides = op.strides;
     if (extents.size() == 1) {
+      // One long loop is cut into rows too.
+      int64_t length = 192;
+      while (192 % length != 0 || !divide_exactly(extents[0], length)) --length;
       extents = {extents[0] / length, length};
       strides = {strides[0] * length, strides[0]};
     }
-    length = product(extents, 1, extents.size());
-    if (length > longest_row || extents[0] < 8) return nullptr;
+    const Extents row(extents.begin() + 1, extents.end());
+    const Extents inner(strides.begin() + 1, strides.end());
+    if (!row.is_fixed() || !inner.is_fixed() || std::ranges::min(inner.seen()) < 0) return nullptr;
+    const int64_t length = element_count(row);
+    if (strides[0] < 0 || (inner.back() == 1 && op.extents.back().typical() >= 8) ||
+        length > longest_row || extents[0].typical() < 8) {
+      return nullptr;
+    }
     Ints sources;
-    const Ints inner(strides.begin() + 1, strides.end());
-    for_each_position({extents.begin() + 1, extents.end()},
-                      [&](const Ints& position) { sources.push_back(offset_of(position, inner)); });
+    const Ints steps = inner;
+    for_each_position(row,
+                      [&](const Ints& position) { sources.push_back(offset_of(position, steps)); });
     std::optional<RowShuffle> shuffle = RowShuffle::plan(kernels, sources, size);
     if (!shuffle) return nullptr;
-    return std::make_unique<ShuffleStep>(
-        std::move(*shuffle), op.offset * size,
-        kernels::Rows{
-            .from_stride = strides[0] * size, .to_stride = length * size, .rows = extents[0]});
+    return std::make_unique<ShuffleStep>(std::move(*shuffle), op.offset * size, extents[0],
+                                         strides[0] * size, length * size);
+  }
+
+  Scratch bind(const Binding& binding) override {
+    bind_all(binding, offset_, rows_, from_stride_);
+    return {};
   }
 
   void run(const StepContext& context) const override {
-    for_ranges(context, rows_.rows, 1, cycles_to_move(rows_.rows * rows_.to_stride),
-               [&](int64_t first, int64_t last, int /*thread*/) {
-                 shuffle_.run({context.inputs[0].data + offset_ + first * rows_.from_stride,
-                               rows_.from_stride, context.outputs[0].data + first * rows_.to_stride,
-                               rows_.to_stride, last - first});
-               });
+    for_ranges(
+        context, rows_, 1, cycles_to_move(rows_ * to_stride_),
+        [&](int64_t first, int64_t last, int /*thread*/) {
+          shuffle_.run({context.inputs[0].data + offset_ + first * from_stride_, from_stride_,
+                        context.outputs[0].data + first * to_stride_, to_stride_, last - first});
+        });
   }
 
  private:
   RowShuffle shuffle_;
-  int64_t offset_;
-  kernels::Rows rows_;
+  BoundExtent offset_;
+  BoundExtent rows_;
+  BoundExtent from_stride_;
+  int64_t to_stride_;
 };
 
-class GatherStep final : public Step {
+class GatherStep final : public OpenStep<GatherStep> {
  public:
   GatherStep(const Node& node, const kernels::Kernels& kernels)
       : kernels_(kernels),
         index_type_(node.inputs[1].dtype()),
         count_(node.inputs[1].size()),
         negative_(node.op.as<Gather>()->negative) {
-    const Shape& shape = node.inputs[0].shape();
+    const Extents& shape = node.inputs[0].shape();
     const int axis = node.op.as<Gather>()->axis;
     outer_ = product(shape, 0, axis);
     extent_ = shape[axis];
     row_bytes_ = product(shape, axis + 1, shape.size()) * element_size(node.inputs[0]);
   }
 
-  Scratch prepare(WeightCache& /*weights*/) override { return {.shared = count_ * 12}; }
+  Scratch bind(const Binding& binding) override {
+    bind_all(binding, count_, outer_, extent_, row_bytes_);
+    return {.shared = count_ * 12};
+  }
 
   void run(const StepContext& context) const override {
     const std::span wide(reinterpret_cast<int64_t*>(context.shared_scratch), count_);
     auto* sources = reinterpret_cast<int32_t*>(context.shared_scratch + count_ * 8);
     read_elements(index_type_, context.inputs[1].data, 1, wide);
     for (int64_t i = 0; i < count_; ++i)
-      sources[i] = static_cast<int32_t>(checked_index(wide[i], extent_, negative_));
+      sources[i] = static_cast<int32_t>(checked_index<int64_t>(wide[i], extent_, negative_));
     const int64_t rows = outer_ * count_;
     for_ranges(
         context, rows, 1, rows + cycles_to_move(rows * row_bytes_),
@@ -115,24 +137,34 @@ class GatherStep final : public Step {
  private:
   const kernels::Kernels& kernels_;
   DataType index_type_;
-  int64_t count_;
+  BoundExtent count_;
   NegativeIndex negative_;
-  int64_t outer_ = 0;
-  int64_t extent_ = 0;
-  int64_t row_bytes_ = 0;
+  BoundExtent outer_;
+  BoundExtent extent_;
+  BoundExtent row_bytes_;
 };
 
 /// Skips the parts that the memory planner has put in place.
-class ConcatStep final : public Step {
+class ConcatStep final : public OpenStep<ConcatStep> {
  public:
   ConcatStep(const Node& node, const kernels::Kernels& kernels)
       : kernels_(kernels),
         rows_(product(node.outputs[0].shape(), 0, node.op.as<Concat>()->axis)),
-        row_bytes_(node.outputs[0].type().bytes() / rows_),
         pitch_size_(node.op.as<Concat>()->axis + 1 == node.outputs[0].rank()
                         ? element_size(node.outputs[0])
                         : 0) {
-    for (const Value input : node.inputs) part_bytes_.push_back(input.type().bytes() / rows_);
+    const auto row_bytes = [&](Value x) {
+      return product(x.shape(), node.op.as<Concat>()->axis, x.rank()) * element_size(x);
+    };
+    row_bytes_ = row_bytes(node.outputs[0]);
+    Extents parts;
+    for (const Value input : node.inputs) parts.push_back(row_bytes(input));
+    part_bytes_ = parts;
+  }
+
+  Scratch bind(const Binding& binding) override {
+    bind_all(binding, rows_, row_bytes_, part_bytes_);
+    return {};
   }
 
   [[nodiscard]] bool takes_pitch() const { return pitch_size_ > 0; }
@@ -153,23 +185,30 @@ class ConcatStep final : public Step {
 
  private:
   const kernels::Kernels& kernels_;
-  int64_t rows_;
-  int64_t row_bytes_;
+  BoundExtent rows_;
+  BoundExtent row_bytes_;
   /// Bytes in an element, or 0 where the rows are not those of the last axis.
   int64_t pitch_size_;
-  Ints part_bytes_;
+  BoundExtents part_bytes_;
 };
 
-class PadStep final : public Step {
+class PadStep final : public OpenStep<PadStep> {
  public:
   PadStep(const Node& node, const kernels::Kernels& kernels)
       : kernels_(kernels),
         size_(element_size(node.inputs[0])),
         elements_(node.outputs[0].size()),
-        corner_(offset_of(node.op.as<Pad>()->before, dense_strides(node.outputs[0].shape())) *
-                size_),
         mover_(kernels, node.inputs[0].shape(), dense_strides(node.inputs[0].shape()),
-               dense_strides(node.outputs[0].shape()), size_) {}
+               dense_strides(node.outputs[0].shape()), size_) {
+    const Extents& before = node.op.as<Pad>()->before;
+    const Extents strides = dense_strides(node.outputs[0].shape());
+    corner_ = std::inner_product(before.begin(), before.end(), strides.begin(), Extent()) * size_;
+  }
+
+  Scratch bind(const Binding& binding) override {
+    bind_all(binding, elements_, corner_, mover_);
+    return {};
+  }
 
   void run(const StepContext& context) const override {
     std::array<std::byte, 256> pattern{};
@@ -189,8 +228,8 @@ class PadStep final : public Step {
  private:
   const kernels::Kernels& kernels_;
   int64_t size_;
-  int64_t elements_;
-  int64_t corner_;
+  BoundExtent elements_;
+  BoundExtent corner_;
   StridedMover mover_;
 };
 

@@ -9,9 +9,11 @@
 #include "ops/fourier_conv.h"
 #include "ops/gather.h"
 #include "ops/normalization.h"
+#include "ops/positions.h"
 #include "ops/product.h"
 #include "ops/reduce.h"
 #include "ops/resize.h"
+#include "ops/scatter.h"
 #include "ops/sorting.h"
 #include "ops/view.h"
 
@@ -44,9 +46,12 @@ constexpr auto rows = std::to_array<Row>({
     {Gather::name, match_gather},
     {Concat::name, match_concat},
     {Pad::name, match_pad},
+    {Scatter::name, match_scatter},
+    {ExtentList::name, match_extent_list},
+    {Iota::name, match_iota},
 });
 
-class CpuBackend final : public Backend {
+class CpuBackend final : public HostBackend {
  public:
   explicit CpuBackend(const CpuTarget& target) : target_(target) {}
 
@@ -110,7 +115,7 @@ Match match_node(const Request& request, std::string_view kernel, std::unique_pt
 
 }  // namespace cpu
 
-std::unique_ptr<Backend> make_cpu_backend(const CpuTarget& target) {
+std::unique_ptr<HostBackend> make_cpu_backend(const CpuTarget& target) {
   return std::make_unique<cpu::CpuBackend>(target);
 }
 

@@ -12,8 +12,10 @@ struct CpuTarget {
   /// One core's level-2 cache.
   int64_t cache_bytes = 0;
   bool fast_math = false;
+  /// Whether the model has open extents, so that one layer may meet one row and many.
+  bool rows_vary = false;
 };
 
-std::unique_ptr<Backend> make_cpu_backend(const CpuTarget& target);
+std::unique_ptr<HostBackend> make_cpu_backend(const CpuTarget& target);
 
 }  // namespace fuselet

@@ -9,24 +9,30 @@
 namespace fuselet::cpu {
 
 class DepthwiseLayer : public Layer {
+ public:
+  [[nodiscard]] const Filters* late_filters() const override {
+    return filters_.is_late() ? &filters_ : nullptr;
+  }
+
  protected:
-  DepthwiseLayer(const Request& request, const Geometry& shape, Match& match)
+  DepthwiseLayer(const Request& request, const OpenGeometry& shape, Match& match)
       : Layer(request, shape, Tail::Kind::both, match),
         filters_(request, match, {}),
         multiplier_(shape.output_channels / shape.input_channels),
         padded_channels_(round_up(shape.output_channels, target.kernels.lanes)) {
     name = text("depthwise_{}_{}", filters_.kind(), target.kernels.name);
-    if (filters_.is_late()) late_filters = &filters_;
-    granule = shape.output[Geometry::height] == 1 ? 24 : shape.output[Geometry::width];
-    cycles +=
-        shape.output_pixels() * shape.taps() * padded_channels_ / target.kernels.lanes * 2 / 3;
   }
 
-  /// Divides the channels evenly into parts of about `most` at most.
-  void divide_channels(int64_t most) {
+  /// The start of a schedule. It divides the channels evenly into parts of about `most` at most.
+  void divide_channels(int64_t most, ScratchLayout& scratch) {
+    granule = geometry.output[Geometry::height] == 1 ? 24 : geometry.output[Geometry::width];
+    cycles += geometry.output_pixels() * geometry.taps() * padded_channels_ / target.kernels.lanes *
+              2 / 3;
     part_channels_ =
         round_up(ceil_div(geometry.output_channels, ceil_div(geometry.output_channels, most)), 16);
     parts = ceil_div(geometry.output_channels, part_channels_);
+    filters_.lay_out(scratch);
+    tail.lay_out(part_channels_, scratch);
   }
 
   [[nodiscard]] int64_t channels_from(int64_t channel) const {

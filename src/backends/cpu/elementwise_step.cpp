@@ -8,35 +8,41 @@ namespace fuselet::cpu {
 namespace {
 
 /// Sees the output as matrices of rows and columns, and each input as strides through those.
-class ElementwiseStep final : public Step {
+class ElementwiseStep final : public OpenStep<ElementwiseStep> {
  public:
   ElementwiseStep(const Node& node, VectorProgram program) : program_(std::move(program)) {
     const Value y = node.outputs[0];
-    outer_ = y.shape();
+    Extents outer = y.shape();
     output_size_ = element_size(y);
     // Columns of one element would starve the vectors.
-    while (!outer_.empty() && outer_.back() == 1) outer_.pop_back();
-    takes_pitch_ = y.rank() > 0 && outer_.size() == y.shape().size();
-    if (outer_.empty()) outer_ = {1};
-    const size_t row_axes = outer_.size() - 1;
-    columns_ = outer_.back();
-    outer_.pop_back();
+    while (!outer.empty() && outer.back() == 1) outer.pop_back();
+    takes_pitch_ = y.rank() > 0 && outer.size() == y.shape().size();
+    if (outer.empty()) outer = {1};
+    const size_t row_axes = outer.size() - 1;
+    columns_ = outer.back();
+    outer.pop_back();
+    std::vector<Extents> strides;
     for (const Value input : node.inputs) {
-      Ints strides = broadcast_strides(input.shape(), y.shape());
-      const bool dense = row_axes < strides.size() && strides[row_axes] != 0;
-      strides.resize(row_axes);
-      for (int64_t& stride : strides) stride /= dense ? columns_ : 1;
-      strides_.push_back(std::move(strides));
-      dense_.push_back(dense);
+      Extents shape = input.shape();
+      shape.insert(shape.begin(), y.rank() - input.rank(), 1);
+      dense_.push_back(row_axes < shape.size() && shape[row_axes] != 1);
+      shape.resize(row_axes);
+      strides.push_back(broadcast_strides(shape, outer));
     }
-    merge_axes(outer_, strides_, 1);
-    rows_ = outer_.back();
-    outer_.pop_back();
+    merge_axes(outer, strides, 1);
+    strides_.assign(strides.begin(), strides.end());
+    rows_ = outer.back();
+    outer.pop_back();
+    outer_ = outer;
   }
 
   [[nodiscard]] bool takes_pitch() const { return takes_pitch_; }
 
-  Scratch prepare(WeightCache& /*weights*/) override { return {program_.scratch_bytes()}; }
+  Scratch bind(const Binding& binding) override {
+    bind_all(binding, outer_, rows_, columns_);
+    for (BoundExtents& strides : strides_) strides.bind(binding);
+    return {program_.scratch_bytes()};
+  }
 
   void run(const StepContext& context) const override {
     const int64_t size = product(outer_, 0, outer_.size()) * rows_ * columns_;
@@ -63,26 +69,27 @@ class ElementwiseStep final : public Step {
     LaneList lanes;
     for (size_t i = 0; i < strides_.size(); ++i) {
       const int64_t size = program_.input_sizes[i];
-      const int64_t dense_pitch = dense_[i] ? columns_ : 1;
+      const int64_t dense_pitch = dense_[i] ? int64_t{columns_} : 1;
       const int64_t pitch = size * (takes_pitch_ ? context.inputs[i].pitch : dense_pitch);
       const int64_t row = offset_at(matrix, outer_, strides_[i]) + top * strides_[i].back();
       lanes[i] = {context.inputs[i].data + row * pitch + (dense_[i] ? left * size : 0),
                   strides_[i].back() * pitch, dense_[i]};
     }
-    const int64_t stride = output_size_ * (takes_pitch_ ? context.outputs[0].pitch : columns_);
+    const int64_t stride =
+        output_size_ * (takes_pitch_ ? context.outputs[0].pitch : int64_t{columns_});
     program_.run({lanes.data(), strides_.size()},
                  context.outputs[0].data + (matrix * rows_ + top) * stride + left * output_size_,
                  stride, rows, columns, context.scratch(thread));
   }
 
   VectorProgram program_;
-  Shape outer_;
-  int64_t rows_ = 1;
-  int64_t columns_ = 1;
+  BoundExtents outer_;
+  BoundExtent rows_;
+  BoundExtent columns_;
   int64_t output_size_ = 0;
   bool takes_pitch_ = false;
   /// For each input, in its own rows: along `outer_`, then from row to row.
-  std::vector<Ints> strides_;
+  std::vector<BoundExtents> strides_;
   std::vector<bool> dense_;
 };
 
@@ -97,7 +104,7 @@ Offer match_elementwise(const Request& request) {
   const bool takes_pitch = step->takes_pitch();
   Match match = match_node(request, text("elementwise: {}", program), std::move(step), takes_pitch,
                            takes_pitch);
-  for (Port& port : match.inputs) port.in_place = port.value.size() == node.outputs[0].size();
+  for (Port& port : match.inputs) port.in_place = same(port.value.size(), node.outputs[0].size());
   return match;
 }
 

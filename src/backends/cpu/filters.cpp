@@ -80,7 +80,7 @@ const Constant* Filters::find_arrangement() {
   const auto* copy = evaluation != nullptr ? evaluation->op.as<StridedCopy>() : nullptr;
   if (copy == nullptr || copy->offset != 0 || evaluation->input_types[0].dtype != weights.dtype())
     return source;
-  const int64_t taps = copy->strides.empty() ? 1 : copy->strides.back();
+  const int64_t taps = copy->strides.empty() ? 1 : copy->strides.back().seen();
   const Shape matrix = channels_last_ ? Shape{depth_, channels_} : Shape{channels_, depth_};
   if (copy->extents == matrix && copy->strides == Ints{1, matrix[0]}) {
     channels_last_ = !channels_last_;
@@ -170,8 +170,7 @@ void Filters::Reader::write_header(const std::byte* given, std::byte* to) const 
   }
 }
 
-void Filters::pack(WeightCache& cache, ScratchLayout& scratch, Digest layout, int64_t bytes,
-                   Fill fill) {
+void Filters::pack(WeightCache& cache, Digest layout, int64_t bytes, Fill fill) {
   const Value bias = node_->inputs[2];
   const auto read_constants = [&] {
     if (!weights_.port) weights_.bytes = find_arrangement()->read_unaligned();
@@ -182,11 +181,12 @@ void Filters::pack(WeightCache& cache, ScratchLayout& scratch, Digest layout, in
     fill_ = std::move(fill);
     packed_end_ = round_up(header_bytes() + bytes, buffer_alignment);
     spare_bytes_ = bytes + 2 * channels_ * (depth_ * size_ + 2) + 4 * buffer_alignment;
-    scratch.shared = packed_end_ + spare_bytes_;
   } else {
     for (const Value operand : {node_->inputs[1], bias, node_->inputs[4]})
       layout.add(operand ? operand.constant()->identity() : 0);
-    layout.add(node_->inputs[1].shape()).add(name_of(node_->inputs[1].dtype())).add(kernels_.name);
+    layout.add(Shape(node_->inputs[1].shape()))
+        .add(name_of(node_->inputs[1].dtype()))
+        .add(kernels_.name);
     layout.add({output_channel_axis(*node_), element_size_, input_.zero_point, bytes});
     packed_ = cache.get(layout, [&] {
       Buffer buffer(header_bytes() + bytes);
@@ -200,6 +200,10 @@ void Filters::pack(WeightCache& cache, ScratchLayout& scratch, Digest layout, in
     });
   }
   node_ = nullptr;
+}
+
+void Filters::lay_out(ScratchLayout& scratch) {
+  scratch.shared = packed_end_ + spare_bytes_;
   if (zero_point_port_) bias_scratch_ = scratch.add(padded_channels_ * 4);
 }
 

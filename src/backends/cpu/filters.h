@@ -81,7 +81,8 @@ class Filters {
   using Fill = std::function<void(Reader&, std::byte*)>;
 
   /// Fetches or makes the packed weights. `layout` digests how `fill` arranges its `bytes` bytes.
-  void pack(WeightCache& cache, ScratchLayout& scratch, Digest layout, int64_t bytes, Fill fill);
+  void pack(WeightCache& cache, Digest layout, int64_t bytes, Fill fill);
+  void lay_out(ScratchLayout& scratch);
   /// For late ones, before each run's work. They go to the shared scratch.
   void pack_now(const StepContext& context) const;
   [[nodiscard]] const std::byte* packed(const Work& work) const {

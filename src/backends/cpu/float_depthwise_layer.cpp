@@ -6,24 +6,30 @@ namespace {
 
 class FloatDepthwiseLayer final : public DepthwiseLayer {
  public:
-  FloatDepthwiseLayer(const Request& request, const Geometry& shape, Match& match)
+  FloatDepthwiseLayer(const Request& request, const OpenGeometry& shape, Match& match)
       : DepthwiseLayer(request, shape, match) {
-    weight_bytes = shape.taps() * padded_channels_ * 4;
-    // The rows of one window should stay in the first-level cache for the next.
-    const int64_t window_bytes =
-        (shape.window[Geometry::height].size + 1) * shape.input[Geometry::width] * 4;
-    divide_channels(std::clamp<int64_t>((24 << 10) / window_bytes, 128, 256));
+    weight_bytes = geometry.taps() * padded_channels_ * 4;
   }
 
-  void prepare(WeightCache& weights, ScratchLayout& scratch) override {
-    filters_.pack(weights, scratch, Digest().add("depthwise"), weight_bytes,
+  [[nodiscard]] std::unique_ptr<Layer> copy() const override {
+    return std::make_unique<FloatDepthwiseLayer>(*this);
+  }
+
+  void pack(WeightCache& weights) override {
+    filters_.pack(weights, Digest().add("depthwise"), weight_bytes,
                   [this](Filters::Reader& reader, std::byte* to) {
                     reader.pack(0,
                                 {0, geometry.output_channels,
                                  padded_channels_ / target.kernels.lanes, padded_channels_ * 4},
                                 to);
                   });
-    tail.prepare(part_channels_, scratch);
+  }
+
+  void schedule(const Binding& /*binding*/, ScratchLayout& scratch) override {
+    // The rows of one window should stay in the first-level cache for the next.
+    const int64_t window_bytes =
+        (geometry.window[Geometry::height].size + 1) * geometry.input[Geometry::width] * 4;
+    divide_channels(std::clamp<int64_t>((24 << 10) / window_bytes, 128, 256), scratch);
     repeated_ = scratch.add(geometry.window[Geometry::height].size * repeated_row_bytes());
   }
 
@@ -89,7 +95,7 @@ class FloatDepthwiseLayer final : public DepthwiseLayer {
 
 }  // namespace
 
-LayerOffer make_float_depthwise_layer(const Request& request, const Geometry& geometry,
+LayerOffer make_float_depthwise_layer(const Request& request, const OpenGeometry& geometry,
                                       Match& match) {
   return std::make_unique<FloatDepthwiseLayer>(request, geometry, match);
 }

@@ -8,19 +8,22 @@
 namespace fuselet::cpu {
 namespace {
 
-class FourierStep final : public Step {
+class FourierStep final : public OpenStep<FourierStep> {
  public:
   FourierStep(const Node& node, const kernels::Kernels& kernels)
       : kernels_(kernels),
         plan_(*node.op.as<Fourier>(), node.inputs[0].extent(-1) == 1, kernels),
         input_floats_(node.inputs[0].extent(-2) * node.inputs[0].extent(-1)),
         output_floats_(node.outputs[0].extent(-2) * 2),
-        read_floats_(
-            std::min(input_floats_, node.op.as<Fourier>()->length * node.inputs[0].extent(-1))),
-        signals_(node.outputs[0].size() / output_floats_),
+        read_floats_(std::min<int64_t>(input_floats_,
+                                       node.op.as<Fourier>()->length * node.inputs[0].extent(-1))),
+        signals_(product(node.outputs[0].shape(), 0, node.outputs[0].rank() - 2)),
         buffer_bytes_(plan_.most_points() * kernels.lanes * 8) {}
 
-  Scratch prepare(WeightCache& /*weights*/) override { return {2 * buffer_bytes_}; }
+  Scratch bind(const Binding& binding) override {
+    signals_.bind(binding);
+    return {2 * buffer_bytes_};
+  }
 
   void run(const StepContext& context) const override {
     const int64_t lanes = kernels_.lanes;
@@ -53,7 +56,7 @@ class FourierStep final : public Step {
   int64_t input_floats_;
   int64_t output_floats_;
   int64_t read_floats_;
-  int64_t signals_;
+  BoundExtent signals_;
   int64_t buffer_bytes_;
 };
 

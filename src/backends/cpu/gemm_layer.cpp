@@ -12,52 +12,49 @@ namespace {
 
 class GemmLayer final : public Layer {
  public:
-  GemmLayer(const Request& request, const Geometry& shape, int64_t groups, Match& match)
-      : Layer(request, shape, Tail::Kind::both, match),
+  GemmLayer(const Request& request, const OpenGeometry& open, int64_t groups, Match& match)
+      : Layer(request, open, Tail::Kind::both, match),
         filters_(request, match,
-                 {.offset = shape.output_channels / groups > target.kernels.lanes,
-                  .bfloats = takes_bfloats(target, shape.input_channels / groups)}),
+                 {.offset = open.output_channels / groups > target.kernels.lanes,
+                  .bfloats = takes_bfloats(target, open.input_channels / groups)}),
         groups_(groups),
-        group_inputs_(shape.input_channels / groups),
-        group_outputs_(shape.output_channels / groups),
-        panels_(divide_into_panels(target.kernels, group_outputs_,
-                                   best_width(filters_.kernels(), shape.output_pixels()))) {
+        group_inputs_(open.input_channels / groups),
+        group_outputs_(open.output_channels / groups) {
     const int64_t size = filters_.element_size();
-    const int64_t padded_outputs = round_up(group_outputs_, target.kernels.lanes);
+    const int64_t channel_bytes = geometry.taps() * group_inputs_ * size;
     // Weights that outgrow the cache are read from memory for each block, so blocks must be large.
     const bool streams =
-        shape.taps() * group_inputs_ * size * padded_outputs > target.cache_bytes / 2;
-    const int64_t budget = target.cache_bytes / (streams ? 2 : 4);
-    const int64_t fitting = budget / (group_inputs_ * size);
+        channel_bytes * round_up(group_outputs_, target.kernels.lanes) > target.cache_bytes / 2;
+    // Such weights are too large to pack in a second way, and few rows wait for memory anyway.
+    const bool has_few_rows = open.batch.is_fixed() && open.typical().output_pixels() <= 2 &&
+                              std::ranges::all_of(open.output, &Extent::is_fixed) &&
+                              !(streams && target.rows_vary);
+    panels_ = divide_into_panels(
+        target.kernels, group_outputs_,
+        has_few_rows ? filters_.kernels().widest : filters_.kernels().best_width);
+    budget_ = target.cache_bytes / (streams ? 2 : 4);
+    const int64_t fitting = budget_ / (group_inputs_ * size);
     block_pixels_ = streams
                         ? std::max<int64_t>(fitting, 48)
                         : std::max<int64_t>(std::min(fitting, filters_.kernels().best_rows), 96);
     // Two panels should fit the cache beside the input, as the next is fetched during this one.
-    if (panels_[0].vectors == 4 && shape.output_pixels() > 2 &&
-        shape.taps() * group_inputs_ * size * panels_[0].channels > target.cache_bytes / 4) {
+    if (panels_[0].vectors == 4 && !has_few_rows &&
+        channel_bytes * panels_[0].channels > target.cache_bytes / 4) {
       panels_ = divide_into_panels(target.kernels, group_outputs_, 3);
     }
     if (!streams && panels_.size() == 1)
       block_pixels_ = std::max<int64_t>(96, (16 << 10) / (group_inputs_ * size));
-
-    if (shape.is_pointwise() && groups == 1) prologue_ = Prologue::find(request, match);
+    if (geometry.is_pointwise() && groups == 1) prologue_ = Prologue::find(request, match);
     if (prologue_) {
-      prologue_bytes_ = shape.input_channels * input_size;
+      prologue_bytes_ = geometry.input_channels * input_size;
       input_size = element_size(match.inputs[0].value);
-      block_pixels_ = std::min(block_pixels_, std::max<int64_t>(budget / prologue_bytes_, 48));
-      cycles += shape.input_pixels() * shape.input_channels * prologue_->program.operations() / 6;
+      block_pixels_ = std::min(block_pixels_, std::max<int64_t>(budget_ / prologue_bytes_, 48));
     }
-
-    const bool readable = !filters_.converts_input() && group_inputs_ * size % 4 == 0;
-    if (!shape.is_pointwise()) {
-      staging_.emplace(shape, group_inputs_, size, block_pixels_, budget);
-    } else if (!readable) {
-      staging_.emplace(Geometry::of_rows(shape.output_pixels(), 0, 0), group_inputs_, size,
-                       block_pixels_ / 2, budget);
-    }
+    if (!geometry.is_pointwise() || filters_.converts_input() || group_inputs_ * size % 4 != 0)
+      staging_.emplace(geometry.window, group_inputs_, size);
     run_length_ = staging_ ? staging_->run_length() : group_inputs_;
     runs_ = staging_ ? staging_->runs() : std::vector<kernels::Index>{0};
-    plane_runs_ = std::ssize(runs_) / shape.window[Geometry::depth].size;
+    plane_runs_ = std::ssize(runs_) / geometry.window[Geometry::depth].size;
     run_words_ = ceil_div(run_length_ * size, 4);
     depth_ = run_words_ * std::ssize(runs_);
     if (filters_.offset() == 0 &&
@@ -65,41 +62,34 @@ class GemmLayer final : public Layer {
       panels_ = divide_into_dots(target.kernels, group_outputs_);
       depth_ = round_up(run_words_, target.kernels.lanes) * std::ssize(runs_);
     }
-    if (filters_.pairs_fit_bytes() && shape.output_pixels() <= 2 && !panels_[0].has_dots())
-      halved_ = 1;
+    if (filters_.pairs_fit_bytes() && has_few_rows && !panels_[0].has_dots()) halved_ = 1;
     // A row of two vectors of sums is only half a vector of bytes.
     if (tail.has_program() && output_size == 1 && panels_[0].vectors == 2) panels_per_tile_ = 2;
     group_bytes_ = packed_bytes(panels_.back().first_channel * 4 + panels_.back().row_bytes);
+    widest_panel_ = std::ranges::max(panels_, {}, &Panel::channels).channels;
 
     name = text("{}{}{}_{}_{}", prologue_ ? prologue_->description : "",
-                shape.is_pointwise() ? "" : "indirect_", panels_[0].has_dots() ? "dots" : "gemm",
+                geometry.is_pointwise() ? "" : "indirect_", panels_[0].has_dots() ? "dots" : "gemm",
                 filters_.kind(), target.kernels.name);
     parts = groups * std::ssize(panels_);
-    granule = shape.is_pointwise() || shape.output[Geometry::height] == 1
-                  ? 24
-                  : shape.output[Geometry::width];
     weight_bytes = groups * group_bytes_;
-    cycles +=
-        std::max<int64_t>(shape.output_pixels(), 4) * (weight_bytes / (8 * target.kernels.lanes));
     repeats_work_per_part = (staging_ || prologue_) && groups == 1;
     overwrites_residual = true;
-    if (filters_.is_late()) late_filters = &filters_;
   }
 
-  void prepare(WeightCache& weights, ScratchLayout& scratch) override {
-    filters_.pack(weights, scratch,
+  [[nodiscard]] const Filters* late_filters() const override {
+    return filters_.is_late() ? &filters_ : nullptr;
+  }
+  [[nodiscard]] std::unique_ptr<Layer> copy() const override {
+    return std::make_unique<GemmLayer>(*this);
+  }
+
+  void pack(WeightCache& weights) override {
+    filters_.pack(weights,
                   Digest().add("gemm").add(
                       {groups_, run_length_, panels_[0].vectors, std::ssize(panels_), halved_}),
                   weight_bytes + offset_panel_bytes(),
-                  [this](Filters::Reader& reader, std::byte* to) { pack(reader, to); });
-    const int64_t widest = std::ranges::max(panels_, {}, &Panel::channels).channels;
-    tail.prepare(std::min(widest * panels_per_tile_, group_outputs_), scratch);
-    const int64_t most_pixels = staging_ ? staging_->most_pixels()
-                                         : std::min(last_block_pixels(), geometry.output_pixels());
-    if (prologue_) prologue_->program.prepare(scratch);
-    prologue_output_ = scratch.add(most_pixels * prologue_bytes_);
-    if (staging_) staged_ = scratch.add(staging_->bytes());
-    if (filters_.offset() != 0) row_terms_ = scratch.add(4 * most_pixels);
+                  [this](Filters::Reader& reader, std::byte* to) { pack_panels(reader, to); });
   }
 
   void compute(const Work& work) const override {
@@ -128,6 +118,34 @@ class GemmLayer final : public Layer {
   }
 
  private:
+  void schedule(const Binding& binding, ScratchLayout& scratch) override {
+    const int64_t pixels = geometry.output_pixels();
+    granule = geometry.is_pointwise() || geometry.output[Geometry::height] == 1
+                  ? 24
+                  : geometry.output[Geometry::width];
+    cycles += std::max<int64_t>(pixels, 4) * (weight_bytes / (8 * target.kernels.lanes));
+    if (staging_ && geometry.is_pointwise()) {
+      staging_->schedule({.input = {1, 1, pixels}, .output = {1, 1, pixels}}, block_pixels_ / 2,
+                         budget_);
+    } else if (staging_) {
+      staging_->schedule(geometry, block_pixels_, budget_);
+    }
+    if (staging_) runs_ = staging_->runs();
+
+    filters_.lay_out(scratch);
+    tail.lay_out(std::min(widest_panel_ * panels_per_tile_, group_outputs_), scratch);
+    const int64_t most_pixels =
+        staging_ ? staging_->most_pixels() : std::min(last_block_pixels(), pixels);
+    if (prologue_) {
+      cycles += pixels * geometry.input_channels * prologue_->program.operations() / 6;
+      prologue_->program.bind(binding);
+      prologue_->program.lay_out(scratch);
+    }
+    prologue_output_ = scratch.add(most_pixels * prologue_bytes_);
+    if (staging_) staged_ = scratch.add(staging_->bytes());
+    if (filters_.offset() != 0) row_terms_ = scratch.add(4 * most_pixels);
+  }
+
   /// A small rest is not worth another pass over the weights.
   [[nodiscard]] int64_t last_block_pixels() const { return block_pixels_ * 7 / 4; }
 
@@ -138,7 +156,7 @@ class GemmLayer final : public Layer {
     return result;
   }
 
-  void pack(Filters::Reader& reader, std::byte* to) const {
+  void pack_panels(Filters::Reader& reader, std::byte* to) const {
     const bool in_words = filters_.converts_weights() || panels_[0].has_dots();
     const int64_t widest = std::ranges::max(panels_, {}, &Panel::row_bytes).row_bytes;
     std::pmr::vector<std::byte> words(in_words ? depth_ * widest : 0, reader.memory());
@@ -266,7 +284,11 @@ class GemmLayer final : public Layer {
   std::vector<Panel> panels_;
   /// That the tail's program takes at a time.
   int64_t panels_per_tile_ = 1;
+  /// In channels.
+  int64_t widest_panel_ = 0;
   int64_t block_pixels_ = 0;
+  /// Bytes for a block's input.
+  int64_t budget_ = 0;
   /// Absent where the kernel can read the input as it is.
   std::optional<Staging> staging_;
   std::optional<Prologue> prologue_;
@@ -289,7 +311,7 @@ class GemmLayer final : public Layer {
 
 }  // namespace
 
-LayerOffer make_gemm_layer(const Request& request, const Geometry& geometry, int64_t groups,
+LayerOffer make_gemm_layer(const Request& request, const OpenGeometry& geometry, int64_t groups,
                            Match& match) {
   return std::make_unique<GemmLayer>(request, geometry, groups, match);
 }

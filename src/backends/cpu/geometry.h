@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "base/shape_family.h"
 #include "ops/window.h"
 
 namespace fuselet::cpu {
@@ -11,11 +12,6 @@ struct Geometry {
   static constexpr int depth = 0;
   static constexpr int height = 1;
   static constexpr int width = 2;
-
-  /// `window` has three axes at most.
-  static Geometry of(const Shape& input, const Shape& output, const Window& window);
-  /// One row of pixels, each of which depends on its own input alone.
-  static Geometry of_rows(int64_t pixels, int64_t input_channels, int64_t output_channels);
 
   [[nodiscard]] int64_t input_pixels() const { return batch * input[0] * input[1] * input[2]; }
   [[nodiscard]] int64_t output_pixels() const { return batch * output[0] * output[1] * output[2]; }
@@ -60,6 +56,30 @@ struct Geometry {
   std::array<WindowAxis, 3> window{};
   int64_t input_channels = 0;
   int64_t output_channels = 0;
+};
+
+/// A geometry whose extents may be open.
+struct OpenGeometry {
+  /// `window` has three axes at most.
+  static OpenGeometry of(const Extents& input, const Extents& output, const Window& window);
+  /// One row of pixels, each of which depends on its own input alone.
+  static OpenGeometry of_rows(Extent pixels, Extent input_channels, Extent output_channels);
+  /// [outer, reduced, inner] to [outer, 1, inner].
+  static OpenGeometry of_reduction(Extent outer, Extent reduced, Extent inner);
+
+  [[nodiscard]] Geometry bound(const Binding& binding) const;
+  /// For the choices that decide how weights are packed, or change a result's bits. They must not
+  /// depend on which shapes came first. An open batch counts as one image.
+  [[nodiscard]] Geometry typical() const;
+
+  Extent batch = 1;
+  std::array<Extent, 3> input{1, 1, 1};
+  std::array<Extent, 3> output{1, 1, 1};
+  std::array<WindowAxis, 3> window{};
+  Extent input_channels = 0;
+  Extent output_channels = 0;
+  /// Whether one window is as wide as the input.
+  bool spans_the_width = false;
 };
 
 }  // namespace fuselet::cpu

@@ -28,7 +28,7 @@ std::optional<DataType> bytes_behind(Value x) {
   return x.producer()->inputs[0].dtype();
 }
 
-class ImageResizeStep final : public Step {
+class ImageResizeStep final : public OpenStep<ImageResizeStep> {
  public:
   ImageResizeStep(const Request& request, const std::vector<AxisTaps>& axes, Value x, Value y)
       : kernels_(request.target.kernels),
@@ -41,8 +41,8 @@ class ImageResizeStep final : public Step {
         output_(after_ ? y.sole_user()->outputs[0] : y),
         images_(product(x.shape(), 0, down_.axis)),
         input_rows_(x.extent(down_.axis)),
-        input_length_(x.size() / images_ / input_rows_),
-        output_length_(y.size() / images_ / down_.extent()),
+        input_length_(product(x.shape(), down_.axis + 1, x.rank())),
+        output_length_(product(y.shape(), down_.axis + 1, y.rank())),
         input_size_(element_size(input_)),
         output_size_(element_size(output_)),
         slot_bytes_(round_up(output_length_ * 4, buffer_alignment) + buffer_alignment) {
@@ -64,7 +64,8 @@ class ImageResizeStep final : public Step {
     match.outputs = {{output_}};
   }
 
-  Scratch prepare(WeightCache& /*weights*/) override {
+  Scratch bind(const Binding& binding) override {
+    images_.bind(binding);
     ScratchLayout scratch;
     ring_ = scratch.add(checked_mul(slots_, slot_bytes_));
     held_ = scratch.add(slots_ * 8);
@@ -139,7 +140,7 @@ class ImageResizeStep final : public Step {
   /// Valid while the graph is.
   Value input_;
   Value output_;
-  int64_t images_;
+  BoundExtent images_;
   int64_t input_rows_;
   /// Of a row, in elements.
   int64_t input_length_;
@@ -164,7 +165,7 @@ Offer match_image_resize(const Request& request) {
   const std::vector<AxisTaps>& axes = node.op.as<Resize>()->axes;
   if (node.inputs[0].dtype() != DataType::float32 || node.outputs[0].size() == 0 ||
       axes.size() != 2 || axes[1].axis != axes[0].axis + 1 || axes[0].weights.empty() ||
-      axes[1].weights.empty()) {
+      axes[1].weights.empty() || !node.inputs[0].extent(-1).is_fixed()) {
     return Refusal{"it interpolates no image"};
   }
   auto step = std::make_unique<ImageResizeStep>(request, axes, node.inputs[0], node.outputs[0]);

@@ -7,7 +7,7 @@ namespace {
 /// Each input row becomes words once, and stays in a ring for the output rows that read it.
 class IntegerDepthwiseLayer final : public DepthwiseLayer {
  public:
-  IntegerDepthwiseLayer(const Request& request, const Geometry& shape, Match& match)
+  IntegerDepthwiseLayer(const Request& request, const OpenGeometry& shape, Match& match)
       : DepthwiseLayer(request, shape, match),
         per_word_(4 / filters_.element_size()),
         height_(shape.window[Geometry::height].size) {
@@ -26,24 +26,30 @@ class IntegerDepthwiseLayer final : public DepthwiseLayer {
     shared_ = words_[0] == words_[1];
     three_wide_ = wide.size == 3 && wide.dilation == 1 && wide.stride <= 2;
     weight_bytes = height_ * row_taps_ * 2 * padded_channels_ * 4;
+  }
 
+  [[nodiscard]] std::unique_ptr<Layer> copy() const override {
+    return std::make_unique<IntegerDepthwiseLayer>(*this);
+  }
+
+  void pack(WeightCache& weights) override {
+    const WindowAxis& wide = geometry.window[Geometry::width];
+    filters_.pack(
+        weights, Digest().add("word depthwise").add({wide.size, wide.stride, wide.dilation}),
+        weight_bytes, [this](Filters::Reader& reader, std::byte* to) {
+          per_word_ == 4 ? pack_words<int8_t>(reader, to) : pack_words<int16_t>(reader, to);
+        });
+  }
+
+  void schedule(const Binding& /*binding*/, ScratchLayout& scratch) override {
+    const WindowAxis& wide = geometry.window[Geometry::width];
     // The ring should stay in the first-level cache.
     const int64_t budget = (20 << 10) / (height_ * 4);
-    const int64_t width = shape.output[Geometry::width];
-    divide_channels(std::clamp<int64_t>(budget / words_for(width), 64, 256));
+    const int64_t width = geometry.output[Geometry::width];
+    divide_channels(std::clamp<int64_t>(budget / words_for(width), 64, 256), scratch);
     const int64_t widest = std::max<int64_t>(2 * budget / part_channels_ / wide.stride, 16);
     columns_ = round_up(ceil_div(width, ceil_div(width, widest)), kernels::word_tile);
     slot_bytes_ = checked_mul(words_for(columns_), part_channels_ * 4);
-  }
-
-  void prepare(WeightCache& weights, ScratchLayout& scratch) override {
-    const WindowAxis& wide = geometry.window[Geometry::width];
-    filters_.pack(weights, scratch,
-                  Digest().add("word depthwise").add({wide.size, wide.stride, wide.dilation}),
-                  weight_bytes, [this](Filters::Reader& reader, std::byte* to) {
-                    per_word_ == 4 ? pack<int8_t>(reader, to) : pack<int16_t>(reader, to);
-                  });
-    tail.prepare(part_channels_, scratch);
     repeated_ = scratch.add(repeated_row_bytes());
     slots_ = scratch.add(checked_mul(height_ + 1, slot_bytes_));
     held_rows_ = scratch.add((height_ + 1) * 8);
@@ -95,7 +101,7 @@ class IntegerDepthwiseLayer final : public DepthwiseLayer {
   }
 
   template <class Element>
-  void pack(Filters::Reader& reader, std::byte* bytes) const {
+  void pack_words(Filters::Reader& reader, std::byte* bytes) const {
     std::memset(bytes, 0, weight_bytes);
     const int64_t lanes = target.kernels.lanes;
     const int64_t row_elements = row_taps_ * 2 * lanes * per_word_;
@@ -185,7 +191,7 @@ class IntegerDepthwiseLayer final : public DepthwiseLayer {
 
 }  // namespace
 
-LayerOffer make_integer_depthwise_layer(const Request& request, const Geometry& geometry,
+LayerOffer make_integer_depthwise_layer(const Request& request, const OpenGeometry& geometry,
                                         Match& match) {
   return std::make_unique<IntegerDepthwiseLayer>(request, geometry, match);
 }

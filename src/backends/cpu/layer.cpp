@@ -12,9 +12,9 @@ namespace {
 /// only a band.
 void require_room(const Node& node) {
   for (const Value x : {node.inputs[0], node.outputs[0]}) {
-    for (const int64_t extent : x.shape()) require_memory(extent * element_size(x));
+    for (const Extent extent : x.shape()) require_memory(extent.seen() * element_size(x));
   }
-  if (is_product(node)) require_memory(node.inputs[1].type().bytes());
+  if (is_product(node)) require_memory(node.inputs[1].type().bytes().seen());
 }
 
 const Request& enlisted(const Request& request, Match& match) {
@@ -44,13 +44,20 @@ std::optional<Refusal> check_product(const Node& node) {
 
 }  // namespace
 
-Layer::Layer(const Request& request, const Geometry& shape, Tail::Kind kind, Match& match)
+Layer::Layer(const Request& request, const OpenGeometry& shape, Tail::Kind kind, Match& match)
     : target(request.target),
-      geometry(shape),
+      open_geometry(shape),
+      geometry(shape.bound({})),
       tail(enlisted(request, match), kind, match),
       input_size(element_size(request.node.inputs[0])),
-      output_size(element_size(tail.output())),
-      cycles(tail.cycles()) {}
+      output_size(element_size(tail.output())) {}
+
+void Layer::bind(const Binding& binding, ScratchLayout& scratch) {
+  geometry = open_geometry.bound(binding);
+  bind_all(binding, tail, matrix_rows, plane_pixels);
+  cycles = tail.cycles();
+  schedule(binding, scratch);
+}
 
 LayerOffer make_layer(const Request& request, Match& match) {
   const Node& node = request.node;
@@ -67,12 +74,12 @@ LayerOffer make_layer(const Request& request, Match& match) {
   if (conv == nullptr) {
     if ((is_late && is_float(x.dtype())) || node.inputs[1].size() != x.extent(-1) * y.extent(-1))
       return make_batched_matmul_layer(request, match);
-    return make_gemm_layer(
-        request, Geometry::of_rows(y.size() / y.extent(-1), x.extent(-1), y.extent(-1)), 1, match);
+    return make_gemm_layer(request, OpenGeometry::of_rows(row_count(y), x.extent(-1), y.extent(-1)),
+                           1, match);
   }
   if (conv->window.size() > 3) return Refusal{"its window has more than three axes"};
 
-  const Geometry geometry = Geometry::of(x.shape(), y.shape(), conv->window);
+  const OpenGeometry geometry = OpenGeometry::of(x.shape(), y.shape(), conv->window);
   if (conv->groups == 1 && !is_late) {
     if (auto layer = make_winograd_layer(request, geometry, match)) return layer;
   }

@@ -13,13 +13,18 @@ class Layer {
  public:
   /// Appends the node, its tail and their ports to `match`. The node's first input is not among
   /// those.
-  Layer(const Request& request, const Geometry& shape, Tail::Kind kind, Match& match);
-  Layer(const Layer&) = delete;
+  Layer(const Request& request, const OpenGeometry& shape, Tail::Kind kind, Match& match);
+  Layer(const Layer&) = default;
   Layer& operator=(const Layer&) = delete;
   virtual ~Layer() = default;
 
-  /// Packs weights, and lays out the scratch of one thread.
-  virtual void prepare(WeightCache& weights, ScratchLayout& scratch) = 0;
+  /// Packs the weights, for all shapes.
+  virtual void pack(WeightCache& /*weights*/) {}
+  /// Sets the geometry and the schedule, and lays out the scratch of one thread.
+  void bind(const Binding& binding, ScratchLayout& scratch);
+  [[nodiscard]] virtual std::unique_ptr<Layer> copy() const = 0;
+  /// Not null if weights must be packed before each run. Such a layer runs alone.
+  [[nodiscard]] virtual const Filters* late_filters() const { return nullptr; }
   virtual void compute(const Work& work) const = 0;
 
   [[nodiscard]] int64_t input_bytes() const {
@@ -37,6 +42,8 @@ class Layer {
   [[nodiscard]] bool input_outgrows_cache() const { return input_bytes() > target.cache_bytes; }
 
   const CpuTarget& target;
+  OpenGeometry open_geometry;
+  /// As bound, or else as seen.
   Geometry geometry;
   Tail tail;
   std::string name;
@@ -50,13 +57,11 @@ class Layer {
   /// If not 0, a range that must be computed exactly consists of groups of this many rows.
   int64_t row_granule = 0;
   /// If not 0, each run of this many pixels has weights of its own.
-  int64_t matrix_rows = 0;
+  BoundExtent matrix_rows;
   /// If not 0, the input has its channels first, in planes of this many pixels.
-  int64_t plane_pixels = 0;
+  BoundExtent plane_pixels;
   int64_t cycles = 0;
   int64_t weight_bytes = 0;
-  /// Not null if weights must be packed before each run. Such a layer runs alone.
-  const Filters* late_filters = nullptr;
   /// Whether the pixels that it sees are the rows of its tensors' last axis.
   bool takes_pitch = true;
   /// Whether its geometry tells which input pixels an output reads.
@@ -65,20 +70,35 @@ class Layer {
   bool repeats_work_per_part = false;
   /// Whether it reads each element of a residual once, just before it writes that output.
   bool overwrites_residual = false;
-  /// The same of its input.
+  /// The output may share its buffer with the input, since each row is read before it is written.
   bool overwrites_input = false;
+
+ private:
+  /// The part of `bind` that is the layer's own. It adds to `cycles`.
+  virtual void schedule(const Binding& binding, ScratchLayout& scratch) = 0;
+};
+
+/// A layer that a copy of its step copies too.
+struct OwnedLayer : std::unique_ptr<Layer> {
+  OwnedLayer(std::unique_ptr<Layer> layer)  // NOLINT(google-explicit-constructor)
+      : unique_ptr(std::move(layer)) {}
+  OwnedLayer(const OwnedLayer& other) : unique_ptr(other->copy()) {}
+  OwnedLayer(OwnedLayer&&) = default;
+  OwnedLayer& operator=(const OwnedLayer&) = delete;
+  OwnedLayer& operator=(OwnedLayer&&) = default;
+  ~OwnedLayer() = default;
 };
 
 using LayerOffer = std::variant<std::unique_ptr<Layer>, Refusal>;
 
-LayerOffer make_gemm_layer(const Request& request, const Geometry& geometry, int64_t groups,
+LayerOffer make_gemm_layer(const Request& request, const OpenGeometry& geometry, int64_t groups,
                            Match& match);
 /// Null where the direct form would be as quick.
-std::unique_ptr<Layer> make_winograd_layer(const Request& request, const Geometry& geometry,
+std::unique_ptr<Layer> make_winograd_layer(const Request& request, const OpenGeometry& geometry,
                                            Match& match);
-LayerOffer make_float_depthwise_layer(const Request& request, const Geometry& geometry,
+LayerOffer make_float_depthwise_layer(const Request& request, const OpenGeometry& geometry,
                                       Match& match);
-LayerOffer make_integer_depthwise_layer(const Request& request, const Geometry& geometry,
+LayerOffer make_integer_depthwise_layer(const Request& request, const OpenGeometry& geometry,
                                         Match& match);
 LayerOffer make_batched_matmul_layer(const Request& request, Match& match);
 LayerOffer make_pool_layer(const Request& request, Match& match);

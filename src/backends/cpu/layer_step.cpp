@@ -5,13 +5,15 @@
 namespace fuselet::cpu {
 namespace {
 
-class LayerStep final : public Step {
+class LayerStep final : public OpenStep<LayerStep> {
  public:
-  explicit LayerStep(std::unique_ptr<Layer> layer) : layer_(std::move(layer)) {}
+  explicit LayerStep(OwnedLayer layer) : layer_(std::move(layer)) {}
 
-  Scratch prepare(WeightCache& weights) override {
+  void pack(WeightCache& weights) override { layer_->pack(weights); }
+
+  Scratch bind(const Binding& binding) override {
     ScratchLayout scratch;
-    layer_->prepare(weights, scratch);
+    layer_->bind(binding, scratch);
     return {scratch.size, scratch.shared};
   }
 
@@ -24,7 +26,7 @@ class LayerStep final : public Step {
     const int64_t output_pitch =
         layer.takes_pitch ? context.outputs[0].pitch : geometry.output_channels;
 
-    if (layer.late_filters != nullptr) layer.late_filters->pack_now(context);
+    if (const Filters* late = layer.late_filters()) late->pack_now(context);
     int64_t pieces = piece_count(context, layer.cycles);
     const int64_t granules = ceil_div(pixels, layer.granule);
     const bool by_channels = layer.divides_by_channels();
@@ -51,7 +53,7 @@ class LayerStep final : public Step {
   }
 
  private:
-  std::unique_ptr<Layer> layer_;
+  OwnedLayer layer_;
 };
 
 /// Adds the layer that reads the chain's output to `layers` and `match`, if it is worth it.
@@ -67,17 +69,17 @@ bool grow(const Request& request, Layers& layers, Match& match) {
   auto* layer = std::get_if<std::unique_ptr<Layer>>(&offer);
   if (layer == nullptr || !may_join(layers, **layer)) return false;
   match = std::move(longer);
-  layers.push_back(std::move(*layer));
+  layers.emplace_back(std::move(*layer));
   return true;
 }
 
 /// Starts a chain with the copy that makes the node's input, if the node can join that.
 bool start_with_planes(const Request& request, Layers& layers, Match& match) {
   const Node* copy = request.node.inputs[0].producer();
-  if (copy == nullptr || is_taken(request, *copy)) return false;
+  if (copy == nullptr || copy->inputs.empty() || is_taken(request, *copy)) return false;
   match = {.inputs = {{copy->inputs[0]}}};
   if (auto layer = make_planes_layer({*copy, request.taken, request.target}, match))
-    layers.push_back(std::move(layer));
+    layers.emplace_back(std::move(layer));
   return !layers.empty() && grow(request, layers, match);
 }
 
@@ -91,7 +93,7 @@ Offer match_layers(const Request& request) {
     LayerOffer offer = make_layer(request, match);
     if (auto* refusal = std::get_if<Refusal>(&offer)) return std::move(*refusal);
     layers.clear();
-    layers.push_back(std::get<std::unique_ptr<Layer>>(std::move(offer)));
+    layers.emplace_back(std::get<std::unique_ptr<Layer>>(std::move(offer)));
   }
   while (grow(request, layers, match)) {
   }

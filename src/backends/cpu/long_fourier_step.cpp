@@ -12,7 +12,7 @@
 namespace fuselet::cpu {
 namespace {
 
-class LongFourierStep final : public Step {
+class LongFourierStep final : public OpenStep<LongFourierStep> {
  public:
   LongFourierStep(const Node& node, int64_t rows, const kernels::Kernels& kernels)
       : kernels_(kernels),
@@ -24,11 +24,11 @@ class LongFourierStep final : public Step {
         parts_(node.inputs[0].extent(-1)),
         samples_(node.inputs[0].extent(-2)),
         bins_(node.outputs[0].extent(-2)),
-        signals_(node.outputs[0].size() / bins_ / 2),
+        signals_(product(node.outputs[0].shape(), 0, node.outputs[0].rank() - 2)),
         point_bytes_(kernels.lanes * 8),
         buffer_bytes_(std::max(down_.most_points(), across_.most_points()) * point_bytes_) {}
 
-  Scratch prepare(WeightCache& weights) override {
+  void pack(WeightCache& weights) override {
     const int64_t lanes = kernels_.lanes;
     twists_ = weights.get(Digest().add("twists").add({rows_, columns_, lanes, op_.inverse}), [&] {
       Buffer buffer(ceil_div(columns_, lanes) * rows_ * point_bytes_);
@@ -45,7 +45,11 @@ class LongFourierStep final : public Step {
       }
       return std::move(buffer).share();
     });
-    return {2 * buffer_bytes_, ceil_div(rows_, lanes) * columns_ * point_bytes_};
+  }
+
+  Scratch bind(const Binding& binding) override {
+    signals_.bind(binding);
+    return {2 * buffer_bytes_, ceil_div(rows_, kernels_.lanes) * columns_ * point_bytes_};
   }
 
   void run(const StepContext& context) const override {
@@ -124,7 +128,7 @@ class LongFourierStep final : public Step {
   int64_t parts_;
   int64_t samples_;
   int64_t bins_;
-  int64_t signals_;
+  BoundExtent signals_;
   int64_t point_bytes_;
   int64_t buffer_bytes_;
   /// For each vector of columns, a point for each row.

@@ -30,6 +30,9 @@ Offer match_strided_copy(const Request& request);
 Offer match_gather(const Request& request);
 Offer match_concat(const Request& request);
 Offer match_pad(const Request& request);
+Offer match_scatter(const Request& request);
+Offer match_extent_list(const Request& request);
+Offer match_iota(const Request& request);
 
 /// A step for one node, which reads all of that node's inputs.
 Match match_node(const Request& request, std::string_view kernel, std::unique_ptr<Step> step,

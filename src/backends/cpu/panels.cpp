@@ -31,10 +31,10 @@ void Panel::arrange(const kernels::ProductKernels& kernels, int64_t runs, int64_
     kernels.arrange(packed + run * run_words * row_bytes, vectors, run_words);
 }
 
-std::vector<Panel> divide_into_panels(const kernels::Kernels& kernels, int64_t channels,
-                                      int64_t best) {
+void divide_into_panels(const kernels::Kernels& kernels, int64_t channels, int64_t best,
+                        std::vector<Panel>& panels) {
   const int64_t vectors = ceil_div(channels, kernels.lanes);
-  std::vector<Panel> panels;
+  panels.clear();
   for (int64_t first = 0; first < vectors; first += panels.back().vectors) {
     // No panel is left with a vector or two, which would load more than it multiplies.
     const int64_t left = vectors - first;
@@ -45,6 +45,12 @@ std::vector<Panel> divide_into_panels(const kernels::Kernels& kernels, int64_t c
                       std::min(width * kernels.lanes, channels - first * kernels.lanes), width,
                       width * kernels.lanes * 4});
   }
+}
+
+std::vector<Panel> divide_into_panels(const kernels::Kernels& kernels, int64_t channels,
+                                      int64_t best) {
+  std::vector<Panel> panels;
+  divide_into_panels(kernels, channels, best, panels);
   return panels;
 }
 

@@ -40,6 +40,10 @@ inline int64_t best_width(const kernels::ProductKernels& kernels, int64_t rows) 
 std::vector<Panel> divide_into_panels(const kernels::Kernels& kernels, int64_t channels,
                                       int64_t best);
 
+/// The same into a list that is there.
+void divide_into_panels(const kernels::Kernels& kernels, int64_t channels, int64_t best,
+                        std::vector<Panel>& panels);
+
 /// Whether dot products beat one panel, for a depth in runs of `run_words` words.
 bool dots_are_quicker(const kernels::Kernels& kernels, int64_t channels, int64_t run_words,
                       int64_t depth);

@@ -8,18 +8,23 @@ namespace {
 
 class PlanesLayer final : public Layer {
  public:
-  PlanesLayer(const Request& request, Value y, int64_t pixels, Match& match)
-      : Layer(request, Geometry::of_rows(y.size() / y.extent(-1), y.extent(-1), y.extent(-1)),
+  PlanesLayer(const Request& request, Value y, Extent pixels, Match& match)
+      : Layer(request, OpenGeometry::of_rows(row_count(y), y.extent(-1), y.extent(-1)),
               Tail::Kind::none, match),
         transpose_(input_size == 1 ? target.kernels.transpose_bytes
                                    : target.kernels.transpose_words) {
     name = "planes_to_pixels";
     plane_pixels = pixels;
     takes_pitch = false;
-    cycles += cycles_to_move(y.type().bytes());
   }
 
-  void prepare(WeightCache& /*weights*/, ScratchLayout& /*scratch*/) override {}
+  [[nodiscard]] std::unique_ptr<Layer> copy() const override {
+    return std::make_unique<PlanesLayer>(*this);
+  }
+
+  void schedule(const Binding& /*binding*/, ScratchLayout& /*scratch*/) override {
+    cycles += cycles_to_move(input_bytes());
+  }
 
   void compute(const Work& work) const override {
     for_row_parts(work.first, work.last, plane_pixels,
@@ -40,15 +45,15 @@ class PlanesLayer final : public Layer {
 std::unique_ptr<Layer> make_planes_layer(const Request& request, Match& match) {
   const auto* copy = request.node.op.as<StridedCopy>();
   const Value y = request.node.outputs[0];
-  if (copy == nullptr || y.rank() < 3 || y.extent(-1) > most_planes ||
+  if (copy == nullptr || y.rank() < 3 || !y.extent(-1).is_fixed() || y.extent(-1) > most_planes ||
       (element_size(y) != 1 && element_size(y) != 4))
     return nullptr;
   const int64_t planes = y.extent(-1);
-  const int64_t pixels = y.size() / y.extent(0) / planes;
-  const bool one = copy->extents == Shape{pixels, planes} && copy->strides == Ints{1, pixels};
-  const bool batch = copy->extents == Shape{y.extent(0), pixels, planes} &&
-                     copy->strides == Ints{pixels * planes, 1, pixels};
-  return copy->offset == 0 && (one || batch)
+  const Extent pixels = product(y.shape(), 1, y.rank() - 1);
+  const bool one = same(copy->extents, {pixels, planes}) && same(copy->strides, {1, pixels});
+  const bool batch = same(copy->extents, {y.extent(0), pixels, planes}) &&
+                     same(copy->strides, {pixels * planes, 1, pixels});
+  return same(copy->offset, 0) && (one || batch)
              ? std::make_unique<PlanesLayer>(request, y, pixels, match)
              : nullptr;
 }

@@ -10,7 +10,7 @@ constexpr int64_t part_channels = 256;
 
 class PoolLayer final : public Layer {
  public:
-  PoolLayer(const Request& request, const Geometry& shape, const Pool& op, bool by_rows,
+  PoolLayer(const Request& request, const OpenGeometry& shape, const Pool& op, bool by_rows,
             Match& match)
       : Layer(request, shape, by_rows ? Tail::Kind::program_only : Tail::Kind::none, match),
         mean_(op.kind == Reduction::mean),
@@ -23,13 +23,17 @@ class PoolLayer final : public Layer {
     name = text("{}_pool_{}_{}", op.kind, dtype, target.kernels.name);
     takes_pitch = by_rows;
     is_local = request.node.op.as<Pool>() != nullptr;
-    parts = ceil_div(shape.output_channels, part_channels);
-    granule = shape.output[Geometry::height] == 1 ? 1 : shape.output[Geometry::width];
-    cycles += cycles_to_move(shape.input_pixels() * shape.input_channels * input_size);
   }
 
-  void prepare(WeightCache& /*weights*/, ScratchLayout& scratch) override {
-    tail.prepare(std::min(part_channels, geometry.output_channels), scratch);
+  [[nodiscard]] std::unique_ptr<Layer> copy() const override {
+    return std::make_unique<PoolLayer>(*this);
+  }
+
+  void schedule(const Binding& /*binding*/, ScratchLayout& scratch) override {
+    parts = ceil_div(geometry.output_channels, part_channels);
+    granule = geometry.output[Geometry::height] == 1 ? 1 : geometry.output[Geometry::width];
+    cycles += cycles_to_move(input_bytes());
+    tail.lay_out(std::min(part_channels, geometry.output_channels), scratch);
   }
 
   void compute(const Work& work) const override {
@@ -108,20 +112,22 @@ LayerOffer make_pool_layer(const Request& request, Match& match) {
   const auto* pool = node.op.as<Pool>();
   const Pool op = pool != nullptr ? *pool : Pool{node.op.as<Reduce>()->kind};
   if (!fold_of(op.kind)) return Refusal{text("there is no kernel for a {}", op.kind)};
-  Geometry geometry;
+  OpenGeometry geometry;
+  Extent cells = 1;
   if (pool != nullptr) {
     if (op.window.size() > 3) return Refusal{"its window has more than three axes"};
-    geometry = Geometry::of(x.shape(), y.shape(), op.window);
+    geometry = OpenGeometry::of(x.shape(), y.shape(), op.window);
+    for (const WindowAxis& along : op.window) cells *= along.size;
   } else {
     const std::optional<ReducedExtents> extents = reduced_extents(node);
     if (!extents) return Refusal{"the reduced axes are not neighbours"};
     const auto [outer, reduced, inner] = *extents;
-    geometry = Geometry::of({outer, reduced, inner}, {outer, 1, inner}, {{.size = reduced}});
+    geometry = OpenGeometry::of_reduction(outer, reduced, inner);
+    cells = reduced;
   }
-  if (y.dtype() == DataType::int64 && geometry.taps() > 1 << 16)
-    return Refusal{"its sums may need 64 bits"};
-  return std::make_unique<PoolLayer>(request, geometry, op, geometry.input_channels == x.extent(-1),
-                                     match);
+  if (y.dtype() == DataType::int64 && cells > 1 << 16) return Refusal{"its sums may need 64 bits"};
+  return std::make_unique<PoolLayer>(request, geometry, op,
+                                     same(geometry.input_channels, x.extent(-1)), match);
 }
 
 }  // namespace fuselet::cpu

@@ -17,19 +17,19 @@ inline std::optional<int> fold_of(Reduction kind) {
 
 /// A reduction as [outer, reduced, inner].
 struct ReducedExtents {
-  int64_t outer;
-  int64_t reduced;
-  int64_t inner;
+  Extent outer;
+  Extent reduced;
+  Extent inner;
 };
 
 /// Empty unless the reduced axes are neighbours.
 inline std::optional<ReducedExtents> reduced_extents(const Node& node) {
   const Ints& axes = node.op.as<Reduce>()->axes;
-  const Shape& shape = node.inputs[0].shape();
+  const Extents& shape = node.inputs[0].shape();
   const ReducedExtents extents{product(shape, 0, axes.front()),
                                product(shape, axes.front(), axes.back() + 1),
                                product(shape, axes.back() + 1, shape.size())};
-  if (extents.outer * extents.inner != node.outputs[0].size()) return {};
+  if (!same(extents.outer * extents.inner, node.outputs[0].size())) return {};
   return extents;
 }
 

@@ -7,23 +7,30 @@ namespace fuselet::cpu {
 namespace {
 
 /// One pass for each axis, with the tensors between them in the shared scratch.
-class ResizeStep final : public Step {
+class ResizeStep final : public OpenStep<ResizeStep> {
  public:
   ResizeStep(const Node& node, const kernels::Kernels& kernels) : kernels_(kernels) {
     const std::vector<AxisTaps>& axes = node.op.as<Resize>()->axes;
-    Shape shape = node.inputs[0].shape();
+    Extents shape = node.inputs[0].shape();
     for (size_t i = axes.size(); i-- > 0;) {
       const int axis = axes[i].axis;
-      Pass pass{axes[i], product(shape, 0, axis), shape[axis],
-                product(shape, axis + 1, shape.size()) * element_size(node.inputs[0])};
-      shape[axis] = axes[i].extent();
-      if (i > 0)
-        pass.offset = scratch_.add(static_cast<int64_t>(byte_count(node.inputs[0].dtype(), shape)));
-      passes_.push_back(std::move(pass));
+      const Extent extent = node.outputs[0].extent(axis);
+      passes_.push_back({axes[i], product(shape, 0, axis), shape[axis], extent,
+                         product(shape, axis + 1, shape.size()) * element_size(node.inputs[0])});
+      shape[axis] = extent;
     }
   }
 
-  Scratch prepare(WeightCache& /*weights*/) override { return {.shared = scratch_.size}; }
+  Scratch bind(const Binding& binding) override {
+    ScratchLayout scratch;
+    for (Pass& pass : passes_) {
+      bind_all(binding, pass.outer, pass.input_extent, pass.output_extent, pass.row_bytes);
+      if (pass.taps.recipe) pass.taps.make_tables(pass.input_extent, pass.output_extent);
+      if (&pass != &passes_.back())
+        pass.offset = scratch.add(checked_mul(pass.outer * pass.output_extent, pass.row_bytes));
+    }
+    return {.shared = scratch.size};
+  }
 
   void run(const StepContext& context) const override {
     const std::byte* from = context.inputs[0].data;
@@ -49,9 +56,10 @@ class ResizeStep final : public Step {
  private:
   struct Pass {
     AxisTaps taps;
-    int64_t outer = 0;
-    int64_t input_extent = 0;
-    int64_t row_bytes = 0;
+    BoundExtent outer;
+    BoundExtent input_extent;
+    BoundExtent output_extent;
+    BoundExtent row_bytes;
     /// Of its result in the scratch.
     int64_t offset = 0;
   };
@@ -66,7 +74,6 @@ class ResizeStep final : public Step {
 
   const kernels::Kernels& kernels_;
   std::vector<Pass> passes_;
-  ScratchLayout scratch_;
 };
 
 }  // namespace

@@ -11,18 +11,22 @@ class RowLayer final : public Layer {
 
   RowLayer(const Request& request, Value x, std::string_view what, Kernel kernel, double parameter,
            Match& match)
-      : Layer(request, Geometry::of_rows(x.size() / x.extent(-1), x.extent(-1), x.extent(-1)),
+      : Layer(request, OpenGeometry::of_rows(row_count(x), x.extent(-1), x.extent(-1)),
               Tail::Kind::program_only, match),
         kernel_(kernel),
         parameter_(static_cast<float>(parameter)) {
     name = text("{}_f32_{}", what, target.kernels.name);
-    cycles += geometry.output_pixels() * (20 + x.extent(-1) / 2);
     takes_pitch = false;
     overwrites_input = true;
   }
 
-  void prepare(WeightCache& /*weights*/, ScratchLayout& scratch) override {
-    tail.prepare(geometry.output_channels, scratch, 1);
+  [[nodiscard]] std::unique_ptr<Layer> copy() const override {
+    return std::make_unique<RowLayer>(*this);
+  }
+
+  void schedule(const Binding& /*binding*/, ScratchLayout& scratch) override {
+    cycles += geometry.output_pixels() * (20 + geometry.output_channels / 2);
+    tail.lay_out(geometry.output_channels, scratch, 1);
   }
 
   void compute(const Work& work) const override {

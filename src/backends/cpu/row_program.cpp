@@ -6,19 +6,19 @@ namespace fuselet::cpu {
 namespace {
 
 /// The pixels of `y` in a row that read one row of `operand`, if it fits.
-std::optional<int64_t> repeats_of(Value operand, Value y) {
-  const int64_t rows = operand.size() / row_length(operand);
-  if (rows == 1) return y.size() / row_length(y);
+std::optional<Extent> repeats_of(Value operand, Value y) {
+  const Extent rows = row_count(operand);
+  if (rows == 1) return row_count(y);
   int axis = -2;
-  int64_t repeats = 1;
+  Extent repeats = 1;
   for (; operand.extent(axis) == 1; --axis) repeats *= y.extent(axis);
-  int64_t covered = 1;
+  Extent covered = 1;
   for (; covered < rows && operand.extent(axis) == y.extent(axis); --axis)
-    covered *= y.extent(axis);
+    covered *= operand.extent(axis);
   // Each change of row or return to the first starts the kernels anew.
   const bool in_long_runs =
-      (repeats > 1 ? repeats : rows) * row_length(y) >= 256 || rows == y.size() / row_length(y);
-  return covered == rows && in_long_runs ? std::optional(repeats) : std::nullopt;
+      ((repeats > 1 ? repeats : rows) * row_length(y)).typical() >= 256 || same(rows, row_count(y));
+  return same(covered, rows) && in_long_runs ? std::optional(repeats) : std::nullopt;
 }
 
 }  // namespace
@@ -33,7 +33,7 @@ std::optional<RowProgram> RowProgram::make(ScalarProgram program, const Values& 
     if (instruction.op != ScalarOp::input || instruction.integer == 0) continue;
     const Value value = values[instruction.integer];
     result.inputs_.push_back({match.inputs.size() + ports.size(), element_size(value),
-                              repeats_of(value, y).value_or(1), value.size() / row_length(value),
+                              repeats_of(value, y).value_or(1), row_count(value),
                               row_length(value) > 1});
     ports.push_back({value, true});
     instruction.integer = std::ssize(ports);

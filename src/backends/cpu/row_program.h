@@ -21,7 +21,10 @@ class RowProgram {
                                         const kernels::Kernels& kernels, Match& match);
 
   [[nodiscard]] int64_t operations() const { return std::ssize(program_.operations); }
-  void prepare(ScratchLayout& scratch) { registers_ = scratch.add(program_.scratch_bytes()); }
+  void bind(const Binding& binding) {
+    for (Input& input : inputs_) bind_all(binding, input.repeats, input.rows);
+  }
+  void lay_out(ScratchLayout& scratch) { registers_ = scratch.add(program_.scratch_bytes()); }
 
   /// Both images start at `channel`.
   void run(const Work& work, const Image& input, const Image& output, int64_t pixel, int64_t pixels,
@@ -32,8 +35,8 @@ class RowProgram {
   struct Input {
     size_t port = 0;
     int64_t size = 0;
-    int64_t repeats = 1;
-    int64_t rows = 1;
+    BoundExtent repeats{};
+    BoundExtent rows{};
     bool by_channel = false;
   };
 

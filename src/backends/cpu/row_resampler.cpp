@@ -63,8 +63,10 @@ void RowResampler::write_tables(const std::vector<Piece>& pieces, int64_t lanes,
   const int64_t bundle = bytes ? kernels_.lanes / 4 : 1;
   const int64_t table_bytes = bundle * (16 + lanes * 4);
   bundles_ = ceil_div(std::ssize(pieces), bundle);
-  tables_ = Buffer(bundles_ * taps_.taps * table_bytes);
-  std::fill_n(tables_.data(), tables_.size(), std::byte{});
+  Buffer buffer(bundles_ * taps_.taps * table_bytes);
+  std::byte* const tables = buffer.data();
+  std::fill_n(tables, buffer.size(), std::byte{});
+  tables_ = std::move(buffer).share();
   // The last piece is repeated to fill its bundle.
   for (int64_t i = 0; i < bundles_ * bundle; ++i) {
     const Piece& piece = pieces[std::min<int64_t>(i, std::ssize(pieces) - 1)];
@@ -72,8 +74,7 @@ void RowResampler::write_tables(const std::vector<Piece>& pieces, int64_t lanes,
     for (const int64_t start : piece.starts)
       offsets_.push_back(static_cast<int32_t>(start * (bytes ? 1 : 4)));
     for (int64_t tap = 0; tap < taps_.taps; ++tap) {
-      std::byte* indices =
-          tables_.data() + (i / bundle * taps_.taps + tap) * table_bytes + i % bundle * 16;
+      std::byte* indices = tables + (i / bundle * taps_.taps + tap) * table_bytes + i % bundle * 16;
       if (bytes) std::memset(indices, -1, 16);
       for (int64_t lane = 0; lane < piece.count; ++lane) {
         const int64_t output = piece.first + lane;
@@ -99,7 +100,7 @@ void RowResampler::run(const std::byte* from, int64_t upcoming, std::byte* to) c
                            taps_.weights.data()});
   }
   kernels_.resample[static_cast<int>(kind_)](
-      {from, upcoming, to, bundles_, taps_.taps, offsets_.data(), tables_.data()});
+      {from, upcoming, to, bundles_, taps_.taps, offsets_.data(), tables_.get()});
 }
 
 }  // namespace fuselet::cpu

@@ -44,7 +44,7 @@ class RowResampler {
   kernels::PieceKind kind_ = kernels::PieceKind::floats;
   int64_t bundles_ = 0;
   std::vector<int32_t> offsets_;
-  Buffer tables_;
+  SharedBytes tables_;
 };
 
 }  // namespace fuselet::cpu

@@ -9,15 +9,20 @@ namespace {
 
 /// Hands ranges of dense rows to `kernel`.
 template <class Kernel>
-class RowStep final : public Step {
+class RowStep final : public OpenStep<RowStep<Kernel>> {
  public:
-  RowStep(const Node& node, int64_t length, int64_t cycles_per_row, Kernel kernel)
-      : rows_(node.inputs[0].size() / length),
+  RowStep(const Node& node, Extent rows, Extent length, Extent cycles_per_row, Kernel kernel)
+      : rows_(rows),
         length_(length),
-        input_stride_(node.inputs[0].type().bytes() / rows_),
-        output_stride_(node.outputs[0].type().bytes() / rows_),
-        cycles_(rows_ * cycles_per_row),
+        input_stride_(length * element_size(node.inputs[0])),
+        output_stride_(node.outputs[0].type().bytes() / rows),
+        cycles_(rows * cycles_per_row),
         kernel_(std::move(kernel)) {}
+
+  Scratch bind(const Binding& binding) override {
+    bind_all(binding, rows_, length_, input_stride_, output_stride_, cycles_);
+    return {};
+  }
 
   void run(const StepContext& context) const override {
     for_ranges(context, rows_, 1, cycles_, [&](int64_t first, int64_t last, int /*thread*/) {
@@ -28,20 +33,20 @@ class RowStep final : public Step {
   }
 
  private:
-  int64_t rows_;
-  int64_t length_;
-  int64_t input_stride_;
-  int64_t output_stride_;
-  int64_t cycles_;
+  BoundExtent rows_;
+  BoundExtent length_;
+  BoundExtent input_stride_;
+  BoundExtent output_stride_;
+  BoundExtent cycles_;
   Kernel kernel_;
 };
 
 template <class Kernel>
-Match match_rows(const Request& request, std::string_view name, int64_t length,
-                 int64_t cycles_per_row, Kernel kernel) {
-  return match_node(
-      request, name,
-      std::make_unique<RowStep<Kernel>>(request.node, length, cycles_per_row, std::move(kernel)));
+Match match_rows(const Request& request, std::string_view name, Extent rows, Extent length,
+                 Extent cycles_per_row, Kernel kernel) {
+  return match_node(request, name,
+                    std::make_unique<RowStep<Kernel>>(request.node, rows, length, cycles_per_row,
+                                                      std::move(kernel)));
 }
 
 template <class Element>
@@ -60,7 +65,8 @@ Match match_softmax_by_table(const Request& request) {
       for (const Element element : q) *to++ = static_cast<float>(power_of[-element]) * share;
     }
   };
-  return match_rows(request, "softmax_by_table", x.extent(-1), 3 * x.extent(-1), kernel);
+  return match_rows(request, "softmax_by_table", row_count(x), x.extent(-1), 3 * x.extent(-1),
+                    kernel);
 }
 
 }  // namespace
@@ -71,11 +77,12 @@ Offer match_row_reduction(const Request& request) {
   if (request.node.inputs[0].dtype() != DataType::float32 || !fold_of(kind) || !extents ||
       extents->inner > 1)
     return Refusal{};
-  const float scale = kind == Reduction::mean ? 1 / static_cast<float>(extents->reduced) : 1;
-  return match_rows(request, text("row_{}_f32_{}", kind, request.target.kernels.name),
-                    extents->reduced, 10 + extents->reduced / 8,
-                    [fold = request.target.kernels.fold_rows[*fold_of(kind)],
-                     scale](const kernels::Rows& block) { fold(block, scale); });
+  return match_rows(
+      request, text("row_{}_f32_{}", kind, request.target.kernels.name), extents->outer,
+      extents->reduced, 10 + extents->reduced / 8,
+      [fold = request.target.kernels.fold_rows[*fold_of(kind)], kind](const kernels::Rows& block) {
+        fold(block, kind == Reduction::mean ? 1 / static_cast<float>(block.count) : 1);
+      });
 }
 
 Offer match_quantized_softmax(const Request& request) {

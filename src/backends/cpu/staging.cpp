@@ -5,9 +5,17 @@
 
 namespace fuselet::cpu {
 
-Staging::Staging(const Geometry& geometry, int64_t channels, int64_t element_size, int64_t pixels,
-                 int64_t budget)
-    : geometry_(geometry), channels_(channels), pixel_bytes_(channels * element_size) {
+Staging::Staging(const std::array<WindowAxis, 3>& window, int64_t channels, int64_t element_size)
+    : channels_(channels), pixel_bytes_(channels * element_size) {
+  const auto& [deep, high, wide] = window;
+  const bool joined = wide.dilation == 1;
+  run_length_ = joined ? wide.size * channels : channels;
+  runs_.resize(deep.size * high.size * (joined ? 1 : wide.size));
+}
+
+void Staging::schedule(const Geometry& geometry, int64_t pixels, int64_t budget) {
+  const std::array before{rows_, columns_, row_bytes_, int64_t{rows_by_tap_}};
+  geometry_ = geometry;
   const auto& [deep, high, wide] = geometry.window;
   const int64_t width = geometry.output[Geometry::width];
   if (wide.size == 1) column_step_ = wide.stride;
@@ -28,8 +36,12 @@ Staging::Staging(const Geometry& geometry, int64_t channels, int64_t element_siz
   row_bytes_ = checked_mul(staged_columns(columns_), pixel_bytes_);
   plane_bytes_ = checked_mul(staged_rows(rows_), row_bytes_);
   require_memory(checked_mul(deep.size, plane_bytes_));
+  if (before == std::array{rows_, columns_, row_bytes_, int64_t{rows_by_tap_}}) return;
+  runs_.clear();
+  offsets_.clear();
+  // Enough for all narrower images too.
+  offsets_.reserve(std::max(rows_ * columns_, std::min(2 * pixels, geometry.output_pixels())));
   const bool joined = wide.dilation == 1;
-  run_length_ = joined ? wide.size * channels : channels;
   for (int64_t z = 0; z < deep.size; ++z) {
     for (int64_t y = 0; y < high.size; ++y) {
       for (int64_t x = 0; x < (joined ? 1 : wide.size); ++x) {

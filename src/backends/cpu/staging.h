@@ -10,9 +10,10 @@ namespace fuselet::cpu {
 
 class Staging {
  public:
+  Staging(const std::array<WindowAxis, 3>& window, int64_t channels, int64_t element_size);
+
   /// A block holds about `pixels` outputs, if their input fits `budget` bytes.
-  Staging(const Geometry& geometry, int64_t channels, int64_t element_size, int64_t pixels,
-          int64_t budget);
+  void schedule(const Geometry& geometry, int64_t pixels, int64_t budget);
 
   /// Elements that lie together in one window, and the bytes from its start to each such run.
   [[nodiscard]] int64_t run_length() const { return run_length_; }

@@ -10,26 +10,30 @@ namespace fuselet::cpu {
 class StridedMover {
  public:
   /// Strides are in elements of `size` bytes.
-  StridedMover(const kernels::Kernels& kernels, Shape extents, Ints from, Ints to, int64_t size);
+  StridedMover(const kernels::Kernels& kernels, Extents extents, Extents from, Extents to,
+               int64_t size);
 
+  void bind(const Binding& binding);
   void run(const StepContext& context, const std::byte* from, std::byte* to) const;
   [[nodiscard]] bool transposes() const { return transposes_; }
 
  private:
+  template <class Number>
   struct Axis {
-    int64_t extent = 1;
+    Number extent{};
     /// In bytes.
-    int64_t from = 0;
-    int64_t to = 0;
+    Number from{};
+    Number to{};
   };
 
   void (*kernel_)(const kernels::Rows&);
   bool transposes_ = false;
-  Shape outer_;
-  Ints outer_from_;
-  Ints outer_to_;
-  Axis rows_;
-  Axis columns_;
+  BoundExtents outer_;
+  BoundExtents outer_from_;
+  BoundExtents outer_to_;
+  Axis<BoundExtent> rows_;
+  Axis<BoundExtent> columns_;
+  BoundExtent bytes_;
   int64_t cycles_ = 0;
 };
 

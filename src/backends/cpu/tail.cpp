@@ -35,7 +35,7 @@ bool only_adds_channels(const Request& request, Value value) {
   const Value x = value.producer()->inputs[0];
   const Value fill = value.producer()->inputs[1];
   return fill.constant() && fill.real() == 0 && pad->before.back() == 0 && x.size() > 0 &&
-         x.size() / row_length(x) == value.size() / row_length(value);
+         same(row_count(x), row_count(value));
 }
 
 /// The one instruction that reads `at`, or -1.
@@ -62,6 +62,7 @@ std::pair<int, Patterns::Bounded> bounds_after(const ScalarProgram& program,
 
 Tail::Tail(const Request& request, Kind kind, Match& match) : output_(request.node.outputs[0]) {
   elements_ = output_.size();
+  pixels_ = row_count(output_);
   raw_size_ = output_size_ = element_size(output_);
 
   // Each longer tail is tried in turn, and the longest that compiles is kept.
@@ -112,7 +113,7 @@ bool Tail::adopt(const ScalarProgram& program, const Values& values, Kind kind,
     if (padding_ != nullptr) residual = padding_->inputs[0];
     residual_ = match.inputs.size();
     match.inputs.push_back({residual, true});
-    finish_.residual_channels = row_length(residual);
+    residual_channels_ = row_length(residual);
   }
   if (reached == program.last() || kind == Kind::finish_only) return reached == program.last();
 
@@ -144,7 +145,7 @@ int Tail::absorb_float_steps(const ScalarProgram& program, const Values& values,
   if (const int sum = reader_of(program, patterns, at);
       sum >= 0 && program[sum].op == ScalarOp::add) {
     const Instruction& other = program[program[sum].args[program[sum].args[0] == at ? 1 : 0]];
-    if (other.op == ScalarOp::input && values[other.integer].size() == elements_) {
+    if (other.op == ScalarOp::input && same(values[other.integer].size(), values[0].size())) {
       residual = values[other.integer];
       at = sum;
     }
@@ -188,13 +189,18 @@ int64_t Tail::cycles() const {
   return elements_ * (1 + (program_ ? program_->operations() : 0)) / 6;
 }
 
-void Tail::prepare(int64_t widest, ScratchLayout& scratch, int64_t granule) {
+void Tail::bind(const Binding& binding) {
+  bind_all(binding, elements_, pixels_, residual_channels_);
+  finish_.residual_channels = residual_channels_;
+  if (program_) program_->bind(binding);
+}
+
+void Tail::lay_out(int64_t widest, ScratchLayout& scratch, int64_t granule) {
   if (!program_) return;
   constexpr int64_t tile_bytes = 12 << 10;
   chunk_ = std::max<int64_t>(tile_bytes / (widest * raw_size_) / granule, 1) * granule;
-  tile_ =
-      scratch.add(std::min(chunk_ * 3 / 2, elements_ / row_length(output_)) * widest * raw_size_);
-  program_->prepare(scratch);
+  tile_ = scratch.add(std::min<int64_t>(chunk_ * 3 / 2, pixels_) * widest * raw_size_);
+  program_->lay_out(scratch);
 }
 
 }  // namespace fuselet::cpu

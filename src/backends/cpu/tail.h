@@ -26,8 +26,9 @@ class Tail {
   /// Bytes in an element that the kernel writes.
   [[nodiscard]] int64_t raw_size() const { return raw_size_; }
 
+  void bind(const Binding& binding);
   /// `widest` is the most channels that one call of `produce` covers.
-  void prepare(int64_t widest, ScratchLayout& scratch, int64_t granule = 24);
+  void lay_out(int64_t widest, ScratchLayout& scratch, int64_t granule = 24);
 
   /// Makes a block of the output. `kernel(finish, output, stride, offset, count)` must compute
   /// `count` pixels from `pixel + offset`, and set the bias. Offsets are multiples of the granule.
@@ -70,9 +71,12 @@ class Tail {
   int absorb_integer_steps(const ScalarProgram& program, const Values& values);
   bool set_factors(const Instruction& factor, const Values& values);
 
+  /// Valid while the graph is.
   Value output_;
   std::string description_;
-  int64_t elements_ = 0;
+  BoundExtent elements_;
+  BoundExtent pixels_;
+  BoundExtent residual_channels_;
   /// Bytes in an element of the output.
   int64_t output_size_ = 0;
   int64_t raw_size_ = 0;

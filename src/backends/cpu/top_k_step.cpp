@@ -9,16 +9,19 @@
 namespace fuselet::cpu {
 namespace {
 
-class TopKStep final : public Step {
+class TopKStep final : public OpenStep<TopKStep> {
  public:
   TopKStep(const Node& node, const kernels::Kernels& kernels)
       : op_(*node.op.as<TopK>()),
         fold_(kernels.fold_rows[static_cast<int>(op_.greatest ? kernels::Fold::max
                                                               : kernels::Fold::min)]),
         length_(node.inputs[0].extent(-1)),
-        rows_(node.inputs[0].size() / length_) {}
+        rows_(row_count(node.inputs[0])) {}
 
-  Scratch prepare(WeightCache& /*weights*/) override { return {op_.count * 8}; }
+  Scratch bind(const Binding& binding) override {
+    bind_all(binding, length_, rows_);
+    return {op_.count * 8};
+  }
 
   void run(const StepContext& context) const override {
     for_ranges(
@@ -67,8 +70,8 @@ class TopKStep final : public Step {
 
   TopK op_;
   void (*fold_)(const kernels::Rows&, float);
-  int64_t length_;
-  int64_t rows_;
+  BoundExtent length_;
+  BoundExtent rows_;
 };
 
 }  // namespace

@@ -23,11 +23,11 @@ struct Tiling {
   /// `depth` is the input's channels in words.
   Tiling(const Geometry& shape, int64_t depth, const CpuTarget& target,
          const kernels::WinogradKernels& kernels)
-      : form(kernels),
-        side(form.outputs + 2),
+      : form(&kernels),
+        side(form->outputs + 2),
         points(side * side),
-        across(ceil_div(shape.output[Geometry::width], form.outputs)),
-        down(ceil_div(shape.output[Geometry::height], form.outputs)),
+        across(ceil_div(shape.output[Geometry::width], form->outputs)),
+        down(ceil_div(shape.output[Geometry::height], form->outputs)),
         deep(shape.window[Geometry::depth].size),
         words(depth),
         padded_inputs(round_up(words, target.kernels.lanes)),
@@ -58,7 +58,7 @@ struct Tiling {
     return std::max(arithmetic, fetching) + std::min(arithmetic, fetching) / 4;
   }
 
-  const kernels::WinogradKernels& form;
+  const kernels::WinogradKernels* form;
   /// Of a transformed tile.
   int64_t side;
   int64_t points;
@@ -78,30 +78,39 @@ struct Tiling {
 
 class WinogradLayer final : public Layer {
  public:
-  WinogradLayer(const Request& request, const Geometry& shape, const Tiling& tiling, Match& match)
+  WinogradLayer(const Request& request, const OpenGeometry& shape, const Tiling& tiling,
+                Match& match)
       : Layer(request, shape, Tail::Kind::finish_only, match),
         filters_(request, match, {}),
         tiling_(tiling),
-        panels_(divide_into_panels(target.kernels, shape.output_channels,
+        panels_(divide_into_panels(target.kernels, geometry.output_channels,
                                    best_width(filters_.kernels(), tiling.block))) {
-    name = text("winograd{}x{}_{}_{}", tiling.form.outputs, tiling.form.outputs, filters_.kind(),
+    name = text("winograd{}x{}_{}_{}", tiling.form->outputs, tiling.form->outputs, filters_.kind(),
                 target.kernels.name);
     parts = std::ssize(panels_);
-    row_granule = tiling.form.outputs;
-    granule = row_granule * shape.output[Geometry::width];
+    row_granule = tiling.form->outputs;
     weight_bytes = tiling.weight_bytes;
-    cycles += tiling.cycles;
     repeats_work_per_part = true;
     overwrites_residual = true;
     for (int64_t tap = 0; tap < tiling.deep; ++tap) taps_.push_back(tap * tiling.padded_inputs * 4);
   }
 
-  void prepare(WeightCache& weights, ScratchLayout& scratch) override {
-    const int64_t widest = std::ranges::max(panels_, {}, &Panel::row_bytes).row_bytes;
-    filters_.pack(weights, scratch,
-                  Digest().add("winograd").add({tiling_.side, panels_[0].vectors}),
+  [[nodiscard]] std::unique_ptr<Layer> copy() const override {
+    return std::make_unique<WinogradLayer>(*this);
+  }
+
+  void pack(WeightCache& weights) override {
+    filters_.pack(weights, Digest().add("winograd").add({tiling_.side, panels_[0].vectors}),
                   filters_.is_integer() ? weight_bytes : flag_offset() + 1,
-                  [&](Filters::Reader& reader, std::byte* to) { pack(reader, widest, to); });
+                  [&](Filters::Reader& reader, std::byte* to) { pack_points(reader, to); });
+  }
+
+  void schedule(const Binding& /*binding*/, ScratchLayout& scratch) override {
+    tiling_ = Tiling(geometry, tiling_.words, target, *tiling_.form);
+    granule = row_granule * geometry.output[Geometry::width];
+    cycles += tiling_.cycles;
+    filters_.lay_out(scratch);
+    const int64_t widest = widest_row_bytes();
     // The extra line keeps the points of a tile out of each other's cache sets.
     const auto odd_lines = [](int64_t bytes) {
       return round_up(bytes, 2 * buffer_alignment) + buffer_alignment;
@@ -110,6 +119,7 @@ class WinogradLayer final : public Layer {
     output_stride_ = odd_lines(tiling_.block * widest);
     inputs_ = scratch.add(tiling_.points * input_stride_);
     outputs_ = scratch.add(tiling_.points * output_stride_);
+    direct_taps_.clear();
     for (const kernels::Index plane : taps_) {
       for (int64_t tap = 0; tap < 9; ++tap)
         direct_taps_.push_back(plane + (tap / 3 * tiling_.side + tap % 3) * input_stride_);
@@ -122,7 +132,7 @@ class WinogradLayer final : public Layer {
     const auto first_tile = [&](int64_t pixel) {
       const int64_t row = ceil_div(pixel, geometry.output[Geometry::width]);
       const int64_t height = geometry.output[Geometry::height];
-      return (row / height * tiling_.down + ceil_div(row % height, tiling_.form.outputs)) *
+      return (row / height * tiling_.down + ceil_div(row % height, tiling_.form->outputs)) *
              tiling_.across;
     };
     for_row_parts(
@@ -160,7 +170,7 @@ class WinogradLayer final : public Layer {
 
   template <class Visitor>
   void for_tiles(int64_t first, int64_t count, const Visitor& visit) const {
-    const int64_t step = tiling_.form.outputs;
+    const int64_t step = tiling_.form->outputs;
     Tile tile{first / tiling_.across / tiling_.down, first / tiling_.across % tiling_.down * step,
               first % tiling_.across * step};
     for (int64_t i = 0; i < count; ++i) {
@@ -171,7 +181,12 @@ class WinogradLayer final : public Layer {
     }
   }
 
-  void pack(Filters::Reader& reader, int64_t widest, std::byte* const packed) const {
+  [[nodiscard]] int64_t widest_row_bytes() const {
+    return std::ranges::max(panels_, {}, &Panel::row_bytes).row_bytes;
+  }
+
+  void pack_points(Filters::Reader& reader, std::byte* const packed) const {
+    const int64_t widest = widest_row_bytes();
     const int64_t depth = geometry.taps() * tiling_.words;
     const Buffer spare(filters_.is_integer() ? depth * widest : 0);
     std::vector<std::byte> words(spare.size());
@@ -190,8 +205,8 @@ class WinogradLayer final : public Layer {
       const int64_t tap_bytes = tiling_.words * panel.row_bytes;
       const int64_t point_bytes = tiling_.deep * tap_bytes;
       for (int64_t tap = 0; tap < tiling_.deep; ++tap) {
-        tiling_.form.weights({direct + tap * 9 * tap_bytes, tap_bytes, to + tap * tap_bytes,
-                              point_bytes, 1, tap_bytes / 4});
+        tiling_.form->weights({direct + tap * 9 * tap_bytes, tap_bytes, to + tap * tap_bytes,
+                               point_bytes, 1, tap_bytes / 4});
       }
       if (!filters_.is_integer()) {
         // The second point of the second row depends on all nine taps.
@@ -262,8 +277,8 @@ class WinogradLayer final : public Layer {
         const kernels::WinogradInput input = input_of(work, start, i, tile, deep, tap);
         is_direct[i] =
             has_odd_weights ||
-            (has_floats && !tiling_.form.is_safe(input, height - tile.y, width - tile.x));
-        if (!is_direct[i]) tiling_.form.input(input);
+            (has_floats && !tiling_.form->is_safe(input, height - tile.y, width - tile.x));
+        if (!is_direct[i]) tiling_.form->input(input);
       }
       for (int64_t tap = 0; tap < deep.count && is_direct[i]; ++tap)
         copy_pixels(input_of(work, start, i, tile, deep, tap));
@@ -283,7 +298,7 @@ class WinogradLayer final : public Layer {
     const auto [planes, height, width] = geometry.output;
     const std::byte* weights = filters_.packed(work) + direct_offset(panel.first_channel) +
                                deep.first * 9 * tiling_.words * panel.row_bytes;
-    for (int64_t row = 0; row < std::min(tiling_.form.outputs, height - tile.y); ++row) {
+    for (int64_t row = 0; row < std::min(tiling_.form->outputs, height - tile.y); ++row) {
       const int64_t pixel = (tile.plane * height + tile.y + row) * width + tile.x;
       kernels::Finish finish = tail.finish(work, pixel, panel.first_channel);
       finish.bias = bias + panel.first_channel * 4;
@@ -291,7 +306,7 @@ class WinogradLayer final : public Layer {
           {.input =
                work.scratch + inputs_ + index * tile_bytes() + row * tiling_.side * input_stride_,
            .row_stride = input_stride_,
-           .rows = std::min(tiling_.form.outputs, width - tile.x),
+           .rows = std::min(tiling_.form->outputs, width - tile.x),
            .taps = direct_taps_.data(),
            .tap_count = deep.count * 9,
            .depth = tiling_.words,
@@ -339,10 +354,10 @@ class WinogradLayer final : public Layer {
     const int64_t pixel = (tile.plane * height + tile.y) * width + tile.x;
     kernels::Finish finish = tail.finish(work, pixel, panel.first_channel);
     finish.bias = bias + panel.first_channel * 4;
-    tiling_.form.output({work.scratch + outputs_ + index * panel.row_bytes, output_stride_,
-                         height - tile.y, width - tile.x, panel.channels, width,
-                         work.output.at(pixel) + panel.first_channel * output_size,
-                         work.output.stride, finish});
+    tiling_.form->output({work.scratch + outputs_ + index * panel.row_bytes, output_stride_,
+                          height - tile.y, width - tile.x, panel.channels, width,
+                          work.output.at(pixel) + panel.first_channel * output_size,
+                          work.output.stride, finish});
   }
 
   Filters filters_;
@@ -360,9 +375,10 @@ class WinogradLayer final : public Layer {
 
 }  // namespace
 
-std::unique_ptr<Layer> make_winograd_layer(const Request& request, const Geometry& geometry,
+std::unique_ptr<Layer> make_winograd_layer(const Request& request, const OpenGeometry& open,
                                            Match& match) {
   const CpuTarget& target = request.target;
+  const Geometry geometry = open.typical();
   for (const int axis : {Geometry::height, Geometry::width}) {
     const WindowAxis& along = geometry.window[axis];
     if (along.size != 3 || along.stride != 1 || along.dilation != 1) return nullptr;
@@ -400,7 +416,7 @@ std::unique_ptr<Layer> make_winograd_layer(const Request& request, const Geometr
   }
   return best == nullptr ? nullptr
                          : std::make_unique<WinogradLayer>(
-                               request, geometry, Tiling(geometry, words, target, *best), match);
+                               request, open, Tiling(geometry, words, target, *best), match);
 }
 
 }  // namespace fuselet::cpu

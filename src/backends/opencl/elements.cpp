@@ -66,7 +66,7 @@ Scalar padded(Writer& writer, const Node& node, const Pad& op, const Index& at,
   Indices position = writer.code.split(at, node.outputs[0].shape());
   Guard inside = guard;
   for (int axis = 0; axis < x.rank(); ++axis) {
-    position[axis] += -op.before[axis];
+    position[axis] += -int64_t{op.before[axis]};
     if (op.before[axis] + op.after[axis] > 0)
       inside = writer.code.within(position[axis], x.extent(axis), inside);
   }
@@ -140,7 +140,7 @@ Scalar concatenated(Writer& writer, std::span<const Value> parts, int axis, Indi
     const Scalar element = writer.read(part, flat_index(position, part.shape()), inside);
     result = result.empty() ? element
                             : writer.code.choose(type_name(part.dtype()), inside, element, result);
-    position[axis] += -part.extent(axis);
+    position[axis] += -int64_t{part.extent(axis)};
   }
   return result;
 }

@@ -66,7 +66,7 @@ double reads_of(const Node& user, Value value) {
     const bool is_first = value == behind_reshapes(user.inputs[0]);
     // A tile shares an operand among about this many of its outputs.
     const int64_t sharers =
-        std::min<int64_t>(is_first ? columns : user.outputs[0].size() / columns, 32);
+        std::min<int64_t>(is_first ? Extent(columns) : user.outputs[0].size() / columns, 32);
     return per_element(depth) / static_cast<double>(sharers);
   }
   if (user.op.as<Concat>() != nullptr || user.op.as<Pad>() != nullptr) return 1;

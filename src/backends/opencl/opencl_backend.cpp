@@ -62,17 +62,15 @@ std::string fault_of(const Node& node, const DeviceLimits& limits) {
   return node.op.as<Fourier>() != nullptr ? fourier_fault(node, limits) : "";
 }
 
-class OpenclBackend final : public Backend {
+class OpenclBackend final : public DeviceBackend {
  public:
   explicit OpenclBackend(Target target) : target_(std::move(target)) {}
 
   [[nodiscard]] std::string_view name() const override { return "opencl"; }
-  [[nodiscard]] bool has_own_memory() const override { return true; }
 
-  [[nodiscard]] Offer match(const Node& node, const std::vector<bool>& /*taken*/) const override {
+  [[nodiscard]] std::optional<Refusal> refusal(const Node& node) const override {
     std::string fault = fault_of(node, target_.limits);
-    if (fault.empty()) return Match{.nodes = {&node}};
-    return Refusal{std::move(fault)};
+    return fault.empty() ? std::nullopt : std::optional(Refusal{std::move(fault)});
   }
 
   [[nodiscard]] std::vector<CompiledStage> compile(std::span<const Stage> stages,
@@ -95,7 +93,7 @@ Target target_for(std::string_view choice) {
 
 }  // namespace opencl
 
-std::unique_ptr<Backend> make_opencl_backend(opencl::Target target) {
+std::unique_ptr<DeviceBackend> make_opencl_backend(opencl::Target target) {
   return std::make_unique<opencl::OpenclBackend>(std::move(target));
 }
 

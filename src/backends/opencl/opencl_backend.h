@@ -12,6 +12,6 @@ Target target_for(std::string_view choice);
 
 }  // namespace opencl
 
-std::unique_ptr<Backend> make_opencl_backend(opencl::Target target);
+std::unique_ptr<DeviceBackend> make_opencl_backend(opencl::Target target);
 
 }  // namespace fuselet

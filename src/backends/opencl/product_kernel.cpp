@@ -10,7 +10,8 @@ namespace {
 /// A product with one matrix of weights takes all rows of its input as one matrix too.
 int64_t weight_matrices(const Node& node) {
   const auto* conv = node.op.as<Conv>();
-  return conv != nullptr ? conv->groups : element_count(leading_axes(node.inputs[1].shape()));
+  return conv != nullptr ? Extent(conv->groups)
+                         : element_count(leading_axes(node.inputs[1].shape()));
 }
 
 // Operands and sums are held in fours: along the sum for the input, and along the columns for the
@@ -67,7 +68,7 @@ class ProductWriter {
   Index matrix_of(Value operand) {
     if (conv_ != nullptr || shape_.count == 1) return matrix_;
     const Shape batch = leading_axes(node_.outputs[0].shape());
-    const Ints strides = broadcast_strides(leading_axes(operand.shape()), batch);
+    const Ints strides = broadcast_strides(leading_axes<Shape>(operand.shape()), batch);
     const Indices position = code_.split(matrix_, batch);
     Index own;
     for (size_t axis = 0; axis < batch.size(); ++axis) own += position[axis] * strides[axis];

@@ -5,13 +5,26 @@
 namespace fuselet {
 namespace {
 
-class ReferenceStep final : public Step {
+class ReferenceStep final : public OpenStep<ReferenceStep> {
  public:
-  explicit ReferenceStep(const Node& node) : op_(node.op) {
-    for (const Value input : node.inputs) {
-      inputs_.push_back(input ? std::optional(input.type()) : std::nullopt);
+  explicit ReferenceStep(const Node& node) : open_op_(node.op), op_(node.op) {
+    const auto add = [&](Value value) {
+      shapes_.push_back(value ? value.shape() : Extents{});
+      return value ? std::optional(value.type().seen()) : std::nullopt;
+    };
+    for (const Value input : node.inputs) inputs_.push_back(add(input));
+    for (const Value output : node.outputs) outputs_.push_back(add(output).value_or(TensorType{}));
+  }
+
+  Scratch bind(const Binding& binding) override {
+    op_ = open_op_.bound(binding);
+    auto shape = shapes_.begin();
+    for (std::optional<TensorType>& input : inputs_) {
+      if (input) binding(*shape, input->shape);
+      ++shape;
     }
-    for (const Value output : node.outputs) outputs_.push_back(output.type());
+    for (TensorType& output : outputs_) binding(*shape++, output.shape);
+    return {};
   }
 
   void run(const StepContext& context) const override {
@@ -27,12 +40,16 @@ class ReferenceStep final : public Step {
   }
 
  private:
+  Operator open_op_;
+  /// Of the inputs, and then of the outputs.
+  std::vector<Extents> shapes_;
+  /// The rest is as bound.
   Operator op_;
   std::vector<std::optional<TensorType>> inputs_;
-  Types outputs_;
+  TensorTypes outputs_;
 };
 
-class ReferenceBackend final : public Backend {
+class ReferenceBackend final : public HostBackend {
  public:
   [[nodiscard]] std::string_view name() const override { return "reference"; }
 
@@ -51,6 +68,8 @@ class ReferenceBackend final : public Backend {
 
 }  // namespace
 
-std::unique_ptr<Backend> make_reference_backend() { return std::make_unique<ReferenceBackend>(); }
+std::unique_ptr<HostBackend> make_reference_backend() {
+  return std::make_unique<ReferenceBackend>();
+}
 
 }  // namespace fuselet

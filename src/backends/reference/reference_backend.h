@@ -5,6 +5,6 @@
 
 namespace fuselet {
 
-std::unique_ptr<Backend> make_reference_backend();
+std::unique_ptr<HostBackend> make_reference_backend();
 
 }  // namespace fuselet

@@ -89,15 +89,15 @@ void Node::refuse_other_than(std::string_view name, int64_t supported) const {
   require(given == supported, "{} = {} is not supported", name, given);
 }
 
-Ints Node::list(size_t input, std::string_view name) const {
+Extents Node::list(size_t input, std::string_view name) const {
   const Value operand = (*this)[input];
   require(operand || has(name), "\"{}\" is missing", name);
   if (!operand) return ints(name);
   require(is_integer(operand.dtype()), "\"{}\" must be integers, not {}", name, operand);
-  return operand.ints();
+  return operand.elements();
 }
 
-Ints Node::list(size_t input, std::string_view name, const Ints& fallback) const {
+Extents Node::list(size_t input, std::string_view name, const Extents& fallback) const {
   return (*this)[input] || has(name) ? list(input, name) : fallback;
 }
 

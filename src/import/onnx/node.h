@@ -70,8 +70,8 @@ class Node {
   void refuse_other_than(std::string_view name, int64_t supported) const;
 
   /// A list that older opsets give as the attribute `name`, and newer ones as an input.
-  [[nodiscard]] Ints list(size_t input, std::string_view name) const;
-  [[nodiscard]] Ints list(size_t input, std::string_view name, const Ints& fallback) const;
+  [[nodiscard]] Extents list(size_t input, std::string_view name) const;
+  [[nodiscard]] Extents list(size_t input, std::string_view name, const Extents& fallback) const;
 
   // For what cannot change the result. A comment at each call says why it cannot.
 

@@ -33,9 +33,10 @@ Values pool_with_positions(const Operation& op) {
   constexpr int64_t nodes_for_a_cell = 4;
   const PoolParameters given = parameters_of(op);
   require(given.padding == 1 || given.padding == 2, "there is no padding scheme {}", given.padding);
-  const Window window = padded({{.size = given.size_h, .stride = given.stride_h},
-                                {.size = given.size_w, .stride = given.stride_w}},
-                               static_cast<schema::Padding>(given.padding - 1), op[0]);
+  Window window = padded({{.size = given.size_h, .stride = given.stride_h},
+                          {.size = given.size_w, .stride = given.stride_w}},
+                         static_cast<schema::Padding>(given.padding - 1), op[0]);
+  for (const int axis : {0, 1}) window[axis] = window[axis].over(op[0].extent(axis + 1));
   const Value most = emit(Pool{Reduction::max, window}, {op[0]});
   const int64_t cells = window[0].size * window[1].size;
   require(cells <= most_cells, "a window of {} cells is past the limit of {}", cells, most_cells);

@@ -102,7 +102,8 @@ ConstantPtr dequantized_blocks(const FilePtr& file, const schema::Subgraph& subg
   require(block.size() == type.shape.size() && element_count(block) > 0,
           "blocks of {} do not fit {}", block, type);
   Shape grid(block.size());
-  std::ranges::transform(type.shape, block, grid.begin(), ceil_div);
+  std::ranges::transform(type.shape, block, grid.begin(),
+                         [](int64_t a, int64_t b) { return ceil_div(a, b); });
   const auto parameter = [&](int64_t index) {
     return block_parameter(file, entry(subgraph.tensors(), index, "tensor"), grid);
   };

@@ -26,7 +26,7 @@ Operation::Operation(const Declaration& declared, Graph& graph, Values& inputs)
       custom_options_(custom_bytes(declared.file, *declared.table)),
       read_inputs_(inputs.size()) {}
 
-const Types& Operation::intermediates() const {
+const TensorTypes& Operation::intermediates() const {
   has_read_intermediates_ = true;
   return declared_.intermediates;
 }

@@ -13,9 +13,9 @@ struct Declaration {
   FilePtr file{};
   const schema::Model* model = nullptr;
   /// With the file's quantisation. The shapes may differ from those of a run.
-  Types inputs{};
-  Types outputs{};
-  Types intermediates{};
+  TensorTypes inputs{};
+  TensorTypes outputs{};
+  TensorTypes intermediates{};
 
   /// One field of the options, for a look at load. Only `Operation::option` counts as reading it.
   template <class Options, class Field>
@@ -50,7 +50,7 @@ class Operation {
   [[nodiscard]] CustomOptionsReader& custom_options() const { return custom_options_; }
 
   /// The types of the tensors that only hold the quantisation of values inside the operator.
-  [[nodiscard]] const Types& intermediates() const;
+  [[nodiscard]] const TensorTypes& intermediates() const;
   /// Marks them as unable to change the result. The caller's comment says why.
   void ignore_intermediates() const { has_read_intermediates_ = true; }
 

@@ -93,7 +93,7 @@ QuantizedOperand quantized_operand(const Operation& op, size_t which) {
 
 /// The quantisation of a value inside the cell: the four gates' sums, and then the hidden state.
 QuantizedOperand intermediate(const Operation& op, size_t which) {
-  const Types& types = op.intermediates();
+  const TensorTypes& types = op.intermediates();
   require(which < types.size() && is_quantized(types[which]),
           "an integer LSTM needs the scale of its intermediate tensor {}", which);
   return {{}, types[which].quantization.scales[0], types[which].quantization.zero_points[0]};
@@ -248,7 +248,7 @@ Value sequence_rnn(const Operation& op) {
 /// Each filter keeps its latest features, and a unit weighs those of `rank` filters.
 Value svdf(const Operation& op) {
   using Options = schema::SvdfOptionsT;
-  const int64_t batch = op[0].extent(0);
+  const Extent batch = op[0].extent(0);
   const int64_t filters = op[2].extent(0);
   const int64_t memory = op[2].extent(1);
   const int64_t rank = op.option(&Options::rank);

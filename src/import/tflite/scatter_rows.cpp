@@ -14,13 +14,13 @@ Selection tuples(Value x, Value indices) {
 /// Adds the updates to zeros.
 Value scatter_nd(const Operation& op) {
   const Value updates = op.real(1);
-  const Value zeros = broadcast_to(scalar_like(updates, 0), op[2].ints());
+  const Value zeros = broadcast_to(scalar_like(updates, 0), op[2].elements());
   return scatter(zeros, tuples(zeros, op[0]), updates, Reduction::sum);
 }
 
 /// Takes indices, a shape, their values or one for all, and the value of all other elements.
 Value sparse_to_dense(const Operation& op) {
-  const Value dense = broadcast_to(reshape(op[3], {}), op[1].ints());
+  const Value dense = broadcast_to(reshape(op[3], {}), op[1].elements());
   const Value indices = op[0].rank() < 2 ? reshape(op[0], {op[0].size(), 1}) : op[0];
   return scatter(dense, tuples(dense, indices), broadcast_to(op[2], {indices.extent(0)}));
 }

@@ -1,8 +1,8 @@
 // Operators that rank, count or filter elements.
 #include "import/tflite/rows.h"
+#include "ops/counting.h"
 #include "ops/elementwise.h"
 #include "ops/gather.h"
-#include "ops/scan.h"
 #include "ops/sorting.h"
 #include "ops/view.h"
 
@@ -22,7 +22,7 @@ Value cumulative_sum(const Operation& op) {
 
 Value where(const Operation& op) {
   const size_t first = op.input_count() - FindTrue::output_count;
-  const Value positions = slice(op[first + 1], 0, 0, op[first].integer());
+  const Value positions = slice(op[first + 1], 0, 0, op[first].element());
   return cast(unravel(positions, op[0].shape()), op.declared().output().dtype);
 }
 
@@ -33,7 +33,7 @@ Values find_distinct(const Operation& op) {
 
 Values unique(const Operation& op) {
   const size_t first = op.input_count() - Distinct::output_count;
-  return {gather(op[0], slice(op[first + 2], 0, 0, op[first].integer()), 0),
+  return {gather(op[0], slice(op[first + 2], 0, 0, op[first].element()), 0),
           cast(op[first + 1], op.declared().output(1).dtype)};
 }
 

@@ -7,24 +7,24 @@
 namespace fuselet::tflite {
 namespace {
 
-Value integers(const Operation& op, const Ints& elements) {
-  return op.graph().constant(op.declared().output().dtype, {std::ssize(elements)}, elements);
+Value integers(const Operation& op, const Extents& elements) {
+  return op.graph().extents(op.declared().output().dtype, {std::ssize(elements)}, elements);
 }
 
 /// The shape is an operand if that is a vector, and an option otherwise.
 Value reshaped(const Operation& op) {
   const auto stated = op.option(&schema::ReshapeOptionsT::shape);
-  if (op.has(1) && op[1].rank() == 1) return reshape(op[0], op[1].ints());
-  const Shape shape(stated.begin(), stated.end());
+  if (op.has(1) && op[1].rank() == 1) return reshape(op[0], op[1].elements());
+  const Extents shape(stated.begin(), stated.end());
   // Early converters wrote a scalar's shape as [0].
-  return reshape(op[0], shape == Shape{0} ? Shape{} : shape);
+  return reshape(op[0], shape == Extents{0} ? Extents{} : shape);
 }
 
 Value squeezed(const Operation& op) {
   const auto axes = op.option(&schema::SqueezeOptionsT::axes);
   if (!axes.empty()) return squeeze(op[0], {axes.begin(), axes.end()});
-  Shape shape = op[0].shape();
-  std::erase(shape, 1);
+  Extents shape = op[0].shape();
+  std::erase(shape, Extent(1));
   return reshape(op[0], std::move(shape));
 }
 
@@ -33,7 +33,7 @@ Value bitcast(const Operation& op) {
   const DataType dtype = op.declared().output().dtype;
   const auto from = static_cast<int64_t>(size_of(op[0].dtype()));
   const auto to = static_cast<int64_t>(size_of(dtype));
-  Shape shape = op[0].shape();
+  Extents shape = op[0].shape();
   if (from > to) shape.push_back(from / to);
   if (from < to) {
     require(op[0].extent(-1) == to / from, "the last axis of {} must fill one {}", op[0], dtype);
@@ -46,7 +46,7 @@ Value bitcast(const Operation& op) {
 Value one_hot(const Operation& op) {
   const int64_t axis = op.option(&schema::OneHotOptionsT::axis);
   const Value indices = unsqueeze(cast(op[0], DataType::int64), {axis});
-  const Value positions = iota(op.graph(), op[1].integer(), op[0].rank() - indices.axis(axis));
+  const Value positions = iota(op.graph(), op[1].element(), op[0].rank() - indices.axis(axis));
   return select(equal(indices, positions), reshape(op[2], {}), reshape(op[3], {}));
 }
 
@@ -54,11 +54,12 @@ constexpr Row shape_table[] = {
     {"BITCAST", bitcast},
     {"BROADCAST_ARGS",
      [](const Operation& op) {
-       return integers(op, broadcast_shapes(op[0].ints(), op[1].ints()));
+       return integers(op, broadcast_shapes(op[0].elements(), op[1].elements()));
      }},
-    {"BROADCAST_TO", [](const Operation& op) { return broadcast_to(op[0], op[1].ints()); }},
+    {"BROADCAST_TO", [](const Operation& op) { return broadcast_to(op[0], op[1].elements()); }},
     {"EXPAND_DIMS", [](const Operation& op) { return unsqueeze(op[0], {op[1].integer()}); }},
-    {"FILL", [](const Operation& op) { return broadcast_to(reshape(op[1], {}), op[0].ints()); }},
+    {"FILL",
+     [](const Operation& op) { return broadcast_to(reshape(op[1], {}), op[0].elements()); }},
     {"ONE_HOT", one_hot},
     {"RANGE", [](const Operation& op) { return range(op[0], op[1], op[2]); }},
     {"RANK", [](const Operation& op) { return op.graph().scalar(DataType::int32, op[0].rank()); }},

@@ -39,11 +39,11 @@ Values unpack(const Operation& op) {
 /// One size may be -1, for what is left.
 Values split_v(const Operation& op) {
   const int64_t axis = op[2].integer();
-  Ints sizes = op[1].ints();
-  if (const auto open = std::ranges::find(sizes, -1); open != sizes.end()) {
+  Extents sizes = op[1].elements();
+  if (const auto open = std::ranges::find(sizes, Extent(-1)); open != sizes.end()) {
     *open = 0;
-    int64_t left = op[0].extent(axis);
-    for (const int64_t size : sizes) left = checked_add(left, checked_mul(size, -1));
+    Extent left = op[0].extent(axis);
+    for (const Extent size : sizes) left -= size;
     *open = left;
   }
   return split(op[0], axis, sizes);
@@ -51,14 +51,14 @@ Values split_v(const Operation& op) {
 
 /// Slices the elements that lie less than `length` from `begin`, which counts from the end if it is
 /// negative. A negative step needs a negative length.
-Value slice_from(Value x, int64_t axis, int64_t begin, int64_t length, int64_t step) {
-  const int64_t extent = x.extent(axis);
+Value slice_from(Value x, int64_t axis, Extent begin, Extent length, int64_t step) {
+  const Extent extent = x.extent(axis);
   if (begin < 0) begin += extent;
   begin =
-      step > 0 ? std::clamp<int64_t>(begin, 0, extent) : std::clamp<int64_t>(begin, -1, extent - 1);
+      step > 0 ? std::clamp<Extent>(begin, 0, extent) : std::clamp<Extent>(begin, -1, extent - 1);
   // To `slice_range`, a negative position would count from the end once more.
-  const auto position = [&](int64_t at) { return at < 0 ? -extent - 1 : at; };
-  return slice_range(x, axis, position(begin), position(checked_add(begin, length)), step);
+  const auto position = [&](Extent at) { return at < 0 ? -extent - 1 : at; };
+  return slice_range(x, axis, position(begin), position(begin + length), step);
 }
 
 /// Python's indexing. Bit i of each mask says what kind of index entry i is.
@@ -68,8 +68,8 @@ Value strided_slice(const Operation& op) {
   require(op[2].size() == count && op[3].size() == count && count < 32,
           "the bounds {} and {} and the steps {} must have one length, below 32", op[1], op[2],
           op[3]);
-  const Ints begins = op[1].ints();
-  const Ints ends = op[2].ints();
+  const Extents begins = op[1].elements();
+  const Extents ends = op[2].elements();
   const Ints steps = op[3].ints();
   const auto mask_of = [&](int32_t Options::* field) {
     return static_cast<uint32_t>(op.option(field)) & ((1U << count) - 1);
@@ -85,7 +85,7 @@ Value strided_slice(const Operation& op) {
   require(unnamed >= 0, "there are more indices than {} has axes", op[0]);
 
   Value x = op[0];
-  Shape shape;
+  Extents shape;
   int64_t axis = 0;
   for (int64_t i = 0; i < count; ++i) {
     const auto is_in = [&](uint32_t mask) { return (mask >> i & 1U) != 0; };
@@ -94,12 +94,12 @@ Value strided_slice(const Operation& op) {
     } else if (is_in(new_axes)) {
       shape.push_back(1);
     } else if (is_in(shrunk)) {
-      const int64_t first = steps[i] < 0 ? -1 : 0;
+      const Extent first = steps[i] < 0 ? -1 : 0;
       x = slice(x, axis, checked_index(is_in(open_begins) ? first : begins[i], x.extent(axis)), 1);
       ++axis;
     } else {
-      const int64_t far = steps[i] > 0 ? max_elements + 1 : -max_elements - 1;
-      const int64_t begin = is_in(open_begins) ? -far : begins[i];
+      const Extent far = steps[i] > 0 ? max_elements + 1 : -max_elements - 1;
+      const Extent begin = is_in(open_begins) ? -far : begins[i];
       x = ends_are_lengths && !is_in(open_ends)
               ? slice_from(x, axis, begin, ends[i], steps[i])
               : slice_range(x, axis, begin, is_in(open_ends) ? far : ends[i], steps[i]);
@@ -161,7 +161,7 @@ constexpr Row slice_table[] = {
      }},
     {"SPLIT_V", split_v},
     {"STRIDED_SLICE", strided_slice},
-    {"TILE", [](const Operation& op) { return tile(op[0], op[1].ints()); }},
+    {"TILE", [](const Operation& op) { return tile(op[0], op[1].elements()); }},
     {"UNPACK", unpack},
 };
 

@@ -39,7 +39,7 @@ Value l2_pool(const Operation& op) {
 std::vector<ResizedAxis> resized_axes(const Operation& op) {
   require(op[0].rank() == 4, "the input {} must have 4 axes", op[0]);
   require(op[1].size() == 2, "the size {} must be a height and a width", op[1]);
-  const Ints size = op[1].ints();
+  const Extents size = op[1].elements();
   return {{.axis = 1, .extent = size[0]}, {.axis = 2, .extent = size[1]}};
 }
 

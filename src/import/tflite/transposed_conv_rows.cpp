@@ -14,7 +14,7 @@ namespace {
 /// convolution from the output back to x. `window` has the strides and dilations.
 Value to_given_shape(const Operation& op, Value weights, Window window, schema::Padding padding) {
   const Value x = op.real(2);
-  const Shape shape = op[0].ints();
+  const Extents shape = op[0].elements();
   require(shape.size() == window.size() + 2 && shape[0] == x.extent(0) &&
               shape.back() == weights.extent(0),
           "the output shape {} does not fit the input {} and the weights {}", shape, op[2], op[1]);
@@ -24,7 +24,8 @@ Value to_given_shape(const Operation& op, Value weights, Window window, schema::
   std::vector<TransposedAxis> axes;
   for (const WindowAxis& along :
        padded(std::move(window), padding, broadcast_to(x.graph().scalar(x.dtype(), 0), shape))) {
-    axes.push_back({along.stride, along.dilation, along.pad_before, shape[axes.size() + 1]});
+    const Extent extent = shape[axes.size() + 1];
+    axes.push_back({along.stride, along.dilation, along.over(extent).pad_before, extent});
   }
   const bool hybrid = is_float(op[2].dtype()) && is_quantized(op.declared().input(1));
   const DynamicRange range = hybrid ? DynamicRange::asymmetric : DynamicRange::none;

@@ -15,7 +15,7 @@ Values inverted_residual(Builder& b) {
   const int64_t stride = b.between(1, 2);
   Value y = relu6(b, b.pointwise(x, x.extent(-1) * b.between(2, 4)));
   y = relu6(b, depthwise(b, y, same_window(y, b.pick({3, 3, 5}), stride)));
-  y = b.pointwise(y, stride == 1 ? x.extent(-1) : b.channels(32));
+  y = b.pointwise(y, stride == 1 ? x.extent(-1).seen() : b.channels(32));
   return {b.stored(stride == 1 ? b.passed_on(y) + x : y)};
 }
 

@@ -19,7 +19,7 @@ Value any_slice(Builder& b, Value x) {
   const int64_t axis = b.between(0, x.rank() - 1);
   const int64_t step = b.pick({1, 1, 2, 3, -1, -2});
   const int64_t start = b.between(0, x.extent(axis) - 1);
-  const int64_t room = step > 0 ? (x.extent(axis) - 1 - start) / step : start / -step;
+  const int64_t room = step > 0 ? (x.extent(axis).seen() - 1 - start) / step : start / -step;
   return slice(x, axis, start, b.between(room / 2, room) + 1, step);
 }
 

@@ -104,8 +104,9 @@ Cases reduction_cases() {
          }
          const Value x = b.input(type, elements);
          Values results = b.graph().add(
-             TopK{b.between(1, b.one_in(4) ? x.extent(1) : std::min<int64_t>(x.extent(1), 5)),
-                  b.one_in(2), b.pick({DataType::int32, DataType::int64})},
+             TopK{
+                 b.between(1, b.one_in(4) ? x.extent(1).seen() : std::min<int64_t>(x.extent(1), 5)),
+                 b.one_in(2), b.pick({DataType::int32, DataType::int64})},
              {x});
          results.push_back(position_of(Reduction::max, x, b.between(0, 1), b.one_in(2)));
          results.push_back(

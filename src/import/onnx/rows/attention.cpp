@@ -28,8 +28,8 @@ Value declared_heads(const Node& node, size_t input, std::string_view name) {
 void add_mask(AttentionBias& bias, Value mask, Value scores) {
   const bool selects = mask.dtype() == DataType::boolean;
   if (!selects) mask = cast(mask, scores.dtype());
-  Ints missing(mask.rank());
-  missing[mask.axis(-1)] = std::max<int64_t>(scores.extent(3) - mask.extent(-1), 0);
+  Extents missing(mask.rank());
+  missing[mask.axis(-1)] = std::max<Extent>(scores.extent(3) - mask.extent(-1), 0);
   mask = pad(mask, Ints(mask.rank()), missing, scalar_like(mask, selects ? 0 : -infinity));
   if (selects) {
     bias.keep(mask);
@@ -63,11 +63,10 @@ Values attention(const Node& node) {
   const Value scores = soft_capped(node, products);
 
   // The queries are the last tokens of a static cache, or follow those of the past.
-  const int64_t tokens = queries.extent(2);
+  const Extent tokens = queries.extent(2);
   Value positions = iota(node.graph(), tokens, 1);
-  if (lengths)
-    positions = positions + (per_sequence(lengths, scores) - static_cast<double>(tokens));
-  if (past_keys) positions = positions + static_cast<double>(past_keys.extent(2));
+  if (lengths) positions = positions + (per_sequence(lengths, scores) - tokens);
+  if (past_keys) positions = positions + past_keys.extent(2);
   positions = cast(positions, scores.dtype());
   const int64_t left = window_size(node, "left_window_size");
   int64_t right = window_size(node, "right_window_size");
@@ -98,7 +97,7 @@ Values attention(const Node& node) {
 /// The number of features of each head of `x` that are rotated.
 int64_t rotary_width(const Node& node, Value x) {
   const int64_t width = node.integer("rotary_embedding_dim", 0);
-  return width != 0 ? width : x.extent(3);
+  return width != 0 ? Extent(width) : x.extent(3);
 }
 
 Value embedded(const Node& node, Value x, Value cosines, Value sines) {

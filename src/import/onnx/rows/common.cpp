@@ -42,6 +42,8 @@ Window window_of(const Node& node, Value x, const Ints& sizes) {
     } else if (auto_pad != AutoPad::valid) {
       along.pad_to_same(x.shape()[axis + 1], auto_pad == AutoPad::same_lower);
     }
+    if (has_pads && along.open_padding != SamePadding::none)
+      along = along.over(x.shape()[axis + 1]);
     // Exporters leave zeros, or the very padding that auto_pad stands for, beside it.
     require(!has_pads || (along.pad_before == pads[axis] && along.pad_after == pads[rank + axis]),
             "the attribute pads {} contradicts auto_pad", pads);
@@ -70,7 +72,7 @@ Value thresholded_relu(Value x, double threshold) {
 Value along_axis(Value vector, Value x, int64_t axis) {
   require(vector.size() == x.extent(axis),
           "{} must have an element for each index of axis {} of {}", vector, axis, x);
-  Shape shape(x.rank() - x.axis(axis), 1);
+  Extents shape(x.rank() - x.axis(axis), 1);
   shape[0] = vector.size();
   return reshape(vector, std::move(shape));
 }
@@ -84,7 +86,7 @@ Value along_softmax_axis(const Node& node, Value x, int64_t opset,
                          FunctionRef<Value(Value, int64_t)> function) {
   if (opset >= 13) return function(x, node.integer("axis", -1));
   const int axis = x.axis(node.integer("axis", 1));
-  Shape joined(x.shape().begin(), x.shape().begin() + axis);
+  Extents joined(x.shape().begin(), x.shape().begin() + axis);
   joined.push_back(product(x.shape(), axis, x.rank()));
   return reshape(function(reshape(x, std::move(joined)), axis), x.shape());
 }
@@ -128,7 +130,7 @@ Value gemm(const Node& node, Value a, Value b, Value c) {
   require(a.rank() == 2 && b.rank() == 2, "{} and {} must be matrices", a, b);
   if (node.flag("transA")) a = transpose(a, {1, 0});
   const MatMul op{.transposed_weights = node.flag("transB")};
-  const Shape shape{a.extent(0), b.extent(op.transposed_weights ? 0 : 1)};
+  const Extents shape{a.extent(0), b.extent(op.transposed_weights ? 0 : 1)};
   require(!c || broadcast_shapes(shape, c.shape()) == shape, "{} does not broadcast to {}", c,
           shape);
   const double alpha = node.real("alpha", 1);

@@ -31,7 +31,7 @@ Value constant(const Node& node) {
 Value constant_of_shape(const Node& node) {
   const Value fill =
       node.has("value") ? node.tensor("value") : node.graph().scalar(DataType::float32, 0);
-  const Shape shape = node.list(0, "shape");
+  const Extents shape = node.list(0, "shape");
   element_count(shape);
   return broadcast_to(reshape(fill, {}), shape);
 }
@@ -46,13 +46,11 @@ Value eye_like(const Node& node) {
 }
 
 Value shape_of(const Node& node) {
-  return slice_range(vector_of(node, DataType::int64, node[0].shape()), 0, node.integer("start", 0),
-                     node.integer("end", node[0].rank()));
+  return slice_range(node.graph().extents(DataType::int64, {node[0].rank()}, node[0].shape()), 0,
+                     node.integer("start", 0), node.integer("end", node[0].rank()));
 }
 
-Value size(const Node& node) {
-  return node.graph().constant(DataType::int64, {}, Ints{node[0].size()});
-}
+Value size(const Node& node) { return node.graph().extents(DataType::int64, {}, {node[0].size()}); }
 
 /// `a0 - a1 * cos(t) + a2 * cos(2 * t)`, as t goes once around.
 Value cosine_window(const Node& node, double a0, double a1, double a2) {

@@ -27,8 +27,8 @@ SymbolIds add_symbols(Function& function, size_t count) {
 }
 
 /// The stacks of a body's outputs from `first` on, after no iteration. Open extents count as 0.
-Types empty_stacks(const GraphMessage& body, size_t first) {
-  Types types;
+TensorTypes empty_stacks(const GraphMessage& body, size_t first) {
+  TensorTypes types;
   for (size_t i = first; i < body.outputs.size(); ++i) {
     const ValueMessage& output = body.outputs[i];
     Shape shape = output.shape.value_or(Shape{});
@@ -71,18 +71,18 @@ struct Walk {
   }
 };
 
-struct Scan {
+struct ScanNode {
   /// Takes the states, a slice of each input and the captured values. Gives the states and a slice
   /// of each output.
   size_t body = 0;
   size_t states = 0;
   std::vector<Walk> inputs{};
   std::vector<Walk> outputs{};
-  Types empty_stacks{};
+  TensorTypes empty_stacks{};
 };
 
 /// The body of a loop that captures the scanned inputs, and takes a slice of each in turn.
-Function step_of(const Scan& scan, const std::string& label, size_t captures) {
+Function step_of(const ScanNode& scan, const std::string& label, size_t captures) {
   Function step;
   const SymbolIds counters = add_symbols(step, 2);
   const SymbolIds states = add_symbols(step, scan.states);
@@ -103,14 +103,14 @@ Function step_of(const Scan& scan, const std::string& label, size_t captures) {
 }
 
 /// A loop, between statements that turn the scanned axes to the front and back again.
-void add_scan(const Scan& scan, const Expansion& node) {
+void add_scan(const ScanNode& scan, const Expansion& node) {
   Function& function = node.function;
   const auto wholes = std::span(node.inputs).subspan(scan.states);
   const SymbolIds turned = add_symbols(function, wholes.size());
   const SymbolIds trips{add_symbols(function, 1)[0], no_symbol};
   const Lowering turn = [walks = scan.inputs](Graph& graph, const Values& inputs) {
-    const int64_t length = inputs[0].extent(walks[0].axis);
-    Values outputs{graph.constant(DataType::int64, {}, Ints{length})};
+    const Extent length = inputs[0].extent(walks[0].axis);
+    Values outputs{graph.extents(DataType::int64, {}, {length})};
     for (size_t i = 0; i < walks.size(); ++i) {
       require(inputs[i].extent(walks[i].axis) == length,
               "the scanned axes of {} and {} differ in length", inputs[0], inputs[i]);
@@ -149,7 +149,7 @@ std::vector<Walk> walks_of(const Node& node, std::string_view axes_name,
 }
 
 /// Opset 8 gives every tensor a batch axis, so a second scan runs the first on each of its rows.
-void add_batched_scan(const Scan& scan, const GraphMessage& body, const Expansion& node) {
+void add_batched_scan(const ScanNode& scan, const GraphMessage& body, const Expansion& node) {
   Function row;
   Expansion inner{node.node,
                   row,
@@ -163,7 +163,7 @@ void add_batched_scan(const Scan& scan, const GraphMessage& body, const Expansio
   row.outputs = inner.outputs;
   add_scan(scan, inner);
   node.functions.push_back(std::move(row));
-  Types stacks = empty_stacks(body, 0);
+  TensorTypes stacks = empty_stacks(body, 0);
   for (TensorType& type : std::span(stacks).subspan(scan.states)) {
     type.shape.insert(type.shape.begin(), 0);
   }
@@ -187,12 +187,12 @@ void scan_row(const Expansion& given) {
   require(body.outputs.size() >= std::max(states, node.outputs.size()),
           "its body has only {} outputs", body.outputs.size());
   node.outputs.resize(body.outputs.size(), no_symbol);
-  const Scan scan{node.import(body), states,
-                  walks_of(node.node, "scan_input_axes",
-                           batched ? "directions" : "scan_input_directions", scanned),
-                  walks_of(node.node, "scan_output_axes", "scan_output_directions",
-                           body.outputs.size() - states),
-                  empty_stacks(body, states)};
+  const ScanNode scan{node.import(body), states,
+                      walks_of(node.node, "scan_input_axes",
+                               batched ? "directions" : "scan_input_directions", scanned),
+                      walks_of(node.node, "scan_output_axes", "scan_output_directions",
+                               body.outputs.size() - states),
+                      empty_stacks(body, states)};
   batched ? add_batched_scan(scan, body, node) : add_scan(scan, node);
 }
 

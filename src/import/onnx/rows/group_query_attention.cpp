@@ -37,8 +37,8 @@ GroupQueryInputs group_query_inputs(const Node& node) {
 }
 
 /// `numbers` themselves. The run fails if one is outside [0, most].
-Value at_most(Value numbers, int64_t most) {
-  return gather(iota(numbers.graph(), checked_add(most, 1)), numbers, 0, NegativeIndex::is_error);
+Value at_most(Value numbers, Extent most) {
+  return gather(iota(numbers.graph(), most + 1), numbers, 0, NegativeIndex::is_error);
 }
 
 /// Which positions a step finds in the cache, and which it adds.
@@ -52,19 +52,19 @@ struct CacheLayout {
 
 /// The tokens at `count` positions from `from` on, as [batch, heads, count, size]. A position that
 /// is neither in `past` nor in `fresh` gets zeros.
-Value cached_tokens(Value past, Value fresh, const CacheLayout& layout, Value from, int64_t count) {
+Value cached_tokens(Value past, Value fresh, const CacheLayout& layout, Value from, Extent count) {
   Graph& graph = fresh.graph();
   const Value all = pad(after_past(past, fresh), Ints(4), {0, 0, 1, 0});
-  const Value zero_row = scalar_like(from, static_cast<double>(all.extent(2) - 1));
+  const Value zero_row = scalar_like(from, all.extent(2) - 1);
   const Value positions = from + iota(graph, count);
   const Value past_rows = select(less(positions, layout.first), zero_row, positions - layout.first);
   const Value fresh_rows =
       select(less(positions, layout.end),
-             positions - layout.start + static_cast<double>(past ? past.extent(2) : 0), zero_row);
+             positions - layout.start + (past ? past.extent(2) : Extent()), zero_row);
   const Value rows = select(less(positions, layout.start), past_rows, fresh_rows);
-  const int64_t heads = fresh.extent(0) * fresh.extent(1);
-  const Value head_starts = reshape(iota(graph, heads), {fresh.extent(0), fresh.extent(1), 1}) *
-                            static_cast<double>(all.extent(2));
+  const Extent heads = fresh.extent(0) * fresh.extent(1);
+  const Value head_starts =
+      reshape(iota(graph, heads), {fresh.extent(0), fresh.extent(1), 1}) * all.extent(2);
   return gather(reshape(all, {heads * all.extent(2), fresh.extent(3)}),
                 head_starts + unsqueeze(rows, {1}), 0);
 }
@@ -104,10 +104,10 @@ Values group_query_attention(const Node& node) {
                                  split_heads(in.value, shared)}
                         : split(split_heads(in.query, checked_add(heads, checked_mul(2, shared))),
                                 1, {heads, shared, shared});
-  const int64_t batch = parts[0].extent(0);
-  const int64_t tokens = parts[0].extent(2);
-  const int64_t capacity = in.past_key ? in.past_key.extent(2) : 0;
-  const int64_t total = in.total_sequence_length.integer();
+  const Extent batch = parts[0].extent(0);
+  const Extent tokens = parts[0].extent(2);
+  const Extent capacity = in.past_key ? in.past_key.extent(2) : Extent();
+  const Extent total = in.total_sequence_length.element();
   const int64_t window = node.integer("local_window_size", -1);
   const bool is_causal = node.flag("causal", true);
   const bool slides = node.integer("sliding_window_cache", 0) == 1;
@@ -129,8 +129,8 @@ Values group_query_attention(const Node& node) {
   Value ends = lengths(in.seqlens_k) + 1;
   if (!is_prompt && !slides) ends = at_most(ends, total);
   const Value origin = graph.constant(DataType::int64, {1, 1}, Ints{0});
-  const Value valid_tokens = in.query_seqlens ? at_most(lengths(in.query_seqlens), tokens)
-                                              : scalar_like(ends, static_cast<double>(tokens));
+  const Value valid_tokens =
+      in.query_seqlens ? at_most(lengths(in.query_seqlens), tokens) : scalar_like(ends, tokens);
   const Value starts = is_prompt ? origin : ends - valid_tokens;
   const Value positions = starts + iota(graph, tokens);
 
@@ -151,9 +151,9 @@ Values group_query_attention(const Node& node) {
   };
   const Value past_ends = appends ? starts : ends;
   CacheLayout layout{.first = first_kept(past_ends),
-                     .end = is_prompt && appends ? origin + static_cast<double>(tokens) : ends};
+                     .end = is_prompt && appends ? origin + tokens : ends};
   layout.start = layout.first + at_most(past_ends - layout.first, capacity);
-  const auto cache = [&](Value from, int64_t count) {
+  const auto cache = [&](Value from, Extent count) {
     return Values{cached_tokens(in.past_key, parts[1], layout, from, count),
                   cached_tokens(in.past_value, parts[2], layout, from, count)};
   };

@@ -27,8 +27,8 @@ Ints distinct_axes(Value x, Ints axes) {
 
 Value slice_row(const Node& node) {
   Value x = node[0];
-  const Ints starts = node.list(1, "starts");
-  const Ints ends = node.list(2, "ends");
+  const Extents starts = node.list(1, "starts");
+  const Extents ends = node.list(2, "ends");
   require(std::ssize(starts) <= x.rank(), "there are more starts than {} has axes", x);
   const Ints axes =
       distinct_axes(x, node.list(3, "axes", all_axes(static_cast<int>(starts.size()))));
@@ -46,11 +46,11 @@ Value slice_row(const Node& node) {
 Value pad_row(const Node& node) {
   const Value x = node[0];
   const Ints axes = distinct_axes(x, node.list(3, "axes", all_axes(x.rank())));
-  const Ints pads = node.list(1, "pads");
+  const Extents pads = node.list(1, "pads");
   require(pads.size() == 2 * axes.size(), "the pads {} must have {} elements", pads,
           2 * axes.size());
-  Ints before(x.rank());
-  Ints after(x.rank());
+  Extents before(x.rank());
+  Extents after(x.rank());
   for (size_t i = 0; i < axes.size(); ++i) {
     before[axes[i]] = pads[i];
     after[axes[i]] = pads[axes.size() + i];
@@ -77,13 +77,13 @@ Value pad_row(const Node& node) {
 Value center_crop_pad(const Node& node) {
   const Value x = node[0];
   const Ints axes = distinct_axes(x, node.ints("axes", all_axes(x.rank())));
-  const Shape shape = node.list(1, "shape");
+  const Extents shape = node.list(1, "shape");
   require(shape.size() == axes.size(), "the shape {} does not fit the axes {}", shape, axes);
   element_count(shape);
-  Ints before(x.rank());
-  Ints after(x.rank());
+  Extents before(x.rank());
+  Extents after(x.rank());
   for (size_t i = 0; i < axes.size(); ++i) {
-    const int64_t growth = shape[i] - x.extent(axes[i]);
+    const Extent growth = shape[i] - x.extent(axes[i]);
     before[axes[i]] = growth / 2;
     after[axes[i]] = growth - growth / 2;
   }
@@ -94,11 +94,10 @@ Value one_hot(const Node& node) {
   const Value values = node[2];
   require(values.shape() == Shape{2}, "the values {} must be a pair", values);
   const int64_t axis = node.integer("axis", -1);
-  const int64_t depth = node[1].integer();
+  const Extent depth = node[1].element();
   Value indices = unsqueeze(cast(node[0], DataType::int64), {axis});
   if (node.opset() >= 11) {
-    indices = select(less(indices, scalar_like(indices, 0)), indices + static_cast<double>(depth),
-                     indices);
+    indices = select(less(indices, scalar_like(indices, 0)), indices + depth, indices);
   }
   const Value positions = iota(node.graph(), depth, indices.rank() - 1 - indices.axis(axis));
   return select(equal(indices, positions), slice(values, 0, 1, 1), slice(values, 0, 0, 1));

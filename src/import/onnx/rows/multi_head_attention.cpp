@@ -18,11 +18,11 @@ namespace {
 /// Whether a key is no padding. The mask has a flag for each key, or says where the keys of each
 /// sequence end. The ends may be followed by the starts, or by offsets that only GPUs read.
 Value unpadded_keys(Value mask, Value scores) {
-  const int64_t batch = scores.extent(0);
+  const Extent batch = scores.extent(0);
   if (mask.rank() == 1) {
     require(mask.size() == batch || mask.size() == 2 * batch || mask.size() == 3 * batch + 2,
             "the mask {} does not fit a batch of {}", mask, batch);
-    const auto before = [&](int64_t first) {
+    const auto before = [&](Extent first) {
       return keys_before(scores, per_sequence(slice(mask, 0, first, batch), scores));
     };
     if (mask.size() != 2 * batch) return before(0);
@@ -36,16 +36,15 @@ Value unpadded_keys(Value mask, Value scores) {
 
 /// Query i sees the keys up to `past + i`, but the last query sees them all. The exception shows
 /// only where there are more new keys than queries.
-Value earlier_keys(Value scores, int64_t past) {
-  const int64_t queries = scores.extent(2);
+Value earlier_keys(Value scores, Extent past) {
+  const Extent queries = scores.extent(2);
   const Value rows = iota(scores.graph(), queries, 1);
-  return keys_before(scores, select(less(rows, scalar_like(rows, static_cast<double>(queries - 1))),
-                                    rows + static_cast<double>(past + 1),
-                                    scalar_like(rows, static_cast<double>(scores.extent(3)))));
+  return keys_before(scores, select(less(rows, scalar_like(rows, queries - 1)), rows + (past + 1),
+                                    scalar_like(rows, scores.extent(3))));
 }
 
 /// The scores that enter the softmax. The first `past` keys are those of earlier tokens.
-Value masked_scores(const Node& node, Value queries, Value keys, int64_t past, Value mask,
+Value masked_scores(const Node& node, Value queries, Value keys, Extent past, Value mask,
                     Value bias) {
   const Value scores = attention_scores(queries, keys, node.real("scale", 0));
   const Value padding_penalty = scalar_like(scores, node.real("mask_filter_value", -10000));
@@ -79,7 +78,7 @@ Values self_attention(const Node& node, Value projected, Value mask, Value past,
   const Value keys = history(0);
   const Value values = history(1);
   const Value scores = masked_scores(node, split_heads(parts[0], heads), keys,
-                                     past ? past.extent(3) : 0, mask, bias);
+                                     past ? past.extent(3) : Extent(), mask, bias);
   const Value y = join_heads(weighted_values(softmax(scores, -1), values));
   if (!node.wants(1)) return {y};
   return {y, stack({keys, values}, 0)};
@@ -121,8 +120,8 @@ Values multi_head_attention(const Node& node) {
   const Value queries = biased(node[0]);
   const Value keys = after_past(past_keys, biased(node[1]));
   const Value values = after_past(node[7], biased(node[2]));
-  const Value scores =
-      masked_scores(node, queries, keys, past_keys ? past_keys.extent(2) : 0, node[4], node[5]);
+  const Value scores = masked_scores(node, queries, keys,
+                                     past_keys ? past_keys.extent(2) : Extent(), node[4], node[5]);
   return {join_heads(weighted_values(softmax(scores, -1), values)), keys, values, scores};
 }
 

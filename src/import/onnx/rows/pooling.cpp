@@ -100,7 +100,7 @@ Value max_unpool(const Node& node) {
   require(node[1].shape() == x.shape(), "the indices {} must have the shape of {}", node[1], x);
   // The window only serves to infer a shape that is not given.
   if (node[2]) node.ignore({"kernel_shape", "pads", "strides"});
-  Shape shape = node[2] ? node.list(2, "output_shape") : unpooled_shape(node, x);
+  Shape shape = node[2] ? Shape(node.list(2, "output_shape")) : unpooled_shape(node, x);
   const int64_t size = element_count(shape);
   // A scatter skips a negative index, which must be an error here as one past the end is.
   const Value past_the_end = scalar_like(node[1], static_cast<double>(size));

@@ -130,7 +130,7 @@ Values layer(const Node& node, Cell (*cell_of)(const Pass&), int64_t gates, cons
   const int64_t batch_axis = node.flag("layout") ? 0 : 1;
   const Value x = move_axis(node[0], batch_axis, 1);
   const int64_t units = node.integer("hidden_size", node[2].extent(-1));
-  const auto expect = [&](size_t input, const Shape& shape) {
+  const auto expect = [&](size_t input, const Extents& shape) {
     if (node[input] && node[input].shape() != shape) {
       fail("{} must have the shape {}", node[input], shape);
     }
@@ -140,8 +140,8 @@ Values layer(const Node& node, Cell (*cell_of)(const Pass&), int64_t gates, cons
   expect(3, {count, 2 * gates * units});
   expect(7, {count, 3 * units});
   for (const size_t state : {5, 6}) {
-    expect(state,
-           batch_axis == 0 ? Shape{x.extent(1), count, units} : Shape{count, x.extent(1), units});
+    expect(state, batch_axis == 0 ? Extents{x.extent(1), count, units}
+                                  : Extents{count, x.extent(1), units});
   }
 
   Names names;

@@ -36,7 +36,20 @@ Targets by_scales(Value x, const Ints& axes, const std::vector<double>& scales) 
   Targets targets;
   for (size_t i = 0; i < axes.size(); ++i) {
     require(scales[i] > 0, "the scale {} must be positive", scales[i]);
-    const auto from = static_cast<double>(x.extent(axes[i]));
+    // Float32 multiplies exactly by a whole scale and by one over a power of two, within its range.
+    const Extent open = x.extent(axes[i]);
+    int exponent = 0;
+    if (!open.is_fixed() && scales[i] <= 64 && scales[i] >= 1.0 / 64 && open <= 1 << 18) {
+      if (scales[i] == std::floor(scales[i])) {
+        targets.push_back({axes[i], open * static_cast<int64_t>(scales[i])});
+        continue;
+      }
+      if (scales[i] < 1 && std::frexp(scales[i], &exponent) == 0.5) {
+        targets.push_back({axes[i], open / (2 << -exponent), scales[i]});
+        continue;
+      }
+    }
+    const auto from = static_cast<double>(open);
     // In float32, as ONNX infers it: 10 * 0.7 must give 7.
     const double length = static_cast<float>(from * scales[i]);
     const int64_t extent = checked_extent(length);
@@ -45,7 +58,7 @@ Targets by_scales(Value x, const Ints& axes, const std::vector<double>& scales) 
   return targets;
 }
 
-Targets by_sizes(const Node& node, Value x, const Ints& axes, const Ints& sizes) {
+Targets by_sizes(const Node& node, Value x, const Ints& axes, const Extents& sizes) {
   require(sizes.size() == axes.size(), "the sizes {} do not fit the axes {}", sizes, axes);
   element_count(sizes);
   const auto policy = node.choice<AspectRatio>("keep_aspect_ratio_policy",

@@ -45,19 +45,18 @@ Value tensor_scatter(const Node& node) {
   const Value cache = node[0];
   const Value update = node[1];
   const int axis = cache.axis(node.integer("axis", -2));
-  Shape shape = cache.shape();
+  Extents shape = cache.shape();
   shape[axis] = update.extent(axis);
   require(axis > 0 && update.shape() == shape && shape[axis] <= cache.extent(axis),
           "the update {} does not fit along axis {} of {}", update, axis, cache);
   Value places = iota(node.graph(), shape[axis]);
   if (node[2]) {
-    Shape column(axis + 1, 1);
+    Extents column(axis + 1, 1);
     column[0] = shape[0];
     places = places + reshape(node[2], std::move(column));
   }
   if (node.choice<bool>("mode", {{"linear", false}, {"circular", true}})) {
-    places = compute(ScalarOp::remainder,
-                     {places, scalar_like(places, static_cast<double>(cache.extent(axis)))});
+    places = compute(ScalarOp::remainder, {places, scalar_like(places, cache.extent(axis))});
   }
   shape.resize(axis + 1);
   return scatter(cache,

@@ -4,9 +4,9 @@
 
 #include "import/onnx/table.h"
 #include "ops/concat.h"
+#include "ops/counting.h"
 #include "ops/elementwise.h"
 #include "ops/gather.h"
-#include "ops/scan.h"
 #include "ops/sorting.h"
 #include "ops/suppression.h"
 #include "ops/view.h"
@@ -33,7 +33,7 @@ Value cumulative_sum(const Node& node) {
 /// The rows of one of the prelude's results that its first result counts.
 Value found(const Node& node, size_t results, size_t which) {
   const auto prelude = std::span(node.inputs()).last(results);
-  return slice(prelude[which], 0, 0, prelude[0].integer());
+  return slice(prelude[which], 0, 0, prelude[0].element());
 }
 
 Value nonzero(const Node& node) {

@@ -14,7 +14,7 @@ namespace fuselet::onnx {
 namespace {
 
 Value reshape_row(const Node& node) {
-  Shape shape = node.list(1, "shape");
+  Extents shape = node.list(1, "shape");
   if (!node.flag("allowzero")) {
     for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
       if (shape[axis] == 0) shape[axis] = node[0].extent(axis);
@@ -34,8 +34,8 @@ Value squeeze_row(const Node& node) {
   const Ints axes = node.list(1, "axes", {});
   // An input that lists no axes squeezes none.
   if (node[1] || !axes.empty()) return squeeze(node[0], axes);
-  Shape shape = node[0].shape();
-  std::erase(shape, 1);
+  Extents shape = node[0].shape();
+  std::erase(shape, Extent(1));
   return reshape(node[0], std::move(shape));
 }
 
@@ -46,7 +46,7 @@ Value transpose_row(const Node& node) {
 }
 
 Value expand(const Node& node) {
-  const Shape shape = node.list(1, "shape");
+  const Extents shape = node.list(1, "shape");
   element_count(shape);
   return broadcast_to(node[0], broadcast_shapes(node[0].shape(), shape));
 }
@@ -56,9 +56,9 @@ Values split_row(const Node& node) {
   const int64_t parts = node.output_count();
   require(parts > 0 && node.integer("num_outputs", parts) == parts,
           "num_outputs does not fit its {} outputs", parts);
-  Ints sizes = node.list(1, "split", {});
+  Extents sizes = node.list(1, "split", {});
   if (sizes.empty()) {
-    const int64_t extent = node[0].extent(axis);
+    const Extent extent = node[0].extent(axis);
     sizes.assign(parts, ceil_div(extent, parts));
     if (node.opset() >= 18) sizes.back() = extent - (parts - 1) * sizes.back();
     require(sizes.back() >= 0, "{} elements do not split into {} parts", extent, parts);

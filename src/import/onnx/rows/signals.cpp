@@ -22,16 +22,16 @@ Value dft(const Node& node) {
   if (one_sided && inverse) {
     require(x.extent(-1) == 2, "the inverse of a one-sided spectrum needs complex numbers, not {}",
             x);
-    return real_inverse_fourier(x, axis, node[1] ? node[1].integer() : 2 * (x.extent(axis) - 1));
+    return real_inverse_fourier(x, axis, node[1] ? node[1].element() : 2 * (x.extent(axis) - 1));
   }
-  return fourier(x, axis, {node[1] ? node[1].integer() : x.extent(axis), one_sided, inverse});
+  return fourier(x, axis, {node[1] ? node[1].element() : x.extent(axis), one_sided, inverse});
 }
 
 Value stft(const Node& node) {
   // PyTorch leaves out the last axis of a real signal.
   const Value signal = node[0].rank() == 2 ? unsqueeze(node[0], {2}) : node[0];
   const Value window = node[2];
-  int64_t length = window ? window.size() : signal.extent(1);
+  Extent length = window ? window.size() : signal.extent(1);
   if (node[3]) length = node[3].integer();
   Value frames = frames_of(signal, length, node[1].integer());
   if (window) {

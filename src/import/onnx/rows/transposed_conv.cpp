@@ -43,14 +43,12 @@ Value conv_transpose(const Node& node) {
   std::vector<TransposedAxis> axes;
   for (size_t axis = 0; axis < rank; ++axis) {
     const WindowAxis& along = declared.window[axis];
-    const int64_t input = x.shape()[axis + 1];
-    const int64_t full =
-        checked_add(checked_add(checked_mul(input - 1, along.stride), along.span()), extra[axis]);
+    const Extent input = x.shape()[axis + 1];
+    const Extent full = (input - 1) * along.stride + along.span() + extra[axis];
     int64_t crop = along.pad_before;
-    int64_t extent = full - along.pad_before - along.pad_after;
+    Extent extent = full - along.pad_before - along.pad_after;
     if (auto_pad.starts_with("SAME") || !wanted.empty()) {
-      extent =
-          wanted.empty() ? checked_mul(input, along.stride) : wanted[wanted.size() - rank + axis];
+      extent = wanted.empty() ? input * along.stride : Extent(wanted[wanted.size() - rank + axis]);
       const int64_t total = std::max<int64_t>(full - extent, 0);
       crop = auto_pad == "SAME_UPPER" ? total / 2 : total - total / 2;
     }

@@ -1,7 +1,8 @@
-#include "runtime/watchdog.h"
+#include "base/watchdog.h"
 
 #include <ctime>
 
+#include <utility>
 #include "base/float_mode.h"
 
 namespace fuselet {
@@ -13,6 +14,8 @@ std::chrono::nanoseconds coarse_time() {
   clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
   return std::chrono::seconds(now.tv_sec) + std::chrono::nanoseconds(now.tv_nsec);
 }
+
+thread_local PlanningScope* planning = nullptr;
 
 }  // namespace
 
@@ -39,6 +42,19 @@ void Watchdog::look() {
     if (should_stop()) cancel();
   }
   if (cancelled_) throw Stop{"the run was cancelled"};
+}
+
+PlanningScope::PlanningScope(Watchdog* watchdog)
+    : watchdog_(watchdog), outer_(std::exchange(planning, this)) {}
+
+PlanningScope::~PlanningScope() { planning = outer_; }
+
+void may_stop_planning() {
+  if (planning == nullptr || planning->watchdog_ == nullptr) return;
+  // The stop condition may wait for a thread that is about to fork, as Python's does for the GIL.
+  planning->no_fork_.unlock();
+  planning->watchdog_->check();
+  planning->no_fork_.lock();
 }
 
 }  // namespace fuselet

@@ -1,9 +1,10 @@
-// Stops a run between two steps, or two turns of a loop.
+// Stops a run between two steps or two turns of a loop, or while it is being planned.
 #pragma once
 
 #include <atomic>
 #include <chrono>
 #include <functional>
+#include "base/forks.h"
 
 namespace fuselet {
 
@@ -38,5 +39,25 @@ class Watchdog {
   Clock::time_point began_;
   std::chrono::nanoseconds asked_{};
 };
+
+/// While it lives, this thread is planning. `fork` waits for that, as planning takes locks and
+/// initialises statics, and `may_stop_planning` looks at the watchdog, if there is one.
+class PlanningScope {
+ public:
+  explicit PlanningScope(Watchdog* watchdog);
+  PlanningScope(const PlanningScope&) = delete;
+  PlanningScope& operator=(const PlanningScope&) = delete;
+  ~PlanningScope();
+
+ private:
+  friend void may_stop_planning();
+
+  Watchdog* watchdog_;
+  PlanningScope* outer_;
+  std::shared_lock<std::shared_mutex> no_fork_ = delay_forks();
+};
+
+/// Throws `Watchdog::Stop` if the run that needs the plan should end. Call it with no lock held.
+void may_stop_planning();
 
 }  // namespace fuselet
