@@ -66,7 +66,7 @@ struct Configuration {
   }
 
   int threads;
-  Types input_types;
+  TensorTypes input_types;
   Description output;
   Plan plan;
 };

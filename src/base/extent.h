@@ -192,7 +192,8 @@ inline std::optional<Extent> divide_exactly(Extent a, Extent b) {
   return symbolic::divide_exactly(a, b);
 }
 
-inline std::string to_text(Extent extent) { return std::to_string(extent.seen()); }
+/// Not for what converts to an extent, or the order of includes would decide how `text` prints it.
+std::string to_text(std::same_as<Extent> auto extent) { return std::to_string(extent.seen()); }
 
 /// A shape, or a list of strides or positions.
 class Extents : public std::vector<Extent> {

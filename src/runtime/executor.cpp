@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "base/float_mode.h"
+
 namespace fuselet {
 namespace {
 
@@ -34,6 +36,7 @@ AxisSet differing_axes(const Shape& a, const Shape& b) {
 /// Adds the time of `work` to `seconds`.
 template <class Work>
 void timed(double& seconds, const Work& work) {
+  const FloatMode mode(false);
   const auto began = Watchdog::Clock::now();
   work();
   seconds += std::chrono::duration<double>(Watchdog::Clock::now() - began).count();

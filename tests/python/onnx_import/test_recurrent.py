@@ -1,10 +1,9 @@
 """RNN, GRU and LSTM."""
 
 import numpy as np
-import pytest
 
 import fuselet
-from onnx_import.builder import Builder, Const, single
+from onnx_import.builder import Const, single
 from onnx_import.harness import check, check_refused, each, onnx_runtime, repeat
 
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
@@ -105,14 +104,10 @@ def test_what_does_not_fit_is_named(cases):
         check_refused(layer("GRU", named | {"lengths": lengths}), "outside an axis")
     check_refused(layer("GRU", named, direction="bidirectional"), r"must have the shape \[2, ")
     check_refused(layer("GRU", named, activations=["Tanh", "Cube"]), 'no activation "Cube"')
-    check_refused(layer("GRU", operands(cases, "GRU", 100_001)), "max_nodes")
 
 
-def test_the_steps_of_all_layers_and_directions_count_as_nodes(cases):
-    named = operands(cases, "RNN", 10, directions=2)
-    model = Builder()
-    inputs = named["x"], named["w"], named["r"]
-    model.add("Sum", *[model.add("RNN", *inputs, direction="bidirectional") for _ in range(3)])
-    assert fuselet.load(model.bytes(), limits={"max_nodes": 300}).outputs
-    with pytest.raises(fuselet.Error, match="max_nodes"):
-        fuselet.load(model.bytes(), limits={"max_nodes": 299})
+def test_steps_do_not_count_as_nodes(cases):
+    model = layer("GRU", operands(cases, "GRU", 100_001) | {"lengths": None})
+    outputs = fuselet.load(model.bytes(), limits={"max_nodes": 300}).run(model.feeds)
+    for got, want in zip(outputs.values(), onnx_runtime(model), strict=True):
+        np.testing.assert_allclose(got, want, atol=1e-5, strict=True)
