@@ -64,7 +64,7 @@ lacks_models = $(filter-out $(notdir $(wildcard $(MODELS)/*)),$(GENERATED_$1))
 
 .PHONY: demo test test-opencl test-arm test-packages test-sanitizers test-threads test-large fuzz \
         fuzz-quick bench bench-kernels bench-functions bench-nnapi bench-reliability bench-arm-loops \
-        lint docs command everything sanitized generated-models python-packages clean
+        lint docs command everything sanitized generated-models sequence-models python-packages clean
 .NOTPARALLEL:
 
 demo: command
@@ -147,9 +147,15 @@ generate-%: python-packages
 	mkdir -p "$(MODELS)"
 	mv $(addprefix build/$@/models/,$(call lacks_models,$*)) "$(MODELS)"
 
-# Only the parts suite and start need the generated networks, and with no part named all run.
-BENCH_WORDS := $(filter suite others start scaling %.onnx %.tflite,$(ARGS))
-bench: everything $(VENV)/bench.installed $(if $(filter suite start,$(or $(BENCH_WORDS),suite)),generated-models)
+# The tool skips the models that it has already made.
+sequence-models: $(VENV)/test.installed $(VENV)/large.installed
+	"$(PYTHON)" "$(FUSELET_TEST_DATA)/tools/make_sequence_models.py" "$(MODELS)/sequences" \
+	  minilm piper bilstm
+
+# Only some parts need models to be made, and with no part named all run.
+BENCH_WORDS := $(or $(filter suite others start scaling shapes %.onnx %.tflite,$(ARGS)),suite shapes)
+bench: everything $(VENV)/bench.installed $(if $(filter suite start,$(BENCH_WORDS)),generated-models) \
+       $(if $(filter shapes,$(BENCH_WORDS)),sequence-models)
 	PYTHONPATH=$(BUILD)/python "$(PYTHON)" bench/peers.py $(ARGS) --generated "$(MODELS)"
 
 bench-kernels:

@@ -1,26 +1,32 @@
 """Takes the measurements. docs/performance.md gives the method."""
 
+import math
 import os
 import re
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 
+from changing_shapes import deal, take_rounds
+from changing_workloads import ChangingWorkload
 from oracle.engines import Arrays, is_tflite
 from results import GROWN, LITERT, ONNX_RUNTIME, OPENVINO, OURS, Result
-from worker import EngineError, Job, Worker
+from worker import ROUND_SECONDS, EngineError, Job, Worker
 from workloads import Workload
 
 PEER_PACKAGES = {LITERT: "ai-edge-litert", ONNX_RUNTIME: "onnxruntime", OPENVINO: "openvino"}
 # Long enough for the last engine's idle threads to stop spinning.
 PAUSE_SECONDS = 0.06
 MOST_STARTS = 3
+# With fewer new shapes in a round, the median of the rounds could hide frequent planning.
+FEWEST_CALLS = 4
 
+Workloads = Sequence[Workload | ChangingWorkload]
 Tables = dict[str, list[Result]]
 # The faults in a job's outputs.
 Judge = Callable[[Job, Arrays], list[str]]
@@ -146,11 +152,43 @@ class Method:
             results.append(result)
         return results
 
-    def tables(self, part: str, workloads: list[Workload]) -> Tables:
+    def changing(self, workload: ChangingWorkload) -> Result:
+        """Both engines' times on one thread, for calls that each have a new shape."""
+        all_extents = workload.all_extents()
+        typical = workload.inputs(all_extents[len(all_extents) // 2])
+        oracle = Workload(workload.model).oracle(typical, self.fast_math)
+        engines = [OURS, ONNX_RUNTIME] if self.peers else [OURS]
+        jobs = {engine: self.job(engine, workload.model, typical, 1) for engine in engines}
+        # A trial in processes of its own tells how many calls fill a round.
+        trial = Result(workload.name, ONNX_RUNTIME)
+        take_turns(trial, jobs, lambda _, outputs: oracle.faults(outputs), 1)
+        result = Result(workload.name, ONNX_RUNTIME, wrong=trial.wrong)
+        if OURS not in trial.rounds:
+            return result
+        calls = math.ceil(ROUND_SECONDS / min(seconds for (seconds,) in trial.rounds.values()))
+
+        def judge(inputs: Arrays, outputs: dict[str, Arrays]) -> None:
+            oracle.advance(inputs, {})
+            for engine in outputs.keys() - result.wrong:
+                if faults := oracle.faults(outputs[engine]):
+                    note(f"  {engine}: {faults[0]}")
+                    result.wrong.append(engine)
+
+        try:
+            for rounds in deal(all_extents, max(calls, FEWEST_CALLS), self.rounds):
+                take_rounds(result, workload, [jobs[name] for name in trial.rounds], rounds, judge)
+        except EngineError as error:
+            note(f"  an engine cannot run one of the shapes: {error}")
+            return Result(workload.name, ONNX_RUNTIME)
+        return result
+
+    def tables(self, part: str, workloads: Workloads) -> Tables:
         tables: Tables = {}
         for workload in workloads:
-            note(f"{part}: {workload.model.name}")
-            if part == "scaling":
+            note(f"{part}: {workload.name}")
+            if isinstance(workload, ChangingWorkload):
+                rows = [(on_threads(1), self.changing(workload))]
+            elif part == "scaling":
                 rows = [(on_threads(self.threads[0]), row) for row in self.growth(workload)]
             else:
                 rows = list((self.start if part == "start" else self.speed)(workload).items())

@@ -8,13 +8,14 @@ from pathlib import Path
 import pages
 import table
 import workloads
-from measures import Method, note
+from changing_workloads import changing
+from measures import Method, Workloads, note
 from oracle import data
 from oracle.agreement import QUANTIZED_BOUND
 from results import Record
 from workloads import Workload
 
-PARTS = ["suite", "others", "start", "scaling"]
+PARTS = ["suite", "others", "start", "scaling", "shapes"]
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -34,16 +35,28 @@ def make_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def choose_workloads(options: argparse.Namespace, named: list[str]) -> dict[str, list[Workload]]:
+def choose_workloads(options: argparse.Namespace, named: list[str]) -> dict[str, Workloads]:
     suite = workloads.suite(options.generated)
     public = workloads.public()
+    shapes = {workload.name: workload for workload in changing(options.generated)}
     parts = [part for part in PARTS if part in options.words]
     if named:
-        known = {workload.model.stem: workload for workload in public + suite}
+        known = {workload.name: workload for workload in public + suite}
         chosen = [known.get(word, Workload(Path(word), options.quantized_bound)) for word in named]
-        return dict.fromkeys(parts or ["others"], chosen)
+        if "shapes" in parts and (unknown := [word for word in named if word not in shapes]):
+            raise SystemExit(f"the part shapes has no {unknown[0]}, only {', '.join(shapes)}")
+        return {
+            part: [shapes[word] for word in named] if part == "shapes" else chosen
+            for part in parts or ["others"]
+        }
     others = [workload for workload in public if workload not in suite]
-    usual = {"suite": suite, "others": others, "start": suite, "scaling": public}
+    usual: dict[str, Workloads] = {
+        "suite": suite,
+        "others": others,
+        "start": suite,
+        "scaling": public,
+        "shapes": list(shapes.values()),
+    }
     return {part: usual[part] for part in parts or PARTS}
 
 

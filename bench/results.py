@@ -13,6 +13,8 @@ OPENVINO = "OpenVINO"
 PEERS = [LITERT, ONNX_RUNTIME, OPENVINO]
 # Fuselet on ten times the input.
 GROWN = "Ten times the input"
+# Fuselet on the shape that it has just run.
+REPEAT = "A repeat"
 
 
 @dataclass
@@ -23,6 +25,11 @@ class Result:
     rounds: dict[str, list[float]] = field(default_factory=dict)
     # The engines whose answer is out of bounds.
     wrong: list[str] = field(default_factory=list)
+    # Where shapes change: the most shapes that one process saw, the most plans that Fuselet made
+    # in one, and the most memory that each engine added to one.
+    shapes: int = 0
+    plans: int = 0
+    added_bytes: dict[str, int] = field(default_factory=dict)
 
     def failed(self) -> bool:
         return OURS not in self.rounds or OURS in self.wrong or GROWN in self.wrong
@@ -48,6 +55,10 @@ class Result:
 
     def growth(self) -> float | None:
         return self.ratio(GROWN)
+
+    def new_over_repeat(self) -> float | None:
+        ratio = self.ratio(REPEAT)
+        return ratio and 1 / ratio
 
 
 def mean(ratios: Iterable[float | None]) -> float | None:

@@ -3,15 +3,20 @@
 import statistics
 from collections.abc import Callable
 
-from results import GROWN, OURS, PEERS, Record, Result, mean
+from results import GROWN, ONNX_RUNTIME, OURS, PEERS, Record, Result, mean
 from targets import measures
 
 Ratios = dict[str, Callable[[Result], float | None]]
+Columns = dict[str, Callable[[Result], str]]
 
 OWN: Ratios = {"Against own engine": Result.against_own}
 SPEED: Ratios = OWN | {
     "Against fastest": Result.against_fastest,
     "Against fastest right": Result.against_fastest_right,
+}
+CHANGING: Ratios = {
+    f"Against {ONNX_RUNTIME}": Result.against_own,
+    "A new shape over a repeat": Result.new_over_repeat,
 }
 
 
@@ -32,8 +37,15 @@ def cost_cell(result: Result, engine: str, unit: float) -> str:
     return digits + ("\\*" if engine in result.wrong else "")
 
 
-def table(results: list[Result], ratios: Ratios, unit: float = 1e-3) -> str:
-    """Leaves out the columns that would be empty."""
+def memory_cell(result: Result, engine: str) -> str:
+    return f"{result.added_bytes[engine] / 2**20:.0f}" if engine in result.added_bytes else "-"
+
+
+def table(
+    results: list[Result], ratios: Ratios, unit: float = 1e-3, further: Columns | None = None
+) -> str:
+    """Leaves out the engines and ratios that no model has. The `further` columns have no mean."""
+    further = further or {}
     engines = [e for e in [OURS, GROWN, *PEERS] if any(e in result.rounds for result in results)]
     ratios = {name: ratio for name, ratio in ratios.items() if any(map(ratio, results))}
     rows = [
@@ -41,16 +53,27 @@ def table(results: list[Result], ratios: Ratios, unit: float = 1e-3) -> str:
             result.model.replace("|", "\\|"),
             *(cost_cell(result, engine, unit) for engine in engines),
             *(ratio_cell(ratio(result)) for ratio in ratios.values()),
+            *(cell(result) for cell in further.values()),
         ]
         for result in results
     ]
     if ratios:
         means = [ratio_cell(mean(map(ratio, results))) for ratio in ratios.values()]
-        rows.append(["**Geometric mean**", *[""] * len(engines), *means])
-    text = markdown(["Model", *engines, *ratios], rows)
+        rows.append(["**Geometric mean**", *[""] * len(engines), *means, *[""] * len(further)])
+    text = markdown(["Model", *engines, *ratios, *further], rows)
     if any(result.wrong for result in results):
         text += "\n\n\\* The answer is outside the bound."
     return text
+
+
+def changing_table(results: list[Result]) -> str:
+    further: Columns = {
+        "Shapes": lambda result: str(result.shapes or "-"),
+        "Plans": lambda result: str(result.plans if result.shapes else "-"),
+        f"MiB, {OURS}": lambda result: memory_cell(result, OURS),
+        f"MiB, {ONNX_RUNTIME}": lambda result: memory_cell(result, ONNX_RUNTIME),
+    }
+    return table(results, CHANGING, further=further)
 
 
 def summary(records: dict[str, Record], with_targets: bool) -> str:
@@ -79,6 +102,8 @@ def section(part: str, record: Record, with_targets: bool) -> str:
             blocks += [f"MiB added, on {threads}:", table(results, OWN, 2**20)]
         elif kind == "time":
             blocks += [f"Milliseconds to the first output, on {threads}:", table(results, OWN)]
+        elif part == "shapes":
+            blocks += [f"Milliseconds for a new shape, on {threads}:", changing_table(results)]
         else:
             ratios: Ratios = {"Growth": Result.growth} if part == "scaling" else SPEED
             blocks += [f"Milliseconds on {threads}:", table(results, ratios)]

@@ -53,6 +53,13 @@ def measures(part: str, record: Record) -> Iterator[Measure]:
         elif part == "scaling":
             name = f"Time for ten times the input, {table}: worst"
             yield worst(name, results, Result.growth, "at most", 11)
+        elif part == "shapes":
+            name = f"Changing shapes, {table}: {{}}"
+            yield Measure(name.format("mean against ONNX Runtime"), own, "at least", 1.3)
+            name_of_worst = name.format("worst against ONNX Runtime")
+            yield worst(name_of_worst, results, Result.against_own, "at least", 1)
+            cost = mean(map(Result.new_over_repeat, results))
+            yield Measure(name.format("mean of a new shape over a repeat"), cost, "at most", 1.07)
         elif table.startswith("time"):
             yield Measure("First output: mean against the own engine", own, "at least", 1.5)
         else:

@@ -47,6 +47,10 @@ class Workload:
     model: Path
     quantized_bound: float = QUANTIZED_BOUND
 
+    @property
+    def name(self) -> str:
+        return self.model.stem
+
     @functools.cached_property
     def inputs(self) -> Arrays:
         return make_inputs(self.model)

@@ -8,14 +8,18 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from onnx import helper
 
 import fuselet
 import pages
 import table
 import targets
+from changing_shapes import deal
+from changing_workloads import ChangingWorkload, changing
+from measures import Method
 from oracle import data
 from oracle.agreement import Oracle, relative_error
-from results import GROWN, LITERT, OPENVINO, OURS, Record, Result
+from results import GROWN, LITERT, ONNX_RUNTIME, OPENVINO, OURS, REPEAT, Record, Result
 from workloads import Workload
 
 
@@ -132,3 +136,57 @@ def test_the_benchmark_reports_and_saves_each_part(build, arithmetic, tmp_path):
     printed = subprocess.check_output(command, env=environment, text=True)
     assert (printed.count("| model |"), printed.count("| model, batch |")) == (3, 1)
     assert subprocess.check_output([*command, "--saved"], env=environment, text=True) == printed
+
+
+@pytest.mark.parametrize(("timed_calls", "rounds_of_each"), [(2, [3, 3, 1]), (50, [1] * 7)])
+def test_no_process_sees_a_shape_twice(timed_calls, rounds_of_each):
+    processes = list(deal([(length,) for length in range(10)], timed_calls, 7))
+    assert [len(rounds) for rounds in processes] == rounds_of_each
+    for rounds in processes:
+        assert {len(calls) for calls in rounds} == {min(timed_calls + 1, 10)}
+        seen = [extents for calls in rounds for extents in calls]
+        assert len(set(seen)) == len(seen)
+
+
+def test_changing_shapes_have_their_own_columns_and_targets():
+    rounds = {OURS: [0.002], REPEAT: [0.0016], ONNX_RUNTIME: [0.003]}
+    memory = {OURS: 5 << 20, ONNX_RUNTIME: 9 << 20}
+    results = [Result("a", ONNX_RUNTIME, rounds, shapes=40, plans=2, added_bytes=memory)]
+    assert table.changing_table(results).splitlines()[2:] == [
+        "| a | 2.00 | 3.00 | 1.50x | 1.25x | 40 | 2 | 5 | 9 |",
+        "| **Geometric mean** |  |  | 1.50x | 1.25x |  |  |  |  |",
+    ]
+    measures = targets.measures("shapes", Record("", {"1 thread": results}))
+    assert [measure.is_met() for measure in measures] == [True, True, False]
+
+
+def three_values(_, length):
+    return {"x": np.ones(length, np.float32), "y": np.ones(3, np.float32)}
+
+
+def test_a_shape_that_cannot_run_fails_the_benchmark(save_onnx):
+    inputs = {"x": ("float32", ["n"]), "y": ("float32", [3])}
+    model = save_onnx([helper.make_node("Add", ["x", "y"], ["z"])], inputs, {"z": inputs["y"]})
+    workload = ChangingWorkload("sum", model, (range(2, 5),), three_values)
+    assert Method([1], rounds=1, peers=False).changing(workload).failed()
+
+
+@pytest.mark.shared_data
+def test_each_call_of_a_changing_workload_has_shapes_of_its_own(tmp_path):
+    # The other three read their vocabularies from beside the downloaded models.
+    for workload in changing(tmp_path)[3:]:
+        calls = map(workload.inputs, workload.all_extents())
+        shapes = {tuple(array.shape for array in inputs.values()) for inputs in calls}
+        assert len(shapes) == len(workload.all_extents()), workload.name
+
+
+@pytest.mark.shared_data
+def test_the_benchmark_times_changing_shapes_beside_onnx_runtime(build, tmp_path):
+    command = [sys.executable, data.ROOT / "bench/peers.py", "shapes", "ppocr_v2_cls_f32"]
+    command += ["--rounds", "2", "--results", tmp_path]
+    environment = os.environ | {"PYTHONPATH": str(build / "python")}
+    assert "| ppocr_v2_cls_f32 |" in subprocess.check_output(command, env=environment, text=True)
+    (result,) = Record.load(tmp_path / "shapes-named.json").tables["1 thread"]
+    assert [len(result.rounds[name]) for name in (OURS, REPEAT, ONNX_RUNTIME)] == [2, 2, 2]
+    assert 1 <= result.plans <= result.shapes
+    assert min(result.added_bytes[OURS], result.added_bytes[ONNX_RUNTIME]) > 0
