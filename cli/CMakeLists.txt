@@ -3,13 +3,14 @@ fuselet_header_library(json nlohmann/json.hpp nlohmann/json v3.11.2 include)
 fuselet_header_library(stb stb_image.h nothings/stb 8b5f1f37b5b75829fc72d38e7b5d4bcbf8a26d55 .)
 
 # These are fuzzed too.
-set(readers files.cpp npy.cpp tensor.cpp wav.cpp)
+set(readers files.cpp tensor.cpp media/npy.cpp media/wav.cpp)
 add_library(fuselet_readers OBJECT ${readers})
 target_link_libraries(fuselet_readers PUBLIC fuselet::fuselet deps::fmt)
+target_include_directories(fuselet_readers PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(fuselet_readers PUBLIC FMT_HEADER_ONLY)
 fuselet_unite(fuselet_readers)
 
-file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
 list(REMOVE_ITEM sources ${readers})
 add_executable(fuselet_cli ${sources})
 target_link_libraries(fuselet_cli PRIVATE fuselet_readers deps::cli11 deps::json deps::stb)
@@ -17,8 +18,8 @@ fuselet_unite(fuselet_cli)
 # Text and pages take no time beside a model, but optimising their templates does.
 target_compile_options(fuselet_cli PRIVATE -O1)
 # Parsing flags takes no time, but optimising CLI11 does.
-set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
-set_source_files_properties(image.cpp stb_image.cpp PROPERTIES COMPILE_OPTIONS -O2)
+set_source_files_properties(commands/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(media/image.cpp media/stb_image.cpp PROPERTIES COMPILE_OPTIONS -O2)
 
 file(RELATIVE_PATH library_from_command ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(fuselet_cli PROPERTIES

@@ -1,8 +1,8 @@
 // Any bytes, as an .npy or a WAV file.
 #include <cstdlib>
 
-#include "cli/npy.h"
-#include "cli/wav.h"
+#include "cli/media/npy.h"
+#include "cli/media/wav.h"
 #include "fuzzer.h"
 
 int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) try {

@@ -1,0 +1,189 @@
+#include "commands/inputs.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <filesystem>
+#include <optional>
+#include <random>
+
+#include "files.h"
+#include "media/audio.h"
+#include "media/image.h"
+#include "media/npy.h"
+
+namespace fuselet::cli {
+namespace {
+
+std::string list_of(const std::vector<TensorInfo>& inputs) {
+  std::string list;
+  for (const TensorInfo& input : inputs) {
+    list += fmt::format("{}\"{}\" ({})", list.empty() ? "" : ", ", input.name,
+                        describe(input.dtype, input.shape));
+  }
+  return list.empty() ? "no inputs" : list;
+}
+
+/// The input that `argument` names. Names and paths may hold "=" too, so the longest name wins.
+const TensorInfo* named_input(const std::vector<TensorInfo>& inputs, const std::string& argument) {
+  const TensorInfo* best = nullptr;
+  for (const TensorInfo& input : inputs) {
+    const bool longer = best == nullptr || input.name.size() > best->name.size();
+    if (longer && argument.starts_with(input.name + '=')) best = &input;
+  }
+  const std::size_t equals = argument.find('=');
+  if (std::error_code unknown;
+      !best && equals != std::string::npos && !std::filesystem::exists(argument, unknown)) {
+    throw Error(fmt::format("the model has no input \"{}\"; it takes {}",
+                            argument.substr(0, equals), list_of(inputs)));
+  }
+  return best;
+}
+
+/// The path for each input, where one is given.
+std::vector<std::optional<std::string>> assign_files(const std::vector<TensorInfo>& inputs,
+                                                     const std::vector<std::string>& arguments,
+                                                     Missing missing) {
+  std::vector<std::optional<std::string>> paths(inputs.size());
+  std::vector<std::string> unnamed;
+  for (const std::string& argument : arguments) {
+    if (const TensorInfo* input = named_input(inputs, argument)) {
+      auto& path = paths[input - inputs.data()];
+      if (path) throw Error(fmt::format("input \"{}\" is given twice", input->name));
+      path = argument.substr(input->name.size() + 1);
+    } else {
+      unnamed.push_back(argument);
+    }
+  }
+  for (const std::string& argument : unnamed) {
+    const auto free = std::find(paths.begin(), paths.end(), std::nullopt);
+    if (free == paths.end()) {
+      throw Error(fmt::format("too many input files: the model takes {}", list_of(inputs)));
+    }
+    *free = argument;
+  }
+  const auto lacking = std::find(paths.begin(), paths.end(), std::nullopt);
+  if (missing == Missing::refuse && lacking != paths.end()) {
+    throw Error(fmt::format("input \"{}\" is missing: give it with -i. The model takes {}",
+                            inputs[lacking - paths.begin()].name, list_of(inputs)));
+  }
+  return paths;
+}
+
+Tensor read_input(const std::string& path, const TensorInfo& input, const InputOptions& options) {
+  try {
+    const std::string file = read_file(path);
+    if (is_npy(file)) return decode_npy(file);
+    if (is_image(file)) return image_tensor(file, input, options.pixels);
+    if (is_wav(file)) return audio_tensor(file, input, options.rate);
+    throw Error("it is not an .npy, PNG, JPEG, BMP or WAV file");
+  } catch (const UnknownScaling&) {
+    throw;
+  } catch (const Error& error) {
+    throw Error(fmt::format("{}: {}", path, error.what()));
+  }
+}
+
+/// Seeded values in [0, 1). Plain integers so become 0 or 1, which suits indices and masks.
+Tensor generate_input(const TensorInfo& input) {
+  Shape shape = input.shape;
+  std::ranges::replace(shape, -1, 1);
+  std::vector<float> values(element_count(shape));
+  std::minstd_rand random(1);
+  std::ranges::generate(values, [&] { return std::uniform_real_distribution<float>()(random); });
+  if (input.quantization.scales.empty()) return from_real_values(values, input.dtype, shape, {});
+  // A quantised input gets 256 steps, whatever they stand for.
+  const Quantization steps{{1 / 256.0F}, {input.dtype == DataType::uint8 ? 0 : -128}};
+  return from_real_values(values, input.dtype, shape, steps);
+}
+
+/// "1x3x320x320", or nothing for a scalar.
+Shape parse_shape(const std::string& extents) {
+  Shape shape;
+  for (std::size_t start = 0, end = 0; end < extents.size(); start = end + 1) {
+    end = std::min(extents.find('x', start), extents.size());
+    const auto [stop, error] =
+        std::from_chars(&extents[start], &extents[end], shape.emplace_back());
+    if (error != std::errc() || stop != &extents[end] || shape.back() < 0) {
+      throw Error(fmt::format("--shape takes extents such as 1x3x320x320, not \"{}\"", extents));
+    }
+  }
+  return shape;
+}
+
+/// Leaves nothing open in the inputs that `arguments` name, and returns which those are.
+std::vector<bool> fix_shapes(std::vector<TensorInfo>& inputs,
+                             const std::vector<std::string>& arguments) {
+  std::vector<bool> fixed(inputs.size());
+  for (const std::string& argument : arguments) {
+    const std::size_t equals = argument.rfind('=');
+    const auto input =
+        equals == std::string::npos && inputs.size() == 1
+            ? inputs.begin()
+            : std::ranges::find(inputs, argument.substr(0, equals), &TensorInfo::name);
+    if (input == inputs.end() || (equals == std::string::npos && inputs.size() > 1)) {
+      throw Error(
+          fmt::format("--shape {} names no input; the model takes {}", argument, list_of(inputs)));
+    }
+    input->shape = parse_shape(argument.substr(equals + 1));
+    input->dynamic_axes.clear();
+    input->has_rank = true;
+    fixed[input - inputs.begin()] = true;
+  }
+  return fixed;
+}
+
+}  // namespace
+
+std::vector<Tensor> read_inputs(std::vector<TensorInfo> inputs, const InputOptions& options,
+                                Missing missing) {
+  const std::vector<bool> fixed = fix_shapes(inputs, options.shapes);
+  const auto paths = assign_files(inputs, options.files, missing);
+  std::vector<Tensor> tensors;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    tensors.push_back(paths[i] ? read_input(*paths[i], inputs[i], options)
+                               : generate_input(inputs[i]));
+    if (const Tensor& read = tensors.back(); fixed[i] && read.shape != inputs[i].shape) {
+      throw Error(fmt::format("the file for input \"{}\" is {}, but --shape says {}",
+                              inputs[i].name, describe(read.dtype, read.shape),
+                              describe(read.dtype, inputs[i].shape)));
+    }
+  }
+  return tensors;
+}
+
+std::map<std::string, Shape> input_shapes(std::vector<TensorInfo> inputs,
+                                          const InputOptions& options) {
+  const std::vector<bool> fixed = fix_shapes(inputs, options.shapes);
+  const auto paths = assign_files(inputs, options.files, Missing::generate);
+  std::map<std::string, Shape> shapes;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (fixed[i] || paths[i])
+      shapes[inputs[i].name] =
+          fixed[i] ? inputs[i].shape : read_input(*paths[i], inputs[i], options).shape;
+  }
+  return shapes;
+}
+
+std::pair<std::string, std::string> split_argument(const std::vector<TensorInfo>& inputs,
+                                                   const std::string& argument) {
+  const TensorInfo* input = named_input(inputs, argument);
+  const std::size_t length = input == nullptr ? 0 : input->name.size() + 1;
+  return {argument.substr(0, length), argument.substr(length)};
+}
+
+void check_arguments(const std::vector<TensorInfo>& inputs, const InputOptions& options) {
+  assign_files(inputs, options.files, Missing::refuse);
+}
+
+std::vector<TensorView> views_of(const std::vector<Tensor>& tensors) {
+  std::vector<TensorView> views;
+  views.reserve(tensors.size());
+  for (const Tensor& tensor : tensors) {
+    views.push_back({.dtype = tensor.dtype, .shape = tensor.shape, .data = tensor.bytes.data()});
+  }
+  return views;
+}
+
+}  // namespace fuselet::cli

@@ -1,0 +1,46 @@
+// Matches the files on the command line to a model's inputs.
+#pragma once
+
+#include <fuselet/fuselet.h>
+
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "media/image_input.h"
+#include "tensor.h"
+
+namespace fuselet::cli {
+
+struct InputOptions {
+  /// Each is FILE or NAME=FILE. Those without a name take the remaining inputs in order.
+  std::vector<std::string> files{};
+  /// Each is NAME=1x3x320x320, or only the extents for a model with one input.
+  std::vector<std::string> shapes{};
+  PixelOptions pixels{};
+  /// Samples a second, for the model's audio.
+  int rate = 16'000;
+};
+
+/// What to do about an input that has no file.
+enum class Missing : bool { refuse, generate };
+
+/// A tensor for each of the inputs, in order.
+std::vector<Tensor> read_inputs(std::vector<TensorInfo> inputs, const InputOptions& options,
+                                Missing missing);
+
+/// By input, what `options` says of its shape.
+std::map<std::string, Shape> input_shapes(std::vector<TensorInfo> inputs,
+                                          const InputOptions& options);
+
+/// Splits FILE or NAME=FILE into "" or "NAME=", and the path.
+std::pair<std::string, std::string> split_argument(const std::vector<TensorInfo>& inputs,
+                                                   const std::string& argument);
+
+/// Throws unless the arguments give each input one file. It opens none.
+void check_arguments(const std::vector<TensorInfo>& inputs, const InputOptions& options);
+
+std::vector<TensorView> views_of(const std::vector<Tensor>& tensors);
+
+}  // namespace fuselet::cli

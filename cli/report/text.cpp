@@ -1,0 +1,107 @@
+#include "report/text.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <vector>
+
+#include "tensor.h"
+#include "terminal.h"
+
+namespace fuselet::cli {
+namespace {
+
+void print_heading(const TensorView& output, const Quantization& quantization) {
+  fmt::print("{}: {}{}\n", printable(output.name), describe(output.dtype, output.shape),
+             quantization.scales.empty() ? "" : ", shown dequantised");
+}
+
+}  // namespace
+
+void note_fallbacks(std::span<const PlanStep> plan) {
+  const auto count = std::ranges::count_if(plan, [](auto& step) { return !step.reason.empty(); });
+  if (count == 0) return;
+  note(fmt::format("{} of {} steps fell back to another backend; --plan says why", count,
+                   plan.size()));
+}
+
+std::string in_units(std::int64_t bytes) {
+  if (bytes < 1024) return fmt::format("{} B", bytes);
+  const bool large = bytes >= 1 << 20;
+  return fmt::format("{:.1f} {}", bytes / (large ? 1048576.0 : 1024.0), large ? "MiB" : "KiB");
+}
+
+std::int64_t arena_bytes(std::span<const PlanStep> plan) {
+  std::int64_t bytes = 0;
+  for (const PlanStep& step : plan) {
+    for (const ArenaBlock& block : step.blocks) bytes = std::max(bytes, block.offset + block.bytes);
+  }
+  return bytes;
+}
+
+std::int64_t multiply_adds(std::span<const PlanStep> plan) {
+  std::int64_t sum = 0;
+  for (const PlanStep& step : plan) sum += step.multiply_adds;
+  return sum;
+}
+
+std::vector<std::size_t> best_of(std::span<const double> scores) {
+  std::vector<std::size_t> order(scores.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(), [&](std::size_t index) {
+    return std::isnan(scores[index]) ? -INFINITY : scores[index];
+  });
+  order.resize(std::min<std::size_t>(order.size(), 5));
+  return order;
+}
+
+void print_plan(std::span<const PlanStep> plan, bool with_source) {
+  std::size_t backend_width = 0;
+  std::size_t kernel_width = 0;
+  for (const PlanStep& step : plan) {
+    backend_width = std::max(backend_width, step.backend.size());
+    kernel_width = std::max(kernel_width, step.kernel.size());
+  }
+  fmt::print("plan: {} step{}\n", plan.size(), plan.size() == 1 ? "" : "s");
+  for (int number = 1; const PlanStep& step : plan) {
+    fmt::print("{:4}  {:{}}  {:{}}  {}\n", number++, step.backend, backend_width,
+               printable(step.kernel), kernel_width,
+               printable(fmt::to_string(fmt::join(step.nodes, " + "))));
+    if (!step.reason.empty()) fmt::print("      fell back: {}\n", printable(step.reason));
+    if (with_source && !step.source.empty()) fmt::print("\n{}\n", step.source);
+  }
+}
+
+void print_summary(const TensorView& output, const Quantization& quantization) {
+  print_heading(output, quantization);
+  std::vector<double> values = real_values(output, quantization);
+  if (values.empty()) return;
+  const auto shown = std::span(values).first(std::min<std::size_t>(values.size(), 10));
+  fmt::print("  values {:.6g}{}\n", fmt::join(shown, " "),
+             shown.size() < values.size() ? " ..." : "");
+  const auto nans = std::erase_if(values, [](double value) { return std::isnan(value); });
+  if (!values.empty()) {
+    const auto [min, max] = std::ranges::minmax(values);
+    fmt::print("  min {:.6g}  max {:.6g}  mean {:.6g}\n", min, max,
+               std::reduce(values.begin(), values.end()) / values.size());
+  }
+  if (nans != 0) fmt::print("  NaN in {} of {} values\n", nans, nans + values.size());
+}
+
+void print_best_labels(const TensorView& output, const Quantization& quantization,
+                       std::span<const std::string> labels) {
+  print_heading(output, quantization);
+  const std::vector<double> values = real_values(output, quantization);
+  for (std::size_t row = 0; row < values.size() / labels.size(); ++row) {
+    if (values.size() > labels.size()) fmt::print("  row {}\n", row);
+    const auto scores = std::span(values).subspan(row * labels.size(), labels.size());
+    for (const std::size_t index : best_of(scores)) {
+      fmt::print("  {:8.4f}  {}\n", scores[index], printable(labels[index]));
+    }
+  }
+}
+
+}  // namespace fuselet::cli
