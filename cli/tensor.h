@@ -16,20 +16,22 @@ struct Tensor {
   std::vector<std::byte> bytes{};
 };
 
-/// Throws `Error` if the size does not fit in memory's addresses.
+/// Returns a tensor's size in bytes. Throws `Error` if that is too large to address.
 std::size_t byte_size(DataType dtype, const Shape& shape);
 
-/// Such as "float32 [1, 10]". An open extent is "?".
+/// Formats a type and a shape, such as "float32 [1, 10]". An open extent is shown as "?".
 std::string describe(DataType dtype, const Shape& shape);
 
-/// The numbers that a tensor's elements stand for. A complex element gives its magnitude.
+/// Returns a tensor's elements as dequantised numbers. A complex element gives its magnitude.
 std::vector<double> real_values(const TensorView& tensor, const Quantization& quantization);
 
-/// The tensor that stands for `values`. Integers are rounded and clamped to their type.
+/// Stores `values` as a tensor, quantised if need be. Integers are rounded and clamped to their
+/// type.
 Tensor from_real_values(std::span<const float> values, DataType dtype, const Shape& shape,
                         const Quantization& quantization);
 
-/// With -1 for each dynamic extent whose default is 1, which is no size for a picture or a sound.
+/// Returns the input's shape with -1 for each open extent. A default of 1 on a dynamic axis counts
+/// as open, since it is only a placeholder.
 Shape open_shape(const TensorInfo& input);
 
 inline bool is_integer(DataType dtype) {

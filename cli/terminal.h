@@ -6,12 +6,12 @@
 
 namespace fuselet::cli {
 
-/// `text` with control characters spelled out, so that a model's names cannot drive a terminal.
+/// Spells out the control characters in `text`, so that a model's names cannot drive a terminal.
 std::string printable(std::string_view text);
 
-/// On a terminal, it replaces the line of progress.
+/// Prints a message on standard error. On a terminal, it first clears the line of progress.
 void note(std::string_view message);
-/// For what would be said again of each file.
+/// Prints a message only the first time, so that it is not repeated for each of many files.
 void note_once(const std::string& message);
 
 /// Rewrites the last line of standard error, if that is a terminal. An empty `line` clears it.

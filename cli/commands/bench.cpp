@@ -34,14 +34,14 @@ class Stopwatch {
 struct Measurement {
   double load_ms = 0;
   double first_run_ms = 0;
-  /// In ascending order.
+  /// The times of the runs after the first, in ascending order.
   std::vector<double> latencies_ms{};
   std::int64_t peak_memory_bytes = 0;
   std::vector<PlanStep> plan{};
   std::optional<Profile> profile{};
   ModelInfo info{};
 
-  /// By nearest rank.
+  /// Returns a percentile of the latencies, by the nearest-rank method.
   [[nodiscard]] double percentile(std::size_t percent) const {
     return latencies_ms[std::max<std::size_t>((latencies_ms.size() * percent + 99) / 100, 1) - 1];
   }

@@ -10,16 +10,16 @@
 
 namespace fuselet::cli {
 
-/// What every subcommand takes.
+/// The options of every subcommand that loads a model.
 struct ModelOptions {
   std::string path{};
   LoadOptions load{};
-  /// Empty for the main graph.
+  /// The name of the TFLite signature to run. It is empty for the main graph.
   std::string signature{};
   InputOptions inputs{};
   bool print_plan = false;
   bool print_source = false;
-  /// Of each run, in seconds, or 0.
+  /// The most seconds that a run may take, or 0 for no limit.
   double timeout = 0;
 
   [[nodiscard]] Session session_of(const Model& model) const {
@@ -32,13 +32,13 @@ struct ModelOptions {
 struct RunOptions {
   std::optional<std::string> output_folder{};
   std::optional<std::string> labels{};
-  /// Files, folders or patterns, for a run on each file.
+  /// Files, folders or patterns. The model runs once on each file that they stand for.
   std::vector<std::string> many{};
   bool json = false;
 };
 
 struct BenchOptions {
-  /// How many runs to time. Without it, as many as fit in `seconds`.
+  /// How many runs to time. If it is not given, runs are timed until `seconds` have passed.
   std::optional<int> runs{};
   double seconds = 1;
   bool json = false;
@@ -54,9 +54,10 @@ struct InspectOptions {
 };
 
 struct CompareOptions {
-  /// The other side, such as "opencl,fast-math".
+  /// The backend and settings to compare with, such as "opencl,fast-math".
   std::string against = "reference";
-  /// Of the relative L2 error. By default, what suits the model's types.
+  /// The largest relative L2 error that counts as agreement. The default depends on the model's
+  /// types.
   std::optional<double> bound{};
   bool all = false;
   bool json = false;

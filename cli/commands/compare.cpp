@@ -18,7 +18,7 @@ struct Difference {
   std::string name{};
   std::string node{};
   double error = 0;
-  /// Whether it is an output of the model as it runs with no inner tensor asked for.
+  /// True for an output of the fully fused model, and false for an inner tensor.
   bool fused = false;
 };
 
@@ -28,7 +28,7 @@ bool parse_number(const std::string& text, int& number) {
   return error == std::errc() && stop == end;
 }
 
-/// From a list such as "opencl,device=1,fast-math".
+/// Parses the list that `--against` takes, such as "opencl,device=1,fast-math".
 LoadOptions parse_side(const std::string& list) {
   LoadOptions options;
   std::istringstream items(list);
@@ -76,10 +76,11 @@ double relative_error(TensorView actual, TensorView expected) {
 struct Comparison {
   std::vector<Difference> tensors{};
   bool has_halves = false;
-  /// Of the own side's latest run.
+  /// The plan of the latest run with the usual flags, as opposed to those of `--against`.
   std::vector<PlanStep> plan{};
 
-  /// Runs both sides, and appends `inner`, or without any the outputs.
+  /// Runs both sides, and appends the errors of the `inner` tensors. If there are none, it appends
+  /// those of the outputs.
   void add(const ModelOptions& options, LoadOptions other, const std::vector<TensorInfo>& inner) {
     LoadOptions own = options.load;
     for (const TensorInfo& tensor : inner) own.extra_outputs.push_back(tensor.name);

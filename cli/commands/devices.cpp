@@ -11,7 +11,7 @@
 namespace fuselet::cli {
 namespace {
 
-/// Of the steps in a run, by the device's timers.
+/// Returns the total time of a run's steps, as the device's timers measure it.
 double milliseconds_of(const ModelOptions& options) {
   const Model model = load(options.path, options.load);
   const auto inputs =

@@ -41,7 +41,7 @@ const TensorInfo* named_input(const std::vector<TensorInfo>& inputs, const std::
   return best;
 }
 
-/// The path for each input, where one is given.
+/// Returns the path of each input's file, or nothing for an input that has none.
 std::vector<std::optional<std::string>> assign_files(const std::vector<TensorInfo>& inputs,
                                                      const std::vector<std::string>& arguments,
                                                      Missing missing) {
@@ -85,7 +85,8 @@ Tensor read_input(const std::string& path, const TensorInfo& input, const InputO
   }
 }
 
-/// Seeded values in [0, 1). Plain integers so become 0 or 1, which suits indices and masks.
+/// Generates seeded values in [0, 1). Integers that are not quantised round to 0 or 1, which suits
+/// indices and masks.
 Tensor generate_input(const TensorInfo& input) {
   Shape shape = input.shape;
   std::ranges::replace(shape, -1, 1);
@@ -93,9 +94,9 @@ Tensor generate_input(const TensorInfo& input) {
   std::minstd_rand random(1);
   std::ranges::generate(values, [&] { return std::uniform_real_distribution<float>()(random); });
   if (input.quantization.scales.empty()) return from_real_values(values, input.dtype, shape, {});
-  // A quantised input gets 256 steps, whatever they stand for.
-  const Quantization steps{{1 / 256.0F}, {input.dtype == DataType::uint8 ? 0 : -128}};
-  return from_real_values(values, input.dtype, shape, steps);
+  // A quantised input gets 256 levels, whatever they stand for.
+  const Quantization levels{{1 / 256.0F}, {input.dtype == DataType::uint8 ? 0 : -128}};
+  return from_real_values(values, input.dtype, shape, levels);
 }
 
 /// "1x3x320x320", or nothing for a scalar.

@@ -14,23 +14,25 @@
 namespace fuselet::cli {
 
 struct InputOptions {
-  /// Each is FILE or NAME=FILE. Those without a name take the remaining inputs in order.
+  /// The `-i` arguments, each FILE or NAME=FILE. Those without a name take the remaining inputs in
+  /// order.
   std::vector<std::string> files{};
-  /// Each is NAME=1x3x320x320, or only the extents for a model with one input.
+  /// The `--shape` arguments, each NAME=1x3x320x320, or only the extents for a model with one
+  /// input.
   std::vector<std::string> shapes{};
   PixelOptions pixels{};
-  /// Samples a second, for the model's audio.
+  /// The sampling rate in hertz at which the model expects sound.
   int rate = 16'000;
 };
 
 /// What to do about an input that has no file.
 enum class Missing : bool { refuse, generate };
 
-/// A tensor for each of the inputs, in order.
+/// Reads or generates a tensor for each of the inputs, in their order.
 std::vector<Tensor> read_inputs(std::vector<TensorInfo> inputs, const InputOptions& options,
                                 Missing missing);
 
-/// By input, what `options` says of its shape.
+/// Returns the shape of each input that has a `--shape` or a file, by the input's name.
 std::map<std::string, Shape> input_shapes(std::vector<TensorInfo> inputs,
                                           const InputOptions& options);
 

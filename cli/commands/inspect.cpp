@@ -16,7 +16,7 @@ namespace {
 struct Inspection {
   ModelInfo info{};
   std::vector<PlanStep> plan{};
-  /// Why there is no plan.
+  /// The fault that keeps the model from running, if there is one.
   std::string error{};
 };
 
@@ -58,39 +58,39 @@ std::string declaration(const TensorInfo& tensor) {
   return text;
 }
 
-void print_row(std::string_view heading, std::string_view text) {
+void print_field(std::string_view heading, std::string_view text) {
   fmt::print("{:13}{}\n", heading, printable(text));
 }
 
 void print_tensors(std::string_view heading, const std::vector<TensorInfo>& tensors) {
   for (const TensorInfo& tensor : tensors) {
-    print_row(heading, fmt::format("{}: {}{}", tensor.name, declaration(tensor),
-                                   tensor.node.empty() ? "" : ", from " + tensor.node));
+    print_field(heading, fmt::format("{}: {}{}", tensor.name, declaration(tensor),
+                                     tensor.node.empty() ? "" : ", from " + tensor.node));
   }
 }
 
 void print_inspection(const ModelOptions& model, const Inspection& result, bool with_tensors) {
   const ModelInfo& info = result.info;
-  print_row("model", fmt::format("{} ({}, {})", model.path, info.format,
-                                 info.is_quantized ? "quantised" : "not quantised"));
+  print_field("model", fmt::format("{} ({}, {})", model.path, info.format,
+                                   info.is_quantized ? "quantised" : "not quantised"));
   print_tensors("input", info.inputs);
   print_tensors("output", info.outputs);
   if (with_tensors) print_tensors("tensor", info.tensors);
-  for (const std::string& name : info.signatures) print_row("signature", name);
+  for (const std::string& name : info.signatures) print_field("signature", name);
   std::vector<std::pair<std::string, std::int64_t>> counts(info.operators.begin(),
                                                            info.operators.end());
   std::ranges::stable_sort(counts, std::greater(), [](const auto& pair) { return pair.second; });
   for (std::string_view heading = "operators"; const auto& [name, count] : counts)
-    print_row(std::exchange(heading, ""), fmt::format("{:4} {}", count, name));
-  print_row("weights", in_units(info.weight_bytes));
-  for (const std::string& missing : info.missing) print_row("missing", missing);
+    print_field(std::exchange(heading, ""), fmt::format("{:4} {}", count, name));
+  print_field("weights", in_units(info.weight_bytes));
+  for (const std::string& missing : info.missing) print_field("missing", missing);
   if (!result.error.empty()) {
-    print_row("cannot run", info.missing.empty() ? result.error : "it needs what is missing");
+    print_field("cannot run", info.missing.empty() ? result.error : "it needs what is missing");
     return;
   }
-  print_row("arena", in_units(arena_bytes(result.plan)));
-  print_row("MACs", fmt::format("{} ({:.2f} million)", multiply_adds(result.plan),
-                                multiply_adds(result.plan) * 1e-6));
+  print_field("arena", in_units(arena_bytes(result.plan)));
+  print_field("MACs", fmt::format("{} ({:.2f} million)", multiply_adds(result.plan),
+                                  multiply_adds(result.plan) * 1e-6));
   print_plan(result.plan, model.print_source);
 }
 

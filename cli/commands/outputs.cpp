@@ -13,7 +13,8 @@
 namespace fuselet::cli {
 namespace {
 
-/// `name` in POSIX's portable characters, so that it is neither a path, hidden, nor a flag.
+/// Rewrites `name` in POSIX's portable characters, so that it is neither a path, hidden, nor a
+/// flag.
 std::string portable(const std::string& name) {
   std::string stem = name.empty() ? "output" : name.substr(0, 200);
   std::ranges::replace_if(

@@ -8,10 +8,11 @@
 
 namespace fuselet::cli {
 
-/// Harmless names for files, which are distinct even on a file system that ignores letter case.
+/// Turns names into safe file names, which are distinct even on a file system that ignores letter
+/// case.
 std::vector<std::string> file_stems(const std::vector<std::string>& names);
 
-/// The .npy files in `folder` that `save_outputs` writes for outputs of these names.
+/// Lists the .npy files in `folder` that `save_outputs` writes for outputs of these names.
 std::vector<std::string> output_paths(const std::filesystem::path& folder,
                                       const std::vector<std::string>& names);
 

@@ -8,7 +8,8 @@
 namespace fuselet::cli {
 namespace {
 
-/// Nothing unless it is a regular file: writing to a pipe or a terminal destroys no data.
+/// Identifies a regular file. Anything else gives nothing, since writing to a pipe or a terminal
+/// destroys no data.
 std::optional<std::pair<dev_t, ino_t>> inode_of(const std::filesystem::path& path) {
   struct stat status{};
   if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
@@ -40,10 +41,10 @@ void ProtectedFiles::check(const std::filesystem::path& output) const {
 
 std::filesystem::path destination(const std::filesystem::path& path) {
   std::filesystem::path reached = ".";
-  // One step at a time, since a link may follow "missing/..".
-  for (const std::filesystem::path& step : path) {
+  // The path is resolved one component at a time, since a link may come after "missing/..".
+  for (const std::filesystem::path& component : path) {
     std::error_code error;
-    reached = weakly_canonical(reached / step, error);
+    reached = weakly_canonical(reached / component, error);
     if (error) return path;
   }
   return reached;

@@ -28,7 +28,7 @@ class ProtectedFiles {
   std::map<std::pair<dev_t, ino_t>, std::string> descriptions_;
 };
 
-/// Where `path` will lead once its missing folders exist, with all links followed.
+/// Returns where `path` will lead once its missing folders exist, with all links followed.
 std::filesystem::path destination(const std::filesystem::path& path);
 
 }  // namespace fuselet::cli

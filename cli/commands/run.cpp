@@ -17,13 +17,14 @@
 namespace fuselet::cli {
 namespace {
 
-/// The last extent that is not 1, since some classifiers end in [1, classes, 1, 1].
+/// The classes lie along the last axis whose extent is not 1, since some classifiers end in [1,
+/// classes, 1, 1].
 std::size_t class_count(const Shape& shape) {
   const auto found = std::find_if(shape.rbegin(), shape.rend(), [](auto n) { return n != 1; });
   return found == shape.rend() ? 1 : *found;
 }
 
-/// For each row of scores, its best labels.
+/// Lists the best labels for each row of scores.
 Json ranking(std::span<const double> values, const std::vector<std::string>& labels) {
   Json rows = Json::array();
   for (; !values.empty(); values = values.subspan(labels.size())) {
@@ -61,7 +62,7 @@ class Runner {
     }
   }
 
-  /// From the model's initial state.
+  /// Runs the model on these files, starting from its initial state.
   void run(InputOptions files) {
     files.pixels.may_assume_scaling = false;
     const auto tensors = read_inputs(inputs(), files, Missing::refuse);
@@ -124,7 +125,7 @@ class Runner {
 
 /// Files that take turns as one input.
 struct Batch {
-  /// The arguments for all inputs, of which the one at `position` lacks its path.
+  /// The arguments for all inputs. Each file's path is appended in turn to the one at `position`.
   InputOptions inputs;
   std::size_t position = 0;
   std::vector<std::string> files{};

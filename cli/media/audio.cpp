@@ -11,7 +11,7 @@
 namespace fuselet::cli {
 namespace {
 
-/// The first `count` samples at `rate`, through a sinc under a Hann window. It stops what lies
+/// Returns the first `count` samples at `rate`. The filter, a Hann-windowed sinc, removes what lies
 /// above the lower of the two rates' Nyquist frequencies.
 std::vector<float> resampled(const Sound& sound, int rate, std::size_t count) {
   constexpr int zero_crossings = 16;
@@ -22,12 +22,12 @@ std::vector<float> resampled(const Sound& sound, int rate, std::size_t count) {
     const double angle = std::numbers::pi * i / resolution;
     filter[i] = std::sin(angle) / angle * (1 + std::cos(angle / zero_crossings)) / 2;
   }
-  const double step = static_cast<double>(sound.rate) / rate;
-  const double cutoff = std::min(1 / step, 1.0);
+  const double stride = static_cast<double>(sound.rate) / rate;
+  const double cutoff = std::min(1 / stride, 1.0);
   const double radius = zero_crossings / cutoff;
   std::vector<float> samples(count);
   for (std::size_t i = 0; i < count; ++i) {
-    const double centre = i * step;
+    const double centre = i * stride;
     double sum = 0;
     for (auto tap = static_cast<std::size_t>(std::ceil(std::max(centre - radius, 0.0)));
          tap < sound.samples.size() && tap < centre + radius; ++tap) {
@@ -40,7 +40,7 @@ std::vector<float> resampled(const Sound& sound, int rate, std::size_t count) {
   return samples;
 }
 
-/// The one extent above 1, or else the last open one.
+/// Finds the extent that counts the samples: the only one above 1, or else the last open one.
 std::int64_t& length_in(Shape& shape, const TensorInfo& input) {
   const auto is_long = [](std::int64_t extent) { return extent > 1; };
   const auto longer = std::ranges::count_if(shape, is_long);

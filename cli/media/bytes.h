@@ -10,7 +10,7 @@ struct Bytes {
   std::string_view text;
   bool is_big_endian = false;
 
-  /// The unsigned number of `size` bytes at `at`, or 0 if it lies past the end.
+  /// Reads an unsigned number of `size` bytes at offset `at`. Returns 0 if it lies past the end.
   [[nodiscard]] std::uint64_t number(std::uint64_t at, std::size_t size) const {
     std::uint64_t value = 0;
     for (std::size_t i = 0; i < size && at + size <= text.size(); ++i)

@@ -20,7 +20,8 @@ constexpr std::string_view jpeg_magic = "\xff\xd8\xff";
 constexpr std::string_view bmp_magic = "BM";
 constexpr std::string_view exif_magic("Exif\0\0", 6);
 
-/// The bytes of a file, which notes whether the decoder wanted more. stb_image would make up zeros.
+/// Feeds a file to the decoder, and notes whether it read past the end. Left to itself, stb_image
+/// would take the missing bytes as zeros.
 struct Reader {
   std::string_view rest;
   bool cut_off = false;
@@ -63,7 +64,7 @@ std::string_view scan_segments(std::string_view jpeg) {
   for (std::size_t at = 0; at < jpeg.size(); at = jpeg.find('\xff', at + 1)) {
     const std::size_t marker = byte(at + 1);
     if (marker == end_of_image) break;
-    // Stuffing, restarts and the start of the image have no length.
+    // Stuffed bytes, restart markers and the start-of-image marker have no length field.
     if (marker < 0xc0 || marker == 0xff || (marker >= 0xd0 && marker < end_of_image)) continue;
     const std::size_t end = at + 2 + (byte(at + 2) << 8) + byte(at + 3);
     has_tables |= marker == huffman_tables;
@@ -87,7 +88,7 @@ std::string_view scan_segments(std::string_view jpeg) {
   return exif;
 }
 
-/// The content of the eXIf chunk, if any. It may come before or after the pixels.
+/// Returns the content of a PNG's eXIf chunk, if any. It may come before or after the pixels.
 std::string_view png_exif(std::string_view png) {
   constexpr std::size_t signature_size = 8;
   // Each chunk has its length, its type, its content and a checksum.
@@ -181,8 +182,8 @@ Image resize(Image image, int height, int width) {
   // Shrinking comes first, so that the picture in between is never larger than both ends.
   if (width < image.width) resize_width();
   if (height != image.height) {
-    const std::size_t row = static_cast<std::size_t>(image.width) * image.channels;
-    image.pixels = resample(image.pixels, 1, image.height, height, row);
+    const std::size_t row_bytes = static_cast<std::size_t>(image.width) * image.channels;
+    image.pixels = resample(image.pixels, 1, image.height, height, row_bytes);
     image.height = height;
   }
   if (width > image.width) resize_width();

@@ -7,7 +7,7 @@
 
 namespace fuselet::cli {
 
-/// Rows of pixels, each of `channels` bytes: grey, RGB or RGBA.
+/// A picture, stored row by row. Each pixel has `channels` bytes: grey, RGB or RGBA.
 struct Image {
   int height = 0;
   int width = 0;

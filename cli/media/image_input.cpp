@@ -42,7 +42,7 @@ Layout find_layout(const TensorInfo& input) {
       last ? "could have its channels first or last" : "is not the shape of one image"));
 }
 
-/// Whether the input's type says what it takes, so that it gets the pixels themselves.
+/// Returns whether the input takes the pixels as they are, with no mean or deviation applied.
 bool takes_pixels(const TensorInfo& input, const InputScaling& flags) {
   if (!is_integer(input.dtype) || !flags.mean.empty() || !flags.deviation.empty()) return false;
   const std::vector<float>& stated = input.scaling.deviation;
@@ -53,7 +53,7 @@ bool takes_pixels(const TensorInfo& input, const InputScaling& flags) {
   return stated.empty() || stated.front() >= 2;
 }
 
-/// Each list comes from its flag, or else from the model's file.
+/// Takes the mean and the deviation each from its flag, or else from the model's file.
 InputScaling choose_scaling(const TensorInfo& input, const PixelOptions& options) {
   InputScaling scaling = options.flags;
   if (scaling.mean.empty()) scaling.mean = input.scaling.mean;
@@ -70,7 +70,7 @@ InputScaling choose_scaling(const TensorInfo& input, const PixelOptions& options
       input.name));
 }
 
-/// `source` names the values in an error.
+/// Returns a value for each channel, by repeating a single one. Errors call the values `source`.
 std::vector<float> per_channel(std::vector<float> values, int channels, std::string_view source) {
   if (values.size() == 1) values.resize(channels, float{values.front()});
   if (std::cmp_not_equal(values.size(), channels)) {

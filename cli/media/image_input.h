@@ -12,9 +12,9 @@ namespace fuselet::cli {
 
 /// How pixels become an input's values.
 struct PixelOptions {
-  /// From `--mean` and `--std`. A list is empty if its flag was not given.
+  /// The values of `--mean` and `--std`. A list is empty if its flag was not given.
   InputScaling flags{};
-  /// For commands that show no answer, to which any plausible scaling is as good as the right one.
+  /// Whether an unknown scaling may be guessed. That suits commands that show no answer.
   bool may_assume_scaling = true;
 };
 

@@ -33,19 +33,20 @@ Lines split_lines(std::string_view text) {
   return lines;
 }
 
-/// The cells of a row of CSV. Within quotes, a separator is text and two quotes stand for one.
-std::vector<std::string> split_cells(std::string_view row, char separator) {
+/// Splits a line of CSV into its cells. Within quotes, a separator is text and two quotes stand for
+/// one.
+std::vector<std::string> split_cells(std::string_view line, char separator) {
   std::vector<std::string> cells(1);
   bool is_quoted = false;
-  for (std::size_t i = 0; i < row.size(); ++i) {
-    if (is_quoted && row.substr(i).starts_with("\"\"")) {
-      cells.back() += row[i++];
-    } else if (row[i] == '"' && (is_quoted || cells.back().empty())) {
+  for (std::size_t i = 0; i < line.size(); ++i) {
+    if (is_quoted && line.substr(i).starts_with("\"\"")) {
+      cells.back() += line[i++];
+    } else if (line[i] == '"' && (is_quoted || cells.back().empty())) {
       is_quoted = !is_quoted;
-    } else if (row[i] == separator && !is_quoted) {
+    } else if (line[i] == separator && !is_quoted) {
       cells.emplace_back();
-    } else if (row[i] != ' ' || !cells.back().empty()) {
-      cells.back() += row[i];
+    } else if (line[i] != ' ' || !cells.back().empty()) {
+      cells.back() += line[i];
     }
   }
   for (std::string& cell : cells) cell = std::string(trimmed(cell));
@@ -62,7 +63,8 @@ void add_label(Labels& labels, std::size_t number, std::string name, std::size_t
     throw Error(fmt::format("line {} gives class {} a second name", line + 1, number));
 }
 
-/// The column that has the earliest of `titles`, or else the count of columns.
+/// Finds the column with one of `titles`, trying them in order. Returns `header.size()` if none
+/// has.
 std::size_t find_column(const std::vector<std::string>& header,
                         std::initializer_list<std::string_view> titles) {
   for (const std::string_view title : titles) {
@@ -72,7 +74,8 @@ std::size_t find_column(const std::vector<std::string>& header,
   return header.size();
 }
 
-/// Nothing unless the first line has the titles of several columns, of which one holds names.
+/// Reads a table whose first line has the columns' titles. Returns nothing if the file is not such
+/// a table, or if no column holds names.
 std::optional<Labels> labels_from_table(const Lines& lines) {
   const std::size_t first_separator = lines[0].find_first_of(",;\t");
   if (first_separator == std::string_view::npos) return {};
@@ -131,7 +134,8 @@ std::optional<NumberedLine> number_last(std::string_view line) {
   return NumberedLine{*number, trimmed(line.substr(0, mark))};
 }
 
-/// Nothing unless `parse` finds a number in most lines. Then all must have one.
+/// Reads numbered lines. Returns nothing unless `parse` finds a number in most of them, and then
+/// throws if any line lacks one.
 std::optional<Labels> labels_from_numbers(const Lines& lines,
                                           std::optional<NumberedLine> (*parse)(std::string_view)) {
   std::size_t filled = 0;

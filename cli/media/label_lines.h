@@ -8,10 +8,10 @@
 
 namespace fuselet::cli {
 
-/// The value of a text that is all digits, if it is small enough to number a class.
+/// Parses a text that is all digits, if it is small enough to number a class.
 std::optional<std::size_t> class_number(std::string_view digits);
 
-/// Throws `Error` where a name might otherwise go to the wrong class.
+/// Reads labels from lines. Throws `Error` where a name might otherwise go to the wrong class.
 Labels labels_from_lines(std::string_view text);
 
 }  // namespace fuselet::cli

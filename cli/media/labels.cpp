@@ -13,7 +13,7 @@
 namespace fuselet::cli {
 namespace {
 
-/// A vocabulary may start with "[PAD]", so a bracket alone does not tell.
+/// A plain vocabulary may start with "[PAD]", so an opening bracket alone does not mean JSON.
 bool looks_like_json(std::string_view text) {
   const std::size_t first = text.find_first_not_of(" \t\r\n");
   if (first == std::string_view::npos || (text[first] != '[' && text[first] != '{')) return false;
@@ -23,7 +23,7 @@ bool looks_like_json(std::string_view text) {
 }
 
 Labels labels_from_json(std::string_view text) {
-  // The ordered kind of object would take quadratic time over a long list.
+  // `nlohmann::ordered_json` would take quadratic time over a long list.
   const auto root = nlohmann::json::parse(text, nullptr, false);
   if (root.is_discarded()) throw Error("it starts as JSON does, but is not valid JSON");
   const nlohmann::json& list = root.contains("id2label") ? root["id2label"] : root;

@@ -15,7 +15,7 @@ using Labels = std::map<std::size_t, std::string>;
 /// Reads plain or numbered lines, a table or JSON, in UTF-8. The result is never empty.
 Labels read_labels(const std::filesystem::path& path);
 
-/// A label for each of `classes` scores, or none if the counts cannot be reconciled.
+/// Returns a label for each of `classes` scores, or none if the counts cannot be reconciled.
 std::vector<std::string> fit_labels(const Labels& labels, std::size_t classes);
 
 }  // namespace fuselet::cli

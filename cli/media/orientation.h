@@ -5,7 +5,8 @@
 
 namespace fuselet::cli {
 
-/// `exif` is the EXIF data of a JPEG or a PNG. If it says nothing of use, nothing changes.
+/// Turns and mirrors the image as the EXIF data of its file says. If that has no valid orientation,
+/// the image is unchanged.
 Image upright(Image image, std::string_view exif);
 
 }  // namespace fuselet::cli

@@ -51,7 +51,7 @@ double sample_at(const Bytes& data, std::size_t at, const Encoding& encoding) {
     return size == 8 ? std::bit_cast<double>(bits)
                      : std::bit_cast<float>(static_cast<std::uint32_t>(bits));
   }
-  // Only single bytes are unsigned.
+  // Samples of 8 bits are unsigned, and wider ones are signed.
   if (size == 1) return bits / 128.0 - 1;
   return std::ldexp(static_cast<std::int32_t>(bits << (32 - 8 * size)), -31);
 }
@@ -77,7 +77,7 @@ bool is_wav(std::string_view file) {
 }
 
 Sound decode_wav(std::string_view file) {
-  // A program that writes to a pipe cannot go back for the size, and gives one near the largest.
+  // A program that writes to a pipe cannot fill in the size afterwards, so it states a huge one.
   constexpr std::uint64_t unknown_size = 0x7ff00000;
   const Bytes all{file, file.starts_with("RIFX")};
   std::optional<Encoding> encoding;

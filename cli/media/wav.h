@@ -6,7 +6,7 @@
 
 namespace fuselet::cli {
 
-/// One channel, from -1 to 1.
+/// A sound of one channel, whose samples range from -1 to 1.
 struct Sound {
   int rate = 0;
   std::vector<float> samples{};

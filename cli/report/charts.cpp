@@ -11,7 +11,7 @@
 namespace fuselet::cli {
 namespace {
 
-// A plot's area within a drawing of 560 by 330.
+// These are the edges of a plot's area, within a drawing of 560 by 330 pixels.
 constexpr double left = 64;
 constexpr double right = 548;
 constexpr double top = 12;
@@ -42,7 +42,7 @@ std::string plot(const std::string& content, std::string_view x_title, std::stri
       caption(-(top + bottom) / 2, 12, "middle", y_title));
 }
 
-/// Whole powers of ten, from one end of an axis to the other.
+/// A logarithmic axis that starts and ends at whole powers of ten.
 struct Decades {
   double from;
   double to;
@@ -76,7 +76,7 @@ std::string_view kind_of(const PlanStep& step) {
 
 std::string draw_graph(const Profile& profile) {
   constexpr double spine = 84;
-  const auto height_of = [](std::size_t step) { return (step + 0.5) * row_height; };
+  const auto height_of = [](std::size_t step) { return (step + 0.5) * line_height; };
   std::string edges;
   std::string dots;
   for (std::size_t i = 0; i < profile.steps.size(); ++i) {
@@ -90,7 +90,7 @@ std::string draw_graph(const Profile& profile) {
                         spine, height_of(i));
   }
   return fmt::format(R"(<svg width="96" height="{}" role="img">{}{}</svg>)",
-                     profile.steps.size() * row_height, edges, dots);
+                     profile.steps.size() * line_height, edges, dots);
 }
 
 std::string draw_roofline(const Profile& profile, const Roofs& roofs) {

@@ -6,16 +6,16 @@
 
 namespace fuselet::cli {
 
-/// Of a step's row in the table beside `draw_graph`, in pixels.
-inline constexpr int row_height = 24;
+/// The height in pixels of one step's line in the table that stands beside the graph.
+inline constexpr int line_height = 24;
 
-/// `text` as the content of an element or an attribute.
+/// Escapes `text` for use as the content of an HTML element or attribute.
 std::string escaped(std::string_view text);
 
-/// The class of a step's marks: "product", "other" or "fallback".
+/// Returns the CSS class that colours a step: "product", "other" or "fallback".
 std::string_view kind_of(const PlanStep& step);
 
-/// A dot for each step, with a line from each step that it reads.
+/// Draws a dot for each step, with a line from each step that it reads.
 std::string draw_graph(const Profile& profile);
 std::string draw_roofline(const Profile& profile, const Roofs& roofs);
 std::string draw_arena(const Profile& profile);

@@ -10,7 +10,8 @@ namespace fuselet::cli {
 
 using Json = nlohmann::ordered_json;
 
-/// Paths and names need not be UTF-8, but JSON must be. An `indent` of -1 gives one line.
+/// Formats JSON, and replaces any bytes of paths and names that are not UTF-8. An `indent` of -1
+/// gives one line.
 std::string dump(const Json& json, int indent = 2);
 
 inline Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }

@@ -43,7 +43,7 @@ p i { width: 10px; margin: 0 4px 0 10px }
 .steps svg { flex: none }
 table { table-layout: fixed; border-spacing: 0; width: 100%; min-width: 900px; font-size: 13px;
         font-variant-numeric: tabular-nums }
-td, th { height: var(--row); padding: 0 6px; text-align: left; white-space: nowrap;
+td, th { height: var(--line); padding: 0 6px; text-align: left; white-space: nowrap;
          overflow: hidden; text-overflow: ellipsis }
 .number { text-align: right }
 tbody tr:hover, tr:target { background: var(--rule) }
@@ -67,15 +67,15 @@ std::string figures(const Page& page) {
          figure("Arena", in_units(arena_bytes(steps)));
 }
 
-std::string step_rows(const Profile& profile) {
+std::string table_of_steps(const Profile& profile) {
   double longest = 1e-12;
   for (const PlanStep& step : profile.steps) longest = std::max(longest, step.seconds);
-  std::string rows;
+  std::string table_body;
   for (int number = 1; const PlanStep& step : profile.steps) {
     const std::string nodes =
         fmt::format("{}{}", step.reason.empty() ? "" : "Fell back: " + step.reason + ". ",
                     fmt::join(step.nodes, " + "));
-    rows += fmt::format(
+    table_body += fmt::format(
         R"(<tr id="step{0}"><td class="number">{0}<td>{1}<td title="{2}">{2})"
         R"(<td><i class="{3}" style="width:{4:.1f}%"></i><td class="number">{5:.4f})"
         R"(<td class="number">{6:.1f}%<td class="number">{7}<td title="{8}">{8})"
@@ -84,7 +84,7 @@ std::string step_rows(const Profile& profile) {
         100 * step.seconds / longest, step.seconds * 1e3, 100 * profile.share(step),
         step.multiply_adds > 0 ? fmt::format("{:.1f}", gmac_per_second(step)) : "", escaped(nodes));
   }
-  return rows;
+  return table_body;
 }
 
 std::string settings(const LoadOptions& options) {
@@ -104,7 +104,7 @@ std::string to_html(const Page& page) {
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <title>{name}</title><style>{style}</style>
-<body style="--row:{row}px"><h1>{name}</h1>
+<body style="--line:{line}px"><h1>{name}</h1>
 <p>{settings} Times are medians of {runs} runs.
 <i class="product"></i>convolution or product<i class="other"></i>other<i class="fallback"></i>fallback</p>
 <dl>{figures}</dl>
@@ -118,16 +118,16 @@ std::string to_html(const Page& page) {
 <table><thead><tr><th class="number" style="width:34px">Step<th style="width:62px">Backend
 <th style="width:27%">Kernel<th style="width:13%">Time<th class="number" style="width:56px">ms
 <th class="number" style="width:44px">Share<th class="number" style="width:54px">GMAC/s<th>Nodes
-<tbody>{rows}</table></div></section></body></html>
+<tbody>{table_body}</table></div></section></body></html>
 )",
       fmt::arg("name", escaped(std::filesystem::path(page.path).filename().string())),
-      fmt::arg("style", style), fmt::arg("row", row_height),
+      fmt::arg("style", style), fmt::arg("line", line_height),
       fmt::arg("settings", settings(page.options)), fmt::arg("runs", page.profile.runs),
       fmt::arg("figures", figures(page)), fmt::arg("cache", page.roofs.cache_bytes * 1e-9),
       fmt::arg("memory", page.roofs.memory_bytes * 1e-9),
       fmt::arg("roofline", draw_roofline(page.profile, page.roofs)),
       fmt::arg("arena", draw_arena(page.profile)), fmt::arg("graph", draw_graph(page.profile)),
-      fmt::arg("rows", step_rows(page.profile)));
+      fmt::arg("table_body", table_of_steps(page.profile)));
 }
 
 }  // namespace fuselet::cli

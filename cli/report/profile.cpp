@@ -44,10 +44,11 @@ void print_profile(const Profile& profile) {
   }
   fmt::print("profile      {:.3f} ms in all steps, medians of {} runs\n", profile.seconds * 1e3,
              profile.runs);
-  constexpr std::string_view row = "{:>4}  {:>9}  {:>6}  {:>7}  {:>10}  {:{}}  {}\n";
-  fmt::print(row, "step", "ms", "share", "GMAC/s", "bytes", "kernel", kernel_width, "nodes");
+  constexpr std::string_view line_format = "{:>4}  {:>9}  {:>6}  {:>7}  {:>10}  {:{}}  {}\n";
+  fmt::print(line_format, "step", "ms", "share", "GMAC/s", "bytes", "kernel", kernel_width,
+             "nodes");
   for (int number = 1; const PlanStep& step : profile.steps) {
-    fmt::print(row, number++, fmt::format("{:.4f}", step.seconds * 1e3),
+    fmt::print(line_format, number++, fmt::format("{:.4f}", step.seconds * 1e3),
                fmt::format("{:.1f}%", profile.share(step) * 100),
                step.multiply_adds > 0 ? fmt::format("{:.1f}", gmac_per_second(step)) : "-",
                step.bytes, printable(step.kernel), kernel_width,

@@ -9,9 +9,9 @@
 namespace fuselet::cli {
 
 struct Profile {
-  /// Each with its median time.
+  /// The steps, each with its median time.
   std::vector<PlanStep> steps{};
-  /// The sum of those.
+  /// The sum of the steps' times.
   double seconds = 0;
   int runs = 0;
 
@@ -30,7 +30,7 @@ Profile take_profile(Session& session, const std::function<void()>& run, int run
 
 void print_profile(const Profile& profile);
 
-/// In Chrome's trace format, with the steps end to end and a track for each backend.
+/// Formats the profile as a Chrome trace, with the steps end to end and a track for each backend.
 std::string chrome_trace(const Profile& profile);
 
 }  // namespace fuselet::cli

@@ -10,7 +10,7 @@
 namespace fuselet::cli {
 namespace {
 
-/// The steps of a model of one input as one, with their least time in a few runs.
+/// Runs a model of one input several times, and returns the sum of its steps in the fastest run.
 PlanStep best_run(const GraphBuilder& graph, const LoadOptions& options) {
   const Model model = graph.build(options);
   const TensorInfo& input = model.inputs()[0];

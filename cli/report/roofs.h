@@ -1,14 +1,14 @@
-// The most that this machine does, for a roofline plot.
+// Measures this machine's peak rates of arithmetic and of memory traffic, for a roofline plot.
 #pragma once
 
 #include <fuselet/fuselet.h>
 
 namespace fuselet::cli {
 
-/// All are per second.
+/// The peak rates, each counted per second.
 struct Roofs {
   double float_multiply_adds = 0;
-  /// 0 unless they were asked for.
+  /// This is 0 unless `measure_roofs` was asked for integers.
   double integer_multiply_adds = 0;
   double cache_bytes = 0;
   double memory_bytes = 0;

@@ -12,22 +12,22 @@ namespace fuselet::cli {
 /// Says how many steps fell back to another backend, if any did.
 void note_fallbacks(std::span<const PlanStep> plan);
 
-/// Such as "3.2 MiB".
+/// Formats a size in the largest unit that suits it, such as "3.2 MiB".
 std::string in_units(std::int64_t bytes);
 
 /// The size of the arena that holds the steps' blocks.
 std::int64_t arena_bytes(std::span<const PlanStep> plan);
 std::int64_t multiply_adds(std::span<const PlanStep> plan);
 
-/// The positions of the five highest scores, from the best.
+/// Returns the positions of the five highest scores, with the best first.
 std::vector<std::size_t> best_of(std::span<const double> scores);
 
 void print_plan(std::span<const PlanStep> plan, bool with_source);
 
-/// The range, the mean and the first few values.
+/// Prints an output's range, its mean and its first few values.
 void print_summary(const TensorView& output, const Quantization& quantization);
 
-/// The five best labels of each row of `labels.size()` scores.
+/// Prints the five best labels for each row of the output. A row has a score for every label.
 void print_best_labels(const TensorView& output, const Quantization& quantization,
                        std::span<const std::string> labels);
 
