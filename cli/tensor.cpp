@@ -1,6 +1,7 @@
 #include "tensor.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
@@ -116,6 +117,17 @@ std::string describe(DataType dtype, const Shape& shape) {
     extents += extent < 0 ? "?" : std::to_string(extent);
   }
   return fmt::format("{} [{}]", name_of(dtype), extents);
+}
+
+std::string describe(const TensorInfo& tensor) {
+  std::vector<std::string> extents;
+  for (const std::int64_t extent : tensor.shape)
+    extents.push_back(extent < 0 ? "?" : std::to_string(extent));
+  for (const int axis : tensor.dynamic_axes) {
+    const bool is_named = !tensor.axis_names.empty() && !tensor.axis_names[axis].empty();
+    extents[axis] = is_named ? tensor.axis_names[axis] : "?";
+  }
+  return fmt::format("{} [{}]", name_of(tensor.dtype), fmt::join(extents, ", "));
 }
 
 std::vector<double> real_values(const TensorView& tensor, const Quantization& quantization) {

@@ -22,6 +22,10 @@ std::size_t byte_size(DataType dtype, const Shape& shape);
 /// Formats a type and a shape, such as "float32 [1, 10]". An open extent is shown as "?".
 std::string describe(DataType dtype, const Shape& shape);
 
+/// Formats a declared tensor with its open extents by name, such as "float32 [batch, 10]". An open
+/// extent without a name is shown as "?".
+std::string describe(const TensorInfo& tensor);
+
 /// Returns a tensor's elements as dequantised numbers. A complex element gives its magnitude.
 std::vector<double> real_values(const TensorView& tensor, const Quantization& quantization);
 

@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "commands/commands.h"
+#include "commands/open_extents.h"
 #include "report/json.h"
 #include "report/text.h"
 #include "terminal.h"
@@ -77,7 +78,7 @@ struct Comparison {
   std::vector<Difference> tensors{};
   bool has_halves = false;
   /// The plan of the latest run with the usual flags, as opposed to those of `--against`.
-  std::vector<PlanStep> plan{};
+  Plan plan{};
 
   /// Runs both sides, and appends the errors of the `inner` tensors. If there are none, it appends
   /// those of the outputs.
@@ -91,9 +92,11 @@ struct Comparison {
     const auto inputs = read_inputs(model.inputs(signature), options.inputs, Missing::generate);
     Session first = options.session_of(model);
     Session second = options.session_of(load(options.path, other));
-    const auto ours = first.run(views_of(inputs), {}, signature);
+    std::span<const TensorView> ours;
+    run_or_ask_for_shapes(unshaped_inputs(model.inputs(signature), options.inputs), first,
+                          [&] { return ours = first.run(views_of(inputs), {}, signature); });
     const auto theirs = second.run(views_of(inputs), {}, signature);
-    plan = first.plan();
+    plan = latest_plan(first);
     std::map<std::string_view, double> errors;
     for (std::size_t i = 0; i < ours.size(); ++i) {
       const double error = errors[ours[i].name] = relative_error(ours[i], theirs[i]);
@@ -134,7 +137,7 @@ bool compare(const ModelOptions& model_options, const CompareOptions& options) {
   const auto differs = [&](const Difference& tensor) { return !(tensor.error <= bound); };
   const auto first = std::ranges::find_if(tensors, differs);
   const auto count = std::ranges::count_if(tensors, differs);
-  if (!model_options.print_plan) note_fallbacks(result.plan);
+  if (!model_options.print_plan) note_fallbacks(result.plan.steps);
   if (options.json) {
     Json json = {{"bound", bound},
                  {"compared", tensors.size()},
@@ -142,7 +145,7 @@ bool compare(const ModelOptions& model_options, const CompareOptions& options) {
                  {"first", count == 0 ? Json() : json_of_difference(*first)}};
     for (const Difference& tensor : options.all ? tensors : std::vector<Difference>())
       json["tensors"].push_back(json_of_difference(tensor));
-    if (model_options.print_plan) json["plan"] = json_of(result.plan, model_options.print_source);
+    if (model_options.print_plan) json.update(json_of(result.plan, model_options.print_source));
     fmt::print("{}", dump(json));
     return count == 0;
   }

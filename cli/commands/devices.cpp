@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "commands/commands.h"
+#include "commands/open_extents.h"
 #include "report/profile.h"
 #include "report/text.h"
 #include "terminal.h"
@@ -17,10 +18,11 @@ double milliseconds_of(const ModelOptions& options) {
   const auto inputs =
       read_inputs(model.inputs(options.signature), options.inputs, Missing::generate);
   Session session = options.session_of(model);
-  const auto run = [&] { session.run(views_of(inputs), {}, options.signature); };
-  run();
+  const auto run = [&] { return session.run(views_of(inputs), {}, options.signature); };
+  run_or_ask_for_shapes(unshaped_inputs(model.inputs(options.signature), options.inputs), session,
+                        run);
   const Profile profile = take_profile(session, run, 15);
-  if (options.print_plan) print_plan(profile.steps, options.print_source);
+  if (options.print_plan) print_plan(latest_plan(session), options.print_source);
   return profile.seconds * 1e3;
 }
 

@@ -19,8 +19,7 @@ namespace {
 std::string list_of(const std::vector<TensorInfo>& inputs) {
   std::string list;
   for (const TensorInfo& input : inputs) {
-    list += fmt::format("{}\"{}\" ({})", list.empty() ? "" : ", ", input.name,
-                        describe(input.dtype, input.shape));
+    list += fmt::format("{}\"{}\" ({})", list.empty() ? "" : ", ", input.name, describe(input));
   }
   return list.empty() ? "no inputs" : list;
 }
@@ -99,16 +98,18 @@ Tensor generate_input(const TensorInfo& input) {
   return from_real_values(values, input.dtype, shape, levels);
 }
 
-/// "1x3x320x320", or nothing for a scalar.
+/// Parses extents such as "1x3x320x320". An empty text is the shape of a scalar.
 Shape parse_shape(const std::string& extents) {
+  if (extents.find("..") != std::string::npos)
+    throw Error(fmt::format("only bench takes a range in --shape, as in \"{}\"", extents));
   Shape shape;
   for (std::size_t start = 0, end = 0; end < extents.size(); start = end + 1) {
     end = std::min(extents.find('x', start), extents.size());
-    const auto [stop, error] =
-        std::from_chars(&extents[start], &extents[end], shape.emplace_back());
-    if (error != std::errc() || stop != &extents[end] || shape.back() < 0) {
+    const auto extent = parse_extent(extents.substr(start, end - start));
+    if (!extent) {
       throw Error(fmt::format("--shape takes extents such as 1x3x320x320, not \"{}\"", extents));
     }
+    shape.push_back(*extent);
   }
   return shape;
 }
@@ -165,6 +166,26 @@ std::map<std::string, Shape> input_shapes(std::vector<TensorInfo> inputs,
           fixed[i] ? inputs[i].shape : read_input(*paths[i], inputs[i], options).shape;
   }
   return shapes;
+}
+
+std::vector<TensorInfo> unshaped_inputs(std::vector<TensorInfo> inputs,
+                                        const InputOptions& options) {
+  fix_shapes(inputs, options.shapes);
+  const auto paths = assign_files(inputs, options.files, Missing::generate);
+  std::vector<TensorInfo> unshaped;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const bool is_open = !inputs[i].has_rank || std::ranges::count(open_shape(inputs[i]), -1) > 0;
+    if (is_open && !paths[i]) unshaped.push_back(inputs[i]);
+  }
+  return unshaped;
+}
+
+std::optional<std::int64_t> parse_extent(const std::string& text) {
+  std::int64_t extent = 0;
+  const char* end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, extent);
+  if (error != std::errc() || stop != end || extent < 0) return {};
+  return extent;
 }
 
 std::pair<std::string, std::string> split_argument(const std::vector<TensorInfo>& inputs,

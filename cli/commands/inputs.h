@@ -4,6 +4,7 @@
 #include <fuselet/fuselet.h>
 
 #include <map>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -35,6 +36,13 @@ std::vector<Tensor> read_inputs(std::vector<TensorInfo> inputs, const InputOptio
 /// Returns the shape of each input that has a `--shape` or a file, by the input's name.
 std::map<std::string, Shape> input_shapes(std::vector<TensorInfo> inputs,
                                           const InputOptions& options);
+
+/// Returns the inputs that have open extents, and neither a `--shape` nor a file to settle them.
+std::vector<TensorInfo> unshaped_inputs(std::vector<TensorInfo> inputs,
+                                        const InputOptions& options);
+
+/// Parses a whole number that is not negative.
+std::optional<std::int64_t> parse_extent(const std::string& text);
 
 /// Splits FILE or NAME=FILE into "" or "NAME=", and the path.
 std::pair<std::string, std::string> split_argument(const std::vector<TensorInfo>& inputs,

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "commands/commands.h"
+#include "commands/open_extents.h"
 #include "report/json.h"
 #include "report/text.h"
 #include "terminal.h"
@@ -15,10 +16,30 @@ namespace {
 
 struct Inspection {
   ModelInfo info{};
-  std::vector<PlanStep> plan{};
+  Plan plan{};
+  /// The inputs' shapes for which the plan was made, where they are not all fixed.
+  std::map<std::string, Shape> planned_shapes{};
   /// The fault that keeps the model from running, if there is one.
   std::string error{};
+  /// Why there is no plan, if that may be only for want of `--shape`.
+  std::string needs_shape{};
 };
+
+/// Runs the model once on generated inputs, since only a run shows which extents its plans pin.
+std::vector<std::string> find_pins(const ModelOptions& options, const Model& model,
+                                   const std::map<std::string, Shape>& shapes) try {
+  InputOptions given = options.inputs;
+  given.shapes.clear();
+  for (const auto& [name, shape] : shapes)
+    given.shapes.push_back(fmt::format("{}={}", name, fmt::join(shape, "x")));
+  const auto inputs = read_inputs(model.inputs(options.signature), given, Missing::generate);
+  Session session = options.session_of(model);
+  session.run(views_of(inputs), {}, options.signature);
+  return session.preparation().pins;
+} catch (const Error& error) {
+  note(fmt::format("the run that looks for pinned extents failed: {}", error.what()));
+  return {};
+}
 
 Inspection take_inspection(const ModelOptions& options) {
   Inspection result{fuselet::inspect(options.path, options.load.limits)};
@@ -33,25 +54,32 @@ Inspection take_inspection(const ModelOptions& options) {
   // A wrong signature, shape or input file is no fault of the model's, so it stays an error.
   info.inputs = model->inputs(options.signature);
   info.outputs = model->outputs(options.signature);
-  const auto shapes = input_shapes(info.inputs, options.inputs);
-  try {
-    result.plan = model->plan(shapes, options.signature);
-  } catch (const Error& error) {
-    result.error = error.what();
+  const auto unshaped = unshaped_inputs(info.inputs, options.inputs);
+  const TrialPlan trial =
+      plan_by_trial(*model, options.signature, input_shapes(info.inputs, options.inputs), unshaped);
+  if (trial.needs_shape) {
+    result.needs_shape = fmt::format("{}. With 1, {}", ask_for_shapes(unshaped), trial.failure);
+  } else {
+    result.error = trial.failure;
   }
+  result.plan.steps = trial.steps;
+  result.planned_shapes = trial.shapes;
+  const auto is_fixed = [](const TensorInfo& input) {
+    return input.has_rank && input.dynamic_axes.empty();
+  };
+  if (options.print_plan && trial.failure.empty() && !std::ranges::all_of(info.inputs, is_fixed))
+    result.plan.pins = find_pins(options, *model, trial.shapes);
   return result;
 }
 
 std::string declaration(const TensorInfo& tensor) {
-  std::string text = tensor.has_rank ? describe(tensor.dtype, tensor.shape) : "not declared";
+  std::string text = tensor.has_rank ? describe(tensor) : "not declared";
+  if (!tensor.dynamic_axes.empty() && std::ranges::count(tensor.shape, -1) == 0)
+    text += fmt::format(", by default [{}]", fmt::join(tensor.shape, ", "));
   const auto& [scales, zero_points, axis] = tensor.quantization;
   if (scales.size() == 1)
     text += fmt::format(", scale {}, zero point {}", scales[0], zero_points[0]);
   if (scales.size() > 1) text += fmt::format(", {} scales along axis {}", scales.size(), axis);
-  for (const int open : tensor.dynamic_axes) {
-    const bool named = !tensor.axis_names.empty() && !tensor.axis_names[open].empty();
-    text += fmt::format(", axis {} {}", open, named ? "is " + tensor.axis_names[open] : "may vary");
-  }
   if (const auto& [mean, deviation] = tensor.scaling; !mean.empty())
     text += fmt::format(", mean {}, std {}", fmt::join(mean, ","), fmt::join(deviation, ","));
   if (tensor.is_bgr) text += ", BGR";
@@ -88,9 +116,12 @@ void print_inspection(const ModelOptions& model, const Inspection& result, bool 
     print_field("cannot run", info.missing.empty() ? result.error : "it needs what is missing");
     return;
   }
-  print_field("arena", in_units(arena_bytes(result.plan)));
-  print_field("MACs", fmt::format("{} ({:.2f} million)", multiply_adds(result.plan),
-                                  multiply_adds(result.plan) * 1e-6));
+  if (!result.needs_shape.empty()) return print_field("no plan", result.needs_shape);
+  for (const auto& [name, shape] : result.planned_shapes)
+    print_field("planned for", fmt::format("{}: [{}]", name, fmt::join(shape, ", ")));
+  print_field("arena", in_units(arena_bytes(result.plan.steps)));
+  print_field("MACs", fmt::format("{} ({:.2f} million)", multiply_adds(result.plan.steps),
+                                  multiply_adds(result.plan.steps) * 1e-6));
   print_plan(result.plan, model.print_source);
 }
 
@@ -102,7 +133,7 @@ Json json_of_all(const std::vector<TensorInfo>& tensors) {
 
 Json json_of_inspection(const ModelOptions& model, const Inspection& result, bool with_tensors) {
   const ModelInfo& info = result.info;
-  const bool runs = result.error.empty();
+  const bool has_plan = result.error.empty() && result.needs_shape.empty();
   Json json = {{"model", model.path},
                {"format", info.format},
                {"inputs", json_of_all(info.inputs)},
@@ -113,9 +144,13 @@ Json json_of_inspection(const ModelOptions& model, const Inspection& result, boo
                {"weight_bytes", info.weight_bytes},
                {"missing", info.missing},
                {"error", text_or_null(result.error)},
-               {"arena_bytes", runs ? Json(arena_bytes(result.plan)) : Json()},
-               {"multiply_adds", runs ? Json(multiply_adds(result.plan)) : Json()},
-               {"plan", runs ? json_of(result.plan, model.print_source) : Json()}};
+               {"needs_shape", text_or_null(result.needs_shape)},
+               {"planned_shapes", result.planned_shapes},
+               {"arena_bytes", has_plan ? Json(arena_bytes(result.plan.steps)) : Json()},
+               {"multiply_adds", has_plan ? Json(multiply_adds(result.plan.steps)) : Json()},
+               {"plan", Json()}};
+  if (has_plan) json.update(json_of(result.plan, model.print_source));
+  if (!has_plan || !model.print_plan) json["pins"] = Json();
   for (std::size_t i = 0; i < info.inputs.size(); ++i) {
     const auto& [mean, deviation] = info.inputs[i].scaling;
     json["inputs"][i]["scaling"] = mean.empty() ? Json() : Json{{"mean", mean}, {"std", deviation}};

@@ -82,10 +82,30 @@ void add_model_options(CLI::App& command, ModelOptions& options) {
   });
 }
 
+void add_state_option(CLI::App& command, ModelOptions& options) {
+  const auto add_pairs = [&](const std::vector<std::string>& pairs) {
+    for (const std::string& pair : pairs) {
+      const std::size_t equals = pair.find('=');
+      if (equals == std::string::npos)
+        throw CLI::ValidationError("--state", "it takes INPUT=OUTPUT, not " + pair);
+      const std::string input = pair.substr(0, equals);
+      if (!options.load.state.emplace(input, pair.substr(equals + 1)).second)
+        throw CLI::ValidationError("--state", "the input " + input + " is given twice");
+    }
+  };
+  command
+      .add_option_function<std::vector<std::string>>(
+          "--state", add_pairs,
+          "Feed an output to an input of the next run; repeat it for each pair")
+      ->option_text("INPUT=OUTPUT")
+      ->allow_extra_args(false);
+}
+
 CLI::App* add_run(CLI::App& app, ModelOptions& model, RunOptions& options) {
   CLI::App* command =
       app.add_subcommand("run", "Run a model on one input or many, and print its outputs");
   add_model_options(*command, model);
+  add_state_option(*command, model);
   command
       ->add_option("FILES", options.many,
                    "Files, folders or patterns: a run and a line of JSON for each file")
@@ -108,6 +128,7 @@ CLI::App* add_run(CLI::App& app, ModelOptions& model, RunOptions& options) {
 CLI::App* add_bench(CLI::App& app, ModelOptions& model, BenchOptions& options) {
   CLI::App* command = app.add_subcommand("bench", "Measure a model's latency and memory");
   add_model_options(*command, model);
+  add_state_option(*command, model);
   CLI::Option* runs = command->add_option("--runs", options.runs, "Time this many runs")
                           ->option_text("N")
                           ->check(CLI::Range(1, 100'000'000));
@@ -124,8 +145,10 @@ CLI::App* add_bench(CLI::App& app, ModelOptions& model, BenchOptions& options) {
       ->option_text("FILE");
   command->add_flag("--json", options.json, "Print JSON");
   return command->footer(
-      "An input without a file gets seeded random values.\n\n"
-      "Example:\n  fuselet bench mobilenet.tflite --threads 1 --report out.html");
+      "An input without a file gets seeded random values. An extent in --shape may be a range,\n"
+      "such as 100..400 or 160..320:32 with a step: each run then has a new shape.\n\n"
+      "Examples:\n  fuselet bench mobilenet.tflite --threads 1 --report out.html\n"
+      "  fuselet bench ocr.onnx --shape 1x3x48x100..400");
 }
 
 CLI::App* add_inspect(CLI::App& app, ModelOptions& model, InspectOptions& options) {

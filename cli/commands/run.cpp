@@ -45,7 +45,7 @@ class Runner {
   [[nodiscard]] const std::vector<TensorInfo>& inputs() const {
     return model_.inputs(options_.signature);
   }
-  [[nodiscard]] std::vector<PlanStep> plan() const { return session_.plan(); }
+  [[nodiscard]] Plan plan() const { return latest_plan(session_); }
 
   /// Throws if saving the outputs in any of `folders` would replace a file that the command reads.
   /// `batch` has the input files that the flags do not name.
@@ -62,11 +62,11 @@ class Runner {
     }
   }
 
-  /// Runs the model on these files, starting from its initial state.
+  /// Runs the model on these files, from its initial state unless `--state` carries that on.
   void run(InputOptions files) {
     files.pixels.may_assume_scaling = false;
     const auto tensors = read_inputs(inputs(), files, Missing::refuse);
-    session_.reset();
+    if (options_.load.state.empty()) session_.reset();
     outputs_ = session_.run(views_of(tensors), {}, options_.signature);
   }
 
@@ -198,13 +198,13 @@ void run_batch(Runner& runner, const Batch& batch, const ModelOptions& model,
     if (!line.contains("error")) {
       runner.check_labels();
       line["outputs"] = runner.json(folders.empty() ? std::nullopt : std::optional(folders[i]));
-      if (model.print_plan) line["plan"] = json_of(runner.plan(), model.print_source);
+      if (model.print_plan) line.update(json_of(runner.plan(), model.print_source));
     }
     show_progress({});
     fmt::print("{}", dump(line, -1));
     if (std::fflush(stdout) != 0) throw Error("cannot write to standard output");
   }
-  if (!model.print_plan) note_fallbacks(runner.plan());
+  if (!model.print_plan) note_fallbacks(runner.plan().steps);
   if (failures > 0) throw Error(fmt::format("{} of {} files failed", failures, files.size()));
 }
 
@@ -218,13 +218,13 @@ void run(const ModelOptions& model_options, const RunOptions& options) {
   runner.run(model_options.inputs);
   if (options.json) {
     Json line = {{"outputs", runner.json(options.output_folder)}};
-    if (model_options.print_plan) line["plan"] = json_of(runner.plan(), model_options.print_source);
+    if (model_options.print_plan) line.update(json_of(runner.plan(), model_options.print_source));
     fmt::print("{}", dump(line, -1));
   } else {
     runner.print(options.output_folder);
     if (model_options.print_plan) print_plan(runner.plan(), model_options.print_source);
   }
-  if (!model_options.print_plan) note_fallbacks(runner.plan());
+  if (!model_options.print_plan) note_fallbacks(runner.plan().steps);
   runner.check_labels();
 }
 

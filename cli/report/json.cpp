@@ -13,6 +13,7 @@ Json json_of(const TensorInfo& tensor) {
       {"dtype", name_of(tensor.dtype)},
       {"shape", tensor.has_rank ? Json(tensor.shape) : Json()},
       {"dynamic_axes", tensor.dynamic_axes},
+      {"axis_names", tensor.axis_names},
       {"quantization",
        scales.empty() ? Json()
                       : Json{{"scales", scales}, {"zero_points", zero_points}, {"axis", axis}}}};
@@ -25,13 +26,13 @@ Json json_of(const PlanStep& step) {
           {"reason", text_or_null(step.reason)}};
 }
 
-Json json_of(std::span<const PlanStep> plan, bool with_source) {
+Json json_of(const Plan& plan, bool with_source) {
   Json steps = Json::array();
-  for (const PlanStep& step : plan) {
+  for (const PlanStep& step : plan.steps) {
     steps.push_back(json_of(step));
     if (with_source) steps.back()["source"] = text_or_null(step.source);
   }
-  return steps;
+  return {{"plan", steps}, {"pins", plan.pins}};
 }
 
 }  // namespace fuselet::cli

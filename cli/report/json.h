@@ -4,7 +4,8 @@
 #include <fuselet/descriptions.h>
 
 #include <nlohmann/json.hpp>
-#include <span>
+
+#include "report/plan.h"
 
 namespace fuselet::cli {
 
@@ -18,6 +19,7 @@ inline Json text_or_null(const std::string& text) { return text.empty() ? Json()
 
 Json json_of(const TensorInfo& tensor);
 Json json_of(const PlanStep& step);
-Json json_of(std::span<const PlanStep> plan, bool with_source);
+/// Returns an object with the keys "plan" and "pins".
+Json json_of(const Plan& plan, bool with_source);
 
 }  // namespace fuselet::cli

@@ -60,6 +60,8 @@ std::string figures(const Page& page) {
   const auto fallbacks = std::ranges::count(steps, std::string_view("fallback"), kind_of);
   return figure("Median latency", fmt::format("{:.3f} ms", page.latency_ms)) +
          figure("Load", fmt::format("{:.1f} ms", page.load_ms)) +
+         figure("All planning", fmt::format("{:.1f} ms", page.planning_ms)) +
+         figure("All binding", fmt::format("{:.2f} ms", page.binding_ms)) +
          figure("Nodes into steps", fmt::format("{} &rarr; {}", nodes, steps.size())) +
          figure("Fallbacks", std::to_string(fallbacks)) +
          figure("Multiply-adds", fmt::format("{:.1f} M", multiply_adds(steps) * 1e-6)) +

@@ -14,6 +14,9 @@ struct Page {
   Roofs roofs;
   double latency_ms = 0;
   double load_ms = 0;
+  /// These two are sums over the first run and the timed ones.
+  double planning_ms = 0;
+  double binding_ms = 0;
 };
 
 std::string to_html(const Page& page);

@@ -11,29 +11,92 @@
 
 namespace fuselet::cli {
 
+namespace {
+
+template <class T>
+T median_of(std::vector<T> values) {
+  std::ranges::sort(values);
+  return values[(values.size() - 1) / 2];
+}
+
+/// What each of the profiled runs measured of one step.
+struct StepSamples {
+  std::vector<double> seconds{};
+  std::vector<std::int64_t> multiply_adds{};
+  std::vector<std::int64_t> bytes{};
+};
+
+/// Events of a Chrome trace, each of which starts where the one before ends.
+class Timeline {
+ public:
+  void add(const std::string& track, const std::string& name, double seconds, const Json& details) {
+    const std::size_t number = std::ranges::find(tracks_, track) - tracks_.begin() + 1;
+    if (number > tracks_.size()) {
+      tracks_.push_back(track);
+      events_.push_back({{"ph", "M"},
+                         {"name", "thread_name"},
+                         {"pid", 1},
+                         {"tid", number},
+                         {"args", {{"name", track}}}});
+    }
+    // Viewers count whole nanoseconds, and drop an event that seems to overlap the one before.
+    const double microseconds = std::ceil(seconds * 8e6) / 8;
+    events_.push_back({{"ph", "X"},
+                       {"name", name},
+                       {"cat", track},
+                       {"pid", 1},
+                       {"tid", number},
+                       {"ts", end_},
+                       {"dur", microseconds},
+                       {"args", details}});
+    end_ += microseconds;
+  }
+
+  [[nodiscard]] const Json& events() const { return events_; }
+
+ private:
+  Json events_ = Json::array();
+  std::vector<std::string> tracks_;
+  double end_ = 0;
+};
+
+}  // namespace
+
 Profile take_profile(Session& session, const std::function<void()>& run, int runs) {
   Profile profile;
-  std::vector<std::vector<double>> times;
+  std::vector<StepSamples> samples;
+  std::vector<double> planning;
+  std::vector<double> binding;
   session.set_profiling(true);
   for (int i = 0; i < runs; ++i) {
     run();
     const std::vector<PlanStep> steps = session.plan();
     if (i == 0) {
       profile.steps = steps;
-      times.resize(steps.size());
+      samples.resize(steps.size());
     }
     if (!std::ranges::equal(steps, profile.steps, {}, &PlanStep::nodes, &PlanStep::nodes)) continue;
     for (std::size_t step = 0; step < steps.size(); ++step) {
-      times[step].push_back(steps[step].seconds);
+      samples[step].seconds.push_back(steps[step].seconds);
+      samples[step].multiply_adds.push_back(steps[step].multiply_adds);
+      samples[step].bytes.push_back(steps[step].bytes);
     }
+    const Preparation spent = session.preparation();
+    planning.push_back(spent.planning_seconds);
+    binding.push_back(spent.binding_seconds);
     ++profile.runs;
   }
   session.set_profiling(false);
 
-  for (std::size_t step = 0; step < times.size(); ++step) {
-    std::ranges::sort(times[step]);
-    profile.seconds += profile.steps[step].seconds = times[step][(profile.runs - 1) / 2];
+  for (std::size_t i = 0; i < samples.size(); ++i) {
+    PlanStep& step = profile.steps[i];
+    step.seconds = median_of(samples[i].seconds);
+    step.multiply_adds = median_of(samples[i].multiply_adds);
+    step.bytes = median_of(samples[i].bytes);
+    profile.seconds += step.seconds;
   }
+  profile.planning_seconds = median_of(planning);
+  profile.binding_seconds = median_of(binding);
   return profile;
 }
 
@@ -42,8 +105,11 @@ void print_profile(const Profile& profile) {
   for (const PlanStep& step : profile.steps) {
     kernel_width = std::max(kernel_width, step.kernel.size());
   }
-  fmt::print("profile      {:.3f} ms in all steps, medians of {} runs\n", profile.seconds * 1e3,
-             profile.runs);
+  fmt::print(
+      "profile      {:.3f} ms planning, {:.3f} ms binding, {:.3f} ms in all steps, "
+      "medians of {} runs\n",
+      profile.planning_seconds * 1e3, profile.binding_seconds * 1e3, profile.seconds * 1e3,
+      profile.runs);
   constexpr std::string_view line_format = "{:>4}  {:>9}  {:>6}  {:>7}  {:>10}  {:{}}  {}\n";
   fmt::print(line_format, "step", "ms", "share", "GMAC/s", "bytes", "kernel", kernel_width,
              "nodes");
@@ -57,34 +123,17 @@ void print_profile(const Profile& profile) {
 }
 
 std::string chrome_trace(const Profile& profile) {
-  Json events = Json::array();
-  std::vector<std::string> tracks;
-  double start = 0;
+  Timeline timeline;
+  for (const auto& [name, seconds] : {std::pair{"planning", profile.planning_seconds},
+                                      std::pair{"binding", profile.binding_seconds}}) {
+    if (seconds > 0) timeline.add("preparation", name, seconds, Json::object());
+  }
   for (const PlanStep& step : profile.steps) {
-    const std::size_t track = std::ranges::find(tracks, step.backend) - tracks.begin() + 1;
-    if (track > tracks.size()) {
-      tracks.push_back(step.backend);
-      events.push_back({{"ph", "M"},
-                        {"name", "thread_name"},
-                        {"pid", 1},
-                        {"tid", track},
-                        {"args", {{"name", step.backend}}}});
-    }
     Json details = json_of(step);
     details.update({{"multiply_adds", step.multiply_adds}, {"bytes", step.bytes}});
-    // Viewers count whole nanoseconds, and drop an event that seems to overlap the one before.
-    const double microseconds = std::ceil(step.seconds * 8e6) / 8;
-    events.push_back({{"ph", "X"},
-                      {"name", step.kernel},
-                      {"cat", step.backend},
-                      {"pid", 1},
-                      {"tid", track},
-                      {"ts", start},
-                      {"dur", microseconds},
-                      {"args", details}});
-    start += microseconds;
+    timeline.add(step.backend, step.kernel, step.seconds, details);
   }
-  return dump({{"traceEvents", events}, {"displayTimeUnit", "ms"}}, -1);
+  return dump({{"traceEvents", timeline.events()}, {"displayTimeUnit", "ms"}}, -1);
 }
 
 }  // namespace fuselet::cli

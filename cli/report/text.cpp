@@ -58,21 +58,22 @@ std::vector<std::size_t> best_of(std::span<const double> scores) {
   return order;
 }
 
-void print_plan(std::span<const PlanStep> plan, bool with_source) {
+void print_plan(const Plan& plan, bool with_source) {
   std::size_t backend_width = 0;
   std::size_t kernel_width = 0;
-  for (const PlanStep& step : plan) {
+  for (const PlanStep& step : plan.steps) {
     backend_width = std::max(backend_width, step.backend.size());
     kernel_width = std::max(kernel_width, step.kernel.size());
   }
-  fmt::print("plan: {} step{}\n", plan.size(), plan.size() == 1 ? "" : "s");
-  for (int number = 1; const PlanStep& step : plan) {
+  fmt::print("plan: {} step{}\n", plan.steps.size(), plan.steps.size() == 1 ? "" : "s");
+  for (int number = 1; const PlanStep& step : plan.steps) {
     fmt::print("{:4}  {:{}}  {:{}}  {}\n", number++, step.backend, backend_width,
                printable(step.kernel), kernel_width,
                printable(fmt::to_string(fmt::join(step.nodes, " + "))));
     if (!step.reason.empty()) fmt::print("      fell back: {}\n", printable(step.reason));
     if (with_source && !step.source.empty()) fmt::print("\n{}\n", step.source);
   }
+  for (const std::string& pin : plan.pins) fmt::print("pinned: {}\n", printable(pin));
 }
 
 void print_summary(const TensorView& output, const Quantization& quantization) {

@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "report/plan.h"
+
 namespace fuselet::cli {
 
 /// Says how many steps fell back to another backend, if any did.
@@ -22,7 +24,7 @@ std::int64_t multiply_adds(std::span<const PlanStep> plan);
 /// Returns the positions of the five highest scores, with the best first.
 std::vector<std::size_t> best_of(std::span<const double> scores);
 
-void print_plan(std::span<const PlanStep> plan, bool with_source);
+void print_plan(const Plan& plan, bool with_source);
 
 /// Prints an output's range, its mean and its first few values.
 void print_summary(const TensorView& output, const Quantization& quantization);

@@ -21,7 +21,7 @@ def test_figures_follow_the_shape(cli, save_onnx):
         helper.make_node("MatMul", ["x", "w"], ["y"], "product"),
     ]
     model = save_onnx(nodes, {"x": ("float32", ["rows", 3])}, {"y": ("float32", ["rows", 5])})
-    assert "axis 0 is rows" in cli("inspect", model)
+    assert "x: float32 [rows, 3]" in cli("inspect", model)
     found = json.loads(cli("inspect", model, "--json", "--shape", "7x3", "--tensors"))
     assert found["operators"] == {"Constant": 1, "MatMul": 1}
     assert (found["multiply_adds"], found["weight_bytes"], found["error"]) == (105, 60, None)

@@ -49,7 +49,7 @@ def test_an_input_name_may_hold_an_equals_sign(cli, identity, npy):
         (["{}"], 'input "a" is missing'),
         (["{}", "{}", "{}"], "too many"),
         (["a={}", "a={}"], 'input "a" is given twice'),
-        (["c={}", "{}"], 'no input "c"; it takes "b" (float32 [?, 3]), "a"'),
+        (["c={}", "{}"], 'no input "c"; it takes "b" (float32 [rows, 3]), "a"'),
         (["{}", "absent.npy"], "absent.npy: No such file"),
     ],
 )
