@@ -45,7 +45,7 @@ std::string tflite_part() {
 
 std::string onnx_part() {
   std::map<std::string_view, Names> domains;
-  for (const onnx::Row& row : onnx::all_rows()) domains[row.domain].emplace(row.name);
+  for (const onnx::Rule& rule : onnx::all_rules()) domains[rule.domain].emplace(rule.name);
   std::string page =
       text("\n## ONNX\n\nOpsets {} to {}.\n", onnx::oldest_opset, onnx::newest_opset);
   for (const auto& [domain, names] : domains) {

@@ -1,8 +1,8 @@
-// Checks the types of an operation's operands against the forms in its row.
+// Checks the types of an operation's operands against the forms in its rule.
 #include <charconv>
 #include <optional>
 
-#include "nnapi/rows.h"
+#include "nnapi/table.h"
 
 namespace fuselet::nnapi {
 namespace {
@@ -54,7 +54,7 @@ bool stands_for(char letter, char main, char actual) {
 }  // namespace
 
 void check_form(const Network& network, const OperationEntry& operation) {
-  const Row& row = *operation.row;
+  const Rule& rule = *operation.rule;
   const size_t inputs = operation.inputs.size();
   const auto type = [&](size_t i) -> const OperandType& {
     return network.operands[i < inputs ? operation.inputs[i] : operation.outputs[i - inputs]].type;
@@ -69,23 +69,23 @@ void check_form(const Network& network, const OperationEntry& operation) {
       require(letters[i] != '=' || !type(i).is_quantized() ||
                   type(i).quantization == type(first).quantization,
               "{}: {}, but must be quantised as input {} is", operation.label, described(i), first);
-      require(letters[i] != 'T' || i >= inputs || row.most_axes == 0 ||
-                  type(i).shape.size() <= row.most_axes,
+      require(letters[i] != 'T' || i >= inputs || rule.most_axes == 0 ||
+                  type(i).shape.size() <= rule.most_axes,
               "{}: {}, but can have at most {} dimensions", operation.label, described(i),
-              row.most_axes);
+              rule.most_axes);
     }
   };
 
   std::optional<size_t> farthest;
-  for (size_t begin = 0, end = 0; begin < row.forms.size(); begin = end + 1) {
-    end = std::min(row.forms.find(' ', begin), row.forms.size());
-    const size_t arrow = row.forms.find('>', begin);
-    const auto taken = spelled_out(row.forms.substr(begin, arrow - begin), inputs);
+  for (size_t begin = 0, end = 0; begin < rule.forms.size(); begin = end + 1) {
+    end = std::min(rule.forms.find(' ', begin), rule.forms.size());
+    const size_t arrow = rule.forms.find('>', begin);
+    const auto taken = spelled_out(rule.forms.substr(begin, arrow - begin), inputs);
     const auto given =
-        spelled_out(row.forms.substr(arrow + 1, end - arrow - 1), operation.outputs.size());
+        spelled_out(rule.forms.substr(arrow + 1, end - arrow - 1), operation.outputs.size());
     if (!taken || !given) continue;
     const std::string letters = *taken + *given;
-    for (const char main : row.types) {
+    for (const char main : rule.types) {
       size_t i = 0;
       while (i < letters.size() && stands_for(letters[i], main, type(i).kind().letter)) ++i;
       if (i == letters.size()) return check_details(letters);

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "graph/function_builder.h"
-#include "nnapi/rows.h"
+#include "nnapi/table.h"
 
 namespace fuselet::nnapi {
 namespace {
@@ -30,7 +30,7 @@ class ModuleBuilder {
     }
     for (const size_t position : network.order) {
       const OperationEntry& entry = network.operations[position];
-      if (!entry.row->is_control_flow()) {
+      if (!entry.rule->is_control_flow()) {
         add_statement(builder, network, entry, symbols_of(entry.inputs), symbols_of(entry.outputs));
         continue;
       }
@@ -47,13 +47,13 @@ class ModuleBuilder {
  private:
   static void add_statement(FunctionBuilder& builder, const Network& network,
                             const OperationEntry& entry, Symbols inputs, Symbols outputs) {
-    const auto with = [&](Values (*row)(const Operation&)) {
-      return [&network, &entry, row](Graph& graph, const Values& values) {
-        return row({network, entry, graph, values});
+    const auto with = [&](Values (*rule)(const Operation&)) {
+      return [&network, &entry, rule](Graph& graph, const Values& values) {
+        return rule({network, entry, graph, values});
       };
     };
     Statement statement{entry.label, std::move(inputs), std::move(outputs), with(lower)};
-    if (const auto& prelude = entry.row->prelude; prelude.results > 0)
+    if (const auto& prelude = entry.rule->prelude; prelude.results > 0)
       builder.add_prelude(statement, prelude.results, with(prelude.lower));
     builder.add(std::move(statement));
   }
@@ -68,7 +68,7 @@ class ModuleBuilder {
       }
       return functions_[referenced];
     };
-    const bool loops = entry.row->code == ANEURALNETWORKS_WHILE;
+    const bool loops = entry.rule->code == ANEURALNETWORKS_WHILE;
     const Symbols arguments(inputs.begin() + (loops ? 2 : 3), inputs.end());
     require(std::ranges::count(inputs, no_symbol) == 0, "{}: no input can be omitted", entry.label);
     if (!loops) return builder.call(entry.label, {callee(1), callee(2)}, arguments, inputs[0]);
@@ -97,7 +97,7 @@ Module module_of(const Network& network, const std::vector<bool>& omitted) {
 }
 
 bool may_omit_inputs(const Network& network, const OperationEntry& operation) {
-  return operation.row->has_optional_inputs &&
+  return operation.rule->has_optional_inputs &&
          std::ranges::any_of(operation.inputs, [&](uint32_t input) {
            return network.operands[input].lifetime == OperandEntry::input;
          });

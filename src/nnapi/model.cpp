@@ -6,7 +6,7 @@
 #include "base/budget.h"
 #include "base/digest.h"
 #include "nnapi/memory.h"
-#include "nnapi/rows.h"
+#include "nnapi/table.h"
 
 using namespace fuselet;
 using namespace fuselet::nnapi;
@@ -114,10 +114,10 @@ int ANeuralNetworksModel_addOperation(ANeuralNetworksModel* model,
                                       const uint32_t* outputs) {
   return guarded(__func__, {{model, "model"}, {inputs, "inputs"}, {outputs, "outputs"}}, [&] {
     Network& network = open_network(model);
-    const Row& row = row_of(type);
-    OperationEntry operation{&row, indexes_from(network, inputs, inputCount),
+    const Rule& rule = rule_of(type);
+    OperationEntry operation{&rule, indexes_from(network, inputs, inputCount),
                              indexes_from(network, outputs, outputCount),
-                             text("operation {} ({})", network.operations.size(), row.name)};
+                             text("operation {} ({})", network.operations.size(), rule.name)};
     check_form(network, operation);
     network.operations.push_back(std::move(operation));
   });

@@ -2,7 +2,7 @@
 
 #include <queue>
 
-#include "nnapi/rows.h"
+#include "nnapi/table.h"
 
 namespace fuselet::nnapi {
 namespace {
@@ -61,7 +61,7 @@ void check_agreement(const Network& a, std::span<const uint32_t> of_a, const Net
 }
 
 void check_control_flow(const Network& network, const OperationEntry& operation) {
-  const bool loops = operation.row->code == ANEURALNETWORKS_WHILE;
+  const bool loops = operation.rule->code == ANEURALNETWORKS_WHILE;
   const auto arguments = std::span(operation.inputs).subspan(loops ? 2 : 3);
   const auto callee = [&](size_t which) -> const Network& {
     const Network* referenced = network.operands[operation.inputs[which]].referenced.get();
@@ -101,7 +101,7 @@ void complete(Network& network) {
   network.order = sorted_operations(network);
   for (const OperationEntry& operation : network.operations) {
     try {
-      if (operation.row->is_control_flow()) check_control_flow(network, operation);
+      if (operation.rule->is_control_flow()) check_control_flow(network, operation);
     } catch (const Error& error) {
       fail("{}: {}", operation.label, error.what());
     }

@@ -7,7 +7,7 @@
 namespace fuselet::nnapi {
 
 struct Network;
-struct Row;
+struct Rule;
 
 struct OperandEntry {
   OperandType type;
@@ -22,7 +22,7 @@ struct OperandEntry {
 using Indexes = std::vector<uint32_t>;
 
 struct OperationEntry {
-  const Row* row = nullptr;
+  const Rule* rule = nullptr;
   Indexes inputs{};
   Indexes outputs{};
   /// "operation 3 (CONV_2D)".

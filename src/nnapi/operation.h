@@ -1,4 +1,4 @@
-// One operation with the values of its inputs, as the rows of the table see it.
+// One operation with the values of its inputs, as the rules of the table see it.
 #pragma once
 
 #include "graph/graph.h"
@@ -27,13 +27,13 @@ class Operation {
   [[nodiscard]] Value operator[](size_t which) const;
   /// The same, for one that must have `rank` axes.
   [[nodiscard]] Value of_rank(size_t which, int rank) const;
-  /// A result of the row's prelude.
+  /// A result of the rule's prelude.
   [[nodiscard]] Value found(size_t which) const { return inputs_[input_count() + which]; }
   /// False if the operand is omitted, or the list ends before it.
   [[nodiscard]] bool flag(size_t which) const {
     return has(which) && (*this)[which].integer() != 0;
   }
-  /// How many INT32 scalars there are in a row from `first`, which tells an operation's forms
+  /// How many INT32 scalars follow each other from `first`, which tells an operation's forms
   /// apart.
   [[nodiscard]] size_t integers_from(size_t first) const;
 

@@ -5,7 +5,7 @@
 
 #include "nnapi/devices.h"
 #include "nnapi/lowering.h"
-#include "nnapi/rows.h"
+#include "nnapi/table.h"
 
 namespace fuselet::nnapi {
 namespace {
@@ -61,8 +61,8 @@ class SupportTrial {
         return false;
       }
     }
-    if (entry.row->is_control_flow()) return true;
-    if (entry.row->prelude.results > 0) return false;
+    if (entry.rule->is_control_flow()) return true;
+    if (entry.rule->prelude.results > 0) return false;
     try {
       graph->finish(lower({network, entry, *graph, inputs}));
     } catch (const NeedsValue&) {

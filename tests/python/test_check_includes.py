@@ -8,7 +8,7 @@ from check_includes import faults
     [
         ("src/passes/a.cpp", "base/b.h", "src/base/b.h", True),
         ("src/base/a.cpp", "fuselet/tensor.h", "include/fuselet/tensor.h", True),
-        ("src/import/onnx/a.cpp", "import/b.h", "src/import/b.h", True),
+        ("src/import/onnx/a.cpp", "import/common/b.h", "src/import/common/b.h", True),
         ("src/backends/cpu/a.cpp", "kernels/simd/b.h", "src/kernels/simd/b.h", True),
         ("src/base/a.cpp", "fuselet/fuselet.h", "include/fuselet/fuselet.h", False),
         ("src/kernels/a.h", "graph/b.h", "src/graph/b.h", False),

@@ -1,4 +1,4 @@
-// What a row sees of a node that becomes other statements than one lowering.
+// What a rule sees of a node that becomes other statements than one lowering.
 #pragma once
 
 #include "base/function_ref.h"

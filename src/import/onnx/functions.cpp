@@ -155,12 +155,12 @@ class GraphImporter {
   void add_node(NodeMessage node, const std::string& label) {
     const auto defined = context_.definitions.find({node.domain, node.op_type, node.overload});
     if (defined != context_.definitions.end()) return add_call(node, label, *defined->second);
-    const Row* row = find_row(node.domain, node.op_type);
-    if (row == nullptr) return add_unsupported(node);
+    const Rule* rule = find_rule(node.domain, node.op_type);
+    if (rule == nullptr) return add_unsupported(node);
     const int64_t opset = opset_of(node, opsets_);
-    require_listed(*row, node);
-    // Any inputs past those that the row takes are left out.
-    node.inputs.resize(std::min(node.inputs.size(), row->most_inputs));
+    require_listed(*rule, node);
+    // Any inputs past those that the rule takes are left out.
+    node.inputs.resize(std::min(node.inputs.size(), rule->most_inputs));
     // Some exporters store all weights as Constant nodes. Reading a tensor also opens its file,
     // which must not wait until after the load.
     for (const AttributeMessage& attribute : node.attributes) {
@@ -168,7 +168,8 @@ class GraphImporter {
       int64_t& total = context_.module.info.weight_bytes;
       total = checked_add(total, read_tensor(attribute.tensor, *context_.storage).type.bytes());
     }
-    std::visit([&](auto lower) { add_row(node, label, opset, lower, row->prelude); }, row->lower);
+    std::visit([&](auto lower) { add_rule(node, label, opset, lower, rule->prelude); },
+               rule->lower);
   }
 
   template <class Result>
@@ -186,8 +187,8 @@ class GraphImporter {
   }
 
   template <class Result>
-  void add_row(const NodeMessage& node, const std::string& label, int64_t opset,
-               Result (*lower)(const Node&), const Prelude<Node>& prelude) {
+  void add_rule(const NodeMessage& node, const std::string& label, int64_t opset,
+                Result (*lower)(const Node&), const Prelude<Node>& prelude) {
     const bool has_prelude = prelude.lower != nullptr;
     Statement statement{label, operands(node.inputs), operands(node.outputs),
                         lowering(node, opset, lower, /*reads_all=*/!has_prelude)};
@@ -198,8 +199,8 @@ class GraphImporter {
     function_.statements.push_back(std::move(statement));
   }
 
-  void add_row(const NodeMessage& node, const std::string& label, int64_t opset,
-               void (*expand)(const Expansion&), const Prelude<Node>& /*prelude*/) {
+  void add_rule(const NodeMessage& node, const std::string& label, int64_t opset,
+                void (*expand)(const Expansion&), const Prelude<Node>& /*prelude*/) {
     const Names captured = captures(node);
     const auto import = [&](const GraphMessage& graph) {
       return GraphImporter(context_, opsets_, depth_ + 1).build(graph, captured);

@@ -20,7 +20,7 @@ struct Narrow {
   }
 };
 
-/// Their rows must see the types as they are, or their results need not have the type of their
+/// Their rules must see the types as they are, or their results need not have the type of their
 /// first float input.
 constexpr auto mixed_operators = std::to_array<std::string_view>(
     {"Attention", "Cast", "CastLike", "Clip", "DequantizeLinear", "EyeLike", "LayerNormalization",

@@ -5,7 +5,7 @@
 #include <set>
 #include <sstream>
 
-#include "import/scaling.h"
+#include "import/common/scaling.h"
 
 namespace fuselet::onnx {
 namespace {

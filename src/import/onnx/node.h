@@ -1,5 +1,5 @@
-// One node of an ONNX graph, as a row of the table sees it. It notes which of its inputs and
-// attributes the row reads, so that none can be passed over in silence.
+// One node of an ONNX graph, as a rule of the table sees it. It notes which of its inputs and
+// attributes the rule reads, so that none can be passed over in silence.
 #pragma once
 
 #include <initializer_list>

@@ -5,7 +5,7 @@
 namespace fuselet::onnx {
 namespace {
 
-auto key_of(const Row& row) { return std::pair(row.domain, row.name); }
+auto key_of(const Rule& rule) { return std::pair(rule.domain, rule.name); }
 
 bool has_word(std::string_view words, std::string_view word) {
   while (!words.empty()) {
@@ -18,37 +18,38 @@ bool has_word(std::string_view words, std::string_view word) {
 
 }  // namespace
 
-Rows all_rows() {
-  static const std::vector<Row> sorted = [] {
-    std::vector<Row> rows;
-    for (const Rows family :
-         {activation_rows(),   arithmetic_rows(), attention_rows(),    constant_rows(),
-          control_flow_rows(), fused_rows(),      indexing_rows(),     normalization_rows(),
-          pooling_rows(),      product_rows(),    quantization_rows(), recurrent_rows(),
-          reduction_rows(),    resize_rows(),     sampling_rows(),     scattering_rows(),
-          searching_rows(),    shape_rows(),      signal_rows(),       transposed_conv_rows()}) {
-      rows.insert(rows.end(), family.begin(), family.end());
+Rules all_rules() {
+  static const std::vector<Rule> sorted = [] {
+    std::vector<Rule> rules;
+    for (const Rules family : {activation_rules(), arithmetic_rules(),     attention_rules(),
+                               constant_rules(),   control_flow_rules(),   fused_rules(),
+                               indexing_rules(),   normalization_rules(),  pooling_rules(),
+                               product_rules(),    quantization_rules(),   recurrent_rules(),
+                               reduction_rules(),  resize_rules(),         sampling_rules(),
+                               scattering_rules(), searching_rules(),      shape_rules(),
+                               signal_rules(),     transposed_conv_rules()}) {
+      rules.insert(rules.end(), family.begin(), family.end());
     }
-    std::ranges::sort(rows, {}, key_of);
-    return rows;
+    std::ranges::sort(rules, {}, key_of);
+    return rules;
   }();
   return sorted;
 }
 
-const Row* find_row(std::string_view domain, std::string_view name) {
-  const auto found = std::ranges::equal_range(all_rows(), std::pair(domain, name), {}, key_of);
+const Rule* find_rule(std::string_view domain, std::string_view name) {
+  const auto found = std::ranges::equal_range(all_rules(), std::pair(domain, name), {}, key_of);
   return found.empty() ? nullptr : &found.front();
 }
 
-void require_listed(const Row& row, const NodeMessage& node) {
-  for (size_t i = row.most_inputs; i < node.inputs.size(); ++i) {
+void require_listed(const Rule& rule, const NodeMessage& node) {
+  for (size_t i = rule.most_inputs; i < node.inputs.size(); ++i) {
     require(node.inputs[i].empty(),
             "it has {} inputs, but takes at most {}, so input {} (\"{}\") is not supported",
-            node.inputs.size(), row.most_inputs, i, node.inputs[i]);
+            node.inputs.size(), rule.most_inputs, i, node.inputs[i]);
   }
   for (const AttributeMessage& attribute : node.attributes) {
     if (attribute.is_annotation()) continue;
-    require(has_word(row.attributes, attribute.name), "the attribute {} is not supported",
+    require(has_word(rule.attributes, attribute.name), "the attribute {} is not supported",
             attribute.name);
     require(std::ranges::count(node.attributes, attribute.name, &AttributeMessage::name) == 1,
             "the attribute {} is given twice", attribute.name);

@@ -1,5 +1,5 @@
-// The operators that the ONNX importer accepts: a file in rows/ for each family, and a row for each
-// operator, which serves every opset.
+// The operators that the ONNX importer accepts: a file in rules/ for each family, and a rule for
+// each operator, which serves every opset.
 #pragma once
 
 #include <limits>
@@ -23,7 +23,7 @@ inline constexpr int64_t newest_machine_learning_opset = 5;
 
 inline constexpr size_t any_number = std::numeric_limits<size_t>::max();
 
-struct Row {
+struct Rule {
   std::string_view name;
   /// In any opset.
   size_t most_inputs;
@@ -38,36 +38,36 @@ struct Row {
   Prelude<Node> prelude{};
 };
 
-using Rows = std::span<const Row>;
+using Rules = std::span<const Rule>;
 
-Rows activation_rows();
-Rows arithmetic_rows();
-Rows attention_rows();
-Rows constant_rows();
-Rows control_flow_rows();
-Rows fused_rows();
-Rows indexing_rows();
-Rows normalization_rows();
-Rows pooling_rows();
-Rows product_rows();
-Rows quantization_rows();
-Rows recurrent_rows();
-Rows reduction_rows();
-Rows resize_rows();
-Rows sampling_rows();
-Rows scattering_rows();
-Rows searching_rows();
-Rows shape_rows();
-Rows signal_rows();
-Rows transposed_conv_rows();
+Rules activation_rules();
+Rules arithmetic_rules();
+Rules attention_rules();
+Rules constant_rules();
+Rules control_flow_rules();
+Rules fused_rules();
+Rules indexing_rules();
+Rules normalization_rules();
+Rules pooling_rules();
+Rules product_rules();
+Rules quantization_rules();
+Rules recurrent_rules();
+Rules reduction_rules();
+Rules resize_rules();
+Rules sampling_rules();
+Rules scattering_rules();
+Rules searching_rules();
+Rules shape_rules();
+Rules signal_rules();
+Rules transposed_conv_rules();
 
 /// Sorted by domain, and then by name.
-Rows all_rows();
+Rules all_rules();
 
 /// Null if there is none.
-const Row* find_row(std::string_view domain, std::string_view name);
+const Rule* find_rule(std::string_view domain, std::string_view name);
 
-/// Throws if the node has an input or an attribute that the row does not list.
-void require_listed(const Row& row, const NodeMessage& node);
+/// Throws if the node has an input or an attribute that the rule does not list.
+void require_listed(const Rule& rule, const NodeMessage& node);
 
 }  // namespace fuselet::onnx

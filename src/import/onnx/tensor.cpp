@@ -6,8 +6,8 @@
 #include <charconv>
 #include <cstring>
 
+#include "import/common/packed_integers.h"
 #include "import/onnx/wire.h"
-#include "import/packed_integers.h"
 
 namespace fuselet::onnx {
 namespace {

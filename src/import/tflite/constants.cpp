@@ -6,7 +6,7 @@
 #include "base/digest.h"
 #include "base/odometer.h"
 #include "graph/array.h"
-#include "import/packed_integers.h"
+#include "import/common/packed_integers.h"
 #include "import/tflite/fields.h"
 #include "import/tflite/sparsity.h"
 

@@ -137,8 +137,8 @@ Module import_tflite(const FilePtr& file) { return tflite::import_module(file); 
 TfliteOperators tflite_operators() {
   using enum tflite::schema::Builtin;
   TfliteOperators operators;
-  for (const auto& [name, row] : tflite::all_rows()) operators.accepted.emplace_back(name);
-  for (const auto& row : tflite::control_rows()) operators.accepted.emplace_back(row.name);
+  for (const auto& [name, rule] : tflite::all_rules()) operators.accepted.emplace_back(name);
+  for (const auto& rule : tflite::control_rules()) operators.accepted.emplace_back(rule.name);
   for (const auto code : tflite::schema::EnumValuesBuiltin()) {
     const std::string name = tflite::schema::EnumNameBuiltin(code);
     const bool is_operator = code != CUSTOM && code != PLACEHOLDER_FOR_GREATER_OP_CODES;

@@ -13,7 +13,7 @@ bool looks_like_tflite(std::span<const std::byte> bytes);
 /// Throws `Error` if the file is damaged. What it needs and we lack is noted in the module.
 Module import_tflite(const FilePtr& file);
 
-/// The operators that have a row, and the builtin ones that have none.
+/// The operators that have a rule, and the builtin ones that have none.
 struct TfliteOperators {
   std::vector<std::string> accepted{};
   std::vector<std::string> refused{};

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "import/scaling.h"
+#include "import/common/scaling.h"
 
 namespace fuselet::tflite {
 namespace {

@@ -1,4 +1,4 @@
-// One operator of a TFLite file, as the rows of the tables see it.
+// One operator of a TFLite file, as the rules of the tables see it.
 #pragma once
 
 #include "graph/graph.h"
@@ -28,8 +28,8 @@ struct Declaration {
   [[nodiscard]] const TensorType& output(size_t which = 0) const;
 };
 
-/// A declaration with the values of its inputs. It notes what a row reads, so that `lower` can
-/// refuse an operator that says more than its row understands.
+/// A declaration with the values of its inputs. It notes what a rule reads, so that `lower` can
+/// refuse an operator that says more than its rule understands.
 class Operation {
  public:
   Operation(const Declaration& declared, Graph& graph, Values& inputs);

@@ -113,10 +113,10 @@ Symbols SubgraphImporter::read_tensors(const Symbols& ids) {
 void SubgraphImporter::add_operator(const schema::Operator& op) {
   const std::string name = operator_name(import.model, op);
   if (is_first_use_) ++import.module.info.operators[name];
-  const auto row = all_rows().find(name);
-  const auto control = std::ranges::find(control_rows(), name, &ControlRow::name);
-  const bool controls = control != control_rows().end();
-  if (row == all_rows().end() && !controls) {
+  const auto rule = all_rules().find(name);
+  const auto control = std::ranges::find(control_rules(), name, &ControlRule::name);
+  const bool controls = control != control_rules().end();
+  if (rule == all_rules().end() && !controls) {
     import.lacking.insert(name);
     return;
   }
@@ -140,16 +140,16 @@ void SubgraphImporter::add_operator(const schema::Operator& op) {
   if (controls) {
     add_control(*control, step);
   } else {
-    add_row(*row->second, step);
+    add_rule(*rule->second, step);
   }
 }
 
-void SubgraphImporter::add_control(const ControlRow& row, const Step& step) {
-  row.add(*this, step);
+void SubgraphImporter::add_control(const ControlRule& rule, const Step& step) {
+  rule.add(*this, step);
   const auto refuse = [&](const std::string& unread) {
     if (!unread.empty()) import.lacking.insert(text("{} with {}", step.name, unread));
   };
-  for (size_t which = row.inputs.value_or(step.inputs.size()); which < step.inputs.size();
+  for (size_t which = rule.inputs.value_or(step.inputs.size()); which < step.inputs.size();
        ++which) {
     if (step.inputs[which] != no_symbol) return refuse(text("input {}", which));
   }
@@ -158,7 +158,7 @@ void SubgraphImporter::add_control(const ControlRow& row, const Step& step) {
   refuse(CustomOptionsReader(custom_bytes(import.file, step.table)).unread());
 }
 
-void SubgraphImporter::add_row(const Row& row, const Step& step) {
+void SubgraphImporter::add_rule(const Rule& rule, const Step& step) {
   require(!step.inputs.empty() && !step.outputs.empty(),
           "a {} operator has no inputs or no outputs", step.name);
   Declaration declared{.table = &step.table, .file = import.file, .model = &import.model};
@@ -181,17 +181,17 @@ void SubgraphImporter::add_row(const Row& row, const Step& step) {
   for (const int64_t id : numbers(step.table.intermediates())) {
     declared.intermediates.push_back(declared_type(entry(subgraph_.tensors(), id, "tensor")));
   }
-  if (const auto lack = row.lacks != nullptr ? row.lacks(declared) : ""; !lack.empty()) {
+  if (const auto lack = rule.lacks != nullptr ? rule.lacks(declared) : ""; !lack.empty()) {
     import.lacking.insert(text("{} with {}", step.name, lack));
   }
-  if (row.prelude.lower != nullptr) {
-    builder.add_prelude(statement, row.prelude.results,
-                        [&row, declared](Graph& graph, Values inputs) {
-                          return row.prelude.lower(Operation(declared, graph, inputs));
+  if (rule.prelude.lower != nullptr) {
+    builder.add_prelude(statement, rule.prelude.results,
+                        [&rule, declared](Graph& graph, Values inputs) {
+                          return rule.prelude.lower(Operation(declared, graph, inputs));
                         });
   }
-  statement.action = [&row, declared = std::move(declared), states](Graph& graph, Values inputs) {
-    Values outputs = lower(row, Operation(declared, graph, inputs));
+  statement.action = [&rule, declared = std::move(declared), states](Graph& graph, Values inputs) {
+    Values outputs = lower(rule, Operation(declared, graph, inputs));
     for (const size_t which : states) outputs.push_back(inputs[which]);
     return outputs;
   };

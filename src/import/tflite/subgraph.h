@@ -4,7 +4,7 @@
 #include <set>
 
 #include "graph/function_builder.h"
-#include "import/tflite/rows.h"
+#include "import/tflite/table.h"
 #include "import/tflite/variables.h"
 
 namespace fuselet::tflite {
@@ -58,7 +58,7 @@ struct Import {
   size_t symbol_count_ = 0;
 };
 
-struct ControlRow;
+struct ControlRule;
 
 /// Turns one use of a subgraph into a function whose first symbols are its tensors.
 class SubgraphImporter {
@@ -66,7 +66,7 @@ class SubgraphImporter {
   SubgraphImporter(Import& import, const SubgraphUse& use);
   size_t read() &&;
 
-  /// An operator as the rows of control flow and variables see it.
+  /// An operator as the rules of control flow and variables see it.
   struct Step {
     const schema::Operator& table;
     std::string name;
@@ -74,7 +74,7 @@ class SubgraphImporter {
     /// The symbols of its inputs, and the positions of its outputs among the tensors.
     Symbols inputs;
     Symbols outputs;
-    /// Only the rows of control flow and variables read from here.
+    /// Only the rules of control flow and variables read from here.
     mutable OptionsReader options{table};
   };
 
@@ -97,8 +97,8 @@ class SubgraphImporter {
   SymbolId& present(SymbolId id);
   Symbols read_tensors(const Symbols& ids);
   void add_operator(const schema::Operator& op);
-  void add_control(const ControlRow& row, const Step& step);
-  void add_row(const Row& row, const Step& step);
+  void add_control(const ControlRule& rule, const Step& step);
+  void add_rule(const Rule& rule, const Step& step);
 
   const SubgraphUse& use_;
   bool is_first_use_;
@@ -109,14 +109,14 @@ class SubgraphImporter {
   std::map<SymbolId, size_t> handles_;
 };
 
-/// A row for an operator that is no function of its inputs' elements alone.
-struct ControlRow {
+/// A rule for an operator that is no function of its inputs' elements alone.
+struct ControlRule {
   std::string_view name;
   void (*add)(SubgraphImporter&, const SubgraphImporter::Step&);
-  /// How many inputs the row reads, unless it passes all of them on to a subgraph.
+  /// How many inputs the rule reads, unless it passes all of them on to a subgraph.
   std::optional<size_t> inputs{};
 };
 
-std::span<const ControlRow> control_rows();
+std::span<const ControlRule> control_rules();
 
 }  // namespace fuselet::tflite

@@ -1,0 +1,128 @@
+// ONNX Runtime's Attention, QAttention and MultiHeadAttention, as its CPU kernels compute them.
+
+#include <limits>
+
+#include "import/onnx/halves.h"
+#include "import/onnx/rules/attention.h"
+#include "ops/concat.h"
+#include "ops/elementwise.h"
+#include "ops/normalization.h"
+#include "ops/positions.h"
+#include "ops/product.h"
+#include "ops/quantize.h"
+#include "ops/view.h"
+
+namespace fuselet::onnx {
+namespace {
+
+/// Whether a key is no padding. The mask has a flag for each key, or says where the keys of each
+/// sequence end. The ends may be followed by the starts, or by offsets that only GPUs read.
+Value unpadded_keys(Value mask, Value scores) {
+  const Extent batch = scores.extent(0);
+  if (mask.rank() == 1) {
+    require(mask.size() == batch || mask.size() == 2 * batch || mask.size() == 3 * batch + 2,
+            "the mask {} does not fit a batch of {}", mask, batch);
+    const auto before = [&](Extent first) {
+      return keys_before(scores, per_sequence(slice(mask, 0, first, batch), scores));
+    };
+    if (mask.size() != 2 * batch) return before(0);
+    return compute(ScalarOp::bit_and, {before(0), compute(ScalarOp::bit_not, {before(batch)})});
+  }
+  require(mask.rank() == 2 || mask.rank() == 3, "the mask {} is not supported", mask);
+  const Value flags =
+      cast(unsqueeze(mask, mask.rank() == 2 ? Ints{1, 2} : Ints{1}), scores.dtype());
+  return less(scalar_like(flags, 0), flags);
+}
+
+/// Query i sees the keys up to `past + i`, but the last query sees them all. The exception shows
+/// only where there are more new keys than queries.
+Value earlier_keys(Value scores, Extent past) {
+  const Extent queries = scores.extent(2);
+  const Value rows = iota(scores.graph(), queries, 1);
+  return keys_before(scores, select(less(rows, scalar_like(rows, queries - 1)), rows + (past + 1),
+                                    scalar_like(rows, scores.extent(3))));
+}
+
+/// The scores that enter the softmax. The first `past` keys are those of earlier tokens.
+Value masked_scores(const Node& node, Value queries, Value keys, Extent past, Value mask,
+                    Value bias) {
+  const Value scores = attention_scores(queries, keys, node.real("scale", 0));
+  const Value padding_penalty = scalar_like(scores, node.real("mask_filter_value", -10000));
+  const bool is_causal = node.integer("unidirectional", 0) == 1;
+  Value penalties = scalar_like(scores, 0);
+  if (mask) penalties = select(unpadded_keys(mask, scores), penalties, padding_penalty);
+  if (is_causal) {
+    penalties = select(earlier_keys(scores, past), penalties,
+                       scalar_like(scores, std::numeric_limits<float>::lowest()));
+  }
+  AttentionBias terms(scores);
+  if (bias) terms.add(bias);
+  if (mask || is_causal) terms.add(penalties);
+  return terms.biased_scores();
+}
+
+/// From the queries, keys and values side by side. `past` stacks earlier keys and values.
+Values self_attention(const Node& node, Value projected, Value mask, Value past, Value bias) {
+  node.refuse_other_than("do_rotary", 0);
+  node.refuse_other_than("past_present_share_buffer", 0);
+  // It applies only with do_rotary.
+  node.ignore({"rotary_embedding_dim"});
+  const Values parts =
+      split(projected, 2, node.ints("qkv_hidden_sizes", Ints(3, projected.extent(2) / 3)));
+  require(parts.size() == 3, "qkv_hidden_sizes must have 3 elements");
+  const int64_t heads = node.integer("num_heads");
+  const auto history = [&](int which) {
+    return after_past(past ? squeeze(slice(past, 0, which, 1), {0}) : Value{},
+                      split_heads(parts[1 + which], heads));
+  };
+  const Value keys = history(0);
+  const Value values = history(1);
+  const Value scores = masked_scores(node, split_heads(parts[0], heads), keys,
+                                     past ? past.extent(3) : Extent(), mask, bias);
+  const Value y = join_heads(weighted_values(softmax(scores, -1), values));
+  if (!node.wants(1)) return {y};
+  return {y, stack({keys, values}, 0)};
+}
+
+}  // namespace
+
+Values projecting_attention(const Node& node) {
+  // Like ONNX's operator of the same name, it gets its inputs in their own types.
+  const auto input = [&](size_t which) { return widened(node[which]); };
+  const Value projected = emit(MatMul{}, {input(0), input(1), input(2), {}, {}});
+  Values outputs = self_attention(node, projected, node[3], input(4), input(5));
+  for (Value& output : outputs) output = narrowed(output, node[0].dtype());
+  return outputs;
+}
+
+Values quantized_attention(const Node& node) {
+  const auto real = [](Value q, Value scale, Value zero_point) {
+    return dequantize(q, scale, zero_point ? zero_point : scalar_like(q, 0));
+  };
+  const Value projected =
+      matmul(real(node[0], node[3], node[6]), real(node[1], node[4], node[7])) + node[2];
+  return self_attention(node, projected, node[5], node[8], {});
+}
+
+Values multi_head_attention(const Node& node) {
+  require(node[1] && node[2], "packed queries, keys and values are not supported");
+  const Value past_keys = node[6];
+  require(!past_keys == !node[7], "past_key and past_value must be given together");
+  const int64_t heads = node.integer("num_heads");
+  int64_t offset = 0;
+  const auto biased = [&](Value x) {
+    // Keys and values that come with their heads split have their bias already.
+    if (!node[3] || x.rank() == 4) return split_heads(x, heads);
+    const Value bias = slice(node[3], 0, offset, x.extent(-1));
+    offset += x.extent(-1);
+    return split_heads(x + bias, heads);
+  };
+  const Value queries = biased(node[0]);
+  const Value keys = after_past(past_keys, biased(node[1]));
+  const Value values = after_past(node[7], biased(node[2]));
+  const Value scores = masked_scores(node, queries, keys,
+                                     past_keys ? past_keys.extent(2) : Extent(), node[4], node[5]);
+  return {join_heads(weighted_values(softmax(scores, -1), values)), keys, values, scores};
+}
+
+}  // namespace fuselet::onnx

@@ -1,0 +1,64 @@
+// Convolutions and matrix products, of floats and of integers.
+
+#include <array>
+#include <cmath>
+
+#include "import/onnx/rules/common.h"
+#include "import/onnx/table.h"
+#include "ops/determinant.h"
+#include "ops/einsum.h"
+#include "ops/elementwise.h"
+
+namespace fuselet::onnx {
+namespace {
+
+Value convolve(const Node& node, Value bias, Value x_zero, Value weights_zero) {
+  const Value x = channels_last(node[0]);
+  const Value weights = channels_last(node[1]);
+  return channels_first(emit(conv_of(node, x, weights), {x, weights, bias, x_zero, weights_zero}));
+}
+
+Value gemm_rule(const Node& node) {
+  for (const std::string_view name : {"alpha", "beta"}) {
+    const double factor = node.real(name, 1);
+    require(is_float(node[0].dtype()) || factor == std::trunc(factor),
+            "{} = {} is not supported on integers", name, factor);
+  }
+  const double beta = node.real("beta", 1);
+  Value c = node[2];
+  if (beta == 0) c = {};
+  if (c && beta != 1) c = c * beta;
+  return gemm(node, node[0], node[1], c);
+}
+
+Value integer_matmul(const Node& node) {
+  const Value a = node[0];
+  const Value b = node[1];
+  const bool is_plain = a.rank() >= 2 && b.rank() >= 2 && (!node[2] || node[2].size() == 1) &&
+                        (!node[3] || node[3].rank() <= 1);
+  if (is_plain) return emit(MatMul{}, {a, b, {}, node[2], node[3]});
+  const auto centred = [](Value x, Value zero) {
+    x = cast(x, DataType::int32);
+    return zero ? x - cast(zero, DataType::int32) : x;
+  };
+  return matmul(centred(a, per_row(node[2])), centred(b, node[3]));
+}
+
+constexpr auto product_table = std::to_array<Rule>({
+    {"Conv", 3, "auto_pad dilations group kernel_shape pads strides",
+     [](const Node& n) { return convolve(n, n[2], {}, {}); }},
+    {"ConvInteger", 4, "auto_pad dilations group kernel_shape pads strides",
+     [](const Node& n) { return convolve(n, {}, n[2], n[3]); }},
+    {"Det", 1, "", [](const Node& n) { return emit(Determinant{}, {n[0]}); }},
+    {"Einsum", any_number, "equation",
+     [](const Node& n) { return einsum(n.string("equation"), n.inputs()); }},
+    {"Gemm", 3, "alpha beta transA transB", gemm_rule},
+    {"MatMul", 2, "", [](const Node& n) { return cast(matmul(n[0], n[1]), n[0].dtype()); }},
+    {"MatMulInteger", 4, "", integer_matmul},
+});
+
+}  // namespace
+
+Rules product_rules() { return product_table; }
+
+}  // namespace fuselet::onnx

@@ -1,0 +1,53 @@
+// Operators that rank, count or filter elements.
+#include "import/tflite/table.h"
+#include "ops/counting.h"
+#include "ops/elementwise.h"
+#include "ops/gather.h"
+#include "ops/sorting.h"
+#include "ops/view.h"
+
+namespace fuselet::tflite {
+namespace {
+
+Values top_k(const Operation& op) {
+  return op.graph().add(TopK{op[1].integer(), true, op.declared().output(1).dtype}, {op[0]});
+}
+
+Value cumulative_sum(const Operation& op) {
+  using Options = schema::CumsumOptionsT;
+  return emit(CumulativeSum{op[0].axis(op[1].integer()), op.option(&Options::exclusive),
+                            op.option(&Options::backward)},
+              {op.real(0)});
+}
+
+Value where(const Operation& op) {
+  const size_t first = op.input_count() - FindTrue::output_count;
+  const Value positions = slice(op[first + 1], 0, 0, op[first].element());
+  return cast(unravel(positions, op[0].shape()), op.declared().output().dtype);
+}
+
+Values find_distinct(const Operation& op) {
+  require(op[0].rank() == 1, "{} must be a vector", op[0]);
+  return op.graph().add(Distinct{}, {op[0]});
+}
+
+Values unique(const Operation& op) {
+  const size_t first = op.input_count() - Distinct::output_count;
+  return {gather(op[0], slice(op[first + 2], 0, 0, op[first].element()), 0),
+          cast(op[first + 1], op.declared().output(1).dtype)};
+}
+
+constexpr Rule search_table[] = {
+    {"CUMSUM", cumulative_sum},
+    {"TOPK_V2", top_k},
+    {.name = "UNIQUE", .lower = unique, .prelude = {Distinct::output_count, find_distinct}},
+    {.name = "WHERE",
+     .lower = where,
+     .prelude = {FindTrue::output_count, [](const Operation& op) { return find_nonzero(op[0]); }}},
+};
+
+}  // namespace
+
+std::span<const Rule> search_rules() { return search_table; }
+
+}  // namespace fuselet::tflite

@@ -1,0 +1,63 @@
+#include "import/tflite/rules/weights.h"
+
+#include <algorithm>
+
+#include "ops/elementwise.h"
+#include "ops/quantize.h"
+#include "ops/view.h"
+
+namespace fuselet::tflite {
+namespace {
+
+bool is_hybrid(const Declaration& op, size_t weights) {
+  return is_float(op.output().dtype) && is_quantized(op.input(weights)) &&
+         !is_quantized(op.input(0));
+}
+
+}  // namespace
+
+Weights Weights::of(const Operation& op, size_t which) {
+  Weights weights{op[which], op.declared().input(which).quantization};
+  if (is_hybrid(op.declared(), which) && weights.stored.dtype() == DataType::uint8) {
+    weights.stored = reinterpret(weights.stored, {DataType::int8, weights.stored.shape()});
+    std::ranges::fill(weights.quantization.zero_points, 0);
+  }
+  return weights;
+}
+
+Weights Weights::transposed(const Ints& order) const {
+  Weights moved{transpose(stored, order), quantization};
+  moved.quantization.axis = static_cast<int>(inverse(order)[stored.axis(quantization.axis)]);
+  return moved;
+}
+
+Value Weights::real(DataType dtype) const {
+  if (!quantization.scales.empty()) return dequantize(stored, quantization);
+  return is_float(stored.dtype()) && is_float(dtype) ? cast(stored, dtype) : stored;
+}
+
+DynamicRange dynamic_range(const Operation& op, size_t which, bool asymmetric) {
+  if (!is_hybrid(op.declared(), which)) return DynamicRange::none;
+  return asymmetric ? DynamicRange::asymmetric : DynamicRange::symmetric;
+}
+
+Quantization product_units(const Operation& op, size_t x, size_t weights) {
+  const TensorType& first = op.declared().input(x);
+  const TensorType& second = op.declared().input(weights);
+  if (!is_quantized(first) || !is_quantized(second)) return {};
+  require(first.quantization.scales.size() == 1, "the input {} must have one scale", op[x]);
+  Quantization units{.scales = second.quantization.scales};
+  for (float& scale : units.scales) scale *= first.quantization.scales[0];
+  units.zero_points.resize(units.scales.size());
+  return units;
+}
+
+Value real_bias(const Operation& op, size_t which, Quantization units) {
+  if (!op.has(which)) return {};
+  const Value bias = reshape(op[which], {op[which].size()});
+  const DataType x = op.declared().input(0).dtype;
+  return Weights{bias, is_float(bias.dtype()) ? Quantization{} : std::move(units)}.real(
+      is_float(x) ? x : DataType::float32);
+}
+
+}  // namespace fuselet::tflite

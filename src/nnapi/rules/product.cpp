@@ -1,0 +1,125 @@
+// Convolutions and matrix products.
+#include <cmath>
+
+#include "nnapi/rules/windows.h"
+#include "nnapi/table.h"
+#include "ops/product.h"
+#include "ops/quantize.h"
+#include "ops/transposed_conv.h"
+#include "ops/view.h"
+
+namespace fuselet::nnapi {
+namespace {
+
+/// Input 1, with its output channels moved to the front from `axis`.
+Value filters(const Operation& op, int axis, int rank) {
+  Value stored = op.of_rank(1, rank);
+  if (axis != 0) {
+    require(stored.extent(0) == 1, "the first dimension of the filter {} must be 1", stored);
+    stored = transpose(stored, {3, 1, 2, 0});
+  }
+  if (op.input(1).code != ANEURALNETWORKS_TENSOR_QUANT8_SYMM_PER_CHANNEL) return op.real(1, stored);
+  Quantization quantization = op.input(1).quantization;
+  require(std::exchange(quantization.axis, 0) == axis,
+          "the filter's scales must lie along dimension {}", axis);
+  return dequantize(stored, quantization);
+}
+
+/// Input 2. In integers, its unit is that of the products.
+Value bias_of(const Operation& op) {
+  const Value bias = op.real(2, op.of_rank(2, 1));
+  if (is_float(bias.dtype())) return bias;
+  Quantization units{op.input(1).quantization.scales};
+  for (float& scale : units.scales) scale *= op.input(0).quantization.scales[0];
+  units.zero_points.resize(units.scales.size());
+  const std::vector<float>& declared = op.input(2).quantization.scales;
+  require(declared.empty() || std::abs(declared[0] - units.scales[0]) <= 1e-3F * units.scales[0],
+          "the bias is {}, but its scale must be the input's times the filter's", op.input(2));
+  return dequantize(bias, units);
+}
+
+enum class Grouping : uint8_t { none, depthwise, given };
+
+template <Grouping grouping>
+Value convolution(const Operation& op) {
+  constexpr size_t activation = grouping == Grouping::none ? 0 : 1;
+  const WindowOperands operands(op, 3, activation + 1);
+  const ImageLayout layout(op, operands.after(activation + 1));
+  const Value x = layout.real();
+  const Value weights = filters(op, grouping == Grouping::depthwise ? 3 : 0, 4);
+  Window window{{weights.extent(1)}, {weights.extent(2)}};
+  if (const size_t across = operands.after(activation + 2); across < op.input_count()) {
+    window[0].dilation = op[across + 1].integer();
+    window[1].dilation = op[across].integer();
+  }
+  int64_t groups = grouping == Grouping::none ? 1 : op[operands.after(0)].integer();
+  if (grouping == Grouping::depthwise) {
+    require(checked_mul(x.extent(3), groups) == weights.extent(0),
+            "the filter {} does not fit {} channels with a multiplier of {}", op[1], x.extent(3),
+            groups);
+    groups = x.extent(3);
+  }
+  const Value y = conv(x, weights, bias_of(op), {operands.applied(window, x.shape()), groups});
+  return layout.result(op.activate(y, operands.after(activation)));
+}
+
+Value transposed_convolution(const Operation& op) {
+  const bool has_shape = op.input(3).is_tensor();
+  const WindowOperands operands(op, has_shape ? 4 : 3, 1);
+  const ImageLayout layout(op, operands.after(1));
+  const Value x = layout.real();
+  const Value weights = filters(op, 0, 4);
+  Shape shape(4, 1);
+  if (has_shape) {
+    shape = op[3].ints();
+    require(shape.size() == 4 && element_count(shape) >= 0,
+            "the output shape {} must have 4 dimensions", shape);
+    if (layout.has_channels_first()) shape = permuted(shape, {0, 2, 3, 1});
+  }
+  std::vector<TransposedAxis> axes;
+  // The padding is that of the convolution which would undo it.
+  for (const WindowAxis& along :
+       operands.applied({{weights.extent(1)}, {weights.extent(2)}}, shape)) {
+    const size_t axis = axes.size() + 1;
+    const int64_t full = checked_mul(x.shape()[axis] - 1, along.stride) + along.span();
+    const int64_t extent = has_shape ? shape[axis] : full - along.pad_before - along.pad_after;
+    require(extent > 0, "the padding leaves no output of {}", op[0]);
+    axes.push_back({along.stride, 1, along.pad_before, extent});
+  }
+  return layout.result(
+      op.activate(transposed_conv(x, weights, bias_of(op), axes), operands.after(0)));
+}
+
+Value dense(const Operation& op) {
+  const Value weights = filters(op, 0, 2);
+  const int64_t depth = weights.extent(1);
+  require(op[0].rank() >= 2 && depth > 0 && op[0].size() % depth == 0,
+          "{} does not form rows for the weights {}", op[0], op[1]);
+  const Value x = op.real(0, reshape(op[0], {op[0].size() / depth, depth}));
+  return op.activate(fully_connected(x, weights, bias_of(op)), 3);
+}
+
+Value batched_product(const Operation& op) {
+  require(op[0].rank() >= 2 && op[0].rank() == op[1].rank(),
+          "{} and {} must have one rank, of at least 2", op[0], op[1]);
+  const Value x = op.real(0, op.flag(2) ? move_axis(op[0], -1, -2) : op[0]);
+  return emit(MatMul{op.flag(3)}, {x, op.real(1), {}, {}, {}});
+}
+
+constexpr auto product_table = std::to_array<Rule>({
+    {FUSELET_OPERATION(BATCH_MATMUL), "FHIS", "TT|b|b>T", 4, batched_product},
+    {FUSELET_OPERATION(CONV_2D), "FHUS", "Twci4|b|ii>T Twci7|b|ii>T", 4,
+     convolution<Grouping::none>},
+    {FUSELET_OPERATION(DEPTHWISE_CONV_2D), "FHUS", "Twci5|b|ii>T Twci8|b|ii>T", 4,
+     convolution<Grouping::depthwise>},
+    {FUSELET_OPERATION(FULLY_CONNECTED), "FHUS", "TTci>T", 4, dense},
+    {FUSELET_OPERATION(GROUPED_CONV_2D), "FHUS", "Twci5b>T Twci8b>T", 4,
+     convolution<Grouping::given>},
+    {FUSELET_OPERATION(TRANSPOSE_CONV_2D), "FHUS", "TwcIi4b>T Twci7b>T", 4, transposed_convolution},
+});
+
+}  // namespace
+
+std::span<const Rule> product_rules() { return product_table; }
+
+}  // namespace fuselet::nnapi

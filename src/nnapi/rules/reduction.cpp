@@ -1,0 +1,89 @@
+// Reductions, searches and normalisations along axes.
+#include "nnapi/table.h"
+#include "ops/activations.h"
+#include "ops/elementwise.h"
+#include "ops/normalization.h"
+#include "ops/positions.h"
+#include "ops/random.h"
+#include "ops/rearrange.h"
+#include "ops/sorting.h"
+#include "ops/view.h"
+
+namespace fuselet::nnapi {
+namespace {
+
+template <Reduction kind>
+Value reduced(const Operation& op) {
+  // Quantisation keeps the order of numbers.
+  const bool orders = kind == Reduction::max || kind == Reduction::min;
+  return reduce(kind, orders && op.input(0).is_quantized() ? op[0] : op.real(0), op[1].ints(),
+                op[2].integer() > 0);
+}
+
+template <Reduction kind>
+Value position(const Operation& op) {
+  const int64_t axis = op[1].integer();
+  return squeeze(position_of(kind, op[0], axis, false), {axis});
+}
+
+/// Of equal elements, the later comes first.
+Values greatest(const Operation& op) {
+  const int64_t count = op[1].integer();
+  require(count > 0, "k is {}, but must be positive", count);
+  const Values found = op.graph().add(TopK{count, true, DataType::int32}, {reverse(op[0], -1)});
+  return {found[0], static_cast<double>(op[0].extent(-1) - 1) - found[1]};
+}
+
+int64_t optional_axis(const Operation& op, size_t which) {
+  return which < op.input_count() ? op[which].integer() : -1;
+}
+
+double beta_of(const Operation& op) {
+  require(op[1].real() > 0, "beta is {}, but must be positive", op[1].real());
+  return op[1].real();
+}
+
+Value probabilities(const Operation& op) {
+  op.require_quantization(1.0F / 256, 0);
+  const int64_t axis = optional_axis(op, 2);
+  const Value x = op.real(0, move_axis(op[0], axis, -1));
+  return move_axis(op.store(softmax(x, -1, beta_of(op))), -1, axis);
+}
+
+Value unit_length(const Operation& op) {
+  op.require_quantization(1.0F / 128, 128);
+  return l2_normalize(op.real(0), optional_axis(op, 1));
+}
+
+Value local_response(const Operation& op) {
+  const int64_t axis = optional_axis(op, 5);
+  return move_axis(local_response_normalize(move_axis(op.real(0), axis, -1), op[1].integer(),
+                                            op[2].real(), op[3].real(), op[4].real()),
+                   -1, axis);
+}
+
+constexpr auto reduction_table = std::to_array<Rule>({
+    {FUSELET_OPERATION(ARGMAX), "FHIUS", "Ti>I", 0, position<Reduction::max>},
+    {FUSELET_OPERATION(ARGMIN), "FHIUS", "Ti>I", 0, position<Reduction::min>},
+    {FUSELET_OPERATION(L2_NORMALIZATION), "FHUS", "T|i>T", 4, unit_length},
+    {FUSELET_OPERATION(LOCAL_RESPONSE_NORMALIZATION), "FH", "Tirrr|i>T", 4, local_response},
+    {FUSELET_OPERATION(LOG_SOFTMAX), "FH", "Tri>T", 0,
+     [](const Operation& op) { return log_softmax(op.real(0) * beta_of(op), op[2].integer()); }},
+    {FUSELET_OPERATION(MEAN), "FHUS", "TIi>=", 4, reduced<Reduction::mean>},
+    {FUSELET_OPERATION(RANDOM_MULTINOMIAL), "FH", "TiI>I", 2,
+     [](const Operation& op) { return emit(Multinomial{op[1].integer()}, {op[0], op[2]}); }},
+    {FUSELET_OPERATION(REDUCE_ALL), "B", "TIb>T", 4, reduced<Reduction::min>},
+    {FUSELET_OPERATION(REDUCE_ANY), "B", "TIb>T", 4, reduced<Reduction::max>},
+    {FUSELET_OPERATION(REDUCE_MAX), "FHUS", "TIb>=", 4, reduced<Reduction::max>},
+    {FUSELET_OPERATION(REDUCE_MIN), "FHUS", "TIb>=", 4, reduced<Reduction::min>},
+    {FUSELET_OPERATION(REDUCE_PROD), "FH", "TIb>T", 4, reduced<Reduction::product>},
+    {FUSELET_OPERATION(REDUCE_SUM), "FH", "TIb>T", 4, reduced<Reduction::sum>},
+    {FUSELET_OPERATION(SOFTMAX), "FHUS", "Tr|i>T", 4, probabilities},
+    {FUSELET_OPERATION(TOPK_V2), "FHIUS", "Ti>=I", 0, greatest},
+});
+
+}  // namespace
+
+std::span<const Rule> reduction_rules() { return reduction_table; }
+
+}  // namespace fuselet::nnapi

@@ -1,0 +1,136 @@
+// Pooling, resizing and other work on the spatial axes of images.
+#include <cmath>
+
+#include "nnapi/rules/windows.h"
+#include "nnapi/table.h"
+#include "ops/concat.h"
+#include "ops/elementwise.h"
+#include "ops/rearrange.h"
+#include "ops/reduce.h"
+#include "ops/regions.h"
+#include "ops/resize.h"
+
+namespace fuselet::nnapi {
+namespace {
+
+template <Reduction kind, bool of_squares = false>
+Value pooling(const Operation& op) {
+  const WindowOperands operands(op, 1, 3);
+  const ImageLayout layout(op, operands.after(3));
+  const Value x = layout.real();
+  const Window window = operands.applied(
+      {{op[operands.after(1)].integer()}, {op[operands.after(0)].integer()}}, x.shape());
+  for (const WindowAxis& along : window) {
+    require(std::max(along.pad_before, along.pad_after) < along.span(),
+            "the padding must be less than the filter's size {}", along.size);
+  }
+  const Value y = emit(Pool{kind, window}, {of_squares ? x * x : x});
+  return layout.result(op.activate(of_squares ? sqrt(y) : y, operands.after(2)));
+}
+
+template <Interpolation interpolation>
+Value resized(const Operation& op) {
+  constexpr bool nearest = interpolation == Interpolation::nearest;
+  const ImageLayout layout(op, 3);
+  const Value x = nearest ? layout.stored() : layout.real();
+  std::vector<ResizedAxis> axes;
+  for (const int axis : {1, 2}) {
+    const Value given = op[3 - axis];
+    const double extent =
+        is_float(given.dtype())
+            ? std::floor(static_cast<float>(x.extent(axis)) * static_cast<float>(given.real()))
+            : given.real();
+    require(extent >= 1 && extent <= INT32_MAX, "the output cannot have a height or width of {}",
+            extent);
+    axes.push_back({axis, static_cast<int64_t>(extent)});
+  }
+  require(!op.flag(4) || !op.flag(5), "align_corners and half_pixel_centers exclude each other");
+  ResizeOptions options{interpolation, Coordinates::asymmetric, NearestRounding::down, nearest};
+  if (op.flag(5))
+    options.coordinates = nearest ? Coordinates::half_pixel_corner : Coordinates::half_pixel;
+  if (op.flag(4)) {
+    options.coordinates = Coordinates::align_corners;
+    options.rounding = NearestRounding::half_up;
+  }
+  return layout.result(resize(x, axes, options));
+}
+
+template <bool spreads>
+Value blocks(const Operation& op) {
+  const ImageLayout layout(op, 2);
+  const int64_t block = op[1].integer();
+  return layout.result(spreads ? depth_to_space(layout.stored(), block)
+                               : space_to_depth(layout.stored(), block));
+}
+
+Shape block_of(const Operation& op) {
+  require(op[1].shape() == Shape{2}, "the block {} must be a height and a width", op[1]);
+  return op[1].ints();
+}
+
+Value to_batch(const Operation& op) {
+  const ImageLayout layout(op, 3);
+  const auto [before, after] = margins_of(op[2], 2);
+  return layout.result(space_to_batch(layout.stored(), block_of(op), before, after, op.zero()));
+}
+
+Value from_batch(const Operation& op) {
+  const ImageLayout layout(op, 2);
+  return layout.result(batch_to_space(layout.stored(), block_of(op)));
+}
+
+Value instance_normalization(const Operation& op) {
+  const ImageLayout layout(op, 4);
+  const Value x = layout.real();
+  const Value centred = x - reduce(Reduction::mean, x, {1, 2}, true);
+  const Value variance = reduce(Reduction::mean, centred * centred, {1, 2}, true);
+  return layout.result(centred * (op.real(1) / sqrt(variance + op.real(3))) + op.real(2));
+}
+
+/// The boxes of input 1, in cells of the feature map.
+Value regions_of(const Operation& op) {
+  const double down = op[5].real();
+  const double across = op[6].real();
+  require(down > 0 && across > 0, "the ratios {} and {} must be positive", down, across);
+  require(op.of_rank(1, 2).extent(1) == 4, "the boxes {} must have 4 coordinates each", op[1]);
+  return op.real(1) * op.graph().constant(DataType::float32, {4},
+                                          std::vector{1 / across, 1 / down, 1 / across, 1 / down});
+}
+
+Value aligned_regions(const Operation& op) {
+  const ImageLayout layout(op, 9);
+  const RoiAlign align{
+      {op[3].integer(), op[4].integer()}, {op[7].integer(), op[8].integer()}, false};
+  return layout.result(emit(align, {layout.real(), regions_of(op), op[2]}));
+}
+
+Value pooled_regions(const Operation& op) {
+  const ImageLayout layout(op, 7);
+  return layout.result(
+      emit(RoiPool{{op[3].integer(), op[4].integer()}}, {layout.real(), regions_of(op), op[2]}));
+}
+
+constexpr std::string_view pool_forms = "Ti6|b>= Ti9|b>=";
+
+constexpr auto spatial_table = std::to_array<Rule>({
+    {FUSELET_OPERATION(AVERAGE_POOL_2D), "FHUS", pool_forms, 4, pooling<Reduction::mean>},
+    {FUSELET_OPERATION(BATCH_TO_SPACE_ND), "FHUS", "TI|b>=", 4, from_batch},
+    {FUSELET_OPERATION(DEPTH_TO_SPACE), "FHUS", "Ti|b>=", 4, blocks<true>},
+    {FUSELET_OPERATION(INSTANCE_NORMALIZATION), "FH", "Trrrb>T", 4, instance_normalization},
+    {FUSELET_OPERATION(L2_POOL_2D), "FH", pool_forms, 4, pooling<Reduction::mean, true>},
+    {FUSELET_OPERATION(MAX_POOL_2D), "FHUS", pool_forms, 4, pooling<Reduction::max>},
+    {FUSELET_OPERATION(RESIZE_BILINEAR), "FHUS", "Tii|b|b|b>= Trr|b|b|b>=", 4,
+     resized<Interpolation::linear>},
+    {FUSELET_OPERATION(RESIZE_NEAREST_NEIGHBOR), "FHUS", "Tiib|b|b>= Trrb|b|b>=", 4,
+     resized<Interpolation::nearest>},
+    {FUSELET_OPERATION(ROI_ALIGN), "FHUS", "TxIiirriib>T", 4, aligned_regions},
+    {FUSELET_OPERATION(ROI_POOLING), "FHUS", "TxIiirrb>=", 4, pooled_regions},
+    {FUSELET_OPERATION(SPACE_TO_BATCH_ND), "FHUS", "TII|b>=", 4, to_batch},
+    {FUSELET_OPERATION(SPACE_TO_DEPTH), "FHUS", "Ti|b>=", 4, blocks<false>},
+});
+
+}  // namespace
+
+std::span<const Rule> spatial_rules() { return spatial_table; }
+
+}  // namespace fuselet::nnapi
