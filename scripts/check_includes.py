@@ -40,7 +40,7 @@ MAY_INCLUDE: dict[str, list[str]] = {
         "src/import/tflite",
         "src/runtime",
     ],
-    "src/nnapi": ["include", "src/api"],
+    "src/nnapi": ["include", "src/api", "src/import/common"],
     "cli": [PUBLIC],
     "examples": ["include", PUBLIC],
     "python": [PUBLIC],

@@ -85,7 +85,7 @@ int ANeuralNetworksMemory_createFromDesc(const ANeuralNetworksMemoryDesc* desc,
     if (!desc->type->is_known())
       throw Failure(ANEURALNETWORKS_OP_FAILED, text("the size of {} is unknown", *desc->type));
     auto made = std::make_shared<Memory>();
-    made->size = byte_count(desc->type->kind().dtype, desc->type->shape);
+    made->size = byte_count(desc->type->dtype, desc->type->shape);
     made->data =
         std::const_pointer_cast<std::byte>(Buffer(static_cast<int64_t>(made->size)).share());
     made->protection = PROT_READ | PROT_WRITE;

@@ -71,7 +71,7 @@ int ANeuralNetworksModel_setOperandValueFromMemory(ANeuralNetworksModel* model, 
     require_value_of(operand.type, length);
     const SharedBytes bytes(*memory, (*memory)->part(offset, length, PROT_READ));
     const auto address = reinterpret_cast<uintptr_t>(bytes.get());
-    const bool aligned = address % size_of(operand.type.kind().dtype) == 0;
+    const bool aligned = address % size_of(operand.type.dtype) == 0;
     operand = {operand.type, OperandEntry::constant,
                Constant::computed(Digest().add("memory").add(address).add(length).value(), 0, [=] {
                  return aligned ? bytes : Constant::copy_of({bytes.get(), length})->read();
@@ -118,7 +118,7 @@ int ANeuralNetworksModel_addOperation(ANeuralNetworksModel* model,
     OperationEntry operation{&rule, indexes_from(network, inputs, inputCount),
                              indexes_from(network, outputs, outputCount),
                              text("operation {} ({})", network.operations.size(), rule.name)};
-    check_form(network, operation);
+    check_signature(network, operation);
     network.operations.push_back(std::move(operation));
   });
 }

@@ -109,7 +109,7 @@ void complete(Network& network) {
   for (size_t i = 0; i < network.operands.size(); ++i) {
     OperandEntry& operand = network.operands[i];
     require(operand.type.code != ANEURALNETWORKS_TENSOR_QUANT8_SYMM_PER_CHANNEL ||
-                operand.type.is_quantized(),
+                !operand.type.quantization.scales.empty(),
             "operand {} lacks its scales per channel", i);
     // Android copies them here too, and programs have come to rely on that.
     if (const std::byte* bytes = std::exchange(operand.borrowed, nullptr))

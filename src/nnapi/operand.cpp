@@ -6,29 +6,29 @@
 namespace fuselet::nnapi {
 namespace {
 
-/// By code.
+/// Indexed by operand code.
 constexpr auto kinds = std::to_array<Kind>({
-    {'f', "FLOAT32", DataType::float32},
-    {'i', "INT32", DataType::int32},
-    {'u', "UINT32", DataType::uint32},
-    {'F', "TENSOR_FLOAT32", DataType::float32},
-    {'I', "TENSOR_INT32", DataType::int32, Kind::optional},
-    {'U', "TENSOR_QUANT8_ASYMM", DataType::uint8, Kind::asymmetric},
-    {'b', "BOOL", DataType::boolean},
-    {'W', "TENSOR_QUANT16_SYMM", DataType::int16, Kind::symmetric},
-    {'H', "TENSOR_FLOAT16", DataType::float16},
-    {'B', "TENSOR_BOOL8", DataType::boolean},
-    {'h', "FLOAT16", DataType::float16},
-    {'P', "TENSOR_QUANT8_SYMM_PER_CHANNEL", DataType::int8},
-    {'V', "TENSOR_QUANT16_ASYMM", DataType::uint16, Kind::asymmetric},
-    {'Y', "TENSOR_QUANT8_SYMM", DataType::int8, Kind::symmetric},
-    {'S', "TENSOR_QUANT8_ASYMM_SIGNED", DataType::int8, Kind::asymmetric},
-    {'M', "MODEL", DataType::boolean},
+    {"FLOAT32", DataType::float32},
+    {"INT32", DataType::int32},
+    {"UINT32", DataType::uint32},
+    {"TENSOR_FLOAT32", DataType::float32},
+    {"TENSOR_INT32", DataType::int32, Kind::optional},
+    {"TENSOR_QUANT8_ASYMM", DataType::uint8, Kind::asymmetric},
+    {"BOOL", DataType::boolean},
+    {"TENSOR_QUANT16_SYMM", DataType::int16, Kind::symmetric},
+    {"TENSOR_FLOAT16", DataType::float16},
+    {"TENSOR_BOOL8", DataType::boolean},
+    {"FLOAT16", DataType::float16},
+    {"TENSOR_QUANT8_SYMM_PER_CHANNEL", DataType::int8},
+    {"TENSOR_QUANT16_ASYMM", DataType::uint16, Kind::asymmetric},
+    {"TENSOR_QUANT8_SYMM", DataType::int8, Kind::symmetric},
+    {"TENSOR_QUANT8_ASYMM_SIGNED", DataType::int8, Kind::asymmetric},
+    {"MODEL", DataType::boolean},
 });
 
 void require_length(const OperandType& type) {
-  require(!type.is_known() || element_count(type.shape) <=
-                                  UINT32_MAX / static_cast<int64_t>(size_of(type.kind().dtype)),
+  require(!type.is_known() ||
+              element_count(type.shape) <= UINT32_MAX / static_cast<int64_t>(size_of(type.dtype)),
           "{} is past NNAPI's limit of 4 GiB", type);
 }
 
@@ -44,6 +44,7 @@ Shape shape_from(const uint32_t* dimensions, uint32_t count) {
 
 OperandType::OperandType(const ANeuralNetworksOperandType& given) : code(given.type) {
   const Kind& own = element_at(kinds, code, "operand code");
+  dtype = own.dtype;
   require(is_tensor() || given.dimensionCount == 0, "{} cannot have dimensions", own.name);
   shape = shape_from(given.dimensions, given.dimensionCount);
   require_length(*this);
@@ -59,10 +60,6 @@ OperandType::OperandType(const ANeuralNetworksOperandType& given) : code(given.t
 }
 
 const Kind& OperandType::kind() const { return kinds[code]; }
-
-bool OperandType::is_quantized() const {
-  return !quantization.scales.empty() && code != ANEURALNETWORKS_TENSOR_INT32;
-}
 
 bool OperandType::is_known() const {
   return !is_tensor() || (!shape.empty() && std::ranges::count(shape, 0) == 0);

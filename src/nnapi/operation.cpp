@@ -6,41 +6,20 @@
 
 namespace fuselet::nnapi {
 
-Value Operation::operator[](size_t which) const {
-  require(has(which), "input {} is omitted, but is needed", which);
-  return inputs_[which];
-}
-
-Value Operation::of_rank(size_t which, int rank) const {
-  const Value x = (*this)[which];
-  require(x.rank() == rank, "input {} is {}, but must have {} dimensions", which, x.type(), rank);
-  return x;
-}
-
 size_t Operation::integers_from(size_t first) const {
   size_t end = first;
   while (end < input_count() && input(end).code == ANEURALNETWORKS_INT32) ++end;
   return end - first;
 }
 
-Value Operation::real(size_t which, Value moved) const {
-  if (input(which).is_quantized()) return dequantize(moved, input(which).quantization);
+Value Operation::to_real(size_t which, Value stored) const {
   const OperandEntry::Lifetime lifetime = network_.operands[entry_.inputs[which]].lifetime;
   // A caller may say true with any byte but 0.
-  if (moved.dtype() == DataType::boolean &&
+  if (stored.dtype() == DataType::boolean &&
       (lifetime == OperandEntry::input || lifetime == OperandEntry::constant))
-    return cast(reinterpret(moved, {DataType::uint8, moved.shape()}), DataType::boolean);
-  return is_float(moved.dtype()) ? cast(moved, DataType::float32) : moved;
-}
-
-Value Operation::like_output(size_t which) const {
-  const bool differ = output().is_quantized() && input(which).quantization != output().quantization;
-  return differ ? store(real(which)) : (*this)[which];
-}
-
-Value Operation::zero() const {
-  return graph_.scalar(output().kind().dtype,
-                       output().is_quantized() ? output().quantization.zero_points[0] : 0);
+    return cast(reinterpret(stored, {DataType::uint8, stored.shape()}), DataType::boolean);
+  return is_float(stored.dtype()) ? cast(stored, DataType::float32)
+                                  : OperandView::to_real(which, stored);
 }
 
 Value Operation::activate(Value y, size_t which) const {
@@ -55,14 +34,14 @@ Value Operation::activate(Value y, size_t which) const {
 
 Value Operation::store(Value y, size_t which) const {
   const OperandType& type = output(which);
-  return is_float(y.dtype()) && type.is_quantized()
-             ? quantize(cast(y, DataType::float32), type.kind().dtype, type.quantization)
-             : cast(y, type.kind().dtype);
+  return is_float(y.dtype()) && is_quantized(type)
+             ? quantize(cast(y, DataType::float32), type.dtype, type.quantization)
+             : cast(y, type.dtype);
 }
 
 void Operation::require_quantization(float scale, int32_t zero_point) const {
-  if (output().kind().dtype == DataType::int8) zero_point -= 128;
-  require(!output().is_quantized() || output().quantization == Quantization{{scale}, {zero_point}},
+  if (output().dtype == DataType::int8) zero_point -= 128;
+  require(!is_quantized(output()) || output().quantization == Quantization{{scale}, {zero_point}},
           "the output is {}, but must have the scale {} and the zero point {}", output(), scale,
           zero_point);
 }

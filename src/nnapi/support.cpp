@@ -56,7 +56,7 @@ class SupportTrial {
       } else if (operand.value) {
         inputs.push_back(graph->add_constant(operand.type.tensor(), operand.value));
       } else if (shapes[index]) {
-        inputs.push_back(graph->add_input({operand.type.kind().dtype, *shapes[index]}));
+        inputs.push_back(graph->add_input({operand.type.dtype, *shapes[index]}));
       } else {
         return false;
       }

@@ -3,12 +3,23 @@
 #include "ops/view.h"
 
 namespace fuselet::nnapi {
+namespace {
+
+const Rule control_table[] = {
+    {FUSELET_OPERATION(IF),
+     .signatures = {{.inputs = {{"condition", types::bool8}, {"branches", types::model, times(2)}},
+                     .trailing_inputs = {{"arguments", types::any_but_model, one_or_more}},
+                     .outputs = {{"results", types::any_but_model, one_or_more}}}}},
+    {FUSELET_OPERATION(WHILE),
+     .signatures = {{.inputs = {{"condition", types::model},
+                                {"body", types::model},
+                                {"arguments", types::any_but_model, one_or_more}},
+                     .outputs = {{"results", types::any_but_model, one_or_more}}}}},
+};
+
+}  // namespace
 
 const Rule& rule_of(int32_t code) {
-  static constexpr auto control_table = std::to_array<Rule>({
-      {FUSELET_OPERATION(IF), "B", "BMM|A*>A*"},
-      {FUSELET_OPERATION(WHILE), "B", "MMA*>A*"},
-  });
   for (const std::span<const Rule> rules :
        {detection_rules(), elementwise_rules(), product_rules(), recurrent_rules(),
         reduction_rules(), shape_rules(), spatial_rules(), std::span<const Rule>(control_table)}) {

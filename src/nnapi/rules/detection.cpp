@@ -16,7 +16,7 @@
 namespace fuselet::nnapi {
 namespace {
 
-/// What suppression never lets pass.
+/// A score that suppression always discards.
 Value no_score(Value like) { return scalar_like(like, NAN); }
 
 std::pair<Value, Value> halves_of(Value x) { return {slice(x, -1, 0, 2), slice(x, -1, 2, 2)}; }
@@ -70,10 +70,10 @@ Values suppress_by_class(const Operation& op) {
 }
 
 Values boxes_by_class(const Operation& op) {
-  const int64_t count = op.found(0).integer();
-  const Value places = slice(op.found(1), 0, 0, count);
+  const int64_t count = op.prelude_result(0).integer();
+  const Value places = slice(op.prelude_result(1), 0, 0, count);
   const Value classes = scalar_like(places, static_cast<double>(op[0].extent(1)));
-  return {slice(op.found(2), 0, 0, count),
+  return {slice(op.prelude_result(2), 0, 0, count),
           op.real(1, gather(reshape(op[1], {op[0].size(), 4}), places, 0)),
           compute(ScalarOp::remainder, {places, classes}), gather(op[2], places / classes, 0)};
 }
@@ -114,11 +114,11 @@ Values propose(const Operation& op) {
 }
 
 Values proposals(const Operation& op) {
-  const int64_t count = op.found(0).integer();
-  const Value places = slice(op.found(1), 0, 0, count);
-  const Value boxes = op.found(3);
+  const int64_t count = op.prelude_result(0).integer();
+  const Value places = slice(op.prelude_result(1), 0, 0, count);
+  const Value boxes = op.prelude_result(3);
   return {
-      slice(op.found(2), 0, 0, count),
+      slice(op.prelude_result(2), 0, 0, count),
       gather(boxes, select_tuples(boxes, slice(places, 1, 0, 2, 2), 0, NegativeIndex::is_error)),
       squeeze(slice(places, 1, 0, 1), {1})};
 }
@@ -186,25 +186,68 @@ Values keypoints(const Operation& op) {
   return {squeeze(score, {2}), place / static_cast<double>(size) * (high - low) + low};
 }
 
-constexpr auto detection_table = std::to_array<Rule>({
-    {FUSELET_OPERATION(AXIS_ALIGNED_BBOX_TRANSFORM), "FHUS", "xTIx>x", 2, transformed_boxes},
-    {FUSELET_OPERATION(BOX_WITH_NMS_LIMIT),
-     "FHUS",
-     "TxIriirrr>=xII",
-     2,
-     boxes_by_class,
-     false,
-     {ClassSuppression::output_count, suppress_by_class}},
-    {FUSELET_OPERATION(DETECTION_POSTPROCESSING), "FH", "T3r4bi3rrb>TTII", 3, detections},
-    {FUSELET_OPERATION(GENERATE_PROPOSALS),
-     "FHUS",
-     "TTaxrriirrb>=xI",
-     4,
-     proposals,
-     false,
-     {NonMaxSuppression::output_count + 1, propose}},
-    {FUSELET_OPERATION(HEATMAP_MAX_KEYPOINT), "FHUS", "Txb>Tx", 4, keypoints},
-});
+const Rule detection_table[] = {
+    {FUSELET_OPERATION(AXIS_ALIGNED_BBOX_TRANSFORM), .main_types = types::floats | types::quant8,
+     .signatures = {{.inputs = {{"boxes", types::boxes},
+                                {"deltas", types::main},
+                                {"batch indices", types::int32},
+                                {"image sizes", types::boxes}},
+                     .outputs = {{"boxes", types::boxes}}}},
+     .max_rank = 2, .lower = transformed_boxes},
+    {FUSELET_OPERATION(BOX_WITH_NMS_LIMIT), .main_types = types::floats | types::quant8,
+     .signatures = {{.inputs = {{"scores", types::main},
+                                {"boxes", types::boxes},
+                                {"batch indices", types::int32},
+                                {"score threshold", types::float_scalar},
+                                {"max detections", types::int32_scalar},
+                                {"kernel", types::int32_scalar},
+                                {"IoU threshold", types::float_scalar},
+                                {"sigma", types::float_scalar},
+                                {"score threshold after suppression", types::float_scalar}},
+                     .outputs = {{"scores", types::main_same_scale},
+                                 {"boxes", types::boxes},
+                                 {"classes", types::int32},
+                                 {"batch indices", types::int32}}}},
+     .max_rank = 2, .lower = boxes_by_class,
+     .prelude = {.results = ClassSuppression::output_count, .lower = suppress_by_class}},
+    {FUSELET_OPERATION(DETECTION_POSTPROCESSING), .main_types = types::floats,
+     .signatures = {{.inputs = {{"scores", types::main},
+                                {"deltas", types::main},
+                                {"anchors", types::main},
+                                {"delta scales", types::float_scalar, times(4)},
+                                {"regular suppression", types::bool_scalar},
+                                {"max detections", types::int32_scalar},
+                                {"max classes per detection", types::int32_scalar},
+                                {"max detections per class", types::int32_scalar},
+                                {"score threshold", types::float_scalar},
+                                {"IoU threshold", types::float_scalar},
+                                {"background in labels", types::bool_scalar}},
+                     .outputs = {{"scores", types::main},
+                                 {"boxes", types::main},
+                                 {"classes", types::int32},
+                                 {"counts", types::int32}}}},
+     .max_rank = 3, .lower = detections},
+    {FUSELET_OPERATION(GENERATE_PROPOSALS), .main_types = types::floats | types::quant8,
+     .signatures = {{.inputs = {{"scores", types::main},
+                                {"deltas", types::main},
+                                {"anchors", types::anchors},
+                                {"image sizes", types::boxes},
+                                {"height and width ratios", types::float_scalar, times(2)},
+                                {"max boxes before suppression", types::int32_scalar},
+                                {"max boxes after suppression", types::int32_scalar},
+                                {"IoU threshold", types::float_scalar},
+                                {"min size", types::float_scalar},
+                                layout_input},
+                     .outputs = {{"scores", types::main_same_scale},
+                                 {"boxes", types::boxes},
+                                 {"batch indices", types::int32}}}},
+     .max_rank = 4, .lower = proposals,
+     .prelude = {.results = NonMaxSuppression::output_count + 1, .lower = propose}},
+    {FUSELET_OPERATION(HEATMAP_MAX_KEYPOINT), .main_types = types::floats | types::quant8,
+     .signatures = {{.inputs = {{"heatmaps", types::main}, {"boxes", types::boxes}, layout_input},
+                     .outputs = {{"scores", types::main}, {"keypoints", types::boxes}}}},
+     .max_rank = 4, .lower = keypoints},
+};
 
 }  // namespace
 

@@ -34,9 +34,9 @@ Value bounded(const Operation& op) {
   return unary<instruction>(op);
 }
 
-/// It ignores scales, and saturates.
+/// CAST ignores scales, and saturates.
 Value converted(const Operation& op) {
-  const DataType dtype = op.output().kind().dtype;
+  const DataType dtype = op.output().dtype;
   const bool narrows = op[0].dtype() == DataType::int32 && dtype == DataType::uint8;
   return cast(narrows ? clamp(op[0], 0, 255) : op[0], dtype);
 }
@@ -47,53 +47,119 @@ Value chosen(const Operation& op) {
   return select(op.real(0), op.like_output(1), op.like_output(2));
 }
 
-constexpr auto elementwise_table = std::to_array<Rule>({
-    {FUSELET_OPERATION(ABS), "FHI", "T>T", 0, unary<ScalarOp::abs>},
-    {FUSELET_OPERATION(ADD), "FHIUS", "TTi>T", 4, fused<ScalarOp::add>},
-    {FUSELET_OPERATION(CAST), "BSYVW", "N>N T>T", 0, converted},
-    {FUSELET_OPERATION(DEQUANTIZE), "USYP", "T>G", 4,
-     [](const Operation& op) { return op.real(0); }},
-    {FUSELET_OPERATION(DIV), "FHI", "TTi>T", 4, quotient},
-    {FUSELET_OPERATION(ELU), "FH", "Tr>T", 0,
-     [](const Operation& op) { return elu(op.real(0), op[1].real()); }},
-    {FUSELET_OPERATION(EQUAL), "BFHIUS", "TT>B", 0, binary<ScalarOp::equal>},
-    {FUSELET_OPERATION(EXP), "FH", "T>T", 0, unary<ScalarOp::exp>},
-    {FUSELET_OPERATION(FLOOR), "FH", "T>T", 4, unary<ScalarOp::floor>},
-    {FUSELET_OPERATION(GREATER), "BFHIUS", "TT>B", 0, binary<ScalarOp::less, 1>},
-    {FUSELET_OPERATION(GREATER_EQUAL), "BFHIUS", "TT>B", 0, binary<ScalarOp::less_equal, 1>},
-    {FUSELET_OPERATION(HARD_SWISH), "FHUS", "T>T", 0,
-     [](const Operation& op) { return hard_swish(op.real(0)); }},
-    {FUSELET_OPERATION(LESS), "BFHIUS", "TT>B", 0, binary<ScalarOp::less>},
-    {FUSELET_OPERATION(LESS_EQUAL), "BFHIUS", "TT>B", 0, binary<ScalarOp::less_equal>},
-    {FUSELET_OPERATION(LOG), "FH", "T>T", 0, unary<ScalarOp::log>},
-    {FUSELET_OPERATION(LOGICAL_AND), "B", "TT>T", 0, binary<ScalarOp::bit_and>},
-    {FUSELET_OPERATION(LOGICAL_NOT), "B", "T>T", 0, unary<ScalarOp::bit_not>},
-    {FUSELET_OPERATION(LOGICAL_OR), "B", "TT>T", 0, binary<ScalarOp::bit_or>},
-    {FUSELET_OPERATION(LOGISTIC), "FHUS", "T>T", 4, bounded<ScalarOp::sigmoid, 256, 0>},
-    {FUSELET_OPERATION(MAXIMUM), "FHIUS", "TT>T", 0, binary<ScalarOp::max>},
-    {FUSELET_OPERATION(MINIMUM), "FHIUS", "TT>T", 0, binary<ScalarOp::min>},
-    {FUSELET_OPERATION(MUL), "FHIUS", "TTi>T", 4, fused<ScalarOp::mul>},
-    {FUSELET_OPERATION(NEG), "FHI", "T>T", 0, unary<ScalarOp::neg>},
-    {FUSELET_OPERATION(NOT_EQUAL), "BFHIUS", "TT>B", 0,
-     [](const Operation& op) { return compute(ScalarOp::bit_not, {binary<ScalarOp::equal>(op)}); }},
-    {FUSELET_OPERATION(POW), "FH", "TT>T", 0, binary<ScalarOp::pow>},
-    {FUSELET_OPERATION(PRELU), "FHUS", "TT>T", 0,
-     [](const Operation& op) { return leaky_relu(op.real(0), op.real(1)); }},
-    {FUSELET_OPERATION(QUANTIZE), "FH", "T>Q", 0, [](const Operation& op) { return op.real(0); }},
-    {FUSELET_OPERATION(RELU), "FHUS", "T>=", 4,
-     [](const Operation& op) { return clamp(op.real(0), 0, infinity); }},
-    {FUSELET_OPERATION(RELU1), "FHUS", "T>=", 4,
-     [](const Operation& op) { return clamp(op.real(0), -1, 1); }},
-    {FUSELET_OPERATION(RELU6), "FHUS", "T>=", 4,
-     [](const Operation& op) { return clamp(op.real(0), 0, 6); }},
-    {FUSELET_OPERATION(RSQRT), "FHUS", "T>T", 0,
-     [](const Operation& op) { return 1 / sqrt(op.real(0)); }},
-    {FUSELET_OPERATION(SELECT), "FHIUS", "BTT>T", 0, chosen},
-    {FUSELET_OPERATION(SIN), "FH", "T>T", 0, unary<ScalarOp::sin>},
-    {FUSELET_OPERATION(SQRT), "FH", "T>T", 0, unary<ScalarOp::sqrt>},
-    {FUSELET_OPERATION(SUB), "FHIUS", "TTi>T", 4, fused<ScalarOp::sub>},
-    {FUSELET_OPERATION(TANH), "FHUS", "T>T", 4, bounded<ScalarOp::tanh, 128, 128>},
-});
+/// CAST converts between any two of these, and only copies the other types.
+constexpr TypeSet cast_types = types::floats | types::int32 | types::quant8_unsigned;
+
+const Signature unary_signature{.inputs = {main_input}, .outputs = {main_output}};
+const Signature clamp_signature{.inputs = {main_input}, .outputs = {same_scale_output}};
+const Signature binary_signature{.inputs = {{"operands", types::main, times(2)}},
+                                 .outputs = {main_output}};
+const Signature fused_signature{.inputs = {{"operands", types::main, times(2)}, activation_input},
+                                .outputs = {main_output}};
+const Signature comparison_signature{.inputs = {{"operands", types::main, times(2)}},
+                                     .outputs = {{"output", types::bool8}}};
+
+const Rule elementwise_table[] = {
+    {FUSELET_OPERATION(ABS), .main_types = types::floats | types::int32,
+     .signatures = {unary_signature}, .lower = unary<ScalarOp::abs>},
+    {FUSELET_OPERATION(ADD), .main_types = types::floats | types::quant8 | types::int32,
+     .signatures = {fused_signature}, .max_rank = 4, .lower = fused<ScalarOp::add>},
+    {FUSELET_OPERATION(CAST),
+     .main_types = types::quant8_signed | types::quant8_symmetric | types::quant16_unsigned |
+                   types::quant16_symmetric | types::bool8,
+     .signatures = {{.inputs = {{"input", cast_types}}, .outputs = {{"output", cast_types}}},
+                    unary_signature},
+     .lower = converted},
+    {FUSELET_OPERATION(DEQUANTIZE),
+     .main_types = types::quant8 | types::quant8_symmetric | types::quant8_per_channel,
+     .signatures = {{.inputs = {main_input}, .outputs = {{"output", types::floats}}}},
+     .max_rank = 4, .lower = [](const Operation& op) { return op.real(0); }},
+    {FUSELET_OPERATION(DIV), .main_types = types::floats | types::int32,
+     .signatures = {fused_signature}, .max_rank = 4, .lower = quotient},
+    {FUSELET_OPERATION(ELU), .main_types = types::floats,
+     .signatures = {{.inputs = {main_input, {"alpha", types::float_scalar}},
+                     .outputs = {main_output}}},
+     .lower = [](const Operation& op) { return elu(op.real(0), op[1].real()); }},
+    {FUSELET_OPERATION(EQUAL),
+     .main_types = types::floats | types::quant8 | types::int32 | types::bool8,
+     .signatures = {comparison_signature}, .lower = binary<ScalarOp::equal>},
+    {FUSELET_OPERATION(EXP), .main_types = types::floats, .signatures = {unary_signature},
+     .lower = unary<ScalarOp::exp>},
+    {FUSELET_OPERATION(FLOOR), .main_types = types::floats, .signatures = {unary_signature},
+     .max_rank = 4, .lower = unary<ScalarOp::floor>},
+    {FUSELET_OPERATION(GREATER),
+     .main_types = types::floats | types::quant8 | types::int32 | types::bool8,
+     .signatures = {comparison_signature}, .lower = binary<ScalarOp::less, 1>},
+    {FUSELET_OPERATION(GREATER_EQUAL),
+     .main_types = types::floats | types::quant8 | types::int32 | types::bool8,
+     .signatures = {comparison_signature}, .lower = binary<ScalarOp::less_equal, 1>},
+    {FUSELET_OPERATION(HARD_SWISH), .main_types = types::floats | types::quant8,
+     .signatures = {unary_signature},
+     .lower = [](const Operation& op) { return hard_swish(op.real(0)); }},
+    {FUSELET_OPERATION(LESS),
+     .main_types = types::floats | types::quant8 | types::int32 | types::bool8,
+     .signatures = {comparison_signature}, .lower = binary<ScalarOp::less>},
+    {FUSELET_OPERATION(LESS_EQUAL),
+     .main_types = types::floats | types::quant8 | types::int32 | types::bool8,
+     .signatures = {comparison_signature}, .lower = binary<ScalarOp::less_equal>},
+    {FUSELET_OPERATION(LOG), .main_types = types::floats, .signatures = {unary_signature},
+     .lower = unary<ScalarOp::log>},
+    {FUSELET_OPERATION(LOGICAL_AND), .main_types = types::bool8, .signatures = {binary_signature},
+     .lower = binary<ScalarOp::bit_and>},
+    {FUSELET_OPERATION(LOGICAL_NOT), .main_types = types::bool8, .signatures = {unary_signature},
+     .lower = unary<ScalarOp::bit_not>},
+    {FUSELET_OPERATION(LOGICAL_OR), .main_types = types::bool8, .signatures = {binary_signature},
+     .lower = binary<ScalarOp::bit_or>},
+    {FUSELET_OPERATION(LOGISTIC), .main_types = types::floats | types::quant8,
+     .signatures = {unary_signature}, .max_rank = 4, .lower = bounded<ScalarOp::sigmoid, 256, 0>},
+    {FUSELET_OPERATION(MAXIMUM), .main_types = types::floats | types::quant8 | types::int32,
+     .signatures = {binary_signature}, .lower = binary<ScalarOp::max>},
+    {FUSELET_OPERATION(MINIMUM), .main_types = types::floats | types::quant8 | types::int32,
+     .signatures = {binary_signature}, .lower = binary<ScalarOp::min>},
+    {FUSELET_OPERATION(MUL), .main_types = types::floats | types::quant8 | types::int32,
+     .signatures = {fused_signature}, .max_rank = 4, .lower = fused<ScalarOp::mul>},
+    {FUSELET_OPERATION(NEG), .main_types = types::floats | types::int32,
+     .signatures = {unary_signature}, .lower = unary<ScalarOp::neg>},
+    {FUSELET_OPERATION(NOT_EQUAL),
+     .main_types = types::floats | types::quant8 | types::int32 | types::bool8,
+     .signatures = {comparison_signature},
+     .lower =
+         [](const Operation& op) {
+           return compute(ScalarOp::bit_not, {binary<ScalarOp::equal>(op)});
+         }},
+    {FUSELET_OPERATION(POW), .main_types = types::floats, .signatures = {binary_signature},
+     .lower = binary<ScalarOp::pow>},
+    {FUSELET_OPERATION(PRELU), .main_types = types::floats | types::quant8,
+     .signatures = {{.inputs = {main_input, {"alpha", types::main}}, .outputs = {main_output}}},
+     .lower = [](const Operation& op) { return leaky_relu(op.real(0), op.real(1)); }},
+    {FUSELET_OPERATION(QUANTIZE), .main_types = types::floats,
+     .signatures = {{.inputs = {main_input}, .outputs = {{"output", types::quant8}}}},
+     .lower = [](const Operation& op) { return op.real(0); }},
+    {FUSELET_OPERATION(RELU), .main_types = types::floats | types::quant8,
+     .signatures = {clamp_signature}, .max_rank = 4,
+     .lower = [](const Operation& op) { return clamp(op.real(0), 0, infinity); }},
+    {FUSELET_OPERATION(RELU1), .main_types = types::floats | types::quant8,
+     .signatures = {clamp_signature}, .max_rank = 4,
+     .lower = [](const Operation& op) { return clamp(op.real(0), -1, 1); }},
+    {FUSELET_OPERATION(RELU6), .main_types = types::floats | types::quant8,
+     .signatures = {clamp_signature}, .max_rank = 4,
+     .lower = [](const Operation& op) { return clamp(op.real(0), 0, 6); }},
+    {FUSELET_OPERATION(RSQRT), .main_types = types::floats | types::quant8,
+     .signatures = {unary_signature},
+     .lower = [](const Operation& op) { return 1 / sqrt(op.real(0)); }},
+    {FUSELET_OPERATION(SELECT), .main_types = types::floats | types::quant8 | types::int32,
+     .signatures = {{.inputs = {{"condition", types::bool8}, {"choices", types::main, times(2)}},
+                     .outputs = {main_output}}},
+     .lower = chosen},
+    {FUSELET_OPERATION(SIN), .main_types = types::floats, .signatures = {unary_signature},
+     .lower = unary<ScalarOp::sin>},
+    {FUSELET_OPERATION(SQRT), .main_types = types::floats, .signatures = {unary_signature},
+     .lower = unary<ScalarOp::sqrt>},
+    {FUSELET_OPERATION(SUB), .main_types = types::floats | types::quant8 | types::int32,
+     .signatures = {fused_signature}, .max_rank = 4, .lower = fused<ScalarOp::sub>},
+    {FUSELET_OPERATION(TANH), .main_types = types::floats | types::quant8,
+     .signatures = {unary_signature}, .max_rank = 4, .lower = bounded<ScalarOp::tanh, 128, 128>},
+};
 
 }  // namespace
 

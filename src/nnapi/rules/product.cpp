@@ -1,6 +1,7 @@
 // Convolutions and matrix products.
 #include <cmath>
 
+#include "import/common/weights.h"
 #include "nnapi/rules/windows.h"
 #include "nnapi/table.h"
 #include "ops/product.h"
@@ -25,13 +26,11 @@ Value filters(const Operation& op, int axis, int rank) {
   return dequantize(stored, quantization);
 }
 
-/// Input 2. In integers, its unit is that of the products.
+/// Input 2 as real numbers. An integer bias has the scale of the input times that of the filter.
 Value bias_of(const Operation& op) {
   const Value bias = op.real(2, op.of_rank(2, 1));
   if (is_float(bias.dtype())) return bias;
-  Quantization units{op.input(1).quantization.scales};
-  for (float& scale : units.scales) scale *= op.input(0).quantization.scales[0];
-  units.zero_points.resize(units.scales.size());
+  const Quantization units = product_units(op, 0, 1);
   const std::vector<float>& declared = op.input(2).quantization.scales;
   require(declared.empty() || std::abs(declared[0] - units.scales[0]) <= 1e-3F * units.scales[0],
           "the bias is {}, but its scale must be the input's times the filter's", op.input(2));
@@ -106,17 +105,87 @@ Value batched_product(const Operation& op) {
   return emit(MatMul{op.flag(3)}, {x, op.real(1), {}, {}, {}});
 }
 
-constexpr auto product_table = std::to_array<Rule>({
-    {FUSELET_OPERATION(BATCH_MATMUL), "FHIS", "TT|b|b>T", 4, batched_product},
-    {FUSELET_OPERATION(CONV_2D), "FHUS", "Twci4|b|ii>T Twci7|b|ii>T", 4,
-     convolution<Grouping::none>},
-    {FUSELET_OPERATION(DEPTHWISE_CONV_2D), "FHUS", "Twci5|b|ii>T Twci8|b|ii>T", 4,
-     convolution<Grouping::depthwise>},
-    {FUSELET_OPERATION(FULLY_CONNECTED), "FHUS", "TTci>T", 4, dense},
-    {FUSELET_OPERATION(GROUPED_CONV_2D), "FHUS", "Twci5b>T Twci8b>T", 4,
-     convolution<Grouping::given>},
-    {FUSELET_OPERATION(TRANSPOSE_CONV_2D), "FHUS", "TwcIi4b>T Twci7b>T", 4, transposed_convolution},
-});
+constexpr Parameter filter_input{"filter", types::filter};
+constexpr Parameter bias_input{"bias", types::bias};
+constexpr Parameter dilation_inputs{"dilations", types::int32_scalar, times(2)};
+
+const Rule product_table[] = {
+    {FUSELET_OPERATION(BATCH_MATMUL),
+     .main_types = types::floats | types::quant8_signed | types::int32,
+     .signatures = {{.inputs = {{"matrices", types::main, times(2)}},
+                     .trailing_inputs = {{"transpose left", types::bool_scalar},
+                                         {"transpose right", types::bool_scalar}},
+                     .outputs = {main_output}}},
+     .max_rank = 4, .lower = batched_product},
+    {FUSELET_OPERATION(CONV_2D), .main_types = types::floats | types::quant8,
+     .signatures = {{.inputs = {main_input, filter_input, bias_input, padding_scheme_input,
+                                stride_inputs, activation_input},
+                     .trailing_inputs = {layout_input, dilation_inputs},
+                     .outputs = {main_output}},
+                    {.inputs = {main_input, filter_input, bias_input, explicit_padding_inputs,
+                                stride_inputs, activation_input},
+                     .trailing_inputs = {layout_input, dilation_inputs},
+                     .outputs = {main_output}}},
+     .max_rank = 4, .lower = convolution<Grouping::none>},
+    {FUSELET_OPERATION(DEPTHWISE_CONV_2D), .main_types = types::floats | types::quant8,
+     .signatures = {{.inputs = {main_input,
+                                filter_input,
+                                bias_input,
+                                padding_scheme_input,
+                                stride_inputs,
+                                {"depth multiplier", types::int32_scalar},
+                                activation_input},
+                     .trailing_inputs = {layout_input, dilation_inputs},
+                     .outputs = {main_output}},
+                    {.inputs = {main_input,
+                                filter_input,
+                                bias_input,
+                                explicit_padding_inputs,
+                                stride_inputs,
+                                {"depth multiplier", types::int32_scalar},
+                                activation_input},
+                     .trailing_inputs = {layout_input, dilation_inputs},
+                     .outputs = {main_output}}},
+     .max_rank = 4, .lower = convolution<Grouping::depthwise>},
+    {FUSELET_OPERATION(FULLY_CONNECTED), .main_types = types::floats | types::quant8,
+     .signatures = {{.inputs = {main_input, {"weights", types::main}, bias_input, activation_input},
+                     .outputs = {main_output}}},
+     .max_rank = 4, .lower = dense},
+    {FUSELET_OPERATION(GROUPED_CONV_2D), .main_types = types::floats | types::quant8,
+     .signatures = {{.inputs = {main_input,
+                                filter_input,
+                                bias_input,
+                                padding_scheme_input,
+                                stride_inputs,
+                                {"groups", types::int32_scalar},
+                                activation_input,
+                                layout_input},
+                     .outputs = {main_output}},
+                    {.inputs = {main_input,
+                                filter_input,
+                                bias_input,
+                                explicit_padding_inputs,
+                                stride_inputs,
+                                {"groups", types::int32_scalar},
+                                activation_input,
+                                layout_input},
+                     .outputs = {main_output}}},
+     .max_rank = 4, .lower = convolution<Grouping::given>},
+    {FUSELET_OPERATION(TRANSPOSE_CONV_2D), .main_types = types::floats | types::quant8,
+     .signatures = {{.inputs = {main_input,
+                                filter_input,
+                                bias_input,
+                                {"output shape", types::int32},
+                                padding_scheme_input,
+                                stride_inputs,
+                                activation_input,
+                                layout_input},
+                     .outputs = {main_output}},
+                    {.inputs = {main_input, filter_input, bias_input, explicit_padding_inputs,
+                                stride_inputs, activation_input, layout_input},
+                     .outputs = {main_output}}},
+     .max_rank = 4, .lower = transposed_convolution},
+};
 
 }  // namespace
 

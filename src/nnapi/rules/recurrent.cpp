@@ -1,239 +1,346 @@
 // Recurrent cells. Their state comes as inputs, and leaves as outputs.
-#include "ops/recurrent.h"
+#include "import/common/recurrent_cells.h"
 #include "nnapi/table.h"
 #include "ops/concat.h"
-#include "ops/product.h"
-#include "ops/quantized_lstm.h"
-#include "ops/reduce.h"
 #include "ops/view.h"
 
 namespace fuselet::nnapi {
 namespace {
 
-/// Where one direction finds its operands. 0 is for those that the operation does not have.
-struct Operands {
-  /// The first weights, which the others follow.
-  size_t weights = 1;
-  size_t state = 0;
-  /// An LSTM's two clips follow it.
+/// The positions of the inputs that TFLite has as options, or has elsewhere.
+struct OptionPositions {
+  /// An LSTM's cell clip and projection clip are the next two inputs.
   size_t activation = 0;
-  size_t time_major = 0;
-  size_t norms = 0;
-  size_t auxiliary = 0;
-  size_t auxiliary_weights = 0;
-  Direction direction = Direction::forward;
+  /// Absent from an operation that takes a single step.
+  std::optional<size_t> time_major{};
+  std::optional<size_t> norm_weights{};
 };
 
-// An LSTM's operands, from its first weights. Gates come in the order input, forget, cell, output,
-// and the cell gate has no peephole.
-constexpr size_t recurrent_weights = 4;
-constexpr size_t peepholes = 8;
-constexpr size_t biases = 11;
-constexpr size_t projection = 15;
+/// A recurrent cell may have these two beside the activations of `FuseCode`.
+constexpr int64_t tanh_activation = 4;
+constexpr int64_t sigmoid_activation = 6;
 
-size_t peephole_of(size_t gate) { return peepholes + std::min<size_t>(gate, 2); }
-
-/// These have a tanh and a sigmoid beside the fused ones.
 Activation activation_of(const Operation& op, size_t which) {
-  if (op[which].integer() == 4) return hyperbolic_tangent;
-  if (op[which].integer() == 6) return logistic;
+  if (op[which].integer() == tanh_activation) return hyperbolic_tangent;
+  if (op[which].integer() == sigmoid_activation) return logistic;
   return [&op, which](Value x) { return op.activate(x, which); };
 }
 
-/// Without weights of its own, an auxiliary input is the backward direction's only one.
-Value sequence_of(const Operation& op, const Operands& at, size_t any_gate) {
-  if (at.time_major == 0) return unsqueeze(op.real(0, op.of_rank(0, 2)), {0});
-  Value x = op.real(0, op.of_rank(0, 3));
-  if (at.auxiliary != 0 && op.has(at.auxiliary)) {
-    const Value auxiliary = op.real(at.auxiliary, op.of_rank(at.auxiliary, 3));
-    if (op.has(at.auxiliary_weights + any_gate)) {
-      x = concat({x, auxiliary}, -1);
-    } else if (at.direction == Direction::backward) {
-      x = auxiliary;
-    }
+/// Also checks the ranks of the sequences, which NNAPI fixes for each operation.
+CellOptions cell_options(const Operation& op, const CellPositions& at,
+                         const OptionPositions& options_at) {
+  op.require_rank(0, options_at.time_major ? 3 : 2);
+  if (at.auxiliary_input && op.has(*at.auxiliary_input)) op.require_rank(*at.auxiliary_input, 3);
+  return {.activation = activation_of(op, options_at.activation),
+          .time_major = options_at.time_major && op.flag(*options_at.time_major),
+          .norm_weights = options_at.norm_weights};
+}
+
+/// The hidden state, and an LSTM's cell state. NNAPI's inputs must have just their shapes.
+Values states_of(const Operation& op, const CellPositions& at, const Recurrence& last) {
+  Values states{last.hidden};
+  if (last.cell) states.push_back(last.cell);
+  for (size_t i = 0; i < states.size(); ++i) {
+    require(op[at.state + i].shape() == states[i].shape(), "the state {} must have the shape {}",
+            op[at.state + i], states[i].shape());
   }
-  return move_axis(x, op.flag(at.time_major) ? 0 : 1, 0);
+  return states;
 }
 
-Value input_weights(const Operation& op, const Operands& at, size_t gate) {
-  const Value own = op.optional_real(at.weights + gate);
-  const bool joins =
-      own && at.auxiliary != 0 && op.has(at.auxiliary) && op.has(at.auxiliary_weights + gate);
-  return joins ? concat({own, op.real(at.auxiliary_weights + gate)}, -1) : own;
+struct CellResults {
+  Value sequence;
+  Values states;
+};
+
+CellResults run_rnn(const Operation& op, const CellPositions& at,
+                    const OptionPositions& options_at) {
+  const Recurrence last = lower_rnn(op, at, cell_options(op, at, options_at));
+  return {last.sequence, states_of(op, at, last)};
 }
 
-/// The sequence in the input's layout, and then the state.
-Values results_of(const Operation& op, const Operands& at, const Recurrence& last) {
-  Values results{at.time_major == 0 ? squeeze(last.sequence, {0})
-                                    : move_axis(last.sequence, 0, op.flag(at.time_major) ? 0 : 1),
-                 last.hidden};
-  if (last.cell) results.push_back(last.cell);
-  return results;
-}
-
-Values run_rnn(const Operation& op, const Operands& at) {
-  const RnnCell cell{{input_weights(op, at, 0), op.real(at.weights + 1), op.real(at.weights + 2)},
-                     activation_of(op, at.activation)};
-  return results_of(op, at, recur(cell, {sequence_of(op, at, 0), op.real(at.state)}, at.direction));
-}
-
-Values run_lstm(const Operation& op, const Operands& at) {
-  const auto real = [&](size_t offset) { return op.optional_real(at.weights + offset); };
-  const auto gate = [&](size_t i) {
-    require(i == 0 || op.has(at.weights + i), "only the input gate can be omitted");
-    return Gate{input_weights(op, at, i), real(recurrent_weights + i), real(biases + i),
-                i == 2 ? Value{} : real(peephole_of(i)), op.optional_real(at.norms + i)};
+CellResults run_lstm(const Operation& op, const CellPositions& at,
+                     const OptionPositions& options_at) {
+  const auto clip = [&](size_t which) {
+    const double bound = op[which].real();
+    require(bound >= 0, "the clip {} is negative", bound);
+    return bound;
   };
-  const auto bound = [&](size_t which) {
-    const double clip = op[which].real();
-    require(clip >= 0, "the clip {} is negative", clip);
-    return clip > 0 ? clip : infinity;
-  };
-  const Activation activation = activation_of(op, at.activation);
-  const LstmCell cell{gate(0),
-                      gate(1),
-                      gate(2),
-                      gate(3),
-                      logistic,
-                      activation,
-                      activation,
-                      bound(at.activation + 1),
-                      real(projection),
-                      real(projection + 1),
-                      bound(at.activation + 2)};
-  const Recurrence input{sequence_of(op, at, 1), op.real(at.state), op.real(at.state + 1)};
-  return results_of(op, at, recur(cell, input, at.direction));
+  CellOptions options = cell_options(op, at, options_at);
+  options.cell_clip = clip(options_at.activation + 1);
+  options.projection_clip = clip(options_at.activation + 2);
+  const Recurrence last = lower_lstm(op, at, options);
+  return {last.sequence, states_of(op, at, last)};
 }
 
+/// The first output is a scratch buffer with room for each gate, and is left at 0.
 Values one_lstm_step(const Operation& op) {
-  const Values last = run_lstm(op, {.state = 18, .activation = 20, .norms = 23});
-  const Shape scratch{last[2].extent(0), last[2].extent(1) * (op.has(1) ? 4 : 3)};
-  return {broadcast_to(op.zero(), scratch), last[1], last[2], last[0]};
+  const auto [output, states] =
+      run_lstm(op, cell_positions::lstm, {.activation = 20, .norm_weights = 23});
+  const int gates = op.has(cell_positions::lstm.weights) ? 4 : 3;
+  const Extents scratch{states[1].extent(0), states[1].extent(1) * gates};
+  return {broadcast_to(op.zero(), scratch), states[0], states[1], output};
 }
 
-Values one_rnn_step(const Operation& op) { return run_rnn(op, {.state = 4, .activation = 5}); }
+Values one_rnn_step(const Operation& op) {
+  const auto [output, states] = run_rnn(op, cell_positions::rnn, {.activation = 5});
+  return {output, states[0]};
+}
 
-/// The states are outputs only where the operation has room for them.
+/// The states are outputs only if the operation has more outputs than sequences.
 Values with_optional_states(const Operation& op, Values sequences, const Values& states) {
   if (op.output_count() > sequences.size())
     sequences.insert(sequences.end(), states.begin(), states.end());
   return sequences;
 }
 
-Values one_way(const Operation& op, const Values& last) {
-  return with_optional_states(op, {last[0]}, {last.begin() + 1, last.end()});
+Values sequence_lstm(const Operation& op) {
+  const auto [sequence, states] =
+      run_lstm(op, cell_positions::lstm, {.activation = 20, .time_major = 23, .norm_weights = 24});
+  return with_optional_states(op, {sequence}, states);
 }
 
-Values both_ways(const Operation& op, const Values& forward, const Values& backward, bool merges) {
-  Values states(forward.begin() + 1, forward.end());
-  states.insert(states.end(), backward.begin() + 1, backward.end());
-  const Values sequences{forward[0], backward[0]};
+Values sequence_rnn(const Operation& op) {
+  const auto [sequence, states] =
+      run_rnn(op, cell_positions::rnn, {.activation = 5, .time_major = 6});
+  return with_optional_states(op, {sequence}, states);
+}
+
+Values both_ways(const Operation& op, const CellResults& forward, const CellResults& backward,
+                 bool merges) {
+  Values states = forward.states;
+  states.insert(states.end(), backward.states.begin(), backward.states.end());
+  const Values sequences{forward.sequence, backward.sequence};
   return with_optional_states(op, merges ? Values{concat(sequences, -1)} : sequences, states);
 }
 
 Values bidirectional_lstm(const Operation& op) {
-  const Values forward = run_lstm(op, {1, 35, 48, 52, 53, 39, 40});
-  return both_ways(op, forward, run_lstm(op, {18, 37, 48, 52, 57, 39, 44, Direction::backward}),
-                   op.flag(51));
+  constexpr size_t merge_outputs = 51;
+  const CellResults forward = run_lstm(op, cell_positions::forward_lstm,
+                                       {.activation = 48, .time_major = 52, .norm_weights = 53});
+  const CellResults backward = run_lstm(op, cell_positions::backward_lstm,
+                                        {.activation = 48, .time_major = 52, .norm_weights = 57});
+  return both_ways(op, forward, backward, op.flag(merge_outputs));
 }
 
 Values bidirectional_rnn(const Operation& op) {
-  const Values forward = run_rnn(op, {1, 4, 12, 13, 0, 9, 10});
-  return both_ways(op, forward, run_rnn(op, {5, 8, 12, 13, 0, 9, 11, Direction::backward}),
-                   op.flag(14));
+  constexpr size_t merge_outputs = 14;
+  constexpr OptionPositions options_at{.activation = 12, .time_major = 13};
+  const CellResults forward = run_rnn(op, cell_positions::forward_rnn, options_at);
+  const CellResults backward = run_rnn(op, cell_positions::backward_rnn, options_at);
+  return both_ways(op, forward, backward, op.flag(merge_outputs));
 }
 
-/// The state holds each filter's latest features, and an empty place for the next.
+/// The state holds each filter's latest features, and then an empty place for the next.
 Values svdf(const Operation& op) {
-  const int64_t batch = op.of_rank(0, 2).extent(0);
-  const int64_t filters = op.of_rank(2, 2).extent(0);
-  const int64_t memory = op[2].extent(1);
-  const int64_t rank = op[5].integer();
-  require(rank > 0 && filters % rank == 0 && memory > 0,
-          "the time weights {} do not form units of rank {}", op[2], rank);
-  const Value features = reshape(fully_connected(op.real(0), op.real(1), {}), {batch, filters, 1});
-  const Value past = reshape(op.real(4), {batch, filters, memory});
-  const Value window = concat({slice(past, 2, 0, memory - 1), features}, 2);
-  Value y =
-      reduce(Reduction::sum, reshape(window * op.real(2), {batch, filters / rank, rank * memory}),
-             {2}, false);
-  if (op.has(3)) y = y + reshape(op.real(3), {filters / rank});
-  return {reshape(pad(window, {0, 0, -1}, {0, 0, 1}), {batch, filters * memory}),
-          activation_of(op, 6)(y)};
-}
-
-QuantizedOperand quantized_operand(const Operation& op, size_t which) {
-  if (!op.has(which)) return {};
-  const Quantization& quantization = op.input(which).quantization;
-  return {op[which], quantization.scales[0], quantization.zero_points[0]};
+  constexpr size_t time_weights = 2;
+  constexpr size_t rank = 5;
+  constexpr size_t activation = 6;
+  op.require_rank(0, 2);
+  op.require_rank(time_weights, 2);
+  const auto [output, features] = lower_svdf(op, op[rank].integer(), /*oldest=*/0,
+                                             {.activation = activation_of(op, activation)});
+  const Value shifted = pad(features, {0, 0, -1}, {0, 0, 1});
+  return {reshape(shifted, {features.extent(0), features.extent(1) * features.extent(2)}), output};
 }
 
 Values integer_lstm(const Operation& op) {
-  const auto operand = [&](size_t offset) { return quantized_operand(op, 1 + offset); };
-  const auto optional = [&](size_t which) { return op.has(which) ? op[which] : Value{}; };
+  constexpr size_t norm_weights = 20;
+  constexpr size_t cell_clip = 24;
+  constexpr size_t projection_clip = 25;
+  constexpr size_t gate_scales = 26;
+  constexpr size_t hidden_zero_point = 30;
+  constexpr size_t hidden_scale = 31;
   const auto number = [&](size_t which) {
     return op.has(which) ? static_cast<float>(op[which].real()) : 0;
   };
-  QuantizedLstmWeights weights{.hidden = {{}, number(31), static_cast<int32_t>(op[30].integer())},
-                               .projection = operand(projection),
-                               .projection_bias = optional(2 + projection),
-                               .cell_clip = number(24),
-                               .projection_clip = number(25)};
-  for (size_t i = 0; i < weights.gates.size(); ++i) {
-    weights.gates[i] = {operand(i),
-                        operand(recurrent_weights + i),
-                        i == 2 ? QuantizedOperand{} : operand(peephole_of(i)),
-                        quantized_operand(op, 20 + i),
-                        optional(1 + biases + i),
-                        number(26 + i)};
-  }
-  QuantizedOperand x = quantized_operand(op, 0);
-  x.stored = unsqueeze(op.of_rank(0, 2), {0});
-  const Values last =
-      quantized_lstm(x, quantized_operand(op, 18), quantized_operand(op, 19), weights);
-  return {last[1], last[2], last[1]};
+  op.require_rank(0, 2);
+  LstmScales scales{
+      .hidden = {.scale = number(hidden_scale),
+                 .zero_point = static_cast<int32_t>(op[hidden_zero_point].integer())}};
+  for (size_t gate = 0; gate < scales.gate_sums.size(); ++gate)
+    scales.gate_sums[gate] = number(gate_scales + gate);
+  const CellOptions options{.cell_clip = number(cell_clip),
+                            .projection_clip = number(projection_clip),
+                            .norm_weights = norm_weights};
+  const Values states = states_of(op, cell_positions::lstm,
+                                  lower_integer_lstm(op, cell_positions::lstm, options, scales));
+  return {states[0], states[1], states[0]};
 }
 
+/// NNAPI lists the weights gate by gate, and the cell takes them as one matrix.
 Values basic_integer_lstm(const Operation& op) {
+  constexpr size_t input_weights = 1;
+  constexpr size_t recurrent_weights = 5;
+  constexpr size_t biases = 9;
+  constexpr size_t cell = 13;
+  constexpr size_t last_output = 14;
   const Quantization bytes{{1.0F / 128}, {128}};
   const Quantization cells{{0x1p-11F}, {0}};
-  require(op.input(0).quantization == bytes && op.input(14).quantization == bytes &&
-              op.output(1).quantization == bytes && op.input(13).quantization == cells &&
+  require(op.input(0).quantization == bytes && op.input(last_output).quantization == bytes &&
+              op.output(1).quantization == bytes && op.input(cell).quantization == cells &&
               op.output(0).quantization == cells,
           "the input and outputs must span -1 to 1, and the cell states -16 to 16");
-  Values rows;
-  Values sums_at_rest;
+  Values matrices;
+  Values gate_biases;
+  // The matrix has the cell gate before the forget gate.
   for (const size_t gate : {0, 2, 1, 3}) {
-    for (const size_t which : {1 + gate, 5 + gate})
-      require(op.input(which).quantization == op.input(1).quantization,
+    for (const size_t which : {input_weights + gate, recurrent_weights + gate})
+      require(op.input(which).quantization == op.input(input_weights).quantization,
               "all weights must be quantised alike");
-    rows.push_back(concat({op[5 + gate], op[1 + gate]}, -1));
-    sums_at_rest.push_back(op[9 + gate]);
+    matrices.push_back(concat({op[recurrent_weights + gate], op[input_weights + gate]}, -1));
+    gate_biases.push_back(op[biases + gate]);
   }
-  const Value x = concat({op[0], op[14]}, -1);
-  const QuantizedOperand weights = quantized_operand(op, 1);
-  const Value sums = emit(MatMul{.transposed_weights = true},
-                          {x, concat(rows, 0), concat(sums_at_rest, 0), scalar_like(x, 128),
-                           scalar_like(x, weights.zero_point)});
-  const Values next = op.graph().add(QuantizedBasicLstm{weights.scale / 128.0}, {sums, op[13]});
+  QuantizedOperand weights = quantized_operand(op, input_weights);
+  weights.stored = concat(matrices, 0);
+  const Values next =
+      lower_basic_integer_lstm(concat({op[0], op[last_output]}, -1), weights,
+                               concat(gate_biases, 0), weights.scale / 128.0, op[cell]);
   return {next[1], next[0]};
 }
 
-constexpr auto recurrent_table = std::to_array<Rule>({
-    {FUSELET_OPERATION(BIDIRECTIONAL_SEQUENCE_LSTM), "FH", "T48irrbbT8>T|T|TTT|T", 3,
-     bidirectional_lstm, true},
-    {FUSELET_OPERATION(BIDIRECTIONAL_SEQUENCE_RNN), "FH", "T12ibb>T|T|T|T", 3, bidirectional_rnn,
-     true},
-    {FUSELET_OPERATION(LSTM), "FH", "T20irr|T4>T4", 2, one_lstm_step, true},
-    {FUSELET_OPERATION(QUANTIZED_16BIT_LSTM), "U", "T9I4WT>WT", 2, basic_integer_lstm},
-    {FUSELET_OPERATION(QUANTIZED_LSTM), "S", "TY8W3I4YITW5f6if>TWT", 2, integer_lstm, true},
-    {FUSELET_OPERATION(RNN), "FH", "T5i>TT", 2, one_rnn_step},
-    {FUSELET_OPERATION(SVDF), "FH", "T5ii>TT", 2, svdf, true},
-    {FUSELET_OPERATION(UNIDIRECTIONAL_SEQUENCE_LSTM), "FH", "T20irrbT4>T|TT", 3,
-     [](const Operation& op) { return one_way(op, run_lstm(op, {1, 18, 20, 23, 24})); }, true},
-    {FUSELET_OPERATION(UNIDIRECTIONAL_SEQUENCE_RNN), "FH", "T5ii>T|T", 3,
-     [](const Operation& op) { return one_way(op, run_rnn(op, {1, 4, 5, 6})); }},
-});
+const Parameters bidirectional_lstm_inputs = {
+    main_input,
+    {"forward weights and biases", types::main, times(17)},
+    {"backward weights and biases", types::main, times(17)},
+    {"forward states", types::main, times(2)},
+    {"backward states", types::main, times(2)},
+    {"auxiliary input", types::main},
+    {"forward auxiliary weights", types::main, times(4)},
+    {"backward auxiliary weights", types::main, times(4)},
+    activation_input,
+    {"cell clip", types::float_scalar},
+    {"projection clip", types::float_scalar},
+    {"merge outputs", types::bool_scalar},
+    {"time major", types::bool_scalar},
+    {"forward layer norm weights", types::main, times(4)},
+    {"backward layer norm weights", types::main, times(4)}};
+
+const Parameters bidirectional_rnn_inputs = {main_input,
+                                             {"forward weights and bias", types::main, times(3)},
+                                             {"forward state", types::main},
+                                             {"backward weights and bias", types::main, times(3)},
+                                             {"backward state", types::main},
+                                             {"auxiliary input", types::main},
+                                             {"forward auxiliary weights", types::main},
+                                             {"backward auxiliary weights", types::main},
+                                             activation_input,
+                                             {"time major", types::bool_scalar},
+                                             {"merge outputs", types::bool_scalar}};
+
+const Rule recurrent_table[] = {
+    {FUSELET_OPERATION(BIDIRECTIONAL_SEQUENCE_LSTM), .main_types = types::floats,
+     .signatures = {{.inputs = bidirectional_lstm_inputs,
+                     .outputs = {{"merged output", types::main}},
+                     .trailing_outputs = {{"states", types::main, times(4)}}},
+                    {.inputs = bidirectional_lstm_inputs,
+                     .outputs = {{"output of each direction", types::main, times(2)}},
+                     .trailing_outputs = {{"states", types::main, times(4)}}}},
+     .max_rank = 3, .lower = bidirectional_lstm, .has_optional_inputs = true},
+    {FUSELET_OPERATION(BIDIRECTIONAL_SEQUENCE_RNN), .main_types = types::floats,
+     .signatures = {{.inputs = bidirectional_rnn_inputs,
+                     .outputs = {{"merged output", types::main}},
+                     .trailing_outputs = {{"states", types::main, times(2)}}},
+                    {.inputs = bidirectional_rnn_inputs,
+                     .outputs = {{"output of each direction", types::main, times(2)}},
+                     .trailing_outputs = {{"states", types::main, times(2)}}}},
+     .max_rank = 3, .lower = bidirectional_rnn, .has_optional_inputs = true},
+    {FUSELET_OPERATION(LSTM), .main_types = types::floats,
+     .signatures = {{.inputs = {main_input,
+                                {"input weights", types::main, times(4)},
+                                {"recurrent weights", types::main, times(4)},
+                                {"peephole weights", types::main, times(3)},
+                                {"gate biases", types::main, times(4)},
+                                {"projection weights", types::main},
+                                {"projection bias", types::main},
+                                {"hidden state", types::main},
+                                {"cell state", types::main},
+                                activation_input,
+                                {"cell clip", types::float_scalar},
+                                {"projection clip", types::float_scalar}},
+                     .trailing_inputs = {{"layer norm weights", types::main, times(4)}},
+                     .outputs = {{"scratch", types::main},
+                                 {"hidden state", types::main},
+                                 {"cell state", types::main},
+                                 main_output}}},
+     .max_rank = 2, .lower = one_lstm_step, .has_optional_inputs = true},
+    {FUSELET_OPERATION(QUANTIZED_16BIT_LSTM), .main_types = types::quant8_unsigned,
+     .signatures = {{.inputs = {main_input,
+                                {"input weights", types::main, times(4)},
+                                {"recurrent weights", types::main, times(4)},
+                                {"gate biases", types::int32, times(4)},
+                                {"cell state", types::quant16_symmetric},
+                                {"last output", types::main}},
+                     .outputs = {{"cell state", types::quant16_symmetric}, main_output}}},
+     .max_rank = 2, .lower = basic_integer_lstm},
+    {FUSELET_OPERATION(QUANTIZED_LSTM), .main_types = types::quant8_signed,
+     .signatures = {{.inputs = {main_input,
+                                {"input weights", types::quant8_symmetric, times(4)},
+                                {"recurrent weights", types::quant8_symmetric, times(4)},
+                                {"peephole weights", types::quant16_symmetric, times(3)},
+                                {"gate biases", types::int32, times(4)},
+                                {"projection weights", types::quant8_symmetric},
+                                {"projection bias", types::int32},
+                                {"hidden state", types::main},
+                                {"cell state", types::quant16_symmetric},
+                                {"layer norm weights", types::quant16_symmetric, times(4)},
+                                {"cell clip", types::float32_scalar},
+                                {"projection clip", types::float32_scalar},
+                                {"gate scales", types::float32_scalar, times(4)},
+                                {"hidden zero point", types::int32_scalar},
+                                {"hidden scale", types::float32_scalar}},
+                     .outputs = {{"hidden state", types::main},
+                                 {"cell state", types::quant16_symmetric},
+                                 main_output}}},
+     .max_rank = 2, .lower = integer_lstm, .has_optional_inputs = true},
+    {FUSELET_OPERATION(RNN), .main_types = types::floats,
+     .signatures = {{.inputs = {main_input,
+                                {"input weights", types::main},
+                                {"recurrent weights", types::main},
+                                {"bias", types::main},
+                                {"hidden state", types::main},
+                                activation_input},
+                     .outputs = {{"hidden state", types::main}, main_output}}},
+     .max_rank = 2, .lower = one_rnn_step},
+    {FUSELET_OPERATION(SVDF), .main_types = types::floats,
+     .signatures = {{.inputs = {main_input,
+                                {"feature weights", types::main},
+                                {"time weights", types::main},
+                                {"bias", types::main},
+                                {"state", types::main},
+                                {"rank", types::int32_scalar},
+                                activation_input},
+                     .outputs = {{"state", types::main}, main_output}}},
+     .max_rank = 2, .lower = svdf, .has_optional_inputs = true},
+    {FUSELET_OPERATION(UNIDIRECTIONAL_SEQUENCE_LSTM), .main_types = types::floats,
+     .signatures = {{.inputs = {main_input,
+                                {"input weights", types::main, times(4)},
+                                {"recurrent weights", types::main, times(4)},
+                                {"peephole weights", types::main, times(3)},
+                                {"gate biases", types::main, times(4)},
+                                {"projection weights", types::main},
+                                {"projection bias", types::main},
+                                {"hidden state", types::main},
+                                {"cell state", types::main},
+                                activation_input,
+                                {"cell clip", types::float_scalar},
+                                {"projection clip", types::float_scalar},
+                                {"time major", types::bool_scalar},
+                                {"layer norm weights", types::main, times(4)}},
+                     .outputs = {main_output},
+                     .trailing_outputs = {{"states", types::main, times(2)}}}},
+     .max_rank = 3, .lower = sequence_lstm, .has_optional_inputs = true},
+    {FUSELET_OPERATION(UNIDIRECTIONAL_SEQUENCE_RNN), .main_types = types::floats,
+     .signatures = {{.inputs = {main_input,
+                                {"input weights", types::main},
+                                {"recurrent weights", types::main},
+                                {"bias", types::main},
+                                {"hidden state", types::main},
+                                activation_input,
+                                {"time major", types::int32_scalar}},
+                     .outputs = {main_output},
+                     .trailing_outputs = {{"hidden state", types::main}}}},
+     .max_rank = 3, .lower = sequence_rnn},
+};
 
 }  // namespace
 

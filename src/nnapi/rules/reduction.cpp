@@ -16,7 +16,7 @@ template <Reduction kind>
 Value reduced(const Operation& op) {
   // Quantisation keeps the order of numbers.
   const bool orders = kind == Reduction::max || kind == Reduction::min;
-  return reduce(kind, orders && op.input(0).is_quantized() ? op[0] : op.real(0), op[1].ints(),
+  return reduce(kind, orders && is_quantized(op.input(0)) ? op[0] : op.real(0), op[1].ints(),
                 op[2].integer() > 0);
 }
 
@@ -62,25 +62,76 @@ Value local_response(const Operation& op) {
                    -1, axis);
 }
 
-constexpr auto reduction_table = std::to_array<Rule>({
-    {FUSELET_OPERATION(ARGMAX), "FHIUS", "Ti>I", 0, position<Reduction::max>},
-    {FUSELET_OPERATION(ARGMIN), "FHIUS", "Ti>I", 0, position<Reduction::min>},
-    {FUSELET_OPERATION(L2_NORMALIZATION), "FHUS", "T|i>T", 4, unit_length},
-    {FUSELET_OPERATION(LOCAL_RESPONSE_NORMALIZATION), "FH", "Tirrr|i>T", 4, local_response},
-    {FUSELET_OPERATION(LOG_SOFTMAX), "FH", "Tri>T", 0,
-     [](const Operation& op) { return log_softmax(op.real(0) * beta_of(op), op[2].integer()); }},
-    {FUSELET_OPERATION(MEAN), "FHUS", "TIi>=", 4, reduced<Reduction::mean>},
-    {FUSELET_OPERATION(RANDOM_MULTINOMIAL), "FH", "TiI>I", 2,
-     [](const Operation& op) { return emit(Multinomial{op[1].integer()}, {op[0], op[2]}); }},
-    {FUSELET_OPERATION(REDUCE_ALL), "B", "TIb>T", 4, reduced<Reduction::min>},
-    {FUSELET_OPERATION(REDUCE_ANY), "B", "TIb>T", 4, reduced<Reduction::max>},
-    {FUSELET_OPERATION(REDUCE_MAX), "FHUS", "TIb>=", 4, reduced<Reduction::max>},
-    {FUSELET_OPERATION(REDUCE_MIN), "FHUS", "TIb>=", 4, reduced<Reduction::min>},
-    {FUSELET_OPERATION(REDUCE_PROD), "FH", "TIb>T", 4, reduced<Reduction::product>},
-    {FUSELET_OPERATION(REDUCE_SUM), "FH", "TIb>T", 4, reduced<Reduction::sum>},
-    {FUSELET_OPERATION(SOFTMAX), "FHUS", "Tr|i>T", 4, probabilities},
-    {FUSELET_OPERATION(TOPK_V2), "FHIUS", "Ti>=I", 0, greatest},
-});
+const Signature position_signature{.inputs = {main_input, axis_input},
+                                   .outputs = {{"positions", types::int32}}};
+const Signature reduce_signature{
+    .inputs = {main_input, {"axes", types::int32}, {"keep dimensions", types::bool_scalar}},
+    .outputs = {main_output}};
+const Signature extremum_signature{
+    .inputs = {main_input, {"axes", types::int32}, {"keep dimensions", types::bool_scalar}},
+    .outputs = {same_scale_output}};
+
+const Rule reduction_table[] = {
+    {FUSELET_OPERATION(ARGMAX), .main_types = types::floats | types::quant8 | types::int32,
+     .signatures = {position_signature}, .lower = position<Reduction::max>},
+    {FUSELET_OPERATION(ARGMIN), .main_types = types::floats | types::quant8 | types::int32,
+     .signatures = {position_signature}, .lower = position<Reduction::min>},
+    {FUSELET_OPERATION(L2_NORMALIZATION), .main_types = types::floats | types::quant8,
+     .signatures = {{.inputs = {main_input},
+                     .trailing_inputs = {axis_input},
+                     .outputs = {main_output}}},
+     .max_rank = 4, .lower = unit_length},
+    {FUSELET_OPERATION(LOCAL_RESPONSE_NORMALIZATION), .main_types = types::floats,
+     .signatures = {{.inputs = {main_input,
+                                {"radius", types::int32_scalar},
+                                {"bias", types::float_scalar},
+                                {"alpha", types::float_scalar},
+                                {"beta", types::float_scalar}},
+                     .trailing_inputs = {axis_input},
+                     .outputs = {main_output}}},
+     .max_rank = 4, .lower = local_response},
+    {FUSELET_OPERATION(LOG_SOFTMAX), .main_types = types::floats,
+     .signatures = {{.inputs = {main_input, {"beta", types::float_scalar}, axis_input},
+                     .outputs = {main_output}}},
+     .lower =
+         [](const Operation& op) {
+           return log_softmax(op.real(0) * beta_of(op), op[2].integer());
+         }},
+    {FUSELET_OPERATION(MEAN), .main_types = types::floats | types::quant8,
+     .signatures =
+         {{.inputs = {main_input, {"axes", types::int32}, {"keep dimensions", types::int32_scalar}},
+           .outputs = {same_scale_output}}},
+     .max_rank = 4, .lower = reduced<Reduction::mean>},
+    {FUSELET_OPERATION(RANDOM_MULTINOMIAL), .main_types = types::floats,
+     .signatures = {{.inputs = {{"logits", types::main},
+                                {"sample count", types::int32_scalar},
+                                {"seeds", types::int32}},
+                     .outputs = {{"samples", types::int32}}}},
+     .max_rank = 2,
+     .lower =
+         [](const Operation& op) { return emit(Multinomial{op[1].integer()}, {op[0], op[2]}); }},
+    {FUSELET_OPERATION(REDUCE_ALL), .main_types = types::bool8, .signatures = {reduce_signature},
+     .max_rank = 4, .lower = reduced<Reduction::min>},
+    {FUSELET_OPERATION(REDUCE_ANY), .main_types = types::bool8, .signatures = {reduce_signature},
+     .max_rank = 4, .lower = reduced<Reduction::max>},
+    {FUSELET_OPERATION(REDUCE_MAX), .main_types = types::floats | types::quant8,
+     .signatures = {extremum_signature}, .max_rank = 4, .lower = reduced<Reduction::max>},
+    {FUSELET_OPERATION(REDUCE_MIN), .main_types = types::floats | types::quant8,
+     .signatures = {extremum_signature}, .max_rank = 4, .lower = reduced<Reduction::min>},
+    {FUSELET_OPERATION(REDUCE_PROD), .main_types = types::floats, .signatures = {reduce_signature},
+     .max_rank = 4, .lower = reduced<Reduction::product>},
+    {FUSELET_OPERATION(REDUCE_SUM), .main_types = types::floats, .signatures = {reduce_signature},
+     .max_rank = 4, .lower = reduced<Reduction::sum>},
+    {FUSELET_OPERATION(SOFTMAX), .main_types = types::floats | types::quant8,
+     .signatures = {{.inputs = {main_input, {"beta", types::float_scalar}},
+                     .trailing_inputs = {axis_input},
+                     .outputs = {main_output}}},
+     .max_rank = 4, .lower = probabilities},
+    {FUSELET_OPERATION(TOPK_V2), .main_types = types::floats | types::quant8 | types::int32,
+     .signatures = {{.inputs = {main_input, {"k", types::int32_scalar}},
+                     .outputs = {{"values", types::main_same_scale}, {"positions", types::int32}}}},
+     .lower = greatest},
+};
 
 }  // namespace
 

@@ -2,12 +2,19 @@
 #pragma once
 
 #include "nnapi/operation.h"
+#include "nnapi/signature.h"
 #include "ops/window.h"
 
 namespace fuselet::nnapi {
 
-/// A run of integers from input `first`: a padding scheme, or the padding on the left, right, top
-/// and bottom; the strides across and down; and then `more` of the operation's own.
+inline constexpr Parameter padding_scheme_input{"padding scheme", types::int32_scalar};
+/// In the order left, right, top, bottom.
+inline constexpr Parameter explicit_padding_inputs{"padding", types::int32_scalar, times(4)};
+/// Along the width, and then along the height.
+inline constexpr Parameter stride_inputs{"strides", types::int32_scalar, times(2)};
+
+/// Reads the consecutive INT32 scalars from input `first` on: a padding scheme or explicit padding,
+/// the strides, and then `more` that are the operation's own.
 class WindowOperands {
  public:
   WindowOperands(const Operation& op, size_t first, size_t more)

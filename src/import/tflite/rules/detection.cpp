@@ -28,7 +28,7 @@ Values post_process(const Operation& op) {
     detect.boxes_per_class = boxes_per_class;
     require(detect.boxes_per_class > 0, "detections_per_class must be positive");
   }
-  const TensorType& stored = op.declared().input(1);
+  const TensorType& stored = op.input(1);
   const bool reads_bytes = is_8_bit(stored.dtype) && stored.quantization.scales.size() == 1;
   if (reads_bytes) {
     detect.scores.scale = stored.quantization.scales[0];

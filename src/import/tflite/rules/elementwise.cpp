@@ -67,7 +67,7 @@ Value select_rows(const Operation& op) {
 /// The input of QUANTIZE and DEQUANTIZE, which unlike others may be quantised in 32 bits.
 Value as_float(const Operation& op) {
   return is_float(op[0].dtype()) ? cast(op[0], DataType::float32)
-                                 : dequantize(op[0], op.declared().input(0).quantization);
+                                 : dequantize(op[0], op.input(0).quantization);
 }
 
 /// Rounds to a grid over the range, which is moved so that 0 lies on the grid.
@@ -92,7 +92,7 @@ constexpr Rule elementwise_table[] = {
     {"ADD_N", add_n},
     {"ATAN2", binary<ScalarOp::atan2>},
     {"BITWISE_XOR", binary<ScalarOp::bit_xor>},
-    {"CAST", [](const Operation& op) { return cast(op[0], op.declared().output().dtype); }},
+    {"CAST", [](const Operation& op) { return cast(op[0], op.output().dtype); }},
     {"CEIL", unary<ScalarOp::ceil>},
     {"COS", unary<ScalarOp::cos>},
     // A sparse constant is dense by the time that an operator sees it.

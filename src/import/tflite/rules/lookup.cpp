@@ -1,7 +1,7 @@
 // Operators that look their input up in a table.
 #include <algorithm>
 
-#include "import/tflite/rules/weights.h"
+#include "import/common/weights.h"
 #include "import/tflite/table.h"
 #include "ops/elementwise.h"
 #include "ops/hashing.h"
@@ -16,7 +16,7 @@ namespace {
 /// Only the rows that are looked up are dequantised.
 Value embedding(const Operation& op) {
   const Value ids = op[0];
-  if (op[1].dtype() == op.declared().output().dtype) return rows_of(op[1], ids);
+  if (op[1].dtype() == op.output().dtype) return rows_of(op[1], ids);
   Weights table = Weights::of(op, 1);
   const Value stored = rows_of(table.stored, ids);
   auto& [scales, zero_points, axis] = table.quantization;

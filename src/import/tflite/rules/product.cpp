@@ -1,7 +1,7 @@
 // Convolutions and matrix products.
 #include <algorithm>
 
-#include "import/tflite/rules/weights.h"
+#include "import/common/weights.h"
 #include "import/tflite/rules/windows.h"
 #include "import/tflite/table.h"
 #include "ops/view.h"
@@ -62,8 +62,7 @@ Weights unshuffled(const Operation& op) {
           "the shuffled weights {} do not fill tiles of 4 by 16", stored);
   const Value tiles =
       reinterpret(stored, {DataType::int8, {stored.extent(0) / 4, stored.extent(1) / 16, 4, 16}});
-  Weights weights{reshape(move_axis(tiles, 2, 1), stored.shape()),
-                  op.declared().input(1).quantization};
+  Weights weights{reshape(move_axis(tiles, 2, 1), stored.shape()), op.input(1).quantization};
   for (int32_t& zero_point : weights.quantization.zero_points) zero_point -= 128;
   return weights;
 }

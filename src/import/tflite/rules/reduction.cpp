@@ -48,7 +48,7 @@ Value local_response_normalization(const Operation& op) {
 template <Reduction kind>
 Value position(const Operation& op) {
   const int64_t axis = op[1].integer();
-  return cast(squeeze(position_of(kind, op[0], axis, false), {axis}), op.declared().output().dtype);
+  return cast(squeeze(position_of(kind, op[0], axis, false), {axis}), op.output().dtype);
 }
 
 constexpr Rule reduction_table[] = {

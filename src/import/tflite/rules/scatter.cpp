@@ -33,8 +33,8 @@ Values id_range(const Operation& op) {
 }
 
 Value segment_sum(const Operation& op) {
-  const int64_t least = op[op.input_count() - 2].integer();
-  const int64_t greatest = op[op.input_count() - 1].integer();
+  const int64_t least = op.prelude_result(0).integer();
+  const int64_t greatest = op.prelude_result(1).integer();
   require(least >= 0, "the segment id {} is negative", least);
   return reduce_segments(Reduction::sum, op.real(0), op[1],
                          op[1].size() == 0 ? 0 : checked_add(greatest, 1));

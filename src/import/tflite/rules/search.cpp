@@ -10,7 +10,7 @@ namespace fuselet::tflite {
 namespace {
 
 Values top_k(const Operation& op) {
-  return op.graph().add(TopK{op[1].integer(), true, op.declared().output(1).dtype}, {op[0]});
+  return op.graph().add(TopK{op[1].integer(), true, op.output(1).dtype}, {op[0]});
 }
 
 Value cumulative_sum(const Operation& op) {
@@ -21,9 +21,8 @@ Value cumulative_sum(const Operation& op) {
 }
 
 Value where(const Operation& op) {
-  const size_t first = op.input_count() - FindTrue::output_count;
-  const Value positions = slice(op[first + 1], 0, 0, op[first].element());
-  return cast(unravel(positions, op[0].shape()), op.declared().output().dtype);
+  const Value positions = slice(op.prelude_result(1), 0, 0, op.prelude_result(0).element());
+  return cast(unravel(positions, op[0].shape()), op.output().dtype);
 }
 
 Values find_distinct(const Operation& op) {
@@ -32,9 +31,8 @@ Values find_distinct(const Operation& op) {
 }
 
 Values unique(const Operation& op) {
-  const size_t first = op.input_count() - Distinct::output_count;
-  return {gather(op[0], slice(op[first + 2], 0, 0, op[first].element()), 0),
-          cast(op[first + 1], op.declared().output(1).dtype)};
+  return {gather(op[0], slice(op.prelude_result(2), 0, 0, op.prelude_result(0).element()), 0),
+          cast(op.prelude_result(1), op.output(1).dtype)};
 }
 
 constexpr Rule search_table[] = {

@@ -8,7 +8,7 @@ namespace fuselet::tflite {
 namespace {
 
 Value integers(const Operation& op, const Extents& elements) {
-  return op.graph().extents(op.declared().output().dtype, {std::ssize(elements)}, elements);
+  return op.graph().extents(op.output().dtype, {std::ssize(elements)}, elements);
 }
 
 /// The shape is an operand if that is a vector, and an option otherwise.
@@ -30,7 +30,7 @@ Value squeezed(const Operation& op) {
 
 /// A wider type takes the place of the last axis, and a narrower one adds such an axis.
 Value bitcast(const Operation& op) {
-  const DataType dtype = op.declared().output().dtype;
+  const DataType dtype = op.output().dtype;
   const auto from = static_cast<int64_t>(size_of(op[0].dtype()));
   const auto to = static_cast<int64_t>(size_of(dtype));
   Extents shape = op[0].shape();

@@ -1,7 +1,7 @@
 // Transposed convolutions.
 #include <array>
 
-#include "import/tflite/rules/weights.h"
+#include "import/common/weights.h"
 #include "import/tflite/rules/windows.h"
 #include "import/tflite/table.h"
 #include "ops/transposed_conv.h"
@@ -27,7 +27,7 @@ Value to_given_shape(const Operation& op, Value weights, Window window, schema::
     const Extent extent = shape[axes.size() + 1];
     axes.push_back({along.stride, along.dilation, along.over(extent).pad_before, extent});
   }
-  const bool hybrid = is_float(op[2].dtype()) && is_quantized(op.declared().input(1));
+  const bool hybrid = is_float(op[2].dtype()) && is_quantized(op.input(1));
   const DynamicRange range = hybrid ? DynamicRange::asymmetric : DynamicRange::none;
   return transposed_conv(x, weights, real_bias(op, 3, product_units(op, 2, 1)), axes, 1, range);
 }

@@ -1,4 +1,4 @@
-#include "import/tflite/rules/weights.h"
+#include "import/common/weights.h"
 
 #include <algorithm>
 
@@ -6,19 +6,20 @@
 #include "ops/quantize.h"
 #include "ops/view.h"
 
-namespace fuselet::tflite {
+namespace fuselet {
 namespace {
 
-bool is_hybrid(const Declaration& op, size_t weights) {
+/// Whether a float operator has quantised weights, which TFLite calls hybrid.
+bool is_hybrid(const OperandView& op, size_t weights) {
   return is_float(op.output().dtype) && is_quantized(op.input(weights)) &&
          !is_quantized(op.input(0));
 }
 
 }  // namespace
 
-Weights Weights::of(const Operation& op, size_t which) {
-  Weights weights{op[which], op.declared().input(which).quantization};
-  if (is_hybrid(op.declared(), which) && weights.stored.dtype() == DataType::uint8) {
+Weights Weights::of(const OperandView& op, size_t which) {
+  Weights weights{op[which], op.input(which).quantization};
+  if (is_hybrid(op, which) && weights.stored.dtype() == DataType::uint8) {
     weights.stored = reinterpret(weights.stored, {DataType::int8, weights.stored.shape()});
     std::ranges::fill(weights.quantization.zero_points, 0);
   }
@@ -36,14 +37,14 @@ Value Weights::real(DataType dtype) const {
   return is_float(stored.dtype()) && is_float(dtype) ? cast(stored, dtype) : stored;
 }
 
-DynamicRange dynamic_range(const Operation& op, size_t which, bool asymmetric) {
-  if (!is_hybrid(op.declared(), which)) return DynamicRange::none;
+DynamicRange dynamic_range(const OperandView& op, size_t which, bool asymmetric) {
+  if (!is_hybrid(op, which)) return DynamicRange::none;
   return asymmetric ? DynamicRange::asymmetric : DynamicRange::symmetric;
 }
 
-Quantization product_units(const Operation& op, size_t x, size_t weights) {
-  const TensorType& first = op.declared().input(x);
-  const TensorType& second = op.declared().input(weights);
+Quantization product_units(const OperandView& op, size_t x, size_t weights) {
+  const TensorType& first = op.input(x);
+  const TensorType& second = op.input(weights);
   if (!is_quantized(first) || !is_quantized(second)) return {};
   require(first.quantization.scales.size() == 1, "the input {} must have one scale", op[x]);
   Quantization units{.scales = second.quantization.scales};
@@ -52,12 +53,15 @@ Quantization product_units(const Operation& op, size_t x, size_t weights) {
   return units;
 }
 
-Value real_bias(const Operation& op, size_t which, Quantization units) {
+Value real_bias(const OperandView& op, size_t which, Quantization units, DataType dtype) {
   if (!op.has(which)) return {};
   const Value bias = reshape(op[which], {op[which].size()});
-  const DataType x = op.declared().input(0).dtype;
-  return Weights{bias, is_float(bias.dtype()) ? Quantization{} : std::move(units)}.real(
-      is_float(x) ? x : DataType::float32);
+  return Weights{bias, is_float(bias.dtype()) ? Quantization{} : std::move(units)}.real(dtype);
 }
 
-}  // namespace fuselet::tflite
+Value real_bias(const OperandView& op, size_t which, Quantization units) {
+  const DataType x = op.input(0).dtype;
+  return real_bias(op, which, std::move(units), is_float(x) ? x : DataType::float32);
+}
+
+}  // namespace fuselet
