@@ -12,7 +12,7 @@ LEAF_HEADERS = {
 }
 
 # A file belongs to the deepest folder here that holds it. It may include that folder, the leaf
-# headers, the folders on its row, and whatever those may include.
+# headers, the folders listed for it, and whatever those may include.
 MAY_INCLUDE: dict[str, list[str]] = {
     PUBLIC: [],
     "include": [],
@@ -66,7 +66,7 @@ def resolve(root: Path, source: Path, name: str) -> Path | None:
 def faults_in(root: Path, source: Path) -> Iterator[str]:
     folder = folder_of(source)
     if folder is None:
-        yield f"{source}: its folder has no row in {Path(__file__).name}"
+        yield f"{source}: its folder is not listed in {Path(__file__).name}"
         return
     folders = set() if str(source) in LEAF_HEADERS else allowed(folder)
     for number, line in enumerate((root / source).read_text().splitlines(), 1):

@@ -18,11 +18,11 @@ class Variant {
 
   [[nodiscard]] size_t function() const { return program_.module().entry_points[0].function; }
   void plan(const TensorTypes& inputs);
-  /// Calls `use` with an executor that is its alone.
+  /// Calls `use` with an executor that no other thread is using.
   void with_executor(FunctionRef<void(Executor&)> use);
 
  private:
-  /// Each only once.
+  /// Each device appears only once.
   void log_fallbacks(const std::vector<PlanStep>& steps);
 
   Program program_;
@@ -33,7 +33,7 @@ class Variant {
 };
 
 struct Compilation {
-  /// These throw unless it is finished.
+  /// These throw unless the compilation is finished.
   void require_finished() const;
   [[nodiscard]] const OperandType& operand_type(bool is_output, int64_t index) const;
   /// Throws unless it was created for exactly one device, as timing and timeouts need.

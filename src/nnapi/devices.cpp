@@ -15,7 +15,8 @@ using namespace fuselet::nnapi;
 
 namespace {
 
-/// Apart from the list, so that a program that stays on the CPU never starts a GPU's driver.
+/// The CPU is kept apart from the list of devices, so that a program that stays on it never starts
+/// a GPU's driver.
 const ANeuralNetworksDevice& cpu_device() {
   static const ANeuralNetworksDevice device{"fuselet-cpu", text("{} {}", version(), cpu_tier()),
                                             ANEURALNETWORKS_DEVICE_CPU, "cpu"};

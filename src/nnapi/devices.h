@@ -8,7 +8,7 @@ struct ANeuralNetworksDevice {
   std::string name;
   std::string version;
   int32_t type = ANEURALNETWORKS_DEVICE_CPU;
-  /// As in `LoadOptions`.
+  /// The backend and its device, as `LoadOptions` names them.
   std::string backend;
   std::string choice{};
 };
@@ -20,7 +20,7 @@ using Devices = std::vector<const ANeuralNetworksDevice*>;
 /// Throws unless they are one or more different devices.
 Devices devices_from(const ANeuralNetworksDevice* const* devices, uint32_t count);
 
-/// For a compilation that names none: the CPU, after the one in FUSELET_NNAPI_DEVICE.
+/// The devices of a compilation that names none: the one in FUSELET_NNAPI_DEVICE, and then the CPU.
 Devices default_devices();
 
 /// Prefers the first OpenCL device, then the CPU. An empty `cache` is the usual folder.

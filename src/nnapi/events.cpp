@@ -55,7 +55,7 @@ struct ANeuralNetworksEvent {
     return computation.get();
   }
 
-  /// It has one of the two.
+  /// An event is either a running execution or a sync fence.
   std::shared_future<int> computation{};
   std::shared_ptr<const Fence> fence{};
 };

@@ -32,7 +32,7 @@ struct Execution {
   static constexpr std::chrono::nanoseconds default_loop_timeout = std::chrono::seconds(2);
   static constexpr std::chrono::nanoseconds longest_loop_timeout = std::chrono::seconds(15);
 
-  /// Throws unless it can compute now, and otherwise goes to that state.
+  /// Throws unless the execution can compute now, and otherwise marks it as computing.
   void begin();
   /// Waits with `await`, runs, and completes. `limit` counts from the end of the wait.
   int compute(FunctionRef<void()> await, std::chrono::nanoseconds limit = {}) noexcept;
@@ -47,7 +47,7 @@ struct Execution {
   std::chrono::nanoseconds loop_timeout = default_loop_timeout;
 
   std::atomic<State> state = preparing;
-  // Of the latest computation.
+  // The results of the latest computation.
   int result = ANEURALNETWORKS_NO_ERROR;
   Clock::time_point began;
   Clock::time_point awaited;

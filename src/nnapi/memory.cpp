@@ -15,7 +15,7 @@ using namespace fuselet::nnapi;
 
 struct ANeuralNetworksMemoryDesc {
   std::set<Role> roles;
-  /// Of the roles.
+  /// The type that all of its roles agree on.
   std::optional<OperandType> type;
   Shape dimensions;
   bool is_finished = false;

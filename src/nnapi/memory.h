@@ -14,7 +14,7 @@ struct Compilation;
 
 /// An input or an output of a compilation.
 struct Role {
-  /// Held, so that no other takes its address.
+  /// Keeps the compilation alive, so that no other can get its address.
   std::shared_ptr<const Compilation> compilation;
   bool is_output = false;
   uint32_t index = 0;
@@ -33,7 +33,7 @@ struct Memory {
   // Only for memory from a descriptor.
   std::optional<OperandType> type{};
   std::set<Role> roles{};
-  /// False until it is written, and after a failed attempt to.
+  /// False until the memory is written, and after an execution that writes it has failed.
   std::atomic<bool> has_content = true;
 };
 

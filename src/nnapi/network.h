@@ -32,7 +32,7 @@ struct OperationEntry {
 /// Never changes once it is finished.
 struct Network {
   std::vector<OperandEntry> operands;
-  /// As they were added.
+  /// In the order in which they were added.
   std::vector<OperationEntry> operations;
   /// Positions in `operations`, each after those that it reads.
   std::vector<size_t> order;
@@ -45,7 +45,7 @@ struct Network {
   State state = open;
 };
 
-/// Checks the whole, and fills in `order`.
+/// Checks the whole model, and fills in `order`.
 void complete(Network& network);
 
 }  // namespace fuselet::nnapi

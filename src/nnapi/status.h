@@ -31,7 +31,7 @@ struct Needed {
 int guarded(const char* function, std::initializer_list<Needed> needed,
             FunctionRef<void()> body) noexcept;
 
-/// The same for a function that makes a handle, which is null after a failure.
+/// As above, for a function that makes a handle. The handle is null after a failure.
 template <class Handle, class Make>
 int created(const char* function, Handle** handle, std::initializer_list<Needed> needed,
             const Make& make) noexcept {
@@ -44,7 +44,7 @@ inline void require_state(bool condition, const char* message) {
   if (!condition) throw Failure(ANEURALNETWORKS_BAD_STATE, message);
 }
 
-/// `all[index]`, where the index is a caller's.
+/// `all[index]`, with a check of the index, which comes from the caller.
 template <class All>
 auto& element_at(All& all, int64_t index, std::string_view kind) {
   require(index >= 0 && index < std::ssize(all), "there is no {} {}, as there are {}", kind, index,

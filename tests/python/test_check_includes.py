@@ -18,7 +18,7 @@ from check_includes import faults
         ("src/unlisted/a.cpp", "base/b.h", "src/base/b.h", False),
     ],
 )
-def test_a_folder_includes_only_what_its_row_allows(tmp_path, source, name, header, allowed):
+def test_a_folder_includes_only_what_is_listed_for_it(tmp_path, source, name, header, allowed):
     for path, text in [(source, f'#include <vector>\n#include "{name}"\n'), (header, "")]:
         (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / path).write_text(text)

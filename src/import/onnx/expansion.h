@@ -1,4 +1,4 @@
-// What a rule sees of a node that becomes other statements than one lowering.
+// What a rule sees of a control-flow node, for which it writes statements and functions itself.
 #pragma once
 
 #include "base/function_ref.h"
@@ -10,11 +10,11 @@ namespace fuselet::onnx {
 using SymbolIds = std::vector<SymbolId>;
 
 struct Expansion {
-  /// For its attributes: nothing is known of its inputs yet.
+  /// Only its attributes can be read, since nothing is known of its inputs yet.
   const Node& node;
-  /// Takes the statements.
+  /// The rule appends its statements here.
   Function& function;
-  /// Takes the functions that they call.
+  /// The rule appends the functions that those statements call here.
   std::vector<Function>& functions;
   std::string label;
   SymbolIds inputs;

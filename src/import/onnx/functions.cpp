@@ -246,7 +246,7 @@ void note_fault(Module& module, const std::string& place, FunctionRef<void()> pa
   if (module.refusal.empty()) module.refusal = fault;
   std::vector<std::string>& missing = module.info.missing;
   if (missing.size() >= most_faults) fail("{}", module.refusal);
-  // Such as an opset that is too old, which every node would repeat.
+  // A reason that concerns no single node, such as an opset that is too old, is noted only once.
   const auto repeats = [&](const std::string& known) { return known.ends_with(error.what()); };
   if (std::ranges::none_of(missing, repeats)) missing.push_back(fault);
 }

@@ -20,8 +20,8 @@ struct Narrow {
   }
 };
 
-/// Their rules must see the types as they are, or their results need not have the type of their
-/// first float input.
+/// The operators whose inputs are not widened. Either their rules must see the original types, or
+/// their results need not have the type of their first float input.
 constexpr auto mixed_operators = std::to_array<std::string_view>(
     {"Attention", "Cast", "CastLike", "Clip", "DequantizeLinear", "EyeLike", "LayerNormalization",
      "MelWeightMatrix", "OneHot", "RMSNormalization", "SimplifiedLayerNormalization"});

@@ -7,7 +7,8 @@
 
 namespace fuselet::onnx {
 
-/// Float16 as float32, and all else as it is. It undoes `narrowed` without the rounding.
+/// Casts float16 to float32, and leaves other types alone. Given a result of `narrowed`, it returns
+/// the value from before the rounding.
 Value widened(Value x);
 /// A cast that `widened` may undo.
 Value narrowed(Value x, DataType dtype);

@@ -16,7 +16,7 @@ using Names = std::vector<std::string_view>;
 
 struct GraphMessage;
 
-/// The numbers are the file's.
+/// The values are those of `AttributeProto.AttributeType`.
 enum class AttributeType : uint8_t {
   other = 0,
   real = 1,
@@ -29,7 +29,7 @@ enum class AttributeType : uint8_t {
   strings = 8,
 };
 
-/// For `read_tensor`.
+/// A tensor that is still encoded, for `read_tensor` to decode.
 struct TensorMessage {
   /// A `TensorProto`, or a `SparseTensorProto`.
   std::string_view bytes{};
@@ -73,11 +73,11 @@ struct ValueMessage {
   std::string_view name{};
   /// What it is if not a dense tensor, such as "sequence".
   std::string_view container{};
-  /// 0 if it is not given.
+  /// A `TensorProto.DataType`, or 0 if the file gives none.
   int64_t element_type = 0;
   /// With -1 for each open extent.
   std::optional<Shape> shape{};
-  /// By axis.
+  /// The name that the file gives each axis.
   Names axis_names{};
   /// What its elements stand for, such as "IMAGE".
   std::string_view denotation{};

@@ -1,5 +1,5 @@
-// One node of an ONNX graph, as a rule of the table sees it. It notes which of its inputs and
-// attributes the rule reads, so that none can be passed over in silence.
+// One node of an ONNX graph, as a rule sees it. It notes which inputs and attributes the rule
+// reads, so that a node is refused if any are left unread.
 #pragma once
 
 #include <initializer_list>
@@ -26,11 +26,11 @@ class Node {
   /// The version that the model imports of the node's domain.
   [[nodiscard]] int64_t opset() const { return opset_; }
   [[nodiscard]] Graph& graph() const { return graph_; }
-  /// Counts as reading them all.
+  /// Marks all inputs as read.
   [[nodiscard]] const Values& inputs() const;
   /// Null if the input is left out.
   Value operator[](size_t input) const;
-  /// With those that are left out.
+  /// Counts the outputs that are left out too.
   [[nodiscard]] int64_t output_count() const { return std::ssize(message_.outputs); }
   [[nodiscard]] bool wants(size_t output) const {
     return output < message_.outputs.size() && !message_.outputs[output].empty();
@@ -38,7 +38,7 @@ class Node {
 
   // Attributes. One of another type is an error, as is a missing one that has no `fallback`.
 
-  /// Does not count as reading it.
+  /// Does not mark the attribute as read.
   [[nodiscard]] bool has(std::string_view name) const;
   [[nodiscard]] int64_t integer(std::string_view name) const;
   [[nodiscard]] int64_t integer(std::string_view name, int64_t fallback) const;
@@ -73,7 +73,7 @@ class Node {
   [[nodiscard]] Extents list(size_t input, std::string_view name) const;
   [[nodiscard]] Extents list(size_t input, std::string_view name, const Extents& fallback) const;
 
-  // For what cannot change the result. A comment at each call says why it cannot.
+  // These mark what cannot change the result as read. A comment at each call says why it cannot.
 
   void ignore(std::initializer_list<std::string_view> attributes) const;
   void ignore_input(size_t input) const;

@@ -10,7 +10,7 @@
 
 namespace fuselet::onnx {
 
-/// Of the standard domain.
+/// The supported opsets of the standard domain.
 inline constexpr int64_t oldest_opset = 7;
 inline constexpr int64_t newest_opset = 25;
 
@@ -25,16 +25,17 @@ inline constexpr size_t any_number = std::numeric_limits<size_t>::max();
 
 struct Rule {
   std::string_view name;
-  /// In any opset.
+  /// The largest number of inputs that any opset allows.
   size_t most_inputs;
-  /// Those of any opset, separated by spaces. A node with another is refused at load. Listing one
-  /// is not enough to accept it: `lower` must read it too (see `Node::require_all_read`).
+  /// The attributes of all opsets, separated by spaces. A node with another is refused at load.
+  /// Listing one does not accept it: `lower` must read it too (see `Node::require_all_read`).
   std::string_view attributes;
   /// Gives one output or several (see `Lowering`), or writes the node's statements itself.
   std::variant<Value (*)(const Node&), Values (*)(const Node&), void (*)(const Expansion&)> lower;
   /// Empty for the standard operators.
   std::string_view domain{};
-  /// Where the shapes of the outputs depend on the data. It is then the part that must read all.
+  /// Only for an operator whose output shapes depend on the data. The prelude, and not `lower`,
+  /// must then read every input and attribute.
   Prelude<Node> prelude{};
 };
 
@@ -64,7 +65,7 @@ Rules transposed_conv_rules();
 /// Sorted by domain, and then by name.
 Rules all_rules();
 
-/// Null if there is none.
+/// Null if the operator has no rule.
 const Rule* find_rule(std::string_view domain, std::string_view name);
 
 /// Throws if the node has an input or an attribute that the rule does not list.

@@ -21,11 +21,11 @@ struct ElementType {
   std::string_view name;
   std::optional<DataType> dtype{};
   List list = List::int32s;
-  /// Of an integer that shares its byte with others, or else 0.
+  /// The width in bits of an integer that shares its byte with others, or else 0.
   int bits = 0;
 };
 
-/// By their numbers in the file.
+/// Indexed by `TensorProto.DataType`.
 constexpr auto element_types = std::to_array<ElementType>({
     {"undefined"},
     {"float", DataType::float32, List::floats},
@@ -91,8 +91,8 @@ Header read_header(std::string_view message) {
   return header;
 }
 
-/// Calls `visit` with the bytes of a tensor's list in runs, and with whether a run lies in the
-/// file.
+/// Calls `visit` with each contiguous range of bytes of a tensor's list, and with whether that
+/// range lies in the file.
 template <class Visitor>
 void for_each_run(std::string_view message, List list, DataType dtype, const Visitor& visit) {
   const auto field = static_cast<uint32_t>(list);

@@ -65,7 +65,8 @@ std::span<const std::byte> bytes_at(const FilePtr& mapped, uint64_t offset, uint
 }  // namespace
 
 flatbuffers::Verifier verifier_of(std::span<const std::byte> bytes) {
-  // The verifier asserts on more. What lies beyond can only be buffers, which are checked apart.
+  // The verifier asserts that its input is not larger. What lies beyond can only be buffers, which
+  // are checked separately.
   const size_t size = std::min<size_t>(bytes.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1);
   constexpr flatbuffers::uoffset_t max_depth = 8;
   // Each table takes more than an offset, unless tables are shared to waste our time.

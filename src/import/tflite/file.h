@@ -48,7 +48,8 @@ inline bool is_handle(const schema::Tensor& tensor) {
   return tensor.type() == schema::ElementType::resource;
 }
 
-/// The bits of a type that only constants may have, and that is widened when they are read. Or 0.
+/// The width in bits of a packed type, or 0 for any other. Only constants may be packed, and they
+/// are widened when they are read.
 int packed_bits(schema::ElementType type);
 
 /// Null unless the tensor is quantised in blocks.
@@ -66,9 +67,10 @@ std::span<const std::byte> custom_bytes(const FilePtr& file, const schema::Opera
 /// The kind of tensor that this is, such as "string", if we cannot read those. Otherwise empty.
 std::string unsupported_kind(const FilePtr& file, const schema::Tensor& tensor);
 
-/// The validated type of a tensor that is of no unsupported kind, with packed elements widened.
+/// The validated type of a tensor, with packed elements widened. `unsupported_kind` must be empty
+/// for it.
 TensorType stored_type(const schema::Tensor& tensor);
-/// The same as operators see it: weights that are quantised in blocks become float32.
+/// The type as operators see it, in which weights that are quantised in blocks are float32.
 TensorType declared_type(const schema::Tensor& tensor);
 
 }  // namespace fuselet::tflite

@@ -40,7 +40,7 @@ std::vector<TensorInfo> describe(const FilePtr& file, const schema::Subgraph& su
   return infos;
 }
 
-/// A way into the model. Without names of its own, its tensors keep theirs.
+/// An entry point of the model. Unless it gives names of its own, its tensors keep theirs.
 struct Entrance {
   std::string name{};
   SubgraphUse use{};

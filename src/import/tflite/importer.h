@@ -10,7 +10,8 @@ inline constexpr size_t tflite_header_size = 8;
 
 bool looks_like_tflite(std::span<const std::byte> bytes);
 
-/// Throws `Error` if the file is damaged. What it needs and we lack is noted in the module.
+/// Throws `Error` if the file is damaged. Operators and features that are not supported are listed
+/// in the module.
 Module import_tflite(const FilePtr& file);
 
 /// The operators that have a rule, and the builtin ones that have none.

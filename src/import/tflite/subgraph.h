@@ -45,7 +45,7 @@ struct Import {
   const schema::Model& model;
   Variables variables;
   Module module;
-  /// What the subgraphs need, and we cannot do.
+  /// The operators and features that the subgraphs need, but that are not supported.
   std::set<std::string> lacking;
   /// The subgraphs that are to run once, before all else.
   Ints setups;
@@ -109,7 +109,8 @@ class SubgraphImporter {
   std::map<SymbolId, size_t> handles_;
 };
 
-/// A rule for an operator that is no function of its inputs' elements alone.
+/// A rule for control flow or a variable. It adds statements itself, where a `Rule` adds graph
+/// nodes.
 struct ControlRule {
   std::string_view name;
   void (*add)(SubgraphImporter&, const SubgraphImporter::Step&);

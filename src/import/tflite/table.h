@@ -10,14 +10,14 @@
 namespace fuselet::tflite {
 
 struct Rule {
-  /// As `operator_name` gives it.
+  /// The operator's name, as `operator_name` gives it.
   std::string_view name;
   /// Gives each output as its stored elements, or as real numbers that are then quantised.
   std::variant<Value (*)(const Operation&), Values (*)(const Operation&)> lower;
-  /// Asked at load: what the rule lacks for this operator, such as "shuffled weights", or else
-  /// nothing.
+  /// Called at load. Names a variant of the operator that the rule does not support, such as
+  /// "shuffled weights", or returns an empty string.
   std::string_view (*lacks)(const Declaration&) = nullptr;
-  /// Where the shapes of the outputs depend on the data.
+  /// Only for an operator whose output shapes depend on the data.
   Prelude<Operation> prelude{};
 };
 

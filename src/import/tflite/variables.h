@@ -10,7 +10,7 @@ namespace fuselet::tflite {
 
 class Variables {
  public:
-  /// Numbers those of all subgraphs.
+  /// Finds and numbers the variables of all subgraphs.
   explicit Variables(const schema::Model& model);
 
   [[nodiscard]] size_t size() const { return initial_.size(); }

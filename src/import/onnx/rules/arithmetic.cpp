@@ -41,7 +41,7 @@ Value atan2(Value y, Value x) { return compute(ScalarOp::atan2, {y, x}); }
 /// The cosine of the angle whose sine is `x`, or the reverse.
 Value cofunction(Value x) { return sqrt((1 - x) * (x + 1)); }
 
-/// By half of the exponent, since exp(x) overflows before cosh(x) does.
+/// Computed from exp(x / 2), since exp(x) overflows before cosh(x) does.
 Value cosh(Value x) {
   const Value root = compute(ScalarOp::exp, {abs(x) * 0.5});
   return root * 0.5 * root + 0.5 / root / root;
@@ -142,7 +142,7 @@ Value is_infinite(const Node& node) {
 }
 
 Value convert(const Node& node, DataType dtype) {
-  // They apply only to floats of 8 bits, which are refused.
+  // These attributes apply only to 8-bit floats, which are refused.
   node.ignore({"saturate", "round_mode"});
   const Value x = node[0];
   const bool grows = dtype == DataType::float32 || dtype == DataType::float64;

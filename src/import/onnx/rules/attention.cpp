@@ -79,7 +79,7 @@ Values attention(const Node& node) {
   if (lengths) bias.keep_before(per_sequence(lengths, scores));
   const Value biased = bias.biased_scores();
   const Value weights = softmax(biased, -1);
-  // Without these, each query sees at least the first key.
+  // Without a mask, lengths or a left window, each query sees at least the first key.
   const bool may_hide_rows = mask || lengths || left >= 0;
   const auto guarded = [&](Value x) { return may_hide_rows ? bias.zero_hidden_rows(x) : x; };
   const Value y = guarded(weighted_values(weights, values));
@@ -112,7 +112,8 @@ Value rotary_embedding(const Node& node) {
 }
 
 Value microsoft_rotary_embedding(const Node& node) {
-  // ONNX Runtime's kernel does not apply the first, and the second only lifts one of its checks.
+  // ONNX Runtime's kernel does not apply the first of these attributes, and the second only turns
+  // off one of its checks.
   node.ignore({"scale", "is_packed_batching"});
   int64_t heads = node.integer("num_heads", 0);
   if (heads == 0) heads = node[0].extent(-1) / std::max<int64_t>(2 * node[2].extent(-1), 1);

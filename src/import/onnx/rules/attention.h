@@ -9,7 +9,7 @@ namespace fuselet::onnx {
 /// [batch, sequence, heads * size] as [batch, heads, sequence, size], unless it is that already.
 Value split_heads(Value x, int64_t heads);
 Value join_heads(Value x);
-/// `x` behind the tokens of `past`, which may be left out.
+/// Appends the tokens of `x` to those of `past`, which may be left out.
 Value after_past(Value past, Value x);
 
 /// The scaled products of queries and keys. A `scale` of 0 stands for 1 / sqrt(size), as in ONNX
@@ -30,7 +30,7 @@ class AttentionBias {
   void add(Value term);
   /// Hides the keys where `visible` is false.
   void keep(Value visible);
-  /// Hides the keys from `ends` on. That broadcasts to the scores, and counts from the first key.
+  /// Hides the keys from position `ends` on. `ends` must broadcast to the scores.
   void keep_before(Value ends);
   /// Hides the keys before `starts`.
   void keep_from(Value starts);

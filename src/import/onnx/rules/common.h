@@ -7,8 +7,8 @@
 
 namespace fuselet::onnx {
 
-/// Between ONNX's [batch, channels, spatial axes...] and the graph's layout. The first also turns
-/// the weights of a convolution.
+/// These convert between ONNX's [batch, channels, spatial axes...] and the graph's layout.
+/// `channels_last` also suits the weights of a convolution.
 Value channels_last(Value x);
 Value channels_first(Value x);
 /// The axes of `x` after batch and channels.
@@ -21,9 +21,10 @@ Value softsign(Value x);
 /// `x` where it is above `threshold`, and 0 elsewhere.
 Value thresholded_relu(Value x, double threshold);
 
-/// A vector as one that broadcasts along `axis` of `x`.
+/// Reshapes a vector so that it broadcasts along `axis` of `x`.
 Value along_axis(Value vector, Value x, int64_t axis);
-/// A quantisation parameter of a left matrix, where a vector has an element for each row.
+/// Reshapes the scale or zero point of a product's left matrix so that it broadcasts. A vector has
+/// one element for each row.
 Value per_row(Value parameter);
 
 /// Applies `function` to `x` and the node's axis. Before opset 13, that axis is joined with all

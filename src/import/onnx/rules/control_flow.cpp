@@ -26,7 +26,8 @@ SymbolIds add_symbols(Function& function, size_t count) {
   return ids;
 }
 
-/// The stacks of a body's outputs from `first` on, after no iteration. Open extents count as 0.
+/// The empty results that a loop of no iterations gives for the body's outputs from `first` on.
+/// Open extents count as 0.
 TensorTypes empty_stacks(const GraphMessage& body, size_t first) {
   TensorTypes types;
   for (size_t i = first; i < body.outputs.size(); ++i) {

@@ -1,4 +1,4 @@
-// What ONNX Runtime's optimiser leaves in the models that it saves, taken apart again.
+// The fused operators that ONNX Runtime's optimiser writes into the models that it saves.
 
 #include <array>
 
@@ -92,7 +92,7 @@ Values skip_root_mean_square(const Node& node) {
 
 /// BERT's first layer. Its second output counts the ones in each row of the mask.
 Values embed_and_normalize(const Node& node) {
-  // ONNX Runtime's kernel does not read it.
+  // ONNX Runtime's kernel does not read this attribute.
   node.ignore({"mask_index_type"});
   const Value tokens = node[0];
   const Value positions = node[8] ? node[8] : iota(node.graph(), tokens.extent(1));

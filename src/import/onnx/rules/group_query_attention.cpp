@@ -36,7 +36,7 @@ GroupQueryInputs group_query_inputs(const Node& node) {
           node[7], node[8], node[9], node[10], node[11], node[16]};
 }
 
-/// `numbers` themselves. The run fails if one is outside [0, most].
+/// Returns `numbers` unchanged, but makes the run fail if one is outside [0, most].
 Value at_most(Value numbers, Extent most) {
   return gather(iota(numbers.graph(), most + 1), numbers, 0, NegativeIndex::is_error);
 }
@@ -180,7 +180,7 @@ Values group_query_attention(const Node& node) {
   const Value biased = bias.biased_scores();
   const Value weights =
       softmax_with_sink(biased, smooths && !in.head_sink ? scalar_like(scores, 0) : in.head_sink);
-  // Without these, each query sees at least the first key.
+  // Without a bias or a window, each query sees at least the first key.
   const bool may_hide_rows = in.attention_bias || window >= 0;
   const auto guarded = [&](Value x) { return may_hide_rows ? bias.zero_hidden_rows(x) : x; };
   Values outputs{join_heads(guarded(weighted_values(weights, read[1]))), present[0], present[1]};

@@ -15,8 +15,8 @@
 namespace fuselet::onnx {
 namespace {
 
-/// Whether a key is no padding. The mask has a flag for each key, or says where the keys of each
-/// sequence end. The ends may be followed by the starts, or by offsets that only GPUs read.
+/// True for the keys that are not padding. The mask has a flag for each key, or says where the keys
+/// of each sequence end. The ends may be followed by the starts, or by offsets that only GPUs read.
 Value unpadded_keys(Value mask, Value scores) {
   const Extent batch = scores.extent(0);
   if (mask.rank() == 1) {
@@ -61,11 +61,12 @@ Value masked_scores(const Node& node, Value queries, Value keys, Extent past, Va
   return terms.biased_scores();
 }
 
-/// From the queries, keys and values side by side. `past` stacks earlier keys and values.
+/// Computes attention from one tensor that has the queries, keys and values side by side. `past`
+/// stacks earlier keys and values.
 Values self_attention(const Node& node, Value projected, Value mask, Value past, Value bias) {
   node.refuse_other_than("do_rotary", 0);
   node.refuse_other_than("past_present_share_buffer", 0);
-  // It applies only with do_rotary.
+  // This attribute applies only with do_rotary.
   node.ignore({"rotary_embedding_dim"});
   const Values parts =
       split(projected, 2, node.ints("qkv_hidden_sizes", Ints(3, projected.extent(2) / 3)));

@@ -37,7 +37,7 @@ Value scaled_per_channel(const Node& node, Value x) {
 Value batch(const Node& node) {
   node.refuse_other_than("training_mode", 0);
   node.refuse_other_than("spatial", 1);
-  // It only updates the running statistics, in training.
+  // The momentum only updates the running statistics, in training.
   node.ignore({"momentum"});
   return batch_norm(node[0], 1, node[1], node[2], node[3], node[4], epsilon(node));
 }
@@ -97,7 +97,7 @@ Value local_response(const Node& node) {
   const int64_t size = node.integer("size");
   require(size > 0, "the size {} must be positive", size);
   const Value x = node[0];
-  // As an image of one spatial axis, which is the channels.
+  // The channels become the only spatial axis of an image, so that pooling can sum over them.
   const Value squares = reshape(x * x, {x.extent(0), x.extent(1), product(x.shape(), 2, x.rank())});
   const WindowAxis window{.size = size, .pad_before = (size - 1) / 2, .pad_after = size / 2};
   const Value means = reshape(emit(Pool{Reduction::mean, {window}, true}, {squares}), x.shape());

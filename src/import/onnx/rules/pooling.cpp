@@ -78,7 +78,7 @@ Values max_pool(const Node& node) {
   if (node.wants(1)) {
     return {channels_first(maxima), channels_first(positions_of_maxima(node, x, maxima))};
   }
-  // It only orders the indices.
+  // This attribute only affects the indices.
   node.ignore({"storage_order"});
   return {channels_first(maxima)};
 }

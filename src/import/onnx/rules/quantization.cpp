@@ -40,7 +40,7 @@ Value spread(const Node& node, Value parameter) {
 }
 
 Value quantize_linear(const Node& node) {
-  // It applies only to floats of 8 bits, which are refused.
+  // This attribute applies only to 8-bit floats, which are refused.
   node.ignore({"saturate"});
   if (node.flag("precision")) node.refuse_other_than("precision", 1);
   const Value x = node[0].dtype() == DataType::int32 ? cast(node[0], DataType::float32) : node[0];
@@ -73,7 +73,7 @@ Value real_along(const Node& node, Value q, size_t first, int64_t axis) {
   return real(node, q, first, [&](Value parameter) { return scalar_or_along(parameter, q, axis); });
 }
 
-/// The same with one scale for the whole tensor.
+/// Dequantises with one scale for the whole tensor.
 Value real(const Node& node, Value q, size_t first) {
   return real(node, q, first, [](Value parameter) { return reshape(parameter, {}); });
 }
@@ -219,7 +219,7 @@ Value matmul_to_float(const Node& node) {
   return is_uniform ? y : y * a_scale;
 }
 
-/// Each row of bytes as its first `count` fields of `bits`, from the low end.
+/// Unpacks each row of bytes into its first `count` integers of `bits` bits, from the low end.
 Value bit_fields(Value bytes, int64_t bits, int64_t count) {
   require(bytes.dtype() == DataType::uint8, "{} must be bytes", bytes);
   const Value shifts =
@@ -232,7 +232,7 @@ Value bit_fields(Value bytes, int64_t bits, int64_t count) {
 
 /// The weights are stored in blocks, each with its own scale, and are multiplied as floats.
 Value blocked_matmul(const Node& node) {
-  // It allows a lower precision than float32, but does not demand it.
+  // This attribute allows a lower precision than float32, but does not demand it.
   node.ignore({"accuracy_level"});
   node.refuse_other_than("weight_prepacked", 0);
   const int64_t bits = node.integer("bits", 4);

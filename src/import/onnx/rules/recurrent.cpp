@@ -36,9 +36,9 @@ constexpr auto named_activations = std::to_array<NamedActivation>({
     {"ThresholdedRelu", [](Value x, double a, double) { return thresholded_relu(x, a); }, 1},
 });
 
-/// Each takes from the lists of parameters only those that it needs.
+/// Each activation takes only the parameters that it needs from the lists of alphas and betas.
 std::vector<Activation> activations_of(const Node& node, const Names& names) {
-  // No activation may need them, and exporters write them all the same.
+  // Exporters write these lists even when no activation needs them.
   node.ignore({"activation_alpha", "activation_beta"});
   size_t alphas = 0;
   size_t betas = 0;
@@ -111,7 +111,8 @@ LstmCell lstm_cell(const Pass& pass) {
           .cell_activation = pass.activations[2]};
 }
 
-/// With an axis for its direction. That of a sequence of length 0 is 0, as in ONNX Runtime.
+/// A last state, with an axis added for its direction. A sequence of length 0 gives a state of 0,
+/// as in ONNX Runtime.
 Value final_state(const Node& node, Value state) {
   if (node[4]) {
     const Value lengths = unsqueeze(cast(node[4], state.dtype()), {1});

@@ -15,7 +15,7 @@ namespace fuselet::onnx {
 namespace {
 
 Values top_k(const Node& node) {
-  // Without it any order will do, and so does the sorted one.
+  // An unsorted result may have any order, so the sorted one serves for both.
   node.ignore({"sorted"});
   const int64_t axis = node.integer("axis", -1);
   const TopK op{node[1] ? node[1].integer() : node.integer("k"), node.flag("largest", true)};
@@ -30,7 +30,7 @@ Value cumulative_sum(const Node& node) {
       {node[0]});
 }
 
-/// The rows of one of the prelude's results that its first result counts.
+/// One of the prelude's results, cut to the count in its first result.
 Value found(const Node& node, size_t results, size_t which) {
   const auto prelude = std::span(node.inputs()).last(results);
   return slice(prelude[which], 0, 0, prelude[0].element());

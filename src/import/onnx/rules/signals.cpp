@@ -1,4 +1,4 @@
-// Spectra.
+// Fourier transforms, and the mel filter bank.
 
 #include <algorithm>
 #include <array>

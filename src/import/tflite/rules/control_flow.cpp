@@ -16,7 +16,7 @@ void call(SubgraphImporter& here, const Step& step) {
   here.define(step, here.builder.call(step.label, {callee}, step.inputs));
 }
 
-/// The inputs after the one that chooses.
+/// The inputs after the one that chooses the branch.
 Symbols branch_arguments(const Step& step) {
   require(!step.inputs.empty(), "{}: input 0 is missing", step.label);
   return {step.inputs.begin() + 1, step.inputs.end()};
@@ -33,8 +33,8 @@ void branch(SubgraphImporter& here, const Step& step) {
   here.define(step, here.builder.call(step.label, callees, arguments, step.inputs[0]));
 }
 
-/// A function of the step's inputs that finds its branch among `callees`, the first of which has
-/// the index `first`, by halving. An index out of range takes the last.
+/// Makes a function that finds its branch among `callees` by binary search. The first callee has
+/// the index `first`, and an index out of range takes the last.
 size_t bisection(Import& import, const Step& step, std::span<const size_t> callees, size_t first) {
   FunctionBuilder builder(import.module, 0, import.variables.size());
   const Symbols inputs = builder.add(step.inputs.size());

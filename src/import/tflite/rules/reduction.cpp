@@ -25,7 +25,7 @@ Value extreme(const Operation& op) {
   return reduce_as(op, kind, op.like_output(0));
 }
 
-/// That of plain integers truncates.
+/// The mean of integers that are not quantised truncates.
 Value mean(const Operation& op) {
   const Value x = op.real(0);
   if (is_float(x.dtype())) return reduce_as(op, Reduction::mean, x);

@@ -46,7 +46,8 @@ Value pad_with(const Operation& op) {
              per_axis(op.option(&Options::after), x, 0), fill);
 }
 
-/// What a subgraph of one operator reduces by. None for one that gives its second input.
+/// The reduction that a subgraph of one operator computes. It is none if the subgraph just gives
+/// its second input.
 std::optional<Merge> merge_of(const Declaration& op, int64_t index) {
   constexpr std::pair<std::string_view, Reduction> kinds[] = {
       {"ADD", Reduction::sum},       {"MUL", Reduction::product}, {"MULTIPLY", Reduction::product},
@@ -128,10 +129,10 @@ Value windows(const Operation& op) {
 
 /// Windows of `sizes` in `x`, whose corners the indices give.
 struct Windows {
-  /// Of each element in the flat `x`, with the windows' axes at `window_axes`. The corners are
-  /// moved so that all windows fit,
+  /// The position of each element in the flattened `x`, with the windows' axes at `window_axes`.
+  /// The corners are moved so that all windows fit.
   Value offsets;
-  /// and this says where that was not necessary.
+  /// True for the windows that fitted without being moved.
   Value fitted;
 };
 

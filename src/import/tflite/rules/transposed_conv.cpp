@@ -51,8 +51,8 @@ Value conv_3d_transpose(const Operation& op) {
       op.option(&Options::activation));
 }
 
-/// MediaPipe's, which takes x, weights and a bias. Its options are three int32: the padding (1 for
-/// same and 2 for valid), and the strides of the width and the height.
+/// MediaPipe's transposed convolution, which takes x, weights and a bias. Its options are three
+/// int32: the padding (1 for same and 2 for valid), and the strides of the width and the height.
 Value with_bias(const Operation& op) {
   const auto options = op.custom_options().leading<std::array<int32_t, 3>>();
   require(options[0] == 1 || options[0] == 2, "there is no padding scheme {}", options[0]);
