@@ -106,7 +106,7 @@ Value max_unpool(const Node& node) {
   const Value past_the_end = scalar_like(node[1], static_cast<double>(size));
   const Value indices = select(less(node[1], scalar_like(node[1], 0)), past_the_end, node[1]);
   const Value zeros = broadcast_to(scalar_like(x, 0), {size});
-  return reshape(emit(Scatter{}, {zeros, indices, x}), std::move(shape));
+  return reshape(emit(Scatter{}, {zeros, indices, x}), shape);
 }
 
 constexpr auto pooling_table = std::to_array<Rule>({

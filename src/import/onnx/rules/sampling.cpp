@@ -145,7 +145,7 @@ Value deformable_conv(const Node& node) {
   const Value sums = conv(reshape(samples, {batch, pixels * taps, channels}),
                           reshape(weights, {weights.extent(0), taps, weights.extent(-1)}), node[3],
                           {{{.size = taps, .stride = taps}}, plain.groups});
-  return channels_first(reshape(sums, std::move(shape)));
+  return channels_first(reshape(sums, shape));
 }
 
 /// Replaces `axis` of x, which counts [taps, windows], by the sums over the `extent` cells that

@@ -19,10 +19,10 @@ Value conv_weights(Value weights, int64_t groups) {
   Shape shape = weights.shape();
   shape[0] /= groups;
   shape.insert(shape.begin(), groups);
-  weights = move_axis(reshape(weights, std::move(shape)), 1, -1);
+  weights = move_axis(reshape(weights, shape), 1, -1);
   shape.assign(weights.shape().begin() + 1, weights.shape().end());
   shape[0] *= groups;
-  return reshape(weights, std::move(shape));
+  return reshape(weights, shape);
 }
 
 Value conv_transpose(const Node& node) {

@@ -61,7 +61,7 @@ Value select_rows(const Operation& op) {
   if (op[0].rank() != 1 || op[1].rank() <= 1) return choose(op, op[0]);
   Shape shape(op[1].rank(), 1);
   shape[0] = op[0].size();
-  return choose(op, reshape(op[0], std::move(shape)));
+  return choose(op, reshape(op[0], shape));
 }
 
 /// The input of QUANTIZE and DEQUANTIZE, which unlike others may be quantised in 32 bits.

@@ -56,7 +56,7 @@ Value sparse_embedding(const Operation& op) {
     sums = select(equal(divisor, scalar_like(divisor, 0)), sums, sums / divisor);
   }
   shape.insert(shape.end(), rows.shape().begin() + 1, rows.shape().end());
-  return reshape(sums, std::move(shape));
+  return reshape(sums, shape);
 }
 
 Value bucketize(const Operation& op) {
