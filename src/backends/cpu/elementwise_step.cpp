@@ -1,3 +1,4 @@
+#include "backends/cpu/integer_program.h"
 #include "backends/cpu/matchers.h"
 #include "backends/cpu/parallel.h"
 #include "backends/cpu/vector_program.h"
@@ -8,9 +9,10 @@ namespace fuselet::cpu {
 namespace {
 
 /// Sees the output as matrices of rows and columns, and each input as strides through those.
-class ElementwiseStep final : public OpenStep<ElementwiseStep> {
+template <class Program>
+class ElementwiseStep final : public OpenStep<ElementwiseStep<Program>> {
  public:
-  ElementwiseStep(const Node& node, VectorProgram program) : program_(std::move(program)) {
+  ElementwiseStep(const Node& node, Program program) : program_(std::move(program)) {
     const Value y = node.outputs[0];
     Extents outer = y.shape();
     output_size_ = element_size(y);
@@ -82,7 +84,7 @@ class ElementwiseStep final : public OpenStep<ElementwiseStep> {
                  stride, rows, columns, context.scratch(thread));
   }
 
-  VectorProgram program_;
+  Program program_;
   BoundExtents outer_;
   BoundExtent rows_;
   BoundExtent columns_;
@@ -93,19 +95,29 @@ class ElementwiseStep final : public OpenStep<ElementwiseStep> {
   std::vector<bool> dense_;
 };
 
-}  // namespace
-
-Offer match_elementwise(const Request& request) {
+template <class Program>
+Match match_program(const Request& request, Program compiled) {
   const Node& node = request.node;
   const ScalarProgram& program = node.op.as<Elementwise>()->program;
-  auto compiled = compile(program, node.inputs.size(), request.target.kernels);
-  if (auto* refusal = std::get_if<Refusal>(&compiled)) return std::move(*refusal);
-  auto step = std::make_unique<ElementwiseStep>(node, std::get<VectorProgram>(std::move(compiled)));
+  auto step = std::make_unique<ElementwiseStep<Program>>(node, std::move(compiled));
   const bool takes_pitch = step->takes_pitch();
   Match match = match_node(request, text("elementwise: {}", program), std::move(step), takes_pitch,
                            takes_pitch);
   for (Port& port : match.inputs) port.in_place = same(port.value.size(), node.outputs[0].size());
   return match;
+}
+
+}  // namespace
+
+Offer match_elementwise(const Request& request) {
+  const ScalarProgram& program = request.node.op.as<Elementwise>()->program;
+  const size_t inputs = request.node.inputs.size();
+  auto compiled = compile(program, inputs, request.target.kernels);
+  if (auto* vectors = std::get_if<VectorProgram>(&compiled))
+    return match_program(request, std::move(*vectors));
+  if (auto integers = IntegerProgram::compile(program, inputs))
+    return match_program(request, std::move(*integers));
+  return std::get<Refusal>(std::move(compiled));
 }
 
 }  // namespace fuselet::cpu
