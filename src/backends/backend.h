@@ -44,6 +44,8 @@ struct StepContext {
   Watchdog* watchdog = nullptr;
   /// If not null, a step that updates an input saves what it overwrites here.
   UndoLog* undo = nullptr;
+  /// In a loop. A step that reads its weights backwards in odd turns finds the first in the cache.
+  bool is_odd_turn = false;
   /// For the step of a `Stage`: the session's state, which starts null, and in a profiled run the
   /// time of each kernel, to add to.
   std::unique_ptr<DeviceState>* device = nullptr;
@@ -160,6 +162,9 @@ class HostBackend : public Backend {
   /// Covers `node` and perhaps its neighbours, none of which `taken` marks by its index. An empty
   /// `taken` asks about the node alone.
   [[nodiscard]] virtual Offer match(const Node& node, const std::vector<bool>& taken) const = 0;
+
+  /// Not null if it chooses otherwise for the body of a loop.
+  [[nodiscard]] virtual std::shared_ptr<const HostBackend> for_loops() const { return nullptr; }
 
   [[nodiscard]] std::optional<Refusal> refusal(const Node& node) const final {
     Offer offer = match(node, {});

@@ -141,6 +141,8 @@ inline constexpr Index word_tile = 8;
 
 inline constexpr int widest_panel = 6;
 inline constexpr int most_dots = 4;
+/// Two products of a byte with a weight of this magnitude still fit int16.
+inline constexpr int small_weight = 64;
 
 /// For one kind of word.
 struct ProductKernels {
@@ -392,6 +394,9 @@ struct Kernels {
   ProductKernels pairs{};
   /// Signed weights. Absent where the processor has no such instruction.
   ProductKernels quads{};
+  /// Its stand-in on older x86, whose products saturate unless each weight is within
+  /// `small_weight`. It has no depthwise kernels.
+  ProductKernels small_quads{};
   /// Two bf16 in a word. Absent likewise.
   ProductKernels bfloats{};
   void (*depthwise)(const Depthwise&) = nullptr;

@@ -72,6 +72,14 @@ struct Quads : WholeWeights {
   }
 };
 
+template <class Simd>
+struct SmallQuads : Quads {
+  static constexpr int temporaries = Simd::pair_temporaries + 1;
+  FUSELET_INLINE static I32 add(I32 sums, I32 input, I32 weights) {
+    return Simd::dot_small_quads(sums, input, weights);
+  }
+};
+
 struct Bfloats : WholeWeights {
   using Word = float;
   using Sums = F32;

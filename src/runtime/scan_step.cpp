@@ -57,6 +57,7 @@ class ScanStep final : public OpenStep<ScanStep> {
         outputs[i] = (turns_ - done) % 2 == 1 ? context.outputs[i].data : spare;
       for (size_t i = states_; i < outputs.size(); ++i)
         outputs[i] = context.outputs[i].data + turn * output_bytes_[i];
+      inner.is_odd_turn = done % 2 == 1;
       body_.run(inputs, outputs, context.shared_scratch + arena_, inner);
       std::copy_n(outputs.begin(), states_, inputs.begin());
     }
@@ -83,7 +84,11 @@ class ScanStep final : public OpenStep<ScanStep> {
 Partition::Part plan_scan(const Node& node, const PlanOptions& options, WeightCache& weights) {
   const Scan& op = *node.op.as<Scan>();
   GraphPtr copy = rewrite(*op.body.graph, [](Rewriter&, const Node&) { return Values{}; });
-  Plan body(std::move(copy), options, weights);
+  PlanOptions in_loop = options;
+  for (auto& backend : in_loop.backends) {
+    if (auto other = backend->for_loops()) backend = std::move(other);
+  }
+  Plan body(std::move(copy), in_loop, weights);
   std::vector<PlanStep> steps;
   body.describe(steps);
 

@@ -21,13 +21,13 @@ namespace fuselet {
 namespace cpu {
 namespace {
 
-struct Row {
+struct Matcher {
   std::string_view op;
   Offer (*match)(const Request&);
 };
 
-/// An operator's rows are tried in order, and the last refusal is the one reported.
-constexpr auto rows = std::to_array<Row>({
+/// An operator's matchers are tried in order, and the last refusal is the one reported.
+constexpr auto matchers = std::to_array<Matcher>({
     {Conv::name, match_layers},
     {MatMul::name, match_layers},
     {Pool::name, match_layers},
@@ -62,11 +62,17 @@ class CpuBackend final : public HostBackend {
       return Refusal{"an input is empty"};
     }
     Offer offer = Refusal{text("there is no kernel for {}", node.op->name())};
-    for (const Row& row : rows) {
-      if (row.op == node.op->name()) offer = row.match({node, taken, target_});
+    for (const Matcher& matcher : matchers) {
+      if (matcher.op == node.op->name()) offer = matcher.match({node, taken, target_});
       if (std::holds_alternative<Match>(offer)) break;
     }
     return offer;
+  }
+
+  [[nodiscard]] std::shared_ptr<const HostBackend> for_loops() const override {
+    CpuTarget target = target_;
+    target.is_in_loop = true;
+    return make_cpu_backend(target);
   }
 
   [[nodiscard]] bool prefers_fourier(const Node& node) const override {

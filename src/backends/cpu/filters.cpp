@@ -33,6 +33,7 @@ Filters::Filters(const Request& request, Match& match, Allowed allowed)
     (which == 1 ? weights_ : bias_).port = match.inputs.size();
     match.inputs.push_back({operand});
   }
+  if (!weights_.port) constant_ = find_arrangement();
   const Value x = node_->inputs[0];
   if (is_float(x.dtype())) {
     converts_input_ = allowed.bfloats;
@@ -61,7 +62,12 @@ Filters::Filters(const Request& request, Match& match, Allowed allowed)
       !quads && !is_late() && std::ranges::count(zero_points_, middle) == std::ssize(zero_points_);
   if (quads) offset_ = static_cast<int>(offset);
   product_kernels_ = quads ? &kernels_.quads : &kernels_.pairs;
-  element_size_ = quads ? 1 : 2;
+  if (allowed.small_quads && pairs_fit_bytes_ && bytes && kernels_.small_quads.stage != nullptr &&
+      are_small()) {
+    product_kernels_ = &kernels_.small_quads;
+    pairs_fit_bytes_ = false;
+  }
+  element_size_ = product_kernels_ == &kernels_.pairs ? 2 : 1;
   if (product_kernels_->signed_input) input_ = {input_.flip ^ 0x80, input_.zero_point - 128};
   converts_input_ = input_.flip != 0 || element_size_ != cpu::element_size(x);
 }
@@ -94,6 +100,23 @@ const Constant* Filters::find_arrangement() {
   return evaluation->inputs[0].get();
 }
 
+bool Filters::are_small() const {
+  if (constant_->work() > 0) return false;
+  const SharedBytes weights = constant_->read_unaligned();
+  const auto shift = static_cast<uint8_t>(kernels::small_weight + (format_.flip ^ 0x80));
+  // GCC's -O2 only vectorises a loop of known length.
+  std::array<uint8_t, 256> some{};
+  for (int64_t first = 0; first < channels_ * depth_; first += std::ssize(some)) {
+    const auto count = std::min<int64_t>(std::ssize(some), channels_ * depth_ - first);
+    std::memcpy(some.data(), weights.get() + first, count);
+    std::fill(some.begin() + count, some.end(), some[0]);
+    uint8_t largest = 0;
+    for (const uint8_t weight : some) largest = std::max<uint8_t>(largest, weight + shift);
+    if (largest > 2 * kernels::small_weight) return false;
+  }
+  return true;
+}
+
 Filters::Reader::Reader(const Filters& filters, const std::byte* weights,
                         std::pmr::memory_resource* memory)
     : filters_(filters), bytes_(weights), turned_(memory), sums_(filters.channels_, memory) {}
@@ -104,7 +127,7 @@ const std::byte* Filters::Reader::stored(int64_t channel, int64_t count) {
     return bytes_ + channel * depth * filters_.size_;
   if (channel < first_turned_ || channel + count > last_turned_) {
     first_turned_ = channel;
-    last_turned_ = std::min(channel + std::max<int64_t>(count, 64), filters_.channels_);
+    last_turned_ = std::min(channel + std::max(count, channels_turned), filters_.channels_);
     const int64_t held = last_turned_ - channel;
     turned_.resize(std::max<int64_t>(std::ssize(turned_), held * depth * filters_.size_));
     const auto transpose =
@@ -173,7 +196,9 @@ void Filters::Reader::write_header(const std::byte* given, std::byte* to) const 
 void Filters::pack(WeightCache& cache, Digest layout, int64_t bytes, Fill fill) {
   const Value bias = node_->inputs[2];
   const auto read_constants = [&] {
-    if (!weights_.port) weights_.bytes = find_arrangement()->read_unaligned();
+    // The end of a read of its own takes a file's pages out of the resident set.
+    if (constant_ != nullptr)
+      weights_.bytes = source_ && constant_->work() > 0 ? source_ : constant_->read_unaligned();
     if (bias && !bias_.port) bias_.bytes = bias.constant()->read_unaligned();
   };
   if (is_late()) {
@@ -200,6 +225,12 @@ void Filters::pack(WeightCache& cache, Digest layout, int64_t bytes, Fill fill) 
     });
   }
   node_ = nullptr;
+  constant_ = nullptr;
+}
+
+void Filters::keep_source(WeightCache& cache) {
+  source_ = cache.get(Digest().add("source").add(constant_->identity()),
+                      [&] { return constant_->read_unaligned(); });
 }
 
 void Filters::lay_out(ScratchLayout& scratch) {

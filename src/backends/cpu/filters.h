@@ -21,6 +21,7 @@ class Filters {
     /// Weights whose zero point keeps them from bytes, packed with another.
     bool offset = false;
     bool bfloats = false;
+    bool small_quads = false;
   };
 
   /// Adds a port to `match` for each of the weights, the bias and the input's zero point that is
@@ -82,6 +83,16 @@ class Filters {
 
   /// Fetches or makes the packed weights. `layout` digests how `fill` arranges its `bytes` bytes.
   void pack(WeightCache& cache, Digest layout, int64_t bytes, Fill fill);
+  /// Before `pack`, for a layer that needs the weights as they are now and then. Those in a file
+  /// take no memory until that happens.
+  void keep_source(WeightCache& cache);
+  /// Reads those, with `memory` of `reader_bytes`.
+  [[nodiscard]] Reader source(std::pmr::memory_resource* memory) const {
+    return {*this, source_.get(), memory};
+  }
+  [[nodiscard]] int64_t reader_bytes() const {
+    return channels_turned * depth_ * size_ + channels_ * 4 + buffer_alignment;
+  }
   void lay_out(ScratchLayout& scratch);
   /// For late ones, before each run's work. They go to the shared scratch.
   void pack_now(const StepContext& context) const;
@@ -98,6 +109,9 @@ class Filters {
   [[nodiscard]] Start start(const Work& work) const;
 
  private:
+  /// At a time, where the weights must be transposed.
+  static constexpr int64_t channels_turned = 64;
+
   /// From a port, or from a constant. Late filters hold a constant's bytes.
   struct Source {
     std::optional<size_t> port;
@@ -106,6 +120,8 @@ class Filters {
 
   /// The constant to read, which may lie behind a transposition that packing absorbs.
   const Constant* find_arrangement();
+  /// Whether all weights, less a zero point in the middle of their range, are `small_weight`s.
+  [[nodiscard]] bool are_small() const;
   [[nodiscard]] const std::byte* header(const Work& work) const {
     return packed_ ? packed_.get() : work.shared_scratch;
   }
@@ -114,6 +130,7 @@ class Filters {
 
   /// Valid until the weights are packed.
   const Node* node_;
+  const Constant* constant_ = nullptr;
   const kernels::Kernels& kernels_;
   const kernels::ProductKernels* product_kernels_;
   int64_t element_size_ = 4;
@@ -128,6 +145,7 @@ class Filters {
   std::optional<size_t> zero_point_port_;
   int64_t bias_scratch_ = 0;
   SharedBytes packed_;
+  SharedBytes source_;
 
   Source weights_;
   Source bias_;

@@ -16,7 +16,8 @@ class GemmLayer final : public Layer {
       : Layer(request, open, Tail::Kind::both, match),
         filters_(request, match,
                  {.offset = open.output_channels / groups > target.kernels.lanes,
-                  .bfloats = takes_bfloats(target, open.input_channels / groups)}),
+                  .bfloats = takes_bfloats(target, open.input_channels / groups),
+                  .small_quads = true}),
         groups_(groups),
         group_inputs_(open.input_channels / groups),
         group_outputs_(open.output_channels / groups) {
@@ -25,10 +26,7 @@ class GemmLayer final : public Layer {
     // Weights that outgrow the cache are read from memory for each block, so blocks must be large.
     const bool streams =
         channel_bytes * round_up(group_outputs_, target.kernels.lanes) > target.cache_bytes / 2;
-    // Such weights are too large to pack in a second way, and few rows wait for memory anyway.
-    const bool has_few_rows = open.batch.is_fixed() && open.typical().output_pixels() <= 2 &&
-                              std::ranges::all_of(open.output, &Extent::is_fixed) &&
-                              !(streams && target.rows_vary);
+    const bool has_few_rows = packs_for_few_rows(open, streams);
     panels_ = divide_into_panels(
         target.kernels, group_outputs_,
         has_few_rows ? filters_.kernels().widest : filters_.kernels().best_width);
@@ -108,9 +106,12 @@ class GemmLayer final : public Layer {
               staging_->stage(block, input, filters_, start.input, target.kernels,
                               work.scratch + staged_);
             if (filters_.offset() != 0) sum_rows(work, block, input);
-            for (; first < last; first += panels_per_tile_) {
+            const int64_t tiles = ceil_div(last - first, panels_per_tile_);
+            for (int64_t tile = 0; tile < tiles; ++tile) {
+              const int64_t panel =
+                  first + (work.is_odd_turn ? tiles - 1 - tile : tile) * panels_per_tile_;
               produce(work, block, input, start, group,
-                      std::span(panels_).subspan(first, std::min(panels_per_tile_, last - first)));
+                      std::span(panels_).subspan(panel, std::min(panels_per_tile_, last - panel)));
             }
           });
       pixel += block.pixels;
@@ -118,6 +119,15 @@ class GemmLayer final : public Layer {
   }
 
  private:
+  [[nodiscard]] bool packs_for_few_rows(const OpenGeometry& open, bool streams) const {
+    // A loop reads its weights so often that a second packing, and a second plan, are worth it.
+    if (target.is_in_loop)
+      return open.batch * open.output[0] * open.output[1] * open.output[2] <= 2;
+    // Weights that stream are too large to pack twice, and few rows wait for memory anyway.
+    return open.batch.is_fixed() && std::ranges::all_of(open.output, &Extent::is_fixed) &&
+           open.typical().output_pixels() <= 2 && !(streams && target.rows_vary);
+  }
+
   void schedule(const Binding& binding, ScratchLayout& scratch) override {
     const int64_t pixels = geometry.output_pixels();
     granule = geometry.is_pointwise() || geometry.output[Geometry::height] == 1

@@ -48,7 +48,8 @@ class LayerStep final : public OpenStep<LayerStep> {
                      .operands = context.inputs,
                      .scratch = context.scratch(thread),
                      .input_is_far = layer.input_outgrows_cache(),
-                     .shared_scratch = context.shared_scratch});
+                     .shared_scratch = context.shared_scratch,
+                     .is_odd_turn = context.is_odd_turn});
     });
   }
 

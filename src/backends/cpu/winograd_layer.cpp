@@ -2,12 +2,12 @@
 // each point of a transformed tile. Taps along a third axis lengthen those GEMMs' sums.
 //
 // The transforms would spread a NaN, or the rounding error of one huge pixel, over a whole tile. So
-// a float layer also keeps its weights as they are, and computes such tiles directly.
-#include <cstring>
-
+// a float layer computes such tiles directly, from the weights as the model has them.
 #include <bitset>
 #include <cmath>
+#include <cstring>
 #include <utility>
+
 #include "backends/cpu/filters.h"
 #include "backends/cpu/layer.h"
 #include "backends/cpu/panels.h"
@@ -100,8 +100,10 @@ class WinogradLayer final : public Layer {
   }
 
   void pack(WeightCache& weights) override {
+    if (!filters_.is_integer()) filters_.keep_source(weights);
+    // A last byte says whether all weights are finite.
     filters_.pack(weights, Digest().add("winograd").add({tiling_.side, panels_[0].vectors}),
-                  filters_.is_integer() ? weight_bytes : flag_offset() + 1,
+                  weight_bytes + 1,
                   [&](Filters::Reader& reader, std::byte* to) { pack_points(reader, to); });
   }
 
@@ -119,6 +121,10 @@ class WinogradLayer final : public Layer {
     output_stride_ = odd_lines(tiling_.block * widest);
     inputs_ = scratch.add(tiling_.points * input_stride_);
     outputs_ = scratch.add(tiling_.points * output_stride_);
+    if (!filters_.is_integer()) {
+      direct_panel_ = scratch.add(geometry.taps() * tiling_.words * widest);
+      reader_memory_ = scratch.add(filters_.reader_bytes());
+    }
     direct_taps_.clear();
     for (const kernels::Index plane : taps_) {
       for (int64_t tap = 0; tap < 9; ++tap)
@@ -159,15 +165,6 @@ class WinogradLayer final : public Layer {
 
   [[nodiscard]] int64_t tile_bytes() const { return tiling_.deep * tiling_.padded_inputs * 4; }
 
-  /// A float layer's transformed weights are followed by the plain ones, in the same panels, and by
-  /// a byte that says whether all are finite.
-  [[nodiscard]] int64_t direct_offset(int64_t channel) const {
-    return weight_bytes + channel * 4 * geometry.taps() * tiling_.words;
-  }
-  [[nodiscard]] int64_t flag_offset() const {
-    return direct_offset(round_up(geometry.output_channels, target.kernels.lanes));
-  }
-
   template <class Visitor>
   void for_tiles(int64_t first, int64_t count, const Visitor& visit) const {
     const int64_t step = tiling_.form->outputs;
@@ -188,18 +185,17 @@ class WinogradLayer final : public Layer {
   void pack_points(Filters::Reader& reader, std::byte* const packed) const {
     const int64_t widest = widest_row_bytes();
     const int64_t depth = geometry.taps() * tiling_.words;
-    const Buffer spare(filters_.is_integer() ? depth * widest : 0);
-    std::vector<std::byte> words(spare.size());
+    const Buffer spare(depth * widest);
+    std::byte* const direct = spare.data();
+    std::vector<std::byte> words(filters_.is_integer() ? spare.size() : 0);
     bool are_finite = true;
     for (std::byte* to = packed; const Panel& panel : panels_) {
-      std::byte* direct = spare.data();
       if (filters_.is_integer()) {
         reader.convert_runs(panel.first_channel, panel.channels, geometry.input_channels,
                             tiling_.words, words.data());
         panel.pack(target.kernels, words.data(), depth * 4, depth, direct);
         panel.arrange(filters_.kernels(), geometry.taps(), tiling_.words, direct);
       } else {
-        direct = packed + direct_offset(panel.first_channel);
         reader.pack(panel.first_channel, panel, direct);
       }
       const int64_t tap_bytes = tiling_.words * panel.row_bytes;
@@ -219,7 +215,7 @@ class WinogradLayer final : public Layer {
       }
       to += tiling_.points * point_bytes;
     }
-    if (!filters_.is_integer()) packed[flag_offset()] = static_cast<std::byte>(are_finite);
+    packed[weight_bytes] = static_cast<std::byte>(are_finite);
   }
 
   /// The part of one input plane that the tile at `index` of its block reads.
@@ -270,7 +266,7 @@ class WinogradLayer final : public Layer {
     const Geometry::Taps deep =
         geometry.taps_inside(Geometry::depth, first / tiling_.across / tiling_.down % planes);
     const bool has_floats = !filters_.is_integer();
-    const bool has_odd_weights = has_floats && filters_.packed(work)[flag_offset()] == std::byte{0};
+    const bool has_odd_weights = filters_.packed(work)[weight_bytes] == std::byte{0};
     std::bitset<largest_block> is_direct;
     for_tiles(first, count, [&, height = height, width = width](int64_t i, const Tile& tile) {
       for (int64_t tap = 0; tap < deep.count && !is_direct[i]; ++tap) {
@@ -283,7 +279,13 @@ class WinogradLayer final : public Layer {
       for (int64_t tap = 0; tap < deep.count && is_direct[i]; ++tap)
         copy_pixels(input_of(work, start, i, tile, deep, tap));
     });
+    std::pmr::monotonic_buffer_resource memory(work.scratch + reader_memory_,
+                                               filters_.reader_bytes());
+    std::optional<Filters::Reader> source;
+    if (is_direct.any()) source.emplace(filters_.source(&memory));
     for (int64_t part = work.first_part; part < work.last_part; ++part) {
+      if (source)
+        source->pack(panels_[part].first_channel, panels_[part], work.scratch + direct_panel_);
       if (std::cmp_less(is_direct.count(), count)) multiply(work, panels_[part], deep, count);
       for_tiles(first, count, [&](int64_t i, const Tile& tile) {
         if (is_direct[i]) return compute_directly(work, start.bias, panels_[part], i, tile, deep);
@@ -296,8 +298,8 @@ class WinogradLayer final : public Layer {
   void compute_directly(const Work& work, const std::byte* bias, const Panel& panel, int64_t index,
                         const Tile& tile, const Geometry::Taps& deep) const {
     const auto [planes, height, width] = geometry.output;
-    const std::byte* weights = filters_.packed(work) + direct_offset(panel.first_channel) +
-                               deep.first * 9 * tiling_.words * panel.row_bytes;
+    const std::byte* weights =
+        work.scratch + direct_panel_ + deep.first * 9 * tiling_.words * panel.row_bytes;
     for (int64_t row = 0; row < std::min(tiling_.form->outputs, height - tile.y); ++row) {
       const int64_t pixel = (tile.plane * height + tile.y + row) * width + tile.x;
       kernels::Finish finish = tail.finish(work, pixel, panel.first_channel);
@@ -371,6 +373,9 @@ class WinogradLayer final : public Layer {
   int64_t outputs_ = 0;
   int64_t input_stride_ = 0;
   int64_t output_stride_ = 0;
+  /// Also in the scratch, for the tiles that are computed directly.
+  int64_t direct_panel_ = 0;
+  int64_t reader_memory_ = 0;
 };
 
 }  // namespace

@@ -37,6 +37,7 @@ struct Work {
   bool input_is_far = false;
   std::span<Upcoming> upcoming{};
   const std::byte* shared_scratch = nullptr;
+  bool is_odd_turn = false;
 };
 
 /// Hands out aligned regions of a layer's scratch.

@@ -68,6 +68,11 @@ void add_kind(ProductKernels& table) {
   table.convert = convert<Kind>;
 }
 
+template <class Simd>
+void add_small_quads(Kernels& table) {
+  if constexpr (requires { &Simd::dot_small_quads; }) add_kind<SmallQuads<Simd>>(table.small_quads);
+}
+
 }  // namespace
 
 void add_integer_gemm(Kernels& table) {
@@ -75,6 +80,7 @@ void add_integer_gemm(Kernels& table) {
   using Tile = UsualTile<PairsOfBytes>;
   repeat<Tile::widest>([&](auto i) { table.pairs.gemm_of_bytes[i] = gemm<Tile, i + 1, 2>; });
   if (V::planar_pairs) table.pairs.arrange = arrange_pairs;
+  add_small_quads<V>(table);
 #if FUSELET_QUADS
   add_kind<Quads>(table.quads);
   table.quads.signed_input = V::signed_quads;

@@ -49,6 +49,11 @@ struct Native : Portable {
     return bits<I32>(FUSELET_MM(dpbusd_epi32)(raw(sums), raw(a), raw(b)));
   }
 #else
+#if FUSELET_VECTOR_BYTES >= 32
+  FUSELET_INLINE static I32 dot_small_quads(I32 sums, I32 a, I32 b) {
+    return dot_pairs(sums, bits<I32>(FUSELET_MM(maddubs_epi16)(raw(a), raw(b))), I32{} + 0x10001);
+  }
+#endif
   FUSELET_INLINE static I32 dot_pairs(I32 sums, I32 a, I32 b) {
     const I32 products = bits<I32>(FUSELET_MM(madd_epi16)(raw(a), raw(b)));
     // Left to itself, GCC computes all of a tile's products first, and spills the sums.

@@ -81,6 +81,25 @@ Values integer_sums(Builder& b, bool extreme, bool zero_point_is_input) {
   return {emit(op, {x, weights, bias, zero, weight_zero})};
 }
 
+/// Older x86 multiplies bytes as they are where no two products can overflow 16 bits.
+Values sums_of_small_weights(Builder& b) {
+  const int64_t depth = b.channels(300);
+  const int64_t outputs = b.channels(70);
+  const auto least = static_cast<double>(lowest_integer(b.dtype()));
+  const Value x = b.input({b.dtype(), {1, b.between(1, 5), b.between(1, 5), depth}},
+                          least + b.pick({0, 255}), least + 255);
+  const DataType weight_type = b.pick({DataType::int8, DataType::uint8});
+  const double middle = weight_type == DataType::uint8 ? 128 : 0;
+  const double largest = b.pick({64, 64, 65});
+  const double low = middle + largest * b.pick({-1, -1, 1});
+  const double high = std::max(low, middle + largest * b.pick({-1, 1, 1}));
+  const Value zero = b.input({b.dtype()});
+  const Value weight_zero = b.constant({weight_type}, middle, middle);
+  const Conv op{any_window(b, x, 2)};
+  const Shape shape{outputs, op.window[0].size, op.window[1].size, depth};
+  return {emit(op, {x, b.constant({weight_type, shape}, low, high), {}, zero, weight_zero})};
+}
+
 /// AMX loads 16 evenly spaced rows at once, across the ends of an image's rows and up to the last.
 Values conv_of_uneven_rows(Builder& b) {
   const int64_t depth = 4 * b.pick({4, 5, 16, 17, 18, 32});
@@ -390,6 +409,7 @@ Cases product_cases() {
        quantized},
       {"integer_sums_with_a_zero_point_as_input",
        [](Builder& b) { return integer_sums(b, false, true); }, 16, quantized},
+      {"sums_of_small_weights", sums_of_small_weights, 24, quantized},
       {"scale_and_zero_point_as_inputs",
        [](Builder& b) -> Values {
          const Value q = b.input({b.dtype(), {b.channels(20), b.channels()}});
