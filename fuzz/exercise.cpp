@@ -32,20 +32,23 @@ std::vector<std::byte> elements_of(const TensorView& tensor, bool is_hostile,
   return bytes;
 }
 
-void run(const Model& model, const std::string& signature, std::minstd_rand& random) {
+/// With new sizes for the open extents.
+void run(const Model& model, Session& session, const std::string& signature,
+         std::minstd_rand& random) {
   std::vector<TensorView> inputs;
   std::map<std::string, Shape> shapes;
+  // Most models need some extents to be equal.
+  const auto common = static_cast<std::int64_t>(random() % 7);
   for (const TensorInfo& input : model.inputs(signature)) {
     Shape shape = input.shape;
-    std::ranges::replace(shape, -1, random() % 4);
+    for (const int axis : input.dynamic_axes)
+      shape[axis] = random() % 4 == 0 ? static_cast<std::int64_t>(random() % 7) : common;
     if (element_count(shape) > most_input_elements) return;
     inputs.push_back({{}, input.dtype, shapes[input.name] = shape});
   }
   for (const PlanStep& step : model.plan(shapes, signature)) {
     if (step.multiply_adds > most_multiply_adds) return;
   }
-  Session session = model.session();
-  session.set_timeout(std::chrono::milliseconds(50));
   for (const bool is_hostile : {true, false}) {
     std::vector<std::vector<std::byte>> elements;
     for (TensorView& input : inputs)
@@ -54,6 +57,20 @@ void run(const Model& model, const std::string& signature, std::minstd_rand& ran
       session.run(inputs, {}, signature);
     } catch (const Error&) {
       continue;  // The session must still work.
+    }
+  }
+}
+
+void run_shapes(const Model& model, const std::string& signature, std::minstd_rand& random) {
+  Session session = model.session();
+  session.set_timeout(std::chrono::milliseconds(50));
+  const bool is_open = std::ranges::any_of(
+      model.inputs(signature), [](const TensorInfo& input) { return !input.dynamic_axes.empty(); });
+  for (int turn = 0; turn < (is_open ? 4 : 1); ++turn) {
+    try {
+      run(model, session, signature, random);
+    } catch (const Error&) {
+      continue;  // Other shapes may suit the model.
     }
   }
 }
@@ -69,7 +86,8 @@ void exercise(std::span<const std::uint8_t> file) try {
   if (!info.tensors.empty() && random() % 8 == 0)
     options.extra_outputs = {info.tensors[random() % info.tensors.size()].name};
   const std::size_t entry = random() % (info.signatures.size() + 1);
-  run(load(std::as_bytes(file), options), entry == 0 ? "" : info.signatures[entry - 1], random);
+  run_shapes(load(std::as_bytes(file), options), entry == 0 ? "" : info.signatures[entry - 1],
+             random);
 } catch (const Error&) {
   return;
 }

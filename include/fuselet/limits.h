@@ -11,14 +11,14 @@ namespace fuselet {
 struct FUSELET_API Limits {
   /// Axes of a tensor, up to 64.
   std::int64_t max_rank = 32;
-  /// Nodes of a file, with a function's counted for each call. Also those that operators unroll
-  /// into, such as five for each step of a recurrent layer.
+  /// Nodes of a file, with a function's counted for each call. Also those that one operator
+  /// expands into, where their number follows from the file.
   std::int64_t max_nodes = 500'000;
   /// Subgraphs and functions within each other, up to 256.
   std::int64_t max_nesting = 64;
   /// One constant that is computed from others while a run is planned.
   std::int64_t max_folded_bytes = std::int64_t{1} << 31;
-  /// The weights and tensors that a model and all of its sessions hold. 0 means what the process
+  /// The weights, tensors and plans of a model and all of its sessions. 0 means what the process
   /// may have: the least of the machine's memory, its control group's, and its resource limits.
   std::int64_t max_memory_bytes = 0;
 

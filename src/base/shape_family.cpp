@@ -484,7 +484,8 @@ bool ShapeFamily::bind(std::span<const int64_t> symbols, Binding& binding) const
 std::vector<std::string> ShapeFamily::pins() const {
   std::vector<std::string> sentences;
   for (const Atom& atom : atoms_) {
-    if (!atom.is_pinned) continue;
+    // Sizes of 0 and 1 always have plans of their own.
+    if (!atom.is_pinned || atom.self.seen() == 0 || atom.self.seen() == 1) continue;
     sentences.push_back(text("{}, which was {}, is pinned by {}", atom.name, atom.self,
                              atom.pinned_by != nullptr ? *atom.pinned_by : "the memory plan"));
   }

@@ -9,7 +9,7 @@
 namespace fuselet {
 namespace {
 
-/// What a step and its description take on the heap beside their weights, as measured on average.
+/// An allowance for what a step and its description take on the heap, beside their weights.
 constexpr int64_t bytes_for_a_step = 2048;
 
 void make_room(Scratch& all, const Scratch& one) {

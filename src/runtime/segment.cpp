@@ -78,8 +78,9 @@ class Tracer {
   Extent add_symbol(const Segment::Source& source, int64_t seen) {
     segment_.sources.push_back(source);
     const std::string& name = function_.symbols[source.symbol].name;
+    const std::string tensor = name.empty() ? "a computed tensor" : text("\"{}\"", name);
     return segment_.family->add_symbol(
-        text("{} {} of \"{}\"", source.is_element ? "element" : "axis", source.index, name), seen);
+        text("{} {} of {}", source.is_element ? "element" : "axis", source.index, tensor), seen);
   }
 
   /// Makes a symbol of each element of a short tensor, such as a count or a slice's start.

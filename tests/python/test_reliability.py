@@ -10,6 +10,7 @@ import sys
 import tarfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -278,3 +279,45 @@ assert tier != "amx"
         env={**os.environ, "FUSELET_ISA": cap, "PYTHONPATH": os.pathsep.join(sys.path)},
         check=True,
     )
+
+
+def long_chain():
+    """Its planning takes far longer than its run."""
+    model = Builder()
+    y = model.operand(np.ones([2, 8], "f"))
+    for _ in range(3000):
+        y = model.add("Softmax", y)
+    return model.opened(model.feeds), model.feeds
+
+
+def test_a_timeout_reaches_planning():
+    content, feeds = long_chain()
+    session = fuselet.load(content).session()
+    with pytest.raises(fuselet.Stopped, match="timeout"):
+        session.run(feeds, timeout=1e-3)
+    assert session.run(feeds)
+    assert session.preparation().plans == 1
+
+
+def test_plans_count_as_memory():
+    content, feeds = long_chain()
+    with pytest.raises(fuselet.Error, match="max_memory_bytes"):
+        fuselet.load(content, limits={"max_memory_bytes": 1 << 19}).run(feeds)
+
+
+def test_a_timeout_reaches_a_long_recurrence():
+    weights = [Const(np.zeros([1, 4 * 256, width], "f")) for width in (1, 256)]
+    model = single("LSTM", np.zeros([20_000, 1, 1], "f"), *weights, hidden_size=256)
+    loaded = fuselet.load(model.bytes(), threads=1)
+    with pytest.raises(fuselet.Stopped, match="timeout"):
+        loaded.run(model.feeds, timeout=0.05)
+
+
+def test_sessions_share_their_workers():
+    model = single("Tanh", np.ones(1 << 20, "f"))
+    loaded = fuselet.load(model.bytes(), threads=4)
+    before = len(list(Path("/proc/self/task").iterdir()))
+    sessions = [loaded.session() for _ in range(16)]
+    for session in sessions:
+        session.run(model.feeds)
+    assert len(list(Path("/proc/self/task").iterdir())) <= before + 3

@@ -5,6 +5,8 @@
 #include "ops/concat.h"
 #include "ops/elementwise.h"
 #include "ops/gather.h"
+#include "ops/normalization.h"
+#include "ops/product.h"
 #include "ops/reduce.h"
 #include "ops/view.h"
 #include "support/allocations.h"
@@ -74,12 +76,34 @@ TEST(Allocations, AreCounted) {
   EXPECT_EQ(allocations_during([] { Buffer(8).reserve(9); }), 2);
 }
 
-TEST(Executor, PlansForEachShape) {
+TEST(Executor, TakesAnyShape) {
   Session session = model_of({function(1, {node({0}, 1, doubled)}, {1})}).session();
   expect_run(session, {{1, 2}}, {{2, 4}});
   expect_run(session, {{1, 2, 3}}, {{2, 4, 6}});
   expect_run(session, {{}}, {{}});
   expect_run(session, {{5, 6}}, {{10, 12}});
+}
+
+TEST(Executor, BindsToASmallerShapeWithoutAllocating) {
+  const auto layers = [](const Values& x) {
+    const auto weights = [&](const Shape& shape) {
+      return x[0].graph().constant(DataType::float32, shape, Ints(element_count(shape), 1));
+    };
+    const Window window{{}, {.size = 3, .pad_before = 1, .pad_after = 1}};
+    const Value image = reshape(x[0], {1, 1, x[0].size() / 16, 16});
+    const Value rows =
+        reshape(conv(image, weights({16, 1, 3, 16}), {}, {.window = window}), {-1, 16});
+    const Value scores = matmul(rows, transpose(rows, {1, 0}));
+    const Value y = matmul(softmax(scores, 1), rows) + reduce(Reduction::mean, rows, {0}, true);
+    return reversed({reshape(concat({y, rows}, 1), {-1})});
+  };
+  Session session = model_of({function(1, {node({0}, 1, layers)}, {1})}).session();
+  const Floats zeros(size_t{16} * 300);
+  for (const int64_t rows : {300, 299, 17, 2, 100, 300}) {
+    const TensorView inputs[] = {{.shape = {16 * rows}, .data = zeros.data()}};
+    const int64_t allocations = allocations_during([&] { session.run(inputs); });
+    EXPECT_TRUE(session.preparation().plans == 1 ? rows == 300 : allocations == 0) << rows;
+  }
 }
 
 TEST(Executor, EndsASegmentWhereAShapeDependsOnElements) {

@@ -62,6 +62,17 @@ class Builder:
     def bytes(self):
         return self.proto().SerializeToString()
 
+    def opened(self, feeds):
+        return with_open_extents(self.proto(), feeds)
+
+
+def with_open_extents(model, feeds):
+    """The file of a model in which all extents of the inputs are open."""
+    for tensor in model.graph.input:
+        for axis in range(np.ndim(feeds.get(tensor.name))):
+            tensor.type.tensor_type.shape.dim[axis].dim_param = f"{tensor.name}_{axis}"
+    return model.SerializeToString()
+
 
 def single(op, *operands, opset=21, **attributes):
     """A model of one node."""

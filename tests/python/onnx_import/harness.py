@@ -9,6 +9,7 @@ from onnx.reference import ReferenceEvaluator
 
 import fuselet
 from onnx_import.builder import Const
+from open_extents import run_with_open_extents
 
 BACKENDS = ["reference", "cpu"]
 NEWEST_OPSET = 25
@@ -88,8 +89,9 @@ def check(model, expected=onnx_runtime, steps=0):
     """Every backend gives `expected`, a list or an oracle: floats to 1e-5 of the largest (2e-3 for
     float16), and integers to `steps`."""
     wanted = [np.asarray(want) for want in (expected(model) if callable(expected) else expected)]
-    for backend in BACKENDS:
-        outputs = fuselet.load(model.bytes(), backend=backend).run(model.feeds)
+    runs = {name: fuselet.load(model.bytes(), backend=name).run(model.feeds) for name in BACKENDS}
+    runs["open extents"] = run_with_open_extents(model.opened, model.feeds)
+    for backend, outputs in runs.items():
         for got, want in zip(outputs.values(), wanted, strict=True):
             assert (got.dtype, got.shape) == (want.dtype, want.shape), backend
             if want.dtype.kind == "f":

@@ -5,6 +5,7 @@ import onnx.parser
 import pytest
 
 import fuselet
+from onnx_import.builder import with_open_extents
 from onnx_import.harness import BACKENDS, check, check_refused, each, onnx_runtime, repeat
 
 
@@ -18,6 +19,9 @@ class Text:
 
     def bytes(self):
         return self.model.SerializeToString()
+
+    def opened(self, feeds):
+        return with_open_extents(onnx.load_from_string(self.bytes()), feeds)
 
 
 def check_in_turn(source, *feeds):

@@ -130,6 +130,15 @@ class Model:
     def bytes(self):
         return serialize(self.tables())
 
+    def opened(self, feeds):
+        """The file with all extents of the inputs open, and those of `feeds` as placeholders."""
+        model = self.tables()
+        for tensor, index in zip(self.inputs, self._indices(self.inputs), strict=True):
+            table = model.subgraphs[0].tensors[index]
+            table.shape = list(np.shape(feeds[self.name(tensor)]))
+            table.shapeSignature = [-1] * len(table.shape)
+        return serialize(model)
+
     def _indices(self, tensors):
         return [-1 if tensor is None else self.tensors.index(tensor) for tensor in tensors]
 

@@ -5,6 +5,7 @@ import pytest
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 import fuselet
+from open_extents import run_with_open_extents
 from tflite.builder import Activation, result
 
 BACKENDS = ["reference", "cpu"]
@@ -107,7 +108,7 @@ def run_litert(model, kernels=OpResolverType.BUILTIN_REF):
 def compare(model, runs, expected, steps, tolerance):
     for tensor, want in zip(model.outputs, expected, strict=True):
         results = [outputs[model.name(tensor)] for outputs in runs]
-        for backend, got in zip(BACKENDS, results, strict=True):
+        for backend, got in zip([*BACKENDS, "open extents"], results, strict=False):
             assert (got.dtype, got.shape) == (want.dtype, want.shape), backend
             if want.dtype.kind == "f":
                 bound = tolerance * np.abs(want).max(initial=0.1, where=np.isfinite(want))
@@ -125,6 +126,7 @@ def check(model, steps=1, expected=None, tolerance=1e-5):
     expected = run_litert(model) if expected is None else expected
     content = model.bytes()
     runs = [fuselet.load(content, backend=name).run(model.feeds()) for name in BACKENDS]
+    runs.append(run_with_open_extents(model.opened, model.feeds()))
     compare(model, runs, expected, steps, tolerance)
 
 
