@@ -30,7 +30,7 @@ class Buffer {
   /// Makes room for `size` bytes. The content is lost if the buffer has to grow.
   void reserve(int64_t size);
 
-  /// The same for a size that may creep up from run to run, as a decoder's does. From its second
+  /// Reserves a size that may creep up from run to run, as a decoder's does. From its second
   /// growth on, it takes a quarter more where the budget has plenty.
   void grow(int64_t size);
 

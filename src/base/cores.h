@@ -21,7 +21,7 @@ struct CoreTraits {
 /// Of the usable cores, with a modest cache where the system does not say.
 CoreTraits core_traits();
 
-/// The same for `cores`, from a folder laid out like /sys/devices/system/cpu.
+/// Reads the traits of `cores` from a folder laid out like /sys/devices/system/cpu.
 CoreTraits read_core_traits(const std::filesystem::path& folder, std::span<const int> cores);
 
 }  // namespace fuselet

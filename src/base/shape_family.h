@@ -69,7 +69,7 @@ class BoundExtent {
   int64_t value_;
 };
 
-/// The same for a list.
+/// A list of extents as a step keeps it. It reads as their values in the latest binding.
 class BoundExtents : public Ints {
  public:
   BoundExtents(Extents extents = {})  // NOLINT(google-explicit-constructor)

@@ -20,7 +20,7 @@ class Call {
 
   /// Dequantised or widened to float32, if it is quantised or float16.
   [[nodiscard]] Value real(size_t index) const;
-  /// The same, but plain integers are an error.
+  /// An input as floats. Integers without a quantisation are an error.
   [[nodiscard]] Value floats(size_t index) const;
   /// The third input, or null. An int32 one is in the product of the first two's scales. Several of
   /// the second's must then lie along its `output_axis`.

@@ -44,7 +44,7 @@ struct ValueType {
   [[nodiscard]] Extent size() const { return product(shape, 0, shape.size()); }
   [[nodiscard]] Extent bytes() const { return size() * size_of(dtype); }
 
-  /// The same elements in another shape. Quantisation per channel does not carry over.
+  /// This type with another shape. Quantisation per channel does not carry over.
   [[nodiscard]] ValueType with_shape(Extents other) const;
 
   /// As that of `TensorType`, with guards that keep other shapes valid too.

@@ -52,7 +52,7 @@ class Value {
   /// runtime calls the importer's row again once they are. Those of an `ExtentList` are pinned.
   [[nodiscard]] Ints ints() const;
   [[nodiscard]] std::vector<double> reals() const;
-  /// The same for a tensor that must have one element.
+  /// The value of a tensor that must have exactly one element.
   [[nodiscard]] int64_t integer() const;
   [[nodiscard]] double real() const;
   /// As `ints` and `integer`, but elements that differ between runs stay open.

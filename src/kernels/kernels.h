@@ -42,7 +42,7 @@ struct Finish {
 };
 
 /// Multiplies rows by one panel of weights. Both come in 32-bit words: a float, two int16, or four
-/// bytes. A row is `tap_count` runs of `depth` words, and the panel has whole vectors for each
+/// bytes. A row is `tap_count` stretches of `depth` words, and the panel has whole vectors for each
 /// word.
 struct Gemm {
   const Byte* input = nullptr;
@@ -51,7 +51,7 @@ struct Gemm {
   const Index* row_offsets = nullptr;
   Index row_stride = 0;
   Index rows = 0;
-  /// From a row to each of its runs.
+  /// From a row to each of its stretches.
   const Index* taps = nullptr;
   Index tap_count = 1;
   Index depth = 0;
@@ -67,7 +67,7 @@ struct Gemm {
   Finish finish{};
 };
 
-/// `rows` runs of `count` elements.
+/// `rows` rows of `count` elements.
 struct Rows {
   const Byte* from = nullptr;
   Index from_stride = 0;
@@ -159,17 +159,18 @@ struct ProductKernels {
   /// Pairs only: `gemm` for a row or two, with each arranged weight cut to a signed byte. So few
   /// rows wait for their weights to arrive.
   void (*gemm_of_bytes[widest_panel])(const Gemm&) = {};
-  /// If not null, reorders each run of a panel in place, as `gemm` wants it. That of pairs stays
-  /// within each vector, and `depthwise` wants it too.
-  void (*arrange)(Byte* run, Index vectors, Index depth) = nullptr;
+  /// If not null, reorders each stretch of a panel in place, as `gemm` wants it. That of pairs
+  /// stays within each vector, and `depthwise` wants it too.
+  void (*arrange)(Byte* stretch, Index vectors, Index depth) = nullptr;
   /// Whether a word's input bytes are signed, so that a `ByteFormat` of the input is 128 lower.
   bool signed_input = false;
   /// For few channels, by their number less one. Vectors run along the depth instead: the panel has
-  /// one for each channel and each piece of a run, with zeros beyond the run's end.
+  /// one for each channel and each vector of a stretch, with zeros beyond the stretch's end.
   void (*dots[most_dots])(const Gemm&) = {};
   /// Copies bytes, or floats, into the words' element type. Null for words of one float.
   void (*stage)(const Rows&, int flip) = nullptr;
-  /// Converts `count` weights likewise. Integers lose their zero point, and their sum is returned.
+  /// Converts `count` weights to the words' type. Integers lose their zero point, and their sum is
+  /// returned.
   std::int32_t (*convert)(const Byte* from, Index count, const ByteFormat&, Byte* to) = nullptr;
   /// Integers only.
   void (*make_words)(const WordRow&) = nullptr;
@@ -223,7 +224,7 @@ struct WinogradKernels {
 };
 
 /// An operand of a `Map`. One that is not `dense` has a single element in each row.
-struct Lane {
+struct MapOperand {
   const Byte* data = nullptr;
   Index stride = 0;
   bool dense = true;
@@ -243,7 +244,7 @@ struct MapParameters {
 
 /// An element-wise operation on a matrix. The output may be one of the inputs.
 struct Map {
-  Lane inputs[3] = {};
+  MapOperand inputs[3] = {};
   Byte* output = nullptr;
   Index output_stride = 0;
   Index rows = 0;
@@ -324,9 +325,9 @@ struct Blend {
   const float* weights = nullptr;
 };
 
-/// Resamples one row to floats, a piece at a time. For each tap, a piece permutes a window of the
-/// input. Each stores all its lanes, of which the next piece overwrites those that do not count.
-struct Pieces {
+/// Resamples one row to floats, a chunk at a time. For each tap, a chunk permutes a window of the
+/// input. Each stores all its lanes, of which the next chunk overwrites those that do not count.
+struct ResampledRow {
   const Byte* from = nullptr;
   /// From there to the row that comes next, which is fetched into the cache meanwhile.
   Index upcoming = 0;
@@ -334,25 +335,25 @@ struct Pieces {
   /// Of bundles.
   Index count = 0;
   Index taps = 0;
-  /// In bytes, for each piece: its place in the output, and then its windows.
+  /// In bytes, for each chunk: its place in the output, and then its windows.
   const std::int32_t* offsets = nullptr;
-  /// For each bundle and tap: 16 bytes of indices for each piece, and then a weight for each lane.
+  /// For each bundle and tap: 16 bytes of indices for each chunk, and then a weight for each lane.
   const Byte* tables = nullptr;
 };
 
-/// With `bytes` and `floats`, a window has 16 bytes and a piece four lanes, and the indices pick
+/// With `bytes` and `floats`, a window has 16 bytes and a chunk four lanes, and the indices pick
 /// the bytes of an int32 or a float. With `vectors`, both are whole vectors, and the indices pick
-/// lanes. With `bytes`, all taps share one window, and a bundle is as many pieces as fill a vector.
-/// Otherwise each tap has its own, and a bundle is one piece.
-enum class PieceKind : std::uint8_t { bytes, floats, vectors, count };
+/// lanes. With `bytes`, all taps share one window, and a bundle is as many chunks as fill a vector.
+/// Otherwise each tap has its own, and a bundle is one chunk.
+enum class ChunkKind : std::uint8_t { bytes, floats, vectors, count };
 
 /// How one vector of each output row is put together from vectors of its input row. Vectors of
 /// bytes have 16 lanes on every tier.
 struct Shuffle {
   Index to = 0;
-  int pieces = 0;
+  int inputs = 0;
   Index from[4] = {};
-  /// In the elements' own size: for each lane, its lane in that piece, or -1.
+  /// In the elements' own size: for each lane, its lane in that input, or -1.
   Byte indices[4][64] = {};
 };
 
@@ -397,7 +398,7 @@ struct Kernels {
   /// Its stand-in on older x86, whose products saturate unless each weight is within
   /// `small_weight`. It has no depthwise kernels.
   ProductKernels small_quads{};
-  /// Two bf16 in a word. Absent likewise.
+  /// Two bf16 in a word. Absent where the processor has no such instruction.
   ProductKernels bfloats{};
   void (*depthwise)(const Depthwise&) = nullptr;
   WinogradKernels winograd[2] = {};
@@ -414,7 +415,7 @@ struct Kernels {
   void (*softmax)(const Rows&, float beta) = nullptr;
   void (*standardize)(const Rows&, float epsilon) = nullptr;
   void (*blend)(const Blend&) = nullptr;
-  void (*resample[static_cast<int>(PieceKind::count)])(const Pieces&) = {};
+  void (*resample[static_cast<int>(ChunkKind::count)])(const ResampledRow&) = {};
   /// By radix: 4, 8 and the primes.
   void (*fourier_pass[largest_radix + 1])(const FourierPass&) = {};
   void (*mix_points)(const Byte* from, const Mixture* mixtures, Index count, Byte* to) = nullptr;
@@ -426,7 +427,7 @@ struct Kernels {
 
   /// Counts bytes.
   void (*copy)(const Rows&) = nullptr;
-  /// The same, where output row i is input row `sources[i]`.
+  /// Copies bytes, where output row i is input row `sources[i]`.
   void (*pick)(const Rows&, const std::int32_t* sources) = nullptr;
   void (*shuffle_words)(const Rows&, const Shuffle&) = nullptr;
   void (*shuffle_bytes)(const Rows&, const Shuffle&) = nullptr;

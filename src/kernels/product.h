@@ -53,7 +53,7 @@ FUSELET_INLINE void finish_tile(F32 (&sums)[height][width], const Finish& finish
                           });
 }
 
-/// The same for integer sums.
+/// Scales, rounds and stores a tile of integer sums.
 template <int height, int width>
 FUSELET_INLINE void finish_tile(I32 (&sums)[height][width], const Finish& finish,
                                 const Narrowing& narrowing, Index row, Index rows, Index channel,

@@ -34,7 +34,7 @@ inline Value quantize(Value x, Value scale, Value zero_point) {
   return emit(Quantize{}, {x, scale, zero_point});
 }
 
-/// The same with constant parameters, which must have at least one scale.
+/// These two take constant parameters, which must have at least one scale.
 Value dequantize(Value q, const Quantization& quantization);
 Value quantize(Value x, DataType dtype, const Quantization& quantization);
 

@@ -7,7 +7,7 @@
 
 namespace fuselet {
 
-/// The same bytes as another type. It never costs a copy.
+/// Reads its input's bytes as another type. It never costs a copy.
 struct Reshape {
   static constexpr std::string_view name = "Reshape";
   ValueType type{};
@@ -29,7 +29,7 @@ struct StridedCopy {
   [[nodiscard]] Types infer(const Values& inputs) const;
   void reference(Inputs inputs, Outputs outputs) const;
 
-  /// The same walk as one stride for each axis of `shape`, if no axis spans two loops.
+  /// Describes the copy by one stride for each axis of `shape`, if no axis spans two loops.
   [[nodiscard]] std::optional<Extents> strides_of_axes() const;
 };
 

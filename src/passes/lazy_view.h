@@ -19,7 +19,7 @@ class LazyView {
 
   /// Whether it meets each element of its base exactly once.
   [[nodiscard]] bool is_rearrangement() const;
-  /// The same walk over a tensor of the base's shape.
+  /// This view of another tensor, which must have the base's shape.
   [[nodiscard]] LazyView over(Value base) const;
 
   [[nodiscard]] LazyView transposed(const Ints& order) const;

@@ -39,9 +39,9 @@ Values inputs_with(Values inputs, const Node& node) {
   return inputs;
 }
 
-/// For each element-wise node, the latest product or reduction whose tail it could be. A group has
-/// one anchor at most, so that each keeps its own activation. A tail ends at a quantised value,
-/// where the tensor is smallest.
+/// For each element-wise node, the latest product or reduction whose epilogue it could be. A group
+/// has one anchor at most, so that each keeps its own activation. An epilogue ends at a quantised
+/// value, where the tensor is smallest.
 std::vector<const Node*> find_anchors(const Graph& graph) {
   std::vector<const Node*> anchors(graph.nodes().size());
   for (const Node& node : graph.nodes()) {

@@ -62,7 +62,7 @@ class Plan {
   void run(std::span<const std::byte* const> inputs, std::span<std::byte* const> outputs,
            Workspace& workspace, UndoLog* undo = nullptr) const;
 
-  /// The same in the caller's memory: `arena`, and the scratch of `context`.
+  /// Runs in the caller's memory: `arena`, and the scratch of `context`.
   void run(std::span<const std::byte* const> inputs, std::span<std::byte* const> outputs,
            std::byte* arena, const StepContext& context, Profile* profile = nullptr) const;
 

@@ -38,7 +38,7 @@ class BatchedMatMulLayer final : public Layer {
  public:
   BatchedMatMulLayer(const Request& request, Value x, Value y, Match& match)
       : Layer(request, OpenGeometry::of_rows(row_count(y), x.extent(-1), y.extent(-1)),
-              Tail::Kind::both, match),
+              Epilogue::Kind::both, match),
         weights_port_(match.inputs.size()),
         has_bias_(request.node.inputs[2]) {
     const auto [source, offset, strides] = find_matrices(request, match);
@@ -77,20 +77,20 @@ class BatchedMatMulLayer final : public Layer {
     weight_bytes = geometry.input_channels * geometry.output_channels * 4;
     cycles += geometry.output_pixels() * (weight_bytes / 4) / (2 * target.kernels.lanes);
     const int64_t widest = std::ranges::max(panels_, {}, &Panel::row_bytes).row_bytes;
-    tail.lay_out(widest / 4, scratch);
+    epilogue.lay_out(widest / 4, scratch);
     bias_ = scratch.add(widest);
     packed_ = scratch.add(widest * geometry.input_channels);
   }
 
   void compute(const Work& work) const override {
-    static constexpr kernels::Index only_run = 0;
+    static constexpr kernels::Index only_stretch = 0;
     for_row_parts(
         work.first, work.last, matrix_rows, [&](int64_t matrix, int64_t top, int64_t bottom) {
           const int64_t first_row = offset_at(matrix, batch_, x_strides_) * matrix_rows + top;
           for (int64_t part = work.first_part; part < work.last_part; ++part) {
             const Panel& panel = panels_[part];
             pack_panel(work, offset_at(matrix, batch_, weight_strides_), panel);
-            tail.produce(
+            epilogue.produce(
                 work, matrix * matrix_rows + top, bottom - top, panel.first_channel, panel.channels,
                 [&](kernels::Finish finish, std::byte* output, int64_t stride, int64_t row,
                     int64_t rows) {
@@ -98,7 +98,7 @@ class BatchedMatMulLayer final : public Layer {
                   panel.kernel(target.kernels.floats)({.input = work.input.at(first_row + row),
                                                        .row_stride = work.input.stride,
                                                        .rows = rows,
-                                                       .taps = &only_run,
+                                                       .taps = &only_stretch,
                                                        .depth = geometry.input_channels,
                                                        .panel = work.scratch + packed_,
                                                        .channels = panel.channels,

@@ -105,13 +105,12 @@ class ChainStep final : public OpenStep<ChainStep> {
     const int64_t granules = ceil_div(pixels_, granule_);
     const int64_t threads = context.pool.size();
     const int64_t per_thread = std::max(granules / (24 * threads), slowdown(context.pool));
-    const int64_t pieces =
-        std::min({piece_count(context, cycles_), granules, threads * per_thread});
-    context.pool.run(pieces, [&](int64_t piece, int thread) {
-      const int64_t last = piece_start(piece + 1, pieces, pixels_, granule_);
+    const int64_t tasks = std::min({task_count(context, cycles_), granules, threads * per_thread});
+    context.pool.run(tasks, [&](int64_t task, int thread) {
+      const int64_t last = task_start(task + 1, tasks, pixels_, granule_);
       for (const Strip& strip : strips_) {
         Ranges held;
-        for (int64_t first = piece_start(piece, pieces, pixels_, granule_); first < last;
+        for (int64_t first = task_start(task, tasks, pixels_, granule_); first < last;
              first += band_) {
           run_band(context, strip, {first, std::min(first + band_, last)}, held,
                    context.scratch(thread));
@@ -128,9 +127,9 @@ class ChainStep final : public OpenStep<ChainStep> {
     int64_t width = 0;
     Range range{};
 
-    /// Calls `body(first, last)` for the runs of these pixels within whole rows.
+    /// Calls `body(first, last)` for the spans of these pixels within whole rows.
     template <class Body>
-    void for_runs(Range rows, const Body& body) const {
+    void for_spans(Range rows, const Body& body) const {
       if (width == 0 && rows.first < rows.last) body(rows.first, rows.last);
       for (; width > 0 && range.first < range.last && rows.first < rows.last; rows.first += width)
         body(rows.first + range.first, rows.first + range.last);
@@ -195,7 +194,7 @@ class ChainStep final : public OpenStep<ChainStep> {
     strips_.resize(count);
     for (int64_t index = 0; index < count; ++index) {
       Columns columns{
-          width_, {piece_start(index, count, width_, 8), piece_start(index + 1, count, width_, 8)}};
+          width_, {task_start(index, count, width_, 8), task_start(index + 1, count, width_, 8)}};
       for (size_t i = layers_.size(); i-- > 0;) {
         strips_[index][i] = columns;
         columns = columns_read(*layers_[i], columns);
@@ -257,7 +256,7 @@ class ChainStep final : public OpenStep<ChainStep> {
         if (held[i].first <= fresh.first && fresh.first < held[i].last) {
           const int64_t kept = std::min(held[i].last, fresh.last) - fresh.first;
           const int64_t shift = (fresh.first - held[i].first) * output.stride;
-          strip[i].for_runs({fresh.first, fresh.first + kept}, [&](int64_t first, int64_t last) {
+          strip[i].for_spans({fresh.first, fresh.first + kept}, [&](int64_t first, int64_t last) {
             std::memmove(output.at(first), output.at(first) + shift,
                          (last - first) * output.stride);
           });
@@ -265,7 +264,7 @@ class ChainStep final : public OpenStep<ChainStep> {
         }
         held[i] = needed[i];
       }
-      strip[i].for_runs(fresh, [&](int64_t first, int64_t last) {
+      strip[i].for_spans(fresh, [&](int64_t first, int64_t last) {
         layer.compute({first, last, 0, layer.parts, input, output, context.inputs, scratch,
                        i == 0 && layer.input_outgrows_cache(), upcoming});
       });

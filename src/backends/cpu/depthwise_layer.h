@@ -16,7 +16,7 @@ class DepthwiseLayer : public Layer {
 
  protected:
   DepthwiseLayer(const Request& request, const OpenGeometry& shape, Match& match)
-      : Layer(request, shape, Tail::Kind::both, match),
+      : Layer(request, shape, Epilogue::Kind::both, match),
         filters_(request, match, {}),
         multiplier_(shape.output_channels / shape.input_channels),
         padded_channels_(round_up(shape.output_channels, target.kernels.lanes)) {
@@ -32,7 +32,7 @@ class DepthwiseLayer : public Layer {
         round_up(ceil_div(geometry.output_channels, ceil_div(geometry.output_channels, most)), 16);
     parts = ceil_div(geometry.output_channels, part_channels_);
     filters_.lay_out(scratch);
-    tail.lay_out(part_channels_, scratch);
+    epilogue.lay_out(part_channels_, scratch);
   }
 
   [[nodiscard]] int64_t channels_from(int64_t channel) const {

@@ -68,18 +68,18 @@ class ElementwiseStep final : public OpenStep<ElementwiseStep<Program>> {
  private:
   void run_block(const StepContext& context, int64_t matrix, int64_t top, int64_t rows,
                  int64_t left, int64_t columns, int thread) const {
-    LaneList lanes;
+    MapOperands operands;
     for (size_t i = 0; i < strides_.size(); ++i) {
       const int64_t size = program_.input_sizes[i];
       const int64_t dense_pitch = dense_[i] ? int64_t{columns_} : 1;
       const int64_t pitch = size * (takes_pitch_ ? context.inputs[i].pitch : dense_pitch);
       const int64_t row = offset_at(matrix, outer_, strides_[i]) + top * strides_[i].back();
-      lanes[i] = {context.inputs[i].data + row * pitch + (dense_[i] ? left * size : 0),
-                  strides_[i].back() * pitch, dense_[i]};
+      operands[i] = {context.inputs[i].data + row * pitch + (dense_[i] ? left * size : 0),
+                     strides_[i].back() * pitch, dense_[i]};
     }
     const int64_t stride =
         output_size_ * (takes_pitch_ ? context.outputs[0].pitch : int64_t{columns_});
-    program_.run({lanes.data(), strides_.size()},
+    program_.run({operands.data(), strides_.size()},
                  context.outputs[0].data + (matrix * rows_ + top) * stride + left * output_size_,
                  stride, rows, columns, context.scratch(thread));
   }

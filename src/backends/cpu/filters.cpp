@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "backends/cpu/tail.h"
+#include "backends/cpu/epilogue.h"
 #include "graph/folding.h"
 #include "ops/product.h"
 #include "ops/view.h"
@@ -12,7 +12,7 @@ namespace fuselet::cpu {
 
 bool takes_bfloats(const CpuTarget& target, int64_t channels) {
   const kernels::ProductKernels& bfloats = target.kernels.bfloats;
-  // A word must not reach past its run, where stale floats could be NaN.
+  // A word must not reach past its stretch, where stale floats could be NaN.
   return target.fast_math && bfloats.stage != nullptr && channels % 2 == 0 &&
          (bfloats.beats_floats == nullptr || bfloats.beats_floats(channels / 2));
 }
@@ -163,8 +163,8 @@ void Filters::Reader::convert(int64_t channel, int64_t first, int64_t count, std
       filters_.kernels().convert(stored(channel, 1) + first * filters_.size_, count, format, to);
 }
 
-void Filters::Reader::convert_runs(int64_t channel, int64_t channels, int64_t length, int64_t words,
-                                   std::byte* to) {
+void Filters::Reader::convert_stretches(int64_t channel, int64_t channels, int64_t length,
+                                        int64_t words, std::byte* to) {
   if (words * 4 == length * filters_.element_size_) {
     words *= filters_.depth_ / length;
     length = filters_.depth_;

@@ -62,10 +62,10 @@ class Filters {
     void pack(int64_t channel, const Panel& panel, std::byte* to);
     /// Converts `count` weights from index `first` to elements of words.
     void convert(int64_t channel, int64_t first, int64_t count, std::byte* to);
-    /// Converts all weights of some channels, with each run of `length` at the start of `words`
+    /// Converts all weights of some channels, with each stretch of `length` at the start of `words`
     /// words.
-    void convert_runs(int64_t channel, int64_t channels, int64_t length, int64_t words,
-                      std::byte* to);
+    void convert_stretches(int64_t channel, int64_t channels, int64_t length, int64_t words,
+                           std::byte* to);
     /// Writes the header from the `given` bias, which may be null. All integer weights must have
     /// been converted once.
     void write_header(const std::byte* given, std::byte* to) const;
@@ -100,7 +100,7 @@ class Filters {
     return header(work) + header_bytes();
   }
 
-  /// What the input's zero point implies for one piece of work.
+  /// What the input's zero point implies for one task.
   struct Start {
     /// For each channel, where its sum starts.
     const std::byte* bias;

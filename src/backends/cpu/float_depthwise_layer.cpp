@@ -62,7 +62,7 @@ class FloatDepthwiseLayer final : public DepthwiseLayer {
         work.input_is_far && multiplier_ == 1
             ? std::min(geometry.window[Geometry::height].stride, taps.count)
             : 0;
-    tail.produce(
+    epilogue.produce(
         work, index * geometry.output[Geometry::width] + left, right - left, channel,
         channels_from(channel),
         [&](kernels::Finish finish, std::byte* output, int64_t stride, int64_t offset,

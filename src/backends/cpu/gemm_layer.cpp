@@ -13,7 +13,7 @@ namespace {
 class GemmLayer final : public Layer {
  public:
   GemmLayer(const Request& request, const OpenGeometry& open, int64_t groups, Match& match)
-      : Layer(request, open, Tail::Kind::both, match),
+      : Layer(request, open, Epilogue::Kind::both, match),
         filters_(request, match,
                  {.offset = open.output_channels / groups > target.kernels.lanes,
                   .bfloats = takes_bfloats(target, open.input_channels / groups),
@@ -50,19 +50,19 @@ class GemmLayer final : public Layer {
     }
     if (!geometry.is_pointwise() || filters_.converts_input() || group_inputs_ * size % 4 != 0)
       staging_.emplace(geometry.window, group_inputs_, size);
-    run_length_ = staging_ ? staging_->run_length() : group_inputs_;
-    runs_ = staging_ ? staging_->runs() : std::vector<kernels::Index>{0};
-    plane_runs_ = std::ssize(runs_) / geometry.window[Geometry::depth].size;
-    run_words_ = ceil_div(run_length_ * size, 4);
-    depth_ = run_words_ * std::ssize(runs_);
+    stretch_length_ = staging_ ? staging_->stretch_length() : group_inputs_;
+    stretches_ = staging_ ? staging_->stretches() : std::vector<kernels::Index>{0};
+    plane_stretches_ = std::ssize(stretches_) / geometry.window[Geometry::depth].size;
+    stretch_words_ = ceil_div(stretch_length_ * size, 4);
+    depth_ = stretch_words_ * std::ssize(stretches_);
     if (filters_.offset() == 0 &&
-        dots_are_quicker(target.kernels, group_outputs_, run_words_, depth_)) {
+        dots_are_quicker(target.kernels, group_outputs_, stretch_words_, depth_)) {
       panels_ = divide_into_dots(target.kernels, group_outputs_);
-      depth_ = round_up(run_words_, target.kernels.lanes) * std::ssize(runs_);
+      depth_ = round_up(stretch_words_, target.kernels.lanes) * std::ssize(stretches_);
     }
     if (filters_.pairs_fit_bytes() && has_few_rows && !panels_[0].has_dots()) halved_ = 1;
     // A row of two vectors of sums is only half a vector of bytes.
-    if (tail.has_program() && output_size == 1 && panels_[0].vectors == 2) panels_per_tile_ = 2;
+    if (epilogue.has_program() && output_size == 1 && panels_[0].vectors == 2) panels_per_tile_ = 2;
     group_bytes_ = packed_bytes(panels_.back().first_channel * 4 + panels_.back().row_bytes);
     widest_panel_ = std::ranges::max(panels_, {}, &Panel::channels).channels;
 
@@ -85,7 +85,7 @@ class GemmLayer final : public Layer {
   void pack(WeightCache& weights) override {
     filters_.pack(weights,
                   Digest().add("gemm").add(
-                      {groups_, run_length_, panels_[0].vectors, std::ssize(panels_), halved_}),
+                      {groups_, stretch_length_, panels_[0].vectors, std::ssize(panels_), halved_}),
                   weight_bytes + offset_panel_bytes(),
                   [this](Filters::Reader& reader, std::byte* to) { pack_panels(reader, to); });
   }
@@ -140,10 +140,10 @@ class GemmLayer final : public Layer {
     } else if (staging_) {
       staging_->schedule(geometry, block_pixels_, budget_);
     }
-    if (staging_) runs_ = staging_->runs();
+    if (staging_) stretches_ = staging_->stretches();
 
     filters_.lay_out(scratch);
-    tail.lay_out(std::min(widest_panel_ * panels_per_tile_, group_outputs_), scratch);
+    epilogue.lay_out(std::min(widest_panel_ * panels_per_tile_, group_outputs_), scratch);
     const int64_t most_pixels =
         staging_ ? staging_->most_pixels() : std::min(last_block_pixels(), pixels);
     if (prologue_) {
@@ -174,8 +174,8 @@ class GemmLayer final : public Layer {
       for (const Panel& panel : panels_) {
         const int64_t first = group * group_outputs_ + panel.first_channel;
         if (in_words) {
-          reader.convert_runs(first, panel.channels, run_length_, depth_ / std::ssize(runs_),
-                              words.data());
+          reader.convert_stretches(first, panel.channels, stretch_length_,
+                                   depth_ / std::ssize(stretches_), words.data());
           pack_words(panel, words, to);
         } else {
           reader.pack(first, panel, to);
@@ -184,8 +184,8 @@ class GemmLayer final : public Layer {
       }
     }
     if (filters_.offset() == 0) return;
-    for (size_t run = 0; run < runs_.size(); ++run)
-      std::memset(&words[run * run_words_ * 4], filters_.offset(), run_length_);
+    for (size_t i = 0; i < stretches_.size(); ++i)
+      std::memset(&words[i * stretch_words_ * 4], filters_.offset(), stretch_length_);
     pack_words({.channels = 1, .vectors = 1, .row_bytes = target.kernels.lanes * 4}, words, to);
   }
 
@@ -193,7 +193,7 @@ class GemmLayer final : public Layer {
     std::vector<int16_t> wide(halved_ * packed_bytes(panel.row_bytes));
     std::byte* whole = halved_ != 0 ? reinterpret_cast<std::byte*>(wide.data()) : to;
     panel.pack(target.kernels, words.data(), depth_ * 4, depth_, whole);
-    panel.arrange(filters_.kernels(), std::ssize(runs_), run_words_, whole);
+    panel.arrange(filters_.kernels(), std::ssize(stretches_), stretch_words_, whole);
     // GCC's -O2 only vectorises a loop of known length. A vector has eight weights or a multiple.
     for (size_t first = 0; first < wide.size(); first += 8) {
       std::array<int8_t, 8> narrow{};
@@ -219,9 +219,9 @@ class GemmLayer final : public Layer {
             .row_offsets = staging_ ? block.offsets + row : nullptr,
             .row_stride = staging_ ? staging_->step() : input.stride,
             .rows = rows,
-            .taps = runs_.data(),
-            .tap_count = std::ssize(runs_),
-            .depth = run_words_};
+            .taps = stretches_.data(),
+            .tap_count = std::ssize(stretches_),
+            .depth = stretch_words_};
   }
 
   void sum_rows(const Work& work, const Staging::Block& block, const Image& input) const {
@@ -237,20 +237,20 @@ class GemmLayer final : public Layer {
   void produce(const Work& work, const Staging::Block& block, const Image& input,
                const Filters::Start& start, int64_t group, std::span<const Panel> panels) const {
     const int64_t first = panels.front().first_channel;
-    tail.produce(work, block.pixel, block.pixels, group * group_outputs_ + first,
-                 panels.back().first_channel + panels.back().channels - first,
-                 [&](const kernels::Finish& /*of_first*/, std::byte* output, int64_t stride,
-                     int64_t row, int64_t rows) {
-                   for (const Panel& panel : panels) {
-                     const int64_t channel = group * group_outputs_ + panel.first_channel;
-                     kernels::Gemm gemm = rows_of(work, block, input, row, rows);
-                     gemm.output = output + (panel.first_channel - first) * tail.raw_size();
-                     gemm.output_stride = stride;
-                     gemm.finish = tail.finish(work, block.pixel + row, channel);
-                     gemm.finish.bias = start.bias + channel * 4;
-                     multiply(work, block, row, group, panel, gemm);
-                   }
-                 });
+    epilogue.produce(work, block.pixel, block.pixels, group * group_outputs_ + first,
+                     panels.back().first_channel + panels.back().channels - first,
+                     [&](const kernels::Finish& /*of_first*/, std::byte* output, int64_t stride,
+                         int64_t row, int64_t rows) {
+                       for (const Panel& panel : panels) {
+                         const int64_t channel = group * group_outputs_ + panel.first_channel;
+                         kernels::Gemm gemm = rows_of(work, block, input, row, rows);
+                         gemm.output = output + (panel.first_channel - first) * epilogue.raw_size();
+                         gemm.output_stride = stride;
+                         gemm.finish = epilogue.finish(work, block.pixel + row, channel);
+                         gemm.finish.bias = start.bias + channel * 4;
+                         multiply(work, block, row, group, panel, gemm);
+                       }
+                     });
   }
 
   /// Adds the weights' side to a GEMM from `row` of the block on, and runs it.
@@ -266,8 +266,8 @@ class GemmLayer final : public Layer {
       if (inside.count > 0) deep = inside;
     }
     const int64_t plane_bytes = bytes / planes;
-    gemm.taps += deep.first * plane_runs_;
-    gemm.tap_count = deep.count * plane_runs_;
+    gemm.taps += deep.first * plane_stretches_;
+    gemm.tap_count = deep.count * plane_stretches_;
     gemm.panel = filters_.packed(work) + offset + deep.first * plane_bytes;
     gemm.channels = panel.channels;
     if (filters_.offset() != 0)
@@ -276,11 +276,11 @@ class GemmLayer final : public Layer {
     if (row == 0 && gemm.rows > 4)
       gemm.upcoming_bytes = std::min(deep.count * plane_bytes, weight_bytes - offset - bytes);
     // The kernel fetches a line for each word of each tile.
-    const std::span piece =
+    const std::span chunk =
         take_upcoming(work.upcoming, ceil_div(gemm.rows, 8) * depth_ * buffer_alignment);
-    if (!piece.empty()) {
-      gemm.upcoming = piece.data();
-      gemm.upcoming_bytes = std::ssize(piece);
+    if (!chunk.empty()) {
+      gemm.upcoming = chunk.data();
+      gemm.upcoming_bytes = std::ssize(chunk);
     }
     const kernels::ProductKernels& products = filters_.kernels();
     (halved_ != 0 ? products.gemm_of_bytes[panel.vectors - 1] : panel.kernel(products))(gemm);
@@ -292,7 +292,7 @@ class GemmLayer final : public Layer {
   int64_t group_outputs_;
   /// Of one group.
   std::vector<Panel> panels_;
-  /// That the tail's program takes at a time.
+  /// That the epilogue's program takes at a time.
   int64_t panels_per_tile_ = 1;
   /// In channels.
   int64_t widest_panel_ = 0;
@@ -308,10 +308,10 @@ class GemmLayer final : public Layer {
   int64_t prologue_output_ = 0;
   int64_t staged_ = 0;
   int64_t row_terms_ = 0;
-  std::vector<kernels::Index> runs_;
-  int64_t plane_runs_ = 0;
-  int64_t run_length_ = 0;
-  int64_t run_words_ = 0;
+  std::vector<kernels::Index> stretches_;
+  int64_t plane_stretches_ = 0;
+  int64_t stretch_length_ = 0;
+  int64_t stretch_words_ = 0;
   /// Words in one output channel's weights.
   int64_t depth_ = 0;
   int64_t group_bytes_ = 0;

@@ -109,7 +109,7 @@ class ImageResizeStep final : public OpenStep<ImageResizeStep> {
           down_.sources[std::min<int64_t>(entry + down_.taps, std::ssize(down_.sources) - 1)];
       int64_t upcoming = (next - down_.sources[entry]) * row_bytes;
       if (before_ && !across_.reads_bytes()) {
-        const kernels::Lane lane{from};
+        const kernels::MapOperand lane{from};
         before_->run({&lane, 1}, scratch + row_, 0, 1, input_length_, scratch + registers_);
         from = scratch + row_;
         upcoming = 0;
@@ -127,7 +127,7 @@ class ImageResizeStep final : public OpenStep<ImageResizeStep> {
                       down_.taps,
                       &slot_of_[y * down_.taps],
                       &down_.weights[y * down_.taps]});
-      const kernels::Lane lane{scratch + row_};
+      const kernels::MapOperand lane{scratch + row_};
       if (after_) after_->run({&lane, 1}, output, 0, 1, count, scratch + registers_);
     }
   }

@@ -155,19 +155,19 @@ class IntegerDepthwiseLayer final : public DepthwiseLayer {
         for (const Ints& offsets : words_) *next_tap++ = words + offsets[i] * word_bytes;
       }
     }
-    tail.produce(work, index * geometry.output[Geometry::width] + left, right - left, channel,
-                 channels,
-                 [&](kernels::Finish finish, std::byte* output, int64_t stride, int64_t offset,
-                     int64_t pixels) {
-                   const int64_t pair_stride = geometry.window[Geometry::width].stride * word_bytes;
-                   for (int64_t i = 0; offset > 0 && i < 2 * tap_count; ++i)
-                     next_tap[i] = taps[i] + offset / 2 * pair_stride;
-                   finish.bias = start.bias + channel * 4;
-                   filters_.kernels().depthwise(
-                       {offset > 0 ? next_tap : taps, tap_count, shared_, three_wide_, pair_stride,
-                        filters_.packed(work) + channel * tap_count * 2 * 4, pixels, channels,
-                        output, stride, finish});
-                 });
+    epilogue.produce(
+        work, index * geometry.output[Geometry::width] + left, right - left, channel, channels,
+        [&](kernels::Finish finish, std::byte* output, int64_t stride, int64_t offset,
+            int64_t pixels) {
+          const int64_t pair_stride = geometry.window[Geometry::width].stride * word_bytes;
+          for (int64_t i = 0; offset > 0 && i < 2 * tap_count; ++i)
+            next_tap[i] = taps[i] + offset / 2 * pair_stride;
+          finish.bias = start.bias + channel * 4;
+          filters_.kernels().depthwise({offset > 0 ? next_tap : taps, tap_count, shared_,
+                                        three_wide_, pair_stride,
+                                        filters_.packed(work) + channel * tap_count * 2 * 4, pixels,
+                                        channels, output, stride, finish});
+        });
   }
 
   /// Columns in a word.

@@ -68,7 +68,7 @@ void execute(const Instruction& instruction, Register result, int64_t* registers
 
 std::optional<IntegerProgram> IntegerProgram::compile(const ScalarProgram& program,
                                                       size_t input_count) {
-  if (input_count > LaneList().size() || program.code.size() > most_instructions) return {};
+  if (input_count > MapOperands().size() || program.code.size() > most_instructions) return {};
   IntegerProgram result{program.code, std::vector(input_count, 1)};
   for (const Instruction& instruction : program.code) {
     const DataType type = instruction.type;
@@ -88,7 +88,7 @@ int64_t IntegerProgram::scratch_bytes() const {
   return (std::ssize(operations) + 1) * register_size * 8;
 }
 
-void IntegerProgram::run(std::span<const kernels::Lane> inputs, std::byte* output,
+void IntegerProgram::run(std::span<const kernels::MapOperand> inputs, std::byte* output,
                          int64_t output_stride, int64_t rows, int64_t columns,
                          std::byte* scratch) const {
   auto* const registers = reinterpret_cast<int64_t*>(scratch) + register_size;
@@ -103,7 +103,7 @@ void IntegerProgram::run(std::span<const kernels::Lane> inputs, std::byte* outpu
           execute(instruction, result, registers, scratch);
           continue;
         }
-        const kernels::Lane& input = inputs[instruction.integer];
+        const kernels::MapOperand& input = inputs[instruction.integer];
         const int64_t step = input.dense ? 1 : 0;
         const int64_t offset = row * input.stride + first * step * input_sizes[instruction.integer];
         read_elements(stored_type(instruction.type), input.data + offset, step, result);

@@ -16,7 +16,7 @@ struct IntegerProgram {
   static std::optional<IntegerProgram> compile(const ScalarProgram& program, size_t input_count);
 
   [[nodiscard]] int64_t scratch_bytes() const;
-  void run(std::span<const kernels::Lane> inputs, std::byte* output, int64_t output_stride,
+  void run(std::span<const kernels::MapOperand> inputs, std::byte* output, int64_t output_stride,
            int64_t rows, int64_t columns, std::byte* scratch) const;
 
   std::vector<Instruction> operations{};

@@ -44,18 +44,18 @@ std::optional<Refusal> check_product(const Node& node) {
 
 }  // namespace
 
-Layer::Layer(const Request& request, const OpenGeometry& shape, Tail::Kind kind, Match& match)
+Layer::Layer(const Request& request, const OpenGeometry& shape, Epilogue::Kind kind, Match& match)
     : target(request.target),
       open_geometry(shape),
       geometry(shape.bound({})),
-      tail(enlisted(request, match), kind, match),
+      epilogue(enlisted(request, match), kind, match),
       input_size(element_size(request.node.inputs[0])),
-      output_size(element_size(tail.output())) {}
+      output_size(element_size(epilogue.output())) {}
 
 void Layer::bind(const Binding& binding, ScratchLayout& scratch) {
   geometry = open_geometry.bound(binding);
-  bind_all(binding, tail, matrix_rows, plane_pixels);
-  cycles = tail.cycles();
+  bind_all(binding, epilogue, matrix_rows, plane_pixels);
+  cycles = epilogue.cycles();
   schedule(binding, scratch);
 }
 

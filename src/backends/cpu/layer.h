@@ -1,9 +1,9 @@
-// An operator with its tail, able to compute any range of pixels and channels of its output. That
-// serves the threads, and fusion across layers too.
+// An operator with its epilogue, able to compute any range of pixels and channels of its output.
+// That serves the threads, and fusion across layers too.
 #pragma once
 
+#include "backends/cpu/epilogue.h"
 #include "backends/cpu/geometry.h"
-#include "backends/cpu/tail.h"
 
 namespace fuselet::cpu {
 
@@ -11,9 +11,9 @@ class Filters;
 
 class Layer {
  public:
-  /// Appends the node, its tail and their ports to `match`. The node's first input is not among
+  /// Appends the node, its epilogue and their ports to `match`. The node's first input is not among
   /// those.
-  Layer(const Request& request, const OpenGeometry& shape, Tail::Kind kind, Match& match);
+  Layer(const Request& request, const OpenGeometry& shape, Epilogue::Kind kind, Match& match);
   Layer(const Layer&) = default;
   Layer& operator=(const Layer&) = delete;
   virtual ~Layer() = default;
@@ -36,7 +36,7 @@ class Layer {
     return {input.data + (image * geometry.input_channels + channel) * plane_pixels * input_size,
             input_size, image * plane_pixels};
   }
-  /// Each piece of channels reads all the input, and each piece of pixels all the weights.
+  /// Each task of channels reads all the input, and each task of pixels all the weights.
   [[nodiscard]] bool divides_by_channels() const { return weight_bytes > input_bytes(); }
 
   [[nodiscard]] bool input_outgrows_cache() const { return input_bytes() > target.cache_bytes; }
@@ -45,7 +45,7 @@ class Layer {
   OpenGeometry open_geometry;
   /// As bound, or else as seen.
   Geometry geometry;
-  Tail tail;
+  Epilogue epilogue;
   std::string name;
   /// Bytes in an element.
   int64_t input_size;

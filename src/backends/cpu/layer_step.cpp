@@ -27,22 +27,22 @@ class LayerStep final : public OpenStep<LayerStep> {
         layer.takes_pitch ? context.outputs[0].pitch : geometry.output_channels;
 
     if (const Filters* late = layer.late_filters()) late->pack_now(context);
-    int64_t pieces = piece_count(context, layer.cycles);
+    int64_t tasks = task_count(context, layer.cycles);
     const int64_t granules = ceil_div(pixels, layer.granule);
     const bool by_channels = layer.divides_by_channels();
     if (by_channels && layer.repeats_work_per_part)
-      pieces = std::min(pieces, context.pool.size() * slowdown(context.pool));
+      tasks = std::min(tasks, context.pool.size() * slowdown(context.pool));
     const int64_t across =
-        std::min(layer.parts, by_channels ? pieces : std::max<int64_t>(pieces / granules, 1));
+        std::min(layer.parts, by_channels ? tasks : std::max<int64_t>(tasks / granules, 1));
     const int64_t down =
         std::min(granules, across >= context.pool.size() * slowdown(context.pool) && by_channels
                                ? 1
-                               : ceil_div(pieces, across));
-    context.pool.run(down * across, [&](int64_t piece, int thread) {
-      layer.compute({.first = piece_start(piece / across, down, pixels, layer.granule),
-                     .last = piece_start(piece / across + 1, down, pixels, layer.granule),
-                     .first_part = piece_start(piece % across, across, layer.parts),
-                     .last_part = piece_start(piece % across + 1, across, layer.parts),
+                               : ceil_div(tasks, across));
+    context.pool.run(down * across, [&](int64_t task, int thread) {
+      layer.compute({.first = task_start(task / across, down, pixels, layer.granule),
+                     .last = task_start(task / across + 1, down, pixels, layer.granule),
+                     .first_part = task_start(task % across, across, layer.parts),
+                     .last_part = task_start(task % across + 1, across, layer.parts),
                      .input = {context.inputs[0].data, input_pitch * layer.input_size},
                      .output = {context.outputs[0].data, output_pitch * layer.output_size},
                      .operands = context.inputs,
@@ -59,7 +59,7 @@ class LayerStep final : public OpenStep<LayerStep> {
 
 /// Adds the layer that reads the chain's output to `layers` and `match`, if it is worth it.
 bool grow(const Request& request, Layers& layers, Match& match) {
-  const Value x = layers.back()->tail.output();
+  const Value x = layers.back()->epilogue.output();
   const Node* user = x.sole_user();
   if (user == nullptr || is_taken(request, *user) || !may_grow(layers) || user->inputs[0] != x ||
       std::ranges::count(user->inputs, x) > 1 || reads_nothing(*user)) {
@@ -100,13 +100,13 @@ Offer match_layers(const Request& request) {
   }
 
   std::vector<std::string> names;
-  for (const auto& layer : layers) names.push_back(layer->name + layer->tail.description());
+  for (const auto& layer : layers) names.push_back(layer->name + layer->epilogue.description());
   match.kernel = (layers.size() > 1 ? "in bands: " : "") + join(names, " | ");
   const Layer& last = *layers.back();
   match.inputs[0].takes_pitch = layers[0]->takes_pitch;
   match.inputs[0].in_place = layers.size() == 1 && last.overwrites_input;
-  match.outputs = {{last.tail.output(), last.takes_pitch}};
-  if (const auto port = last.tail.overwritable_port())
+  match.outputs = {{last.epilogue.output(), last.takes_pitch}};
+  if (const auto port = last.epilogue.overwritable_port())
     match.inputs[*port].in_place = last.overwrites_residual;
   match.step = layers.size() > 1 ? make_chain_step(std::move(layers))
                                  : std::make_unique<LayerStep>(std::move(layers[0]));

@@ -24,11 +24,11 @@ void Panel::pack_rows(const kernels::Kernels& kernels, const std::byte* from, in
   kernels.copy({from, stride, to, row_bytes, depth, channels * 4});
 }
 
-void Panel::arrange(const kernels::ProductKernels& kernels, int64_t runs, int64_t run_words,
-                    std::byte* packed) const {
+void Panel::arrange(const kernels::ProductKernels& kernels, int64_t stretches,
+                    int64_t stretch_words, std::byte* packed) const {
   if (kernels.arrange == nullptr || has_dots()) return;
-  for (int64_t run = 0; run < runs; ++run)
-    kernels.arrange(packed + run * run_words * row_bytes, vectors, run_words);
+  for (int64_t stretch = 0; stretch < stretches; ++stretch)
+    kernels.arrange(packed + stretch * stretch_words * row_bytes, vectors, stretch_words);
 }
 
 void divide_into_panels(const kernels::Kernels& kernels, int64_t channels, int64_t best,
@@ -54,10 +54,10 @@ std::vector<Panel> divide_into_panels(const kernels::Kernels& kernels, int64_t c
   return panels;
 }
 
-bool dots_are_quicker(const kernels::Kernels& kernels, int64_t channels, int64_t run_words,
+bool dots_are_quicker(const kernels::Kernels& kernels, int64_t channels, int64_t stretch_words,
                       int64_t depth) {
   // In vector operations for each row. Adding a sum's lanes takes about as long as eight.
-  const int64_t products = depth / run_words * ceil_div(run_words, kernels.lanes);
+  const int64_t products = depth / stretch_words * ceil_div(stretch_words, kernels.lanes);
   return channels < kernels.lanes && channels * (products * 3 / 2 + 8) < depth;
 }
 

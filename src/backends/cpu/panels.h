@@ -9,7 +9,8 @@ namespace fuselet::cpu {
 struct Panel {
   int64_t first_channel = 0;
   int64_t channels = 0;
-  /// 0 for the kernels whose vectors run along the depth, which must then be a multiple of them.
+  /// 0 for the kernels whose vectors stretch along the depth, which must then be a multiple of
+  /// them.
   int64_t vectors = 0;
   /// Bytes for each word of depth.
   int64_t row_bytes = 0;
@@ -22,11 +23,11 @@ struct Panel {
   /// Packs `depth` words of each channel, which lie `stride` bytes apart.
   void pack(const kernels::Kernels& kernels, const std::byte* from, int64_t stride, int64_t depth,
             std::byte* to) const;
-  /// The same from `depth` rows that each have a word for each channel.
+  /// Packs from `depth` rows that each have a word for each channel.
   void pack_rows(const kernels::Kernels& kernels, const std::byte* from, int64_t stride,
                  int64_t depth, std::byte* to) const;
   /// Completes the packing, for kernels that want their words in an order of their own.
-  void arrange(const kernels::ProductKernels& kernels, int64_t runs, int64_t run_words,
+  void arrange(const kernels::ProductKernels& kernels, int64_t stretches, int64_t stretch_words,
                std::byte* packed) const;
 };
 
@@ -40,12 +41,12 @@ inline int64_t best_width(const kernels::ProductKernels& kernels, int64_t rows) 
 std::vector<Panel> divide_into_panels(const kernels::Kernels& kernels, int64_t channels,
                                       int64_t best);
 
-/// The same into a list that is there.
+/// Refills `panels`, which allocates nothing if that has the capacity.
 void divide_into_panels(const kernels::Kernels& kernels, int64_t channels, int64_t best,
                         std::vector<Panel>& panels);
 
-/// Whether dot products beat one panel, for a depth in runs of `run_words` words.
-bool dots_are_quicker(const kernels::Kernels& kernels, int64_t channels, int64_t run_words,
+/// Whether dot products beat one panel, for a depth in stretches of `stretch_words` words.
+bool dots_are_quicker(const kernels::Kernels& kernels, int64_t channels, int64_t stretch_words,
                       int64_t depth);
 std::vector<Panel> divide_into_dots(const kernels::Kernels& kernels, int64_t channels);
 

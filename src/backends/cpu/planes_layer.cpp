@@ -10,7 +10,7 @@ class PlanesLayer final : public Layer {
  public:
   PlanesLayer(const Request& request, Value y, Extent pixels, Match& match)
       : Layer(request, OpenGeometry::of_rows(row_count(y), y.extent(-1), y.extent(-1)),
-              Tail::Kind::none, match),
+              Epilogue::Kind::none, match),
         transpose_(input_size == 1 ? target.kernels.transpose_bytes
                                    : target.kernels.transpose_words) {
     name = "planes_to_pixels";

@@ -12,7 +12,7 @@ class PoolLayer final : public Layer {
  public:
   PoolLayer(const Request& request, const OpenGeometry& shape, const Pool& op, bool by_rows,
             Match& match)
-      : Layer(request, shape, by_rows ? Tail::Kind::program_only : Tail::Kind::none, match),
+      : Layer(request, shape, by_rows ? Epilogue::Kind::program_only : Epilogue::Kind::none, match),
         mean_(op.kind == Reduction::mean),
         count_padding_(op.count_padding) {
     const DataType dtype = request.node.inputs[0].dtype();
@@ -33,7 +33,7 @@ class PoolLayer final : public Layer {
     parts = ceil_div(geometry.output_channels, part_channels);
     granule = geometry.output[Geometry::height] == 1 ? 1 : geometry.output[Geometry::width];
     cycles += cycles_to_move(input_bytes());
-    tail.lay_out(std::min(part_channels, geometry.output_channels), scratch);
+    epilogue.lay_out(std::min(part_channels, geometry.output_channels), scratch);
   }
 
   void compute(const Work& work) const override {
@@ -41,18 +41,18 @@ class PoolLayer final : public Layer {
     for (int64_t part = work.first_part; part < work.last_part; ++part) {
       const int64_t channel = part * part_channels;
       const int64_t channels = std::min(part_channels, geometry.output_channels - channel);
-      tail.produce(work, work.first, work.last - work.first, channel, channels,
-                   [&](const kernels::Finish&, std::byte* output, int64_t stride, int64_t offset,
-                       int64_t pixels) {
-                     const Image to{output, stride, work.first + offset};
-                     for_row_parts(to.first, to.first + pixels, width,
-                                   [&](int64_t row, int64_t left, int64_t right) {
-                                     pool_row(work.input, row, left, right, channel,
-                                              {.channels = channels,
-                                               .output = to.at(row * width + left),
-                                               .output_stride = stride});
-                                   });
-                   });
+      epilogue.produce(work, work.first, work.last - work.first, channel, channels,
+                       [&](const kernels::Finish&, std::byte* output, int64_t stride,
+                           int64_t offset, int64_t pixels) {
+                         const Image to{output, stride, work.first + offset};
+                         for_row_parts(to.first, to.first + pixels, width,
+                                       [&](int64_t row, int64_t left, int64_t right) {
+                                         pool_row(work.input, row, left, right, channel,
+                                                  {.channels = channels,
+                                                   .output = to.at(row * width + left),
+                                                   .output_stride = stride});
+                                       });
+                       });
     }
   }
 

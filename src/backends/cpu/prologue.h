@@ -7,8 +7,9 @@
 namespace fuselet::cpu {
 
 struct Prologue {
-  /// For the node that makes the first input of the request's node, unless that could be the tail
-  /// of another layer. Adds it to `match`, whose first port becomes that node's largest operand.
+  /// For the node that makes the first input of the request's node, unless that could be the
+  /// epilogue of another layer. Adds it to `match`, whose first port becomes that node's largest
+  /// operand.
   static std::optional<Prologue> find(const Request& request, Match& match);
 
   RowProgram program;

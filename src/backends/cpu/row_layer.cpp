@@ -12,7 +12,7 @@ class RowLayer final : public Layer {
   RowLayer(const Request& request, Value x, std::string_view what, Kernel kernel, double parameter,
            Match& match)
       : Layer(request, OpenGeometry::of_rows(row_count(x), x.extent(-1), x.extent(-1)),
-              Tail::Kind::program_only, match),
+              Epilogue::Kind::program_only, match),
         kernel_(kernel),
         parameter_(static_cast<float>(parameter)) {
     name = text("{}_f32_{}", what, target.kernels.name);
@@ -26,17 +26,17 @@ class RowLayer final : public Layer {
 
   void schedule(const Binding& /*binding*/, ScratchLayout& scratch) override {
     cycles += geometry.output_pixels() * (20 + geometry.output_channels / 2);
-    tail.lay_out(geometry.output_channels, scratch, 1);
+    epilogue.lay_out(geometry.output_channels, scratch, 1);
   }
 
   void compute(const Work& work) const override {
-    tail.produce(work, work.first, work.last - work.first, 0, geometry.output_channels,
-                 [&](const kernels::Finish&, std::byte* output, int64_t stride, int64_t offset,
-                     int64_t rows) {
-                   kernel_({work.input.at(work.first + offset), work.input.stride, output, stride,
-                            rows, geometry.output_channels},
-                           parameter_);
-                 });
+    epilogue.produce(work, work.first, work.last - work.first, 0, geometry.output_channels,
+                     [&](const kernels::Finish&, std::byte* output, int64_t stride, int64_t offset,
+                         int64_t rows) {
+                       kernel_({work.input.at(work.first + offset), work.input.stride, output,
+                                stride, rows, geometry.output_channels},
+                               parameter_);
+                     });
   }
 
  private:

@@ -48,20 +48,20 @@ std::optional<RowProgram> RowProgram::make(ScalarProgram program, const Values& 
 void RowProgram::run(const Work& work, const Image& input, const Image& output, int64_t pixel,
                      int64_t pixels, int64_t channel, int64_t channels) const {
   for (const int64_t end = pixel + pixels; pixel < end;) {
-    LaneList lanes{{{input.at(pixel), input.stride}}};
+    MapOperands operands{{{input.at(pixel), input.stride}}};
     int64_t count = end - pixel;
     for (size_t i = 0; i < inputs_.size(); ++i) {
       const auto& [port, size, repeats, rows, by_channel] = inputs_[i];
       const Operand& operand = work.operands[port];
-      kernels::Lane& lane = lanes[i + 1];
-      lane = {operand.data + (by_channel ? channel * size : 0), 0, by_channel};
+      kernels::MapOperand& operand = operands[i + 1];
+      operand = {operand.data + (by_channel ? channel * size : 0), 0, by_channel};
       if (rows == 1) continue;
       const int64_t row = pixel / repeats % rows;
-      lane.data += row * operand.pitch * size;
-      if (repeats == 1) lane.stride = operand.pitch * size;
+      operand.data += row * operand.pitch * size;
+      if (repeats == 1) operand.stride = operand.pitch * size;
       count = std::min(count, repeats == 1 ? rows - row : repeats - pixel % repeats);
     }
-    program_.run({lanes.data(), inputs_.size() + 1}, output.at(pixel), output.stride, count,
+    program_.run({operands.data(), inputs_.size() + 1}, output.at(pixel), output.stride, count,
                  channels, work.scratch + registers_);
     pixel += count;
   }

@@ -5,7 +5,7 @@
 
 namespace fuselet::cpu {
 
-using kernels::PieceKind;
+using kernels::ChunkKind;
 
 RowResampler::RowResampler(AxisTaps taps, int64_t pixels, int64_t channels,
                            std::optional<DataType> origin, const kernels::Kernels& kernels)
@@ -16,76 +16,76 @@ RowResampler::RowResampler(AxisTaps taps, int64_t pixels, int64_t channels,
     return;
   // A whole vector's window has use for more than four outputs only where the row hardly shrinks.
   if (kernels.lanes > 4 && pixels <= 2 * taps_.extent() &&
-      cut_into_pieces(PieceKind::vectors, false))
+      cut_into_chunks(ChunkKind::vectors, false))
     return;
-  if (origin && cut_into_pieces(PieceKind::bytes, origin == DataType::int8)) return;
-  cut_into_pieces(PieceKind::floats, false);
+  if (origin && cut_into_chunks(ChunkKind::bytes, origin == DataType::int8)) return;
+  cut_into_chunks(ChunkKind::floats, false);
 }
 
 int64_t RowResampler::source(int64_t output, int64_t tap) const {
   return taps_.sources[output / channels_ * taps_.taps + tap] * channels_ + output % channels_;
 }
 
-bool RowResampler::cut_into_pieces(PieceKind kind, bool is_signed) {
-  const bool bytes = kind == PieceKind::bytes;
-  const int64_t lanes = kind == PieceKind::vectors ? kernels_.lanes : 4;
+bool RowResampler::cut_into_chunks(ChunkKind kind, bool is_signed) {
+  const bool bytes = kind == ChunkKind::bytes;
+  const int64_t lanes = kind == ChunkKind::vectors ? kernels_.lanes : 4;
   const int64_t window = bytes ? 16 : lanes;
   const int64_t inputs = pixels_ * channels_;
   const int64_t outputs = taps_.extent() * channels_;
   if (inputs < window) return false;
 
-  std::vector<Piece> pieces;
-  for (int64_t first = 0; first < outputs; first += pieces.back().count) {
-    Piece piece{first, 0, Ints(bytes ? 1 : taps_.taps, inputs - window)};
-    for (Ints highest(piece.starts.size()); piece.count < std::min(lanes, outputs - first);
-         ++piece.count) {
-      Ints starts = piece.starts;
+  std::vector<Chunk> chunks;
+  for (int64_t first = 0; first < outputs; first += chunks.back().count) {
+    Chunk chunk{first, 0, Ints(bytes ? 1 : taps_.taps, inputs - window)};
+    for (Ints highest(chunk.starts.size()); chunk.count < std::min(lanes, outputs - first);
+         ++chunk.count) {
+      Ints starts = chunk.starts;
       bool fits = true;
       for (int64_t tap = 0; tap < taps_.taps; ++tap) {
         const int64_t which = bytes ? 0 : tap;
-        starts[which] = std::min(starts[which], source(first + piece.count, tap));
-        highest[which] = std::max(highest[which], source(first + piece.count, tap));
+        starts[which] = std::min(starts[which], source(first + chunk.count, tap));
+        highest[which] = std::max(highest[which], source(first + chunk.count, tap));
         fits = fits && highest[which] - starts[which] < window;
       }
       if (!fits) break;
-      piece.starts = std::move(starts);
+      chunk.starts = std::move(starts);
     }
-    if (piece.count == 0) return false;
-    pieces.push_back(std::move(piece));
+    if (chunk.count == 0) return false;
+    chunks.push_back(std::move(chunk));
   }
   kind_ = kind;
-  write_tables(pieces, lanes, is_signed);
+  write_tables(chunks, lanes, is_signed);
   return true;
 }
 
-void RowResampler::write_tables(const std::vector<Piece>& pieces, int64_t lanes, bool is_signed) {
-  const bool bytes = kind_ == PieceKind::bytes;
+void RowResampler::write_tables(const std::vector<Chunk>& chunks, int64_t lanes, bool is_signed) {
+  const bool bytes = kind_ == ChunkKind::bytes;
   const int64_t bundle = bytes ? kernels_.lanes / 4 : 1;
   const int64_t table_bytes = bundle * (16 + lanes * 4);
-  bundles_ = ceil_div(std::ssize(pieces), bundle);
+  bundles_ = ceil_div(std::ssize(chunks), bundle);
   Buffer buffer(bundles_ * taps_.taps * table_bytes);
   std::byte* const tables = buffer.data();
   std::fill_n(tables, buffer.size(), std::byte{});
   tables_ = std::move(buffer).share();
-  // The last piece is repeated to fill its bundle.
+  // The last chunk is repeated to fill its bundle.
   for (int64_t i = 0; i < bundles_ * bundle; ++i) {
-    const Piece& piece = pieces[std::min<int64_t>(i, std::ssize(pieces) - 1)];
-    offsets_.push_back(static_cast<int32_t>(piece.first * 4));
-    for (const int64_t start : piece.starts)
+    const Chunk& chunk = chunks[std::min<int64_t>(i, std::ssize(chunks) - 1)];
+    offsets_.push_back(static_cast<int32_t>(chunk.first * 4));
+    for (const int64_t start : chunk.starts)
       offsets_.push_back(static_cast<int32_t>(start * (bytes ? 1 : 4)));
     for (int64_t tap = 0; tap < taps_.taps; ++tap) {
       std::byte* indices = tables + (i / bundle * taps_.taps + tap) * table_bytes + i % bundle * 16;
       if (bytes) std::memset(indices, -1, 16);
-      for (int64_t lane = 0; lane < piece.count; ++lane) {
-        const int64_t output = piece.first + lane;
-        const int64_t index = source(output, tap) - piece.starts[bytes ? 0 : tap];
+      for (int64_t lane = 0; lane < chunk.count; ++lane) {
+        const int64_t output = chunk.first + lane;
+        const int64_t index = source(output, tap) - chunk.starts[bytes ? 0 : tap];
         // A signed byte goes to the top of its word, and the weight makes up for that exactly.
         const float weight =
             taps_.weights[output / channels_ * taps_.taps + tap] * (is_signed ? 0x1p-24F : 1);
         std::memcpy(indices + bundle * 16 + lane * 4, &weight, 4);
-        if (kind_ == PieceKind::vectors) indices[lane] = static_cast<std::byte>(index);
+        if (kind_ == ChunkKind::vectors) indices[lane] = static_cast<std::byte>(index);
         if (bytes) indices[lane * 4 + (is_signed ? 3 : 0)] = static_cast<std::byte>(index);
-        for (int64_t byte = 0; kind_ == PieceKind::floats && byte < 4; ++byte)
+        for (int64_t byte = 0; kind_ == ChunkKind::floats && byte < 4; ++byte)
           indices[lane * 4 + byte] = static_cast<std::byte>(index * 4 + byte);
       }
     }

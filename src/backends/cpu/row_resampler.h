@@ -17,7 +17,7 @@ class RowResampler {
                const kernels::Kernels& kernels);
 
   [[nodiscard]] bool reads_bytes() const {
-    return !offsets_.empty() && kind_ == kernels::PieceKind::bytes;
+    return !offsets_.empty() && kind_ == kernels::ChunkKind::bytes;
   }
 
   /// May write a vector beyond the row. `upcoming` is from `from` to the next row that it will get.
@@ -25,7 +25,7 @@ class RowResampler {
 
  private:
   /// `count` output elements, and where their windows start in the input.
-  struct Piece {
+  struct Chunk {
     int64_t first;
     int64_t count;
     Ints starts;
@@ -33,15 +33,15 @@ class RowResampler {
 
   [[nodiscard]] int64_t source(int64_t output, int64_t tap) const;
   /// Returns false if the row is shorter than a window, or an output's taps do not fit theirs.
-  bool cut_into_pieces(kernels::PieceKind kind, bool is_signed);
-  void write_tables(const std::vector<Piece>& pieces, int64_t lanes, bool is_signed);
+  bool cut_into_chunks(kernels::ChunkKind kind, bool is_signed);
+  void write_tables(const std::vector<Chunk>& chunks, int64_t lanes, bool is_signed);
 
   const kernels::Kernels& kernels_;
   AxisTaps taps_;
   int64_t pixels_;
   int64_t channels_;
-  /// Without pieces, whole vectors of channels are blended.
-  kernels::PieceKind kind_ = kernels::PieceKind::floats;
+  /// Without chunks, whole vectors of channels are blended.
+  kernels::ChunkKind kind_ = kernels::ChunkKind::floats;
   int64_t bundles_ = 0;
   std::vector<int32_t> offsets_;
   SharedBytes tables_;

@@ -18,18 +18,18 @@ std::optional<RowShuffle> RowShuffle::plan(const kernels::Kernels& kernels, cons
     const int64_t first = std::min(next, count - width);
     kernels::Shuffle& vector = shuffle.vectors_.emplace_back(kernels::Shuffle{.to = first * size});
     for (Ints left(sources.begin() + first, sources.begin() + first + width); !left.empty();
-         ++vector.pieces) {
-      if (vector.pieces == std::ssize(vector.from)) return {};
+         ++vector.inputs) {
+      if (vector.inputs == std::ssize(vector.from)) return {};
       const int64_t start = std::min(std::ranges::min(left), span - width);
       const auto is_inside = [&](int64_t source) {
         return source >= start && source < start + width;
       };
-      vector.from[vector.pieces] = start * size;
+      vector.from[vector.inputs] = start * size;
       for (int64_t lane = 0; lane < width; ++lane) {
         const int64_t source = sources[first + lane];
         const auto index = static_cast<int32_t>(is_inside(source) ? source - start : -1);
         const auto byte = static_cast<int8_t>(index);
-        std::memcpy(&vector.indices[vector.pieces][lane * size],
+        std::memcpy(&vector.indices[vector.inputs][lane * size],
                     size == 1 ? static_cast<const void*>(&byte) : &index, size);
       }
       std::erase_if(left, is_inside);

@@ -9,8 +9,8 @@ Staging::Staging(const std::array<WindowAxis, 3>& window, int64_t channels, int6
     : channels_(channels), pixel_bytes_(channels * element_size) {
   const auto& [deep, high, wide] = window;
   const bool joined = wide.dilation == 1;
-  run_length_ = joined ? wide.size * channels : channels;
-  runs_.resize(deep.size * high.size * (joined ? 1 : wide.size));
+  stretch_length_ = joined ? wide.size * channels : channels;
+  stretches_.resize(deep.size * high.size * (joined ? 1 : wide.size));
 }
 
 void Staging::schedule(const Geometry& geometry, int64_t pixels, int64_t budget) {
@@ -37,7 +37,7 @@ void Staging::schedule(const Geometry& geometry, int64_t pixels, int64_t budget)
   plane_bytes_ = checked_mul(staged_rows(rows_), row_bytes_);
   require_memory(checked_mul(deep.size, plane_bytes_));
   if (before == std::array{rows_, columns_, row_bytes_, int64_t{rows_by_tap_}}) return;
-  runs_.clear();
+  stretches_.clear();
   offsets_.clear();
   // Enough for all narrower images too.
   offsets_.reserve(std::max(rows_ * columns_, std::min(2 * pixels, geometry.output_pixels())));
@@ -45,8 +45,9 @@ void Staging::schedule(const Geometry& geometry, int64_t pixels, int64_t budget)
   for (int64_t z = 0; z < deep.size; ++z) {
     for (int64_t y = 0; y < high.size; ++y) {
       for (int64_t x = 0; x < (joined ? 1 : wide.size); ++x) {
-        runs_.push_back(z * plane_bytes_ + y * (rows_by_tap_ ? rows_ : high.dilation) * row_bytes_ +
-                        x * wide.dilation * pixel_bytes_);
+        stretches_.push_back(z * plane_bytes_ +
+                             y * (rows_by_tap_ ? rows_ : high.dilation) * row_bytes_ +
+                             x * wide.dilation * pixel_bytes_);
       }
     }
   }
@@ -69,7 +70,7 @@ int64_t Staging::staged_columns(int64_t columns) const {
   return wide.size == 1 ? columns : wide.source(columns - 1, wide.size - 1) + wide.pad_before + 1;
 }
 
-// The last run is read up to a whole word.
+// The last stretch is read up to a whole word.
 int64_t Staging::bytes() const { return geometry_.window[Geometry::depth].size * plane_bytes_ + 4; }
 
 Staging::Block Staging::block(int64_t first, int64_t last) const {

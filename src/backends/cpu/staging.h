@@ -15,9 +15,9 @@ class Staging {
   /// A block holds about `pixels` outputs, if their input fits `budget` bytes.
   void schedule(const Geometry& geometry, int64_t pixels, int64_t budget);
 
-  /// Elements that lie together in one window, and the bytes from its start to each such run.
-  [[nodiscard]] int64_t run_length() const { return run_length_; }
-  [[nodiscard]] const std::vector<kernels::Index>& runs() const { return runs_; }
+  /// Elements that lie together in one window, and the bytes from its start to each such stretch.
+  [[nodiscard]] int64_t stretch_length() const { return stretch_length_; }
+  [[nodiscard]] const std::vector<kernels::Index>& stretches() const { return stretches_; }
   /// From the window of one output to that of the next, but for the ends of rows.
   [[nodiscard]] int64_t step() const { return offsets_.size() > 1 ? offsets_[1] : 0; }
   [[nodiscard]] int64_t bytes() const;
@@ -60,8 +60,8 @@ class Staging {
   int64_t column_step_ = 1;
   int64_t row_bytes_ = 0;
   int64_t plane_bytes_ = 0;
-  int64_t run_length_ = 0;
-  std::vector<kernels::Index> runs_;
+  int64_t stretch_length_ = 0;
+  std::vector<kernels::Index> stretches_;
   std::vector<kernels::Index> offsets_;
 };
 

@@ -48,11 +48,11 @@ class TopKStep final : public OpenStep<TopKStep> {
   }
 
   void select(const float* x, std::span<int64_t> best) const {
-    constexpr int64_t piece = 64;
+    constexpr int64_t chunk = 64;
     for (int64_t i = 0; i < op_.count; ++i) best[i] = entry_of(x[i], i);
     std::ranges::make_heap(best);
-    for (int64_t first = op_.count; first < length_; first += piece) {
-      const int64_t count = std::min(piece, length_ - first);
+    for (int64_t first = op_.count; first < length_; first += chunk) {
+      const int64_t count = std::min(chunk, length_ - first);
       float extreme = 0;
       fold_({reinterpret_cast<const std::byte*>(x + first), 0,
              reinterpret_cast<std::byte*>(&extreme), 0, 1, count},

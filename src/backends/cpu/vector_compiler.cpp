@@ -40,7 +40,7 @@ class Compiler {
   }
 
   std::variant<VectorProgram, Refusal> run() && {
-    if (result_.input_sizes.size() > LaneList().size())
+    if (result_.input_sizes.size() > MapOperands().size())
       return Refusal{"the program has too many inputs"};
     const int last = program_.last();
     const Source output = program_[last].type == DataType::float32 ? real(last) : stored(last);

@@ -6,19 +6,19 @@
 namespace fuselet::cpu {
 namespace {
 
-using kernels::Lane;
+using kernels::MapOperand;
 using Kind = VectorProgram::Source::Kind;
 
 constexpr int64_t register_bytes = VectorProgram::tile_size * 4;
 /// Below this, an input that is the same in each row is worth repeating to a whole tile.
 constexpr int64_t short_row = 64;
 
-/// Whether the rows of a lane read the same as one long row.
-bool is_flat(const Lane& lane, int64_t size, int64_t columns) {
-  return lane.stride == (lane.dense ? size * columns : 0);
+/// Whether the rows of a operand read the same as one long row.
+bool is_flat(const MapOperand& operand, int64_t size, int64_t columns) {
+  return operand.stride == (operand.dense ? size * columns : 0);
 }
 
-void run_tile(const VectorProgram& program, const Lane* inputs, std::byte* output,
+void run_tile(const VectorProgram& program, const MapOperand* inputs, std::byte* output,
               int64_t output_stride, int64_t rows, int64_t columns, std::byte* scratch) {
   for (const VectorProgram::Operation& operation : program.operations) {
     kernels::Map map{.output = output,
@@ -59,8 +59,9 @@ int64_t VectorProgram::scratch_bytes() const {
   return (registers + std::ssize(input_sizes)) * register_bytes;
 }
 
-void VectorProgram::run(std::span<const Lane> inputs, std::byte* output, int64_t output_stride,
-                        int64_t rows, int64_t columns, std::byte* scratch) const {
+void VectorProgram::run(std::span<const MapOperand> inputs, std::byte* output,
+                        int64_t output_stride, int64_t rows, int64_t columns,
+                        std::byte* scratch) const {
   const int64_t output_size = operations.back().output.size;
   bool flat = output_stride == columns * output_size;
   for (size_t i = 0; i < inputs.size(); ++i)
@@ -81,15 +82,15 @@ void VectorProgram::run(std::span<const Lane> inputs, std::byte* output, int64_t
     const int64_t bytes = columns * input_sizes[i];
     if (repeats(i)) copy({inputs[i].data, 0, repeated(i), bytes, height, bytes});
   }
-  LaneList lanes;
+  MapOperands operands;
   for (int64_t top = 0; top < rows; top += height) {
     for (int64_t left = 0; left < columns; left += width) {
       for (size_t i = 0; i < inputs.size(); ++i) {
-        Lane lane = inputs[i];
-        lane.data += top * lane.stride + (lane.dense ? left * input_sizes[i] : 0);
-        lanes[i] = repeats(i) ? Lane{repeated(i), columns * input_sizes[i]} : lane;
+        MapOperand operand = inputs[i];
+        operand.data += top * operand.stride + (operand.dense ? left * input_sizes[i] : 0);
+        operands[i] = repeats(i) ? MapOperand{repeated(i), columns * input_sizes[i]} : operand;
       }
-      run_tile(*this, lanes.data(), output + top * output_stride + left * output_size,
+      run_tile(*this, operands.data(), output + top * output_stride + left * output_size,
                output_stride, std::min(height, rows - top), std::min(width, columns - left),
                scratch);
     }

@@ -11,7 +11,7 @@
 namespace fuselet::cpu {
 
 /// The inputs of one run. A program with more is refused.
-using LaneList = std::array<kernels::Lane, 8>;
+using MapOperands = std::array<kernels::MapOperand, 8>;
 
 /// How the kernels see an 8- or 16-bit type, or a boolean, with this zero point.
 kernels::ByteFormat byte_format(DataType dtype, int64_t zero_point = 0);
@@ -43,7 +43,7 @@ struct VectorProgram {
   [[nodiscard]] int64_t scratch_bytes() const;
 
   /// The output may lie exactly on an input.
-  void run(std::span<const kernels::Lane> inputs, std::byte* output, int64_t output_stride,
+  void run(std::span<const kernels::MapOperand> inputs, std::byte* output, int64_t output_stride,
            int64_t rows, int64_t columns, std::byte* scratch) const;
 
   std::vector<Operation> operations{};

@@ -80,7 +80,7 @@ class WinogradLayer final : public Layer {
  public:
   WinogradLayer(const Request& request, const OpenGeometry& shape, const Tiling& tiling,
                 Match& match)
-      : Layer(request, shape, Tail::Kind::finish_only, match),
+      : Layer(request, shape, Epilogue::Kind::finish_only, match),
         filters_(request, match, {}),
         tiling_(tiling),
         panels_(divide_into_panels(target.kernels, geometry.output_channels,
@@ -191,8 +191,8 @@ class WinogradLayer final : public Layer {
     bool are_finite = true;
     for (std::byte* to = packed; const Panel& panel : panels_) {
       if (filters_.is_integer()) {
-        reader.convert_runs(panel.first_channel, panel.channels, geometry.input_channels,
-                            tiling_.words, words.data());
+        reader.convert_stretches(panel.first_channel, panel.channels, geometry.input_channels,
+                                 tiling_.words, words.data());
         panel.pack(target.kernels, words.data(), depth * 4, depth, direct);
         panel.arrange(filters_.kernels(), geometry.taps(), tiling_.words, direct);
       } else {
@@ -302,7 +302,7 @@ class WinogradLayer final : public Layer {
         work.scratch + direct_panel_ + deep.first * 9 * tiling_.words * panel.row_bytes;
     for (int64_t row = 0; row < std::min(tiling_.form->outputs, height - tile.y); ++row) {
       const int64_t pixel = (tile.plane * height + tile.y + row) * width + tile.x;
-      kernels::Finish finish = tail.finish(work, pixel, panel.first_channel);
+      kernels::Finish finish = epilogue.finish(work, pixel, panel.first_channel);
       finish.bias = bias + panel.first_channel * 4;
       panel.kernel(filters_.kernels())(
           {.input =
@@ -354,7 +354,7 @@ class WinogradLayer final : public Layer {
               const Tile& tile) const {
     const auto [planes, height, width] = geometry.output;
     const int64_t pixel = (tile.plane * height + tile.y) * width + tile.x;
-    kernels::Finish finish = tail.finish(work, pixel, panel.first_channel);
+    kernels::Finish finish = epilogue.finish(work, pixel, panel.first_channel);
     finish.bias = bias + panel.first_channel * 4;
     tiling_.form->output({work.scratch + outputs_ + index * panel.row_bytes, output_stride_,
                           height - tile.y, width - tile.x, panel.channels, width,

@@ -1,4 +1,4 @@
-// One piece of a layer's output.
+// The part of a layer's output that one task computes.
 #pragma once
 
 #include <utility>

@@ -18,7 +18,7 @@ class Writer {
   /// The element at `base + at`, which only has to exist under `guard`. Where `base` moves a
   /// pointer, it stays out of the source.
   Scalar read(Value value, const Index& at, const Guard& guard = {}, int64_t base = 0);
-  /// The same, with 0 where the guard fails.
+  /// Reads one element, with 0 where the guard fails.
   Scalar read_or_zero(Value value, const Index& at, const Guard& guard);
 
   /// Gives 0 where the guard fails.

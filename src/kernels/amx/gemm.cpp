@@ -112,16 +112,16 @@ template <class Sums, int width>
   }
 }
 
-/// The words for each product, which must divide a run evenly.
-FUSELET_INLINE Index piece_of(Index run_words) {
-  Index words = lesser(run_words, register_rows);
-  while (run_words % words != 0) --words;
+/// The words for each product, which must divide a stretch evenly.
+FUSELET_INLINE Index chunk_of(Index stretch_words) {
+  Index words = lesser(stretch_words, register_rows);
+  while (stretch_words % words != 0) --words;
   return words;
 }
 
 template <class Kind, int width>
 void gemm_in_strips(const Gemm& gemm) {
-  TileRegisters<Kind> tiles(strip_height(gemm), piece_of(gemm.depth));
+  TileRegisters<Kind> tiles(strip_height(gemm), chunk_of(gemm.depth));
   constexpr int halves = (width + 1) / 2;
   const Index turns = (gemm.rows + 2 * register_rows - 1) / (2 * register_rows) * halves *
                       gemm.tap_count * (gemm.depth / tiles.words);
@@ -147,7 +147,7 @@ void gemm_in_strips(const Gemm& gemm) {
 template <int width>
 void gemm_of_quads(const Gemm& gemm) {
   const bool gains =
-      gemm.rows >= register_rows && gemm.tap_count * gemm.depth >= 16 && piece_of(gemm.depth) >= 6;
+      gemm.rows >= register_rows && gemm.tap_count * gemm.depth >= 16 && chunk_of(gemm.depth) >= 6;
   gains ? gemm_in_strips<Quads, width>(gemm) : FUSELET_TIER::gemm<UsualTile<Quads>, width>(gemm);
 }
 
@@ -159,7 +159,7 @@ void add_amx_kernels(Kernels& table) {
     table.bfloats.gemm[i] = gemm_in_strips<Bfloats, i + 1>;
   });
   table.quads.best_rows = table.bfloats.best_rows = 384;
-  table.bfloats.beats_floats = [](Index words) { return piece_of(words) >= 8; };
+  table.bfloats.beats_floats = [](Index words) { return chunk_of(words) >= 8; };
 }
 
 }  // namespace fuselet::kernels::FUSELET_TIER

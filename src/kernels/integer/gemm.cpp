@@ -56,9 +56,9 @@ std::int32_t convert(const Byte* from, Index count, const ByteFormat& format, By
   return fold_lanes(sums, [](I32 a, I32 b) FUSELET_LAMBDA { return wrapping_add(a, b); });
 }
 
-void arrange_pairs(Byte* run, Index vectors, Index depth) {
-  for (Index i = 0; i < vectors * depth; ++i, run += vector_bytes)
-    store(run, V::arrange_pairs(load<I32>(run)));
+void arrange_pairs(Byte* stretch, Index vectors, Index depth) {
+  for (Index i = 0; i < vectors * depth; ++i, stretch += vector_bytes)
+    store(stretch, V::arrange_pairs(load<I32>(stretch)));
 }
 
 template <class Kind>

@@ -68,7 +68,7 @@ FUSELET_INLINE void for_channels(const Depthwise& row, Index first, const AddRow
       });
 }
 
-/// A `size` of 0 stands for any, which is taken in pieces of three taps.
+/// A `size` of 0 stands for any, which is taken in chunks of three taps.
 template <int size, int stride, int pixels>
 [[gnu::noinline]] void sliding_tile(const Depthwise& row, Index first) {
   const auto inside_from = [&](Index tap) {

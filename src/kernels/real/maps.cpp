@@ -4,10 +4,10 @@
 namespace fuselet::kernels::FUSELET_TIER {
 namespace {
 
-/// Calls `body(output, count, x, y, z)` for each piece of at most `width` elements. The sizes are
+/// Calls `body(output, count, x, y, z)` for each chunk of at most `width` elements. The sizes are
 /// those of the output's elements and of each input's.
 template <Index width, Index output_size, Index... input_sizes, class Body>
-FUSELET_INLINE void for_pieces(const Map& args, const Body& body) {
+FUSELET_INLINE void for_chunks(const Map& args, const Body& body) {
   constexpr int arity = sizeof...(input_sizes);
   constexpr Index sizes[] = {input_sizes...};
   const Map map = args;
@@ -37,7 +37,7 @@ FUSELET_INLINE void for_pieces(const Map& args, const Body& body) {
 
 template <auto function>
 void unary(const Map& map) {
-  for_pieces<lanes, 4, 4>(
+  for_chunks<lanes, 4, 4>(
       map, [](Byte* output, Index count, const Byte* x, const Byte*, const Byte*)
                FUSELET_LAMBDA { store_words(output, function(load_words(x, count)), count); });
 }
@@ -46,7 +46,7 @@ template <auto function>
 void binary(const Map& map) {
   const F32 min = splat(map.parameters->min);
   const F32 max = splat(map.parameters->max);
-  for_pieces<lanes, 4, 4, 4>(map, [&](Byte* output, Index count, const Byte* x, const Byte* y,
+  for_chunks<lanes, 4, 4, 4>(map, [&](Byte* output, Index count, const Byte* x, const Byte* y,
                                       const Byte*) FUSELET_LAMBDA {
     store_words(output, clamp(function(load_words(x, count), load_words(y, count)), min, max),
                 count);
@@ -55,7 +55,7 @@ void binary(const Map& map) {
 
 template <auto function>
 void ternary(const Map& map) {
-  for_pieces<lanes, 4, 4, 4, 4>(map, [](Byte* output, Index count, const Byte* x, const Byte* y,
+  for_chunks<lanes, 4, 4, 4, 4>(map, [](Byte* output, Index count, const Byte* x, const Byte* y,
                                         const Byte* z) FUSELET_LAMBDA {
     store_words(output, function(load_words(x, count), load_words(y, count), load_words(z, count)),
                 count);
@@ -64,7 +64,7 @@ void ternary(const Map& map) {
 
 void affine(const Map& map) {
   const MapParameters with = *map.parameters;
-  for_pieces<lanes, 4, 4>(
+  for_chunks<lanes, 4, 4>(
       map, [&](Byte* output, Index count, const Byte* x, const Byte*, const Byte*) FUSELET_LAMBDA {
         store_words(output,
                     clamp(load_words(x, count) * with.a + with.b, splat(with.min), splat(with.max)),
@@ -74,7 +74,7 @@ void affine(const Map& map) {
 
 void gate(const Map& map) {
   const MapParameters with = *map.parameters;
-  for_pieces<lanes, 4, 4>(map, [&](Byte* output, Index count, const Byte* from, const Byte*,
+  for_chunks<lanes, 4, 4>(map, [&](Byte* output, Index count, const Byte* from, const Byte*,
                                    const Byte*) FUSELET_LAMBDA {
     const F32 x = load_words(from, count);
     store_words(output, x * clamp(x * with.a + with.b, splat(with.min), splat(with.max)), count);
@@ -83,7 +83,7 @@ void gate(const Map& map) {
 
 void gelu(const Map& map) {
   const MapParameters with = *map.parameters;
-  for_pieces<lanes, 4, 4>(map, [&](Byte* output, Index count, const Byte* from, const Byte*,
+  for_chunks<lanes, 4, 4>(map, [&](Byte* output, Index count, const Byte* from, const Byte*,
                                    const Byte*) FUSELET_LAMBDA {
     const F32 x = load_words(from, count);
     store_words(output, x * 0.5F * (erf(x * with.a) + 1), count);
@@ -110,7 +110,7 @@ FUSELET_INLINE void make_bytes(const Map& map, const Integers& integers) {
   const Narrowing narrowing(map.parameters->result);
   const Index x_step = map.inputs[0].dense ? sizes[0] * lanes : 0;
   const Index y_step = map.inputs[1].dense ? sizes[1] * lanes : 0;
-  for_pieces<vector_bytes, 1, input_sizes...>(map, [&](Byte* output, Index count, const Byte* x,
+  for_chunks<vector_bytes, 1, input_sizes...>(map, [&](Byte* output, Index count, const Byte* x,
                                                        const Byte* y, const Byte*) FUSELET_LAMBDA {
     const auto part = [&](Index i) FUSELET_LAMBDA {
       return count > i * lanes ? integers(count - i * lanes, x + i * x_step, y + i * y_step)
@@ -156,7 +156,7 @@ void scale_bytes(const Map& map) {
 
 void from_bytes(const Map& map) {
   const MapParameters with = *map.parameters;
-  for_pieces<lanes, 4, 1>(
+  for_chunks<lanes, 4, 1>(
       map, [&](Byte* output, Index count, const Byte* x, const Byte*, const Byte*) FUSELET_LAMBDA {
         store_words(output, dequantized(x, count, with.x, with.a), count);
       });
@@ -176,7 +176,7 @@ FUSELET_INLINE void store_16_bits(Byte* to, I32 words, Index count) {
 
 void from_int16(const Map& map) {
   const MapParameters with = *map.parameters;
-  for_pieces<lanes, 4, 2>(
+  for_chunks<lanes, 4, 2>(
       map, [&](Byte* output, Index count, const Byte* x, const Byte*, const Byte*) FUSELET_LAMBDA {
         store_words(output,
                     to_float((load_16_bits(x, count) ^ with.x.flip) - with.x.zero_point) * with.a,
@@ -186,7 +186,7 @@ void from_int16(const Map& map) {
 
 void to_int16(const Map& map) {
   const ByteFormat to = map.parameters->result;
-  for_pieces<lanes, 2, 4>(map, [&](Byte* output, Index count, const Byte* x, const Byte*,
+  for_chunks<lanes, 2, 4>(map, [&](Byte* output, Index count, const Byte* x, const Byte*,
                                    const Byte*) FUSELET_LAMBDA {
     const I32 steps = rounded(load_words(x, count)) + to.zero_point;
     store_16_bits(output, lesser(greater(steps, splat(to.min)), splat(to.max)) ^ to.flip, count);
@@ -194,21 +194,21 @@ void to_int16(const Map& map) {
 }
 
 void from_half(const Map& map) {
-  for_pieces<lanes, 4, 2>(
+  for_chunks<lanes, 4, 2>(
       map, [](Byte* output, Index count, const Byte* x, const Byte*, const Byte*) FUSELET_LAMBDA {
         store_words(output, V::from_halves(load_16_bits(x, count)), count);
       });
 }
 
 void to_half(const Map& map) {
-  for_pieces<lanes, 2, 4>(
+  for_chunks<lanes, 2, 4>(
       map, [](Byte* output, Index count, const Byte* x, const Byte*, const Byte*) FUSELET_LAMBDA {
         store_16_bits(output, V::to_halves(load_words(x, count)), count);
       });
 }
 
 void from_int64(const Map& map) {
-  const Lane x = map.inputs[0];
+  const MapOperand x = map.inputs[0];
   for (Index row = 0; row < map.rows; ++row) {
     for (Index i = 0; i < map.columns; ++i) {
       const auto whole = load<std::int64_t>(x.data + row * x.stride + (x.dense ? i * 8 : 0));
@@ -223,7 +223,7 @@ void truncate(const Map& map) {
   constexpr Index size = sizeof(Integer);
   constexpr auto highest = static_cast<Integer>(~std::uint64_t{0} >> (65 - 8 * size));
   constexpr auto limit = static_cast<float>(highest);
-  const Lane x = map.inputs[0];
+  const MapOperand x = map.inputs[0];
   for (Index row = 0; row < map.rows; ++row) {
     for (Index i = 0; i < map.columns; ++i) {
       const auto real = load<float>(x.data + row * x.stride + (x.dense ? i * 4 : 0));
@@ -236,7 +236,7 @@ void truncate(const Map& map) {
 
 void lookup_bytes(const Map& map) {
   const auto table = V::load_table(map.parameters->table);
-  for_pieces<vector_bytes, 1, 1>(
+  for_chunks<vector_bytes, 1, 1>(
       map, [&](Byte* output, Index count, const Byte* x, const Byte*, const Byte*) FUSELET_LAMBDA {
         store_bytes(output, V::lookup(table, load_bytes(x, count)), count);
       });

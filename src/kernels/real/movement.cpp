@@ -4,25 +4,25 @@
 namespace fuselet::kernels::FUSELET_TIER {
 namespace {
 
-/// Copies a short row as pieces of a fixed size, of which the last may overlap the one before.
-template <Index piece, class Source>
+/// Copies a short row as chunks of a fixed size, of which the last may overlap the one before.
+template <Index chunk, class Source>
 FUSELET_INLINE void copy_rows(const Rows& block, const Source& source) {
-  if constexpr (piece > 1) {
-    if (block.count < piece) return copy_rows<piece / 2>(block, source);
+  if constexpr (chunk > 1) {
+    if (block.count < chunk) return copy_rows<chunk / 2>(block, source);
   }
-  const Index last = block.count - piece;
+  const Index last = block.count - chunk;
   for (Index row = 0; row < block.rows; ++row) {
     const Byte* from = block.from + source(row) * block.from_stride;
     Byte* to = block.to + row * block.to_stride;
-    if (piece == vector_bytes && last > 1024) {
+    if (chunk == vector_bytes && last > 1024) {
       __builtin_memcpy(to, from, block.count);
       continue;
     }
-    using Piece = Vector<std::uint8_t, piece>;
-    if (piece < vector_bytes && last > 0) store(to, load<Piece>(from));
-    for (Index at = 0; piece == vector_bytes && at < last; at += piece)
-      store(to + at, load<Piece>(from + at));
-    store(to + last, load<Piece>(from + last));
+    using Chunk = Vector<std::uint8_t, chunk>;
+    if (chunk < vector_bytes && last > 0) store(to, load<Chunk>(from));
+    for (Index at = 0; chunk == vector_bytes && at < last; at += chunk)
+      store(to + at, load<Chunk>(from + at));
+    store(to + last, load<Chunk>(from + last));
   }
 }
 
@@ -44,22 +44,22 @@ template <class T>
 void shuffle_rows(const Rows& args, const Shuffle& shuffle) {
   const Rows block = args;
   repeat<4>([&](auto last) FUSELET_LAMBDA {
-    constexpr int pieces = last + 1;
-    if (shuffle.pieces != pieces) return;
-    T indices[pieces];
-    Index offsets[pieces];
+    constexpr int inputs = last + 1;
+    if (shuffle.inputs != inputs) return;
+    T indices[inputs];
+    Index offsets[inputs];
     FUSELET_UNROLL
-    for (int piece = 0; piece < pieces; ++piece) {
-      indices[piece] = load<T>(shuffle.indices[piece]);
-      offsets[piece] = shuffle.from[piece];
+    for (int chunk = 0; chunk < inputs; ++chunk) {
+      indices[chunk] = load<T>(shuffle.indices[chunk]);
+      offsets[chunk] = shuffle.from[chunk];
     }
     Byte* to = block.to + shuffle.to;
     for (Index row = 0; row < block.rows; ++row) {
       T result{};
       FUSELET_UNROLL
-      for (int piece = 0; piece < pieces; ++piece) {
-        result |= V::permute(load<T>(block.from + row * block.from_stride + offsets[piece]),
-                             indices[piece]);
+      for (int chunk = 0; chunk < inputs; ++chunk) {
+        result |= V::permute(load<T>(block.from + row * block.from_stride + offsets[chunk]),
+                             indices[chunk]);
       }
       store(to + row * block.to_stride, result);
     }

@@ -44,9 +44,9 @@ void blend(const Blend& args) {
   }
 }
 
-template <PieceKind kind>
+template <ChunkKind kind>
 FUSELET_INLINE auto weighted_window(const Byte* window, const Byte* table) {
-  if constexpr (kind == PieceKind::vectors) {
+  if constexpr (kind == ChunkKind::vectors) {
     const I32 indices = V::widen(load<Vector<std::uint8_t, lanes>>(table));
     return bits<F32>(V::permute(load<I32>(window), indices)) * load<F32>(table + 16);
   } else {
@@ -56,7 +56,7 @@ FUSELET_INLINE auto weighted_window(const Byte* window, const Byte* table) {
   }
 }
 
-/// The windows of `count` pieces side by side.
+/// The windows of `count` chunks side by side.
 template <int count>
 FUSELET_INLINE auto windows_of(const Byte* from, const std::int32_t* offsets) {
   if constexpr (count == 1) {
@@ -68,7 +68,7 @@ FUSELET_INLINE auto windows_of(const Byte* from, const std::int32_t* offsets) {
 }
 
 template <int known_taps>
-FUSELET_INLINE void resample_bytes(Pieces row) {
+FUSELET_INLINE void resample_bytes(ResampledRow row) {
   constexpr int bundle = lanes / 4;
   const Index taps = known_taps > 0 ? known_taps : row.taps;
   for (; row.count > 0; --row.count, row.offsets += 2 * bundle) {
@@ -81,21 +81,21 @@ FUSELET_INLINE void resample_bytes(Pieces row) {
     };
     F32 sum = next_tap();
     for (Index tap = 1; tap < taps; ++tap) sum += next_tap();
-    repeat<bundle>([&](auto piece) FUSELET_LAMBDA {
-      store(row.to + row.offsets[2 * piece], part_of<4 * piece, 4>(sum));
+    repeat<bundle>([&](auto chunk) FUSELET_LAMBDA {
+      store(row.to + row.offsets[2 * chunk], part_of<4 * chunk, 4>(sum));
     });
   }
 }
 
 /// `known_taps` is 0 for any number.
-template <PieceKind kind, int known_taps>
-FUSELET_INLINE void resample_with(const Pieces& args) {
-  constexpr Index table_bytes = 16 + (kind == PieceKind::vectors ? vector_bytes : 16);
-  Pieces row = args;
+template <ChunkKind kind, int known_taps>
+FUSELET_INLINE void resample_with(const ResampledRow& args) {
+  constexpr Index table_bytes = 16 + (kind == ChunkKind::vectors ? vector_bytes : 16);
+  ResampledRow row = args;
   const Index taps = known_taps > 0 ? known_taps : row.taps;
   for (; row.count > 0; --row.count, row.offsets += 1 + taps, row.tables += taps * table_bytes) {
     const Byte* first = row.from + row.offsets[1];
-    if (kind != PieceKind::vectors) __builtin_prefetch(first + row.upcoming, 0, 2);
+    if (kind != ChunkKind::vectors) __builtin_prefetch(first + row.upcoming, 0, 2);
     auto sum = weighted_window<kind>(first, row.tables);
     for (Index tap = 1; tap < taps; ++tap)
       sum += weighted_window<kind>(row.from + row.offsets[1 + tap], row.tables + tap * table_bytes);
@@ -103,9 +103,9 @@ FUSELET_INLINE void resample_with(const Pieces& args) {
   }
 }
 
-template <PieceKind kind>
-void resample(const Pieces& row) {
-  if constexpr (kind == PieceKind::bytes) {
+template <ChunkKind kind>
+void resample(const ResampledRow& row) {
+  if constexpr (kind == ChunkKind::bytes) {
     row.taps == 2 ? resample_bytes<2>(row) : resample_bytes<0>(row);
   } else {
     row.taps == 2 ? resample_with<kind, 2>(row) : resample_with<kind, 0>(row);
@@ -116,7 +116,7 @@ void resample(const Pieces& row) {
 
 void add_resampling(Kernels& table) {
   table.blend = blend;
-  repeat<3>([&](auto kind) { table.resample[kind] = resample<static_cast<PieceKind>(int{kind})>; });
+  repeat<3>([&](auto kind) { table.resample[kind] = resample<static_cast<ChunkKind>(int{kind})>; });
 }
 
 }  // namespace fuselet::kernels::FUSELET_TIER

@@ -39,10 +39,10 @@ struct Portable {
   FUSELET_INLINE static void copy_few(void* to, const void* from, Index count) {
     Index done = 0;
     FUSELET_UNROLL
-    for (Index piece = width / 2; piece > 0; piece /= 2) {
-      if ((count & piece) == 0) continue;
-      __builtin_memcpy(static_cast<Byte*>(to) + done, static_cast<const Byte*>(from) + done, piece);
-      done += piece;
+    for (Index chunk = width / 2; chunk > 0; chunk /= 2) {
+      if ((count & chunk) == 0) continue;
+      __builtin_memcpy(static_cast<Byte*>(to) + done, static_cast<const Byte*>(from) + done, chunk);
+      done += chunk;
     }
   }
 
@@ -96,7 +96,7 @@ struct Portable {
     return size < 0x1p23F ? bits<F32>(bits<U32>((size + 0x1p23F) - 0x1p23F) | sign) : x;
   }
 
-  /// The same, for values within the range of int32.
+  /// Rounds half to even, for values within the range of int32.
   FUSELET_INLINE static I32 round_to_int(F32 x) { return __builtin_convertvector(round(x), I32); }
 
   /// Puts words of two int16 in the order that `dot_pairs` takes.
@@ -109,7 +109,7 @@ struct Portable {
                      bits<U32>((a >> 16) * (b >> 16)));
   }
 
-  /// The same for four unsigned bytes in `a` and four signed ones in `b`.
+  /// Adds to each sum the dot product of four unsigned bytes in `a` and four signed ones in `b`.
   FUSELET_INLINE static I32 dot_quads(I32 sums, I32 a, I32 b) {
     for (int shift = 0; shift < 32; shift += 8) {
       const I32 product = ((a >> shift) & 255) * (bits<I32>(bits<U32>(b) << (24 - shift)) >> 24);
@@ -118,14 +118,14 @@ struct Portable {
     return sums;
   }
 
-  /// The same where both are signed.
+  /// Adds to each sum the dot product of four signed bytes of each operand.
   FUSELET_INLINE static I32 dot_signed_quads(I32 sums, I32 a, I32 b) {
     const I32 middle = bits<I32>(splat_byte(128));
     return bits<I32>(bits<U32>(dot_quads(sums, a ^ middle, b)) -
                      bits<U32>(dot_quads(I32{}, middle, b)));
   }
 
-  /// The same for two bf16 in each word. The processor may take subnormal numbers as 0.
+  /// Adds the dot product of two bf16. The processor may take subnormal numbers as 0.
   FUSELET_INLINE static F32 dot_bfloats(F32 sums, F32 a, F32 b) {
     const auto high = [](F32 word) { return bits<F32>(bits<U32>(word) & 0xffff0000U); };
     const auto low = [](F32 word) { return bits<F32>(bits<U32>(word) << 16); };

@@ -123,7 +123,8 @@ FUSELET_INLINE void for_vectors(Index total, const Body& body) {
   if (first < total) body(first, total - first);
 }
 
-/// The same with `body(first, count, vectors)`, which takes `most` whole vectors while it can.
+/// Covers `total` elements with `body(first, count, vectors)`, which takes `most` whole vectors
+/// while it can.
 template <int most, class Body>
 FUSELET_INLINE void for_vector_groups(Index total, const Body& body) {
   Index first = 0;

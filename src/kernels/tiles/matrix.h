@@ -20,13 +20,13 @@ struct MatrixTile {
   }
 
   /// Two words of each channel come to lie side by side. A last odd word stays as it is.
-  static void arrange(Byte* run, Index vectors, Index depth) {
-    for (; depth >= 2; depth -= 2, run += 2 * vectors * vector_bytes) {
+  static void arrange(Byte* stretch, Index vectors, Index depth) {
+    for (; depth >= 2; depth -= 2, stretch += 2 * vectors * vector_bytes) {
       Sums words[2 * widest];
-      __builtin_memcpy(words, run, 2 * vectors * vector_bytes);
+      __builtin_memcpy(words, stretch, 2 * vectors * vector_bytes);
       for (Index v = 0; v < vectors; ++v) {
-        store(run + 2 * v * vector_bytes, zip_words<0>(words[v], words[vectors + v]));
-        store(run + (2 * v + 1) * vector_bytes, zip_words<1>(words[v], words[vectors + v]));
+        store(stretch + 2 * v * vector_bytes, zip_words<0>(words[v], words[vectors + v]));
+        store(stretch + (2 * v + 1) * vector_bytes, zip_words<1>(words[v], words[vectors + v]));
       }
     }
   }

@@ -1,4 +1,4 @@
-// Convolutions and matrix products, alone and with tails.
+// Convolutions and matrix products, alone and with epilogues.
 #include "backends/cases/cases.h"
 #include "ops/activations.h"
 #include "ops/concat.h"
@@ -28,7 +28,7 @@ Value convolution(Builder& b, Value x, int64_t outputs, int64_t largest, int64_t
   return b.convolve(x, outputs, {any_window(b, x, largest), groups});
 }
 
-/// One layer of each kind that takes a tail.
+/// One layer of each kind that takes an epilogue.
 Value any_product(Builder& b) {
   const Value x = image(b, 2, 10, b.channels(70));
   switch (b.between(0, 4)) {
@@ -45,8 +45,8 @@ Value any_product(Builder& b) {
   }
 }
 
-Case tail(const std::string& name, Value (*apply)(Builder&, Value)) {
-  return {"tail_" + name,
+Case epilogue(const std::string& name, Value (*apply)(Builder&, Value)) {
+  return {"epilogue_" + name,
           [=](Builder& b) -> Values { return {b.stored(apply(b, b.passed_on(any_product(b))))}; }};
 }
 
@@ -418,34 +418,35 @@ Cases product_cases() {
          return {matmul(x, b.parameter({x.extent(-1), b.channels()}))};
        },
        4, quantized},
-      {"tail_clamp",
+      {"epilogue_clamp",
        [](Builder& b) -> Values { return {b.stored(clamp(any_product(b), -0.5, 1))}; }},
-      {"tail_of_real_results", [](Builder& b) -> Values { return {clamp(any_product(b), 0, 6)}; },
-       8, quantized},
-      tail("prelu", [](Builder& b, Value y) { return leaky_relu(y, b.parameter({y.extent(-1)})); }),
-      tail("leaky_relu", [](Builder&, Value y) { return leaky_relu(y, scalar_like(y, 0.1)); }),
-      tail("residual",
-           [](Builder& b, Value y) { return clamp(y + b.activation(y.shape()), 0, 6); }),
-      tail("residual_and_prelu",
-           [](Builder& b, Value y) {
-             const Value sum = b.passed_on(b.activation(y.shape()) + y);
-             return leaky_relu(sum, b.parameter({y.extent(-1)}));
-           }),
-      tail("broadcast_operand",
-           [](Builder& b, Value y) {
-             Shape shape = y.shape();
-             for (int64_t& extent : shape) extent = b.one_in(2) ? 1 : extent;
-             return y * b.activation(shape);
-           }),
-      tail("factor_and_term",
-           [](Builder& b, Value y) {
-             const Value scaled = b.passed_on(y * b.parameter({y.extent(-1)}));
-             return scaled + b.parameter({y.extent(-1)});
-           }),
-      tail("swish", [](Builder&, Value y) { return y * compute(ScalarOp::sigmoid, {y}); }),
-      tail("hard_swish", [](Builder&, Value y) { return hard_swish(y); }),
-      tail("gelu", [](Builder& b, Value y) { return gelu(y, b.one_in(2)); }),
-      tail("tanh", [](Builder&, Value y) { return compute(ScalarOp::tanh, {y}); }),
+      {"epilogue_of_real_results",
+       [](Builder& b) -> Values { return {clamp(any_product(b), 0, 6)}; }, 8, quantized},
+      epilogue("prelu",
+               [](Builder& b, Value y) { return leaky_relu(y, b.parameter({y.extent(-1)})); }),
+      epilogue("leaky_relu", [](Builder&, Value y) { return leaky_relu(y, scalar_like(y, 0.1)); }),
+      epilogue("residual",
+               [](Builder& b, Value y) { return clamp(y + b.activation(y.shape()), 0, 6); }),
+      epilogue("residual_and_prelu",
+               [](Builder& b, Value y) {
+                 const Value sum = b.passed_on(b.activation(y.shape()) + y);
+                 return leaky_relu(sum, b.parameter({y.extent(-1)}));
+               }),
+      epilogue("broadcast_operand",
+               [](Builder& b, Value y) {
+                 Shape shape = y.shape();
+                 for (int64_t& extent : shape) extent = b.one_in(2) ? 1 : extent;
+                 return y * b.activation(shape);
+               }),
+      epilogue("factor_and_term",
+               [](Builder& b, Value y) {
+                 const Value scaled = b.passed_on(y * b.parameter({y.extent(-1)}));
+                 return scaled + b.parameter({y.extent(-1)});
+               }),
+      epilogue("swish", [](Builder&, Value y) { return y * compute(ScalarOp::sigmoid, {y}); }),
+      epilogue("hard_swish", [](Builder&, Value y) { return hard_swish(y); }),
+      epilogue("gelu", [](Builder& b, Value y) { return gelu(y, b.one_in(2)); }),
+      epilogue("tanh", [](Builder&, Value y) { return compute(ScalarOp::tanh, {y}); }),
   };
 }
 

@@ -51,7 +51,7 @@ Cases reduction_cases() {
        [](Builder& b) -> Values { return {b.stored(pooled(b, Reduction::mean, false))}; }, 16},
       {"average_pool_counting_padding",
        [](Builder& b) -> Values { return {b.stored(pooled(b, Reduction::mean, true))}; }, 16},
-      {"pool_with_a_tail",
+      {"pool_with_a_epilogue",
        [](Builder& b) -> Values {
          const Value x = b.activation({1, b.between(20, 60), b.between(20, 60), b.channels(70)});
          const Value y =

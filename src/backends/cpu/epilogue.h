@@ -6,13 +6,13 @@
 
 namespace fuselet::cpu {
 
-class Tail {
+class Epilogue {
  public:
   /// What the layer can apply: a `Finish` in its kernel, a program through `produce`, or both.
   enum class Kind : uint8_t { none, program_only, finish_only, both };
 
   /// Appends the nodes that it absorbs to `match`, with a port for each of their other operands.
-  Tail(const Request& request, Kind kind, Match& match);
+  Epilogue(const Request& request, Kind kind, Match& match);
 
   [[nodiscard]] Value output() const { return output_; }
   /// For the kernel's name.
@@ -84,7 +84,7 @@ class Tail {
   kernels::Finish finish_;
   std::vector<float> factors_;
   std::optional<size_t> residual_;
-  /// The node that adds channels of zeros to the residual, if the tail covers one.
+  /// The node that adds channels of zeros to the residual, if the epilogue covers one.
   const Node* padding_ = nullptr;
 
   std::optional<RowProgram> program_;

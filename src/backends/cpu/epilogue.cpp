@@ -1,4 +1,4 @@
-#include "backends/cpu/tail.h"
+#include "backends/cpu/epilogue.h"
 
 #include <algorithm>
 
@@ -11,7 +11,7 @@ namespace fuselet::cpu {
 namespace {
 
 /// The element-wise node that can run as part of the step that makes `x`.
-const Node* next_in_tail(const Request& request, Value x) {
+const Node* next_in_epilogue(const Request& request, Value x) {
   const Node* user = x.sole_user();
   if (user == nullptr || user->op.as<Elementwise>() == nullptr || is_taken(request, *user) ||
       user->outputs[0].shape() != x.shape()) {
@@ -60,19 +60,20 @@ std::pair<int, Patterns::Bounded> bounds_after(const ScalarProgram& program,
 
 }  // namespace
 
-Tail::Tail(const Request& request, Kind kind, Match& match) : output_(request.node.outputs[0]) {
+Epilogue::Epilogue(const Request& request, Kind kind, Match& match)
+    : output_(request.node.outputs[0]) {
   elements_ = output_.size();
   pixels_ = row_count(output_);
   raw_size_ = output_size_ = element_size(output_);
 
-  // Each longer tail is tried in turn, and the longest that compiles is kept.
-  const Tail bare = *this;
+  // Each longer epilogue is tried in turn, and the longest that compiles is kept.
+  const Epilogue bare = *this;
   const size_t ports = match.inputs.size();
   ScalarProgram program;
   Values values{output_};
   program.add({.type = output_.dtype()});
   for (const Node* node = nullptr;
-       kind != Kind::none && (node = next_in_tail(request, output_)) != nullptr;) {
+       kind != Kind::none && (node = next_in_epilogue(request, output_)) != nullptr;) {
     const int previous = program.last();
     std::vector<int> args;
     for (const Value input : node->inputs) {
@@ -83,7 +84,7 @@ Tail::Tail(const Request& request, Kind kind, Match& match) : output_(request.no
     }
     program = program.ending_at(program.add(node->op.as<Elementwise>()->program, args));
 
-    Tail longer = bare;
+    Epilogue longer = bare;
     Match grown{
         .inputs = {match.inputs.begin(), match.inputs.begin() + static_cast<ptrdiff_t>(ports)}};
     longer.output_ = node->outputs[0];
@@ -95,8 +96,8 @@ Tail::Tail(const Request& request, Kind kind, Match& match) : output_(request.no
   if (padding_ != nullptr) match.nodes.insert(match.nodes.end() - 1, padding_);
 }
 
-bool Tail::adopt(const ScalarProgram& program, const Values& values, Kind kind,
-                 const Request& request, Match& match) {
+bool Epilogue::adopt(const ScalarProgram& program, const Values& values, Kind kind,
+                     const Request& request, Match& match) {
   if (program[0].op != ScalarOp::input || program[0].integer != 0) return false;
   output_size_ = element_size(output_);
   description_ = text(", then {}", program);
@@ -124,7 +125,7 @@ bool Tail::adopt(const ScalarProgram& program, const Values& values, Kind kind,
   return program_.has_value();
 }
 
-bool Tail::set_factors(const Instruction& factor, const Values& values) {
+bool Epilogue::set_factors(const Instruction& factor, const Values& values) {
   std::vector<double> elements{factor.real};
   if (factor.op == ScalarOp::input) {
     const Value value = values[factor.integer];
@@ -139,7 +140,8 @@ bool Tail::set_factors(const Instruction& factor, const Values& values) {
   return true;
 }
 
-int Tail::absorb_float_steps(const ScalarProgram& program, const Values& values, Value& residual) {
+int Epilogue::absorb_float_steps(const ScalarProgram& program, const Values& values,
+                                 Value& residual) {
   const Patterns patterns(program);
   int at = 0;
   if (const int sum = reader_of(program, patterns, at);
@@ -162,7 +164,7 @@ int Tail::absorb_float_steps(const ScalarProgram& program, const Values& values,
   return last;
 }
 
-int Tail::absorb_integer_steps(const ScalarProgram& program, const Values& values) {
+int Epilogue::absorb_integer_steps(const ScalarProgram& program, const Values& values) {
   const Patterns patterns(program);
   const int scaled = reader_of(program, patterns, 0);
   if (scaled < 0 || program[scaled].op != ScalarOp::dequantize || program[scaled].args[0] != 0 ||
@@ -185,17 +187,17 @@ int Tail::absorb_integer_steps(const ScalarProgram& program, const Values& value
   return last;
 }
 
-int64_t Tail::cycles() const {
+int64_t Epilogue::cycles() const {
   return elements_ * (1 + (program_ ? program_->operations() : 0)) / 6;
 }
 
-void Tail::bind(const Binding& binding) {
+void Epilogue::bind(const Binding& binding) {
   bind_all(binding, elements_, pixels_, residual_channels_);
   finish_.residual_channels = residual_channels_;
   if (program_) program_->bind(binding);
 }
 
-void Tail::lay_out(int64_t widest, ScratchLayout& scratch, int64_t granule) {
+void Epilogue::lay_out(int64_t widest, ScratchLayout& scratch, int64_t granule) {
   if (!program_) return;
   constexpr int64_t tile_bytes = 12 << 10;
   chunk_ = std::max<int64_t>(tile_bytes / (widest * raw_size_) / granule, 1) * granule;
