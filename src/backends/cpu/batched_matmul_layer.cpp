@@ -20,14 +20,14 @@ struct Matrices {
 };
 
 /// Packing absorbs the copy that would arrange the operand, as attention's heads are.
-Matrices find_matrices(const Request& request, Match& match) {
+Matrices find_matrices(const Request& request, Coverage& coverage) {
   const Value weights = request.node.inputs[1];
   const auto* copy = made_by<StridedCopy>(weights);
   if (copy != nullptr && weights.sole_user() != nullptr && weights != request.node.inputs[0] &&
       !is_taken(request, *weights.producer())) {
     const std::optional<Extents> strides = copy->strides_of_axes();
     if (strides && (strides->end()[-1] == 1 || strides->end()[-2] == 1)) {
-      match.nodes.insert(match.nodes.begin(), weights.producer());
+      coverage.nodes.insert(coverage.nodes.begin(), weights.producer());
       return {weights.producer()->inputs[0], copy->offset, *strides};
     }
   }
@@ -36,12 +36,12 @@ Matrices find_matrices(const Request& request, Match& match) {
 
 class BatchedMatMulLayer final : public Layer {
  public:
-  BatchedMatMulLayer(const Request& request, Value x, Value y, Match& match)
+  BatchedMatMulLayer(const Request& request, Value x, Value y, const Coverage& earlier)
       : Layer(request, OpenGeometry::of_rows(row_count(y), x.extent(-1), y.extent(-1)),
-              Epilogue::Kind::both, match),
-        weights_port_(match.inputs.size()),
+              Epilogue::Kind::both, earlier),
+        weights_port_(coverage_.inputs.size()),
         has_bias_(request.node.inputs[2]) {
-    const auto [source, offset, strides] = find_matrices(request, match);
+    const auto [source, offset, strides] = find_matrices(request, coverage_);
     const bool transposed = request.node.op.as<MatMul>()->transposed_weights;
     const Extents batch = leading_axes(y.shape());
     batch_ = batch;
@@ -54,57 +54,61 @@ class BatchedMatMulLayer final : public Layer {
       if (weight_strides.end()[-back] != 0) weight_strides.end()[-back] = strides.end()[-2 - back];
     }
     weight_strides_ = weight_strides;
-    match.inputs.push_back({source});
-    if (has_bias_) match.inputs.push_back({request.node.inputs[2]});
-    name = text("batched_gemm_f32_{}", target.kernels.name);
-    matrix_rows = y.extent(-2);
-    weight_bytes = geometry.input_channels * geometry.output_channels * 4;
-    is_local = same(row_count(x), row_count(y));
-    overwrites_residual = true;
+    coverage_.inputs.push_back({source});
+    if (has_bias_) coverage_.inputs.push_back({request.node.inputs[2]});
+    traits_.name = text("batched_gemm_f32_{}", target_.kernels.name);
+    matrix_rows_ = y.extent(-2);
+    traits_.is_local = same(row_count(x), row_count(y));
+    traits_.overwrites_residual = true;
   }
 
+  [[nodiscard]] int64_t weight_bytes() const override {
+    return geometry_.input_channels * geometry_.output_channels * 4;
+  }
+  [[nodiscard]] int64_t matrix_rows() const override { return matrix_rows_; }
   [[nodiscard]] std::unique_ptr<Layer> copy() const override {
     return std::make_unique<BatchedMatMulLayer>(*this);
   }
 
-  void schedule(const Binding& binding, ScratchLayout& scratch) override {
-    bind_all(binding, batch_, x_strides_, weight_strides_, weights_offset_, depth_stride_,
-             column_stride_);
-    divide_into_panels(target.kernels, geometry.output_channels,
-                       best_width(target.kernels.floats, matrix_rows), panels_);
-    parts = std::ssize(panels_);
-    granule = matrix_rows;
-    weight_bytes = geometry.input_channels * geometry.output_channels * 4;
-    cycles += geometry.output_pixels() * (weight_bytes / 4) / (2 * target.kernels.lanes);
+  Schedule choose_schedule(const Binding& binding, ScratchLayout& scratch) override {
+    bind_all(binding, matrix_rows_, batch_, x_strides_, weight_strides_, weights_offset_,
+             depth_stride_, column_stride_);
+    divide_into_panels(target_.kernels, geometry_.output_channels,
+                       best_width(target_.kernels.floats, matrix_rows_), panels_);
     const int64_t widest = std::ranges::max(panels_, {}, &Panel::row_bytes).row_bytes;
-    epilogue.lay_out(widest / 4, scratch);
+    epilogue_.lay_out(widest / 4, scratch);
     bias_ = scratch.add(widest);
-    packed_ = scratch.add(widest * geometry.input_channels);
+    packed_ = scratch.add(widest * geometry_.input_channels);
+    return {
+        .parts = std::ssize(panels_),
+        .granule = matrix_rows_,
+        .cycles = geometry_.output_pixels() * (weight_bytes() / 4) / (2 * target_.kernels.lanes)};
   }
 
   void compute(const Work& work) const override {
     static constexpr kernels::Index only_stretch = 0;
     for_row_parts(
-        work.first, work.last, matrix_rows, [&](int64_t matrix, int64_t top, int64_t bottom) {
-          const int64_t first_row = offset_at(matrix, batch_, x_strides_) * matrix_rows + top;
+        work.first, work.last, matrix_rows_, [&](int64_t matrix, int64_t top, int64_t bottom) {
+          const int64_t first_row = offset_at(matrix, batch_, x_strides_) * matrix_rows_ + top;
           for (int64_t part = work.first_part; part < work.last_part; ++part) {
             const Panel& panel = panels_[part];
             pack_panel(work, offset_at(matrix, batch_, weight_strides_), panel);
-            epilogue.produce(
-                work, matrix * matrix_rows + top, bottom - top, panel.first_channel, panel.channels,
+            epilogue_.produce(
+                work, matrix * matrix_rows_ + top, bottom - top, panel.first_channel,
+                panel.channels,
                 [&](kernels::Finish finish, std::byte* output, int64_t stride, int64_t row,
                     int64_t rows) {
                   finish.bias = work.scratch + bias_;
-                  panel.kernel(target.kernels.floats)({.input = work.input.at(first_row + row),
-                                                       .row_stride = work.input.stride,
-                                                       .rows = rows,
-                                                       .taps = &only_stretch,
-                                                       .depth = geometry.input_channels,
-                                                       .panel = work.scratch + packed_,
-                                                       .channels = panel.channels,
-                                                       .output = output,
-                                                       .output_stride = stride,
-                                                       .finish = finish});
+                  panel.kernel(target_.kernels.floats)({.input = work.input.at(first_row + row),
+                                                        .row_stride = work.input.stride,
+                                                        .rows = rows,
+                                                        .taps = &only_stretch,
+                                                        .depth = geometry_.input_channels,
+                                                        .panel = work.scratch + packed_,
+                                                        .channels = panel.channels,
+                                                        .output = output,
+                                                        .output_stride = stride,
+                                                        .finish = finish});
                 });
           }
         });
@@ -118,12 +122,13 @@ class BatchedMatMulLayer final : public Layer {
                   work.operands[weights_port_ + 1].data + panel.first_channel * 4,
                   panel.channels * 4);
     }
-    const int64_t depth = geometry.input_channels;
+    const int64_t depth = geometry_.input_channels;
     const std::byte* from = work.operands[weights_port_].data +
                             (weights_offset_ + offset + panel.first_channel * column_stride_) * 4;
     std::byte* to = work.scratch + packed_;
-    if (column_stride_ != 1) return panel.pack(target.kernels, from, column_stride_ * 4, depth, to);
-    panel.pack_rows(target.kernels, from, depth_stride_ * 4, depth, to);
+    if (column_stride_ != 1)
+      return panel.pack(target_.kernels, from, column_stride_ * 4, depth, to);
+    panel.pack_rows(target_.kernels, from, depth_stride_ * 4, depth, to);
   }
 
   BoundExtents batch_;
@@ -137,6 +142,7 @@ class BatchedMatMulLayer final : public Layer {
   std::vector<Panel> panels_;
   size_t weights_port_;
   bool has_bias_;
+  BoundExtent matrix_rows_;
   /// Offsets in the scratch.
   int64_t bias_ = 0;
   int64_t packed_ = 0;
@@ -144,11 +150,11 @@ class BatchedMatMulLayer final : public Layer {
 
 }  // namespace
 
-LayerOffer make_batched_matmul_layer(const Request& request, Match& match) {
+LayerOffer make_batched_matmul_layer(const Request& request, const Coverage& earlier) {
   const Value x = request.node.inputs[0];
   if (x.dtype() != DataType::float32)
     return Refusal{text("a product of {} has a kernel only for one matrix of weights", x.dtype())};
-  return std::make_unique<BatchedMatMulLayer>(request, x, request.node.outputs[0], match);
+  return std::make_unique<BatchedMatMulLayer>(request, x, request.node.outputs[0], earlier);
 }
 
 }  // namespace fuselet::cpu

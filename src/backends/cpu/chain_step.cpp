@@ -18,31 +18,31 @@ struct Range {
 };
 
 int64_t pixel_bytes(const Layer& layer) {
-  return layer.geometry.output_channels * layer.output_size;
+  return layer.geometry().output_channels * layer.output_size();
 }
-bool has_window(const Layer& layer) { return !layer.geometry.is_pointwise(); }
+bool has_window(const Layer& layer) { return !layer.geometry().is_pointwise(); }
 
 /// Whether a band of the layer's output is a band of its input.
 bool works_in_bands(const Layer& layer) {
-  const Geometry& shape = layer.geometry;
-  return layer.is_local && layer.late_filters() == nullptr &&
+  const Geometry& shape = layer.geometry();
+  return layer.traits().is_local && layer.late_filters() == nullptr &&
          (shape.is_pointwise() ||
           (shape.window[Geometry::depth] == WindowAxis{} && shape.output[Geometry::height] > 1));
 }
 
 /// The smallest range that holds `range` and that the layer can compute.
 Range widened(const Layer& layer, Range range) {
-  if (layer.row_granule == 0 || range.first >= range.last) return range;
+  if (layer.traits().row_granule == 0 || range.first >= range.last) return range;
   const int64_t plane =
-      layer.geometry.output[Geometry::height] * layer.geometry.output[Geometry::width];
-  const int64_t step = layer.row_granule * layer.geometry.output[Geometry::width];
+      layer.geometry().output[Geometry::height] * layer.geometry().output[Geometry::width];
+  const int64_t step = layer.traits().row_granule * layer.geometry().output[Geometry::width];
   return {range.first - range.first % plane % step,
           range.last - range.last % plane + std::min(round_up(range.last % plane, step), plane)};
 }
 
 /// The input that a range of the output reads, in whole rows.
 Range input_of(const Layer& layer, Range range) {
-  const Geometry& shape = layer.geometry;
+  const Geometry& shape = layer.geometry();
   if (shape.is_pointwise()) return range;
   const WindowAxis& high = shape.window[Geometry::height];
   const auto edge = [&](int64_t pixel, int64_t tap, int64_t beyond) {
@@ -56,7 +56,7 @@ Range input_of(const Layer& layer, Range range) {
 
 /// No fewer pixels than `input_of` gives for any `pixels` outputs in whole rows.
 int64_t most_input_pixels(const Layer& layer, int64_t pixels) {
-  const Geometry& shape = layer.geometry;
+  const Geometry& shape = layer.geometry();
   if (shape.is_pointwise()) return pixels;
   const WindowAxis& high = shape.window[Geometry::height];
   const int64_t height = shape.output[Geometry::height];
@@ -92,9 +92,9 @@ class ChainStep final : public OpenStep<ChainStep> {
     int64_t pixels = band_;
     for (size_t i = layers_.size(); i-- > 0;) {
       const Layer& layer = *layers_[i];
-      const int64_t widening = std::max<int64_t>(2 * layer.row_granule - 2, 0);
-      pixels = std::min(pixels + widening * layer.geometry.output[Geometry::width],
-                        layer.geometry.output_pixels());
+      const int64_t widening = std::max<int64_t>(2 * layer.traits().row_granule - 2, 0);
+      pixels = std::min(pixels + widening * layer.geometry().output[Geometry::width],
+                        layer.geometry().output_pixels());
       if (i + 1 < layers_.size()) buffers_[i] = scratch.add(pixels * pixel_bytes(layer));
       pixels = most_input_pixels(layer, pixels);
     }
@@ -147,8 +147,8 @@ class ChainStep final : public OpenStep<ChainStep> {
 
   static Columns columns_read(const Layer& layer, const Columns& output) {
     if (output.width == 0 || !has_window(layer)) return output;
-    const WindowAxis& wide = layer.geometry.window[Geometry::width];
-    const int64_t width = layer.geometry.input[Geometry::width];
+    const WindowAxis& wide = layer.geometry().window[Geometry::width];
+    const int64_t width = layer.geometry().input[Geometry::width];
     return {width,
             {std::clamp<int64_t>(wide.source(output.range.first, 0), 0, width),
              std::clamp<int64_t>(wide.source(output.range.last - 1, wide.size - 1) + 1, 0, width)}};
@@ -159,25 +159,25 @@ class ChainStep final : public OpenStep<ChainStep> {
     granule_ = 24;
     strips_.assign(1, {});
     const Layer& last = *layers_.back();
-    pixels_ = last.geometry.output_pixels();
+    pixels_ = last.geometry().output_pixels();
     // Bands are whole rows of the last layer that has any.
     for (const auto& layer : layers_) {
-      cycles_ += layer->cycles;
+      cycles_ += layer->schedule().cycles;
       if (!has_window(*layer)) continue;
-      width_ = layer->geometry.output[Geometry::width];
-      granule_ = std::max<int64_t>(layer->row_granule, 1) * width_;
+      width_ = layer->geometry().output[Geometry::width];
+      granule_ = std::max<int64_t>(layer->traits().row_granule, 1) * width_;
     }
     int64_t bytes = 0;
     for (size_t i = 0; i + 1 < layers_.size(); ++i)
-      bytes += pixel_bytes(*layers_[i]) * layers_[i]->geometry.output_pixels();
-    band_ = pixels_ / ceil_div(bytes, last.target.cache_bytes / 4);
+      bytes += pixel_bytes(*layers_[i]) * layers_[i]->geometry().output_pixels();
+    band_ = pixels_ / ceil_div(bytes, last.target().cache_bytes / 4);
     divide_into_strips();
     for (const auto& layer : layers_) {
-      if (layer->matrix_rows == 0 || width_ > 0) continue;
+      if (layer->matrix_rows() == 0 || width_ > 0) continue;
       // Each band packs the second operand again, unless it holds whole matrices.
       band_ = std::max<int64_t>(band_, 96);
-      if (layer->matrix_rows <= 2 * band_ && pixels_ >= 8 * layer->matrix_rows)
-        granule_ = layer->matrix_rows;
+      if (layer->matrix_rows() <= 2 * band_ && pixels_ >= 8 * layer->matrix_rows())
+        granule_ = layer->matrix_rows();
     }
     band_ = round_up(std::max<int64_t>(band_, 48), granule_);
   }
@@ -186,7 +186,7 @@ class ChainStep final : public OpenStep<ChainStep> {
   /// another.
   void divide_into_strips() {
     constexpr int64_t narrowest = 96;
-    const auto takes_whole_rows = [](const auto& layer) { return layer->row_granule > 0; };
+    const auto takes_whole_rows = [](const auto& layer) { return layer->traits().row_granule > 0; };
     if (band_ >= width_ || width_ < 2 * narrowest || std::ranges::any_of(layers_, takes_whole_rows))
       return;
     const int64_t count = width_ / std::max(band_ / 3, narrowest);
@@ -224,15 +224,15 @@ class ChainStep final : public OpenStep<ChainStep> {
     if (band.last == pixels_) return upcoming;
     const Layer& first = *layers_[0];
     const Range next{band.last, std::min(band.last + band_, pixels_)};
-    if (pixels_ * output.stride > first.target.cache_bytes)
+    if (pixels_ * output.stride > first.target().cache_bytes)
       upcoming.back() = strip[layers_.size() - 1].memory(output, next);
     const Range needed = ranges_for(next)[0];
     if (!first.input_outgrows_cache() || held.first >= held.last || held.last >= needed.last)
       return upcoming;
     const Range rows{input_of(first, held).last, input_of(first, needed).last};
     const Columns columns = columns_read(first, strip[0]);
-    if (first.plane_pixels == 0) upcoming[0] = columns.memory(input, rows);
-    for (int64_t plane = 0; first.plane_pixels > 0 && plane < first.geometry.input_channels;
+    if (first.plane_pixels() == 0) upcoming[0] = columns.memory(input, rows);
+    for (int64_t plane = 0; first.plane_pixels() > 0 && plane < first.geometry().input_channels;
          ++plane)
       upcoming[plane] = columns.memory(first.plane_of(input, rows.first, plane), rows);
     return upcoming;
@@ -241,9 +241,9 @@ class ChainStep final : public OpenStep<ChainStep> {
   void run_band(const StepContext& context, const Strip& strip, Range band, Ranges& held,
                 std::byte* scratch) const {
     const Ranges needed = ranges_for(band);
-    Image input{context.inputs[0].data, context.inputs[0].pitch * layers_[0]->input_size};
+    Image input{context.inputs[0].data, context.inputs[0].pitch * layers_[0]->input_size()};
     const Image result{context.outputs[0].data,
-                       context.outputs[0].pitch * layers_.back()->output_size};
+                       context.outputs[0].pitch * layers_.back()->output_size()};
     auto upcoming = upcoming_after(band, needed[0], strip, input, result);
     for (size_t i = 0; i < layers_.size(); ++i) {
       const Layer& layer = *layers_[i];
@@ -265,8 +265,8 @@ class ChainStep final : public OpenStep<ChainStep> {
         held[i] = needed[i];
       }
       strip[i].for_spans(fresh, [&](int64_t first, int64_t last) {
-        layer.compute({first, last, 0, layer.parts, input, output, context.inputs, scratch,
-                       i == 0 && layer.input_outgrows_cache(), upcoming});
+        layer.compute({first, last, 0, layer.schedule().parts, input, output, context.inputs,
+                       scratch, i == 0 && layer.input_outgrows_cache(), upcoming});
       });
       input = output;
     }
@@ -294,18 +294,18 @@ bool may_grow(const Layers& layers) {
 bool may_join(const Layers& layers, const Layer& next) {
   // A tensor that fits the cache anyway is still better kept from the other cores, as long as
   // threads would divide all these layers by pixels, and would have few rows in common.
-  const bool large = pixel_bytes(*layers.back()) * layers.back()->geometry.output_pixels() >
-                     next.target.cache_bytes / 3;
+  const bool large = pixel_bytes(*layers.back()) * layers.back()->geometry().output_pixels() >
+                     next.target().cache_bytes / 3;
   const auto by_channels = [](const auto& layer) { return layer->divides_by_channels(); };
   if (!large && (next.divides_by_channels() || std::ranges::any_of(layers, by_channels) ||
-                 (has_window(next) && next.geometry.input[Geometry::height] <
-                                          16 * next.geometry.window[Geometry::height].size))) {
+                 (has_window(next) && next.geometry().input[Geometry::height] <
+                                          16 * next.geometry().window[Geometry::height].size))) {
     return false;
   }
   // Every band reads all the weights. Those of Winograd are read for each block of tiles anyway,
   // and a product of two tensors packs them as it goes.
   const auto resident_bytes = [](const Layer& layer) {
-    return layer.row_granule > 0 || layer.matrix_rows > 0 ? 0 : layer.weight_bytes;
+    return layer.traits().row_granule > 0 || layer.matrix_rows() > 0 ? 0 : layer.weight_bytes();
   };
   int64_t weight_bytes = resident_bytes(next);
   int windows = has_window(next) ? 1 : 0;
@@ -314,7 +314,7 @@ bool may_join(const Layers& layers, const Layer& next) {
     windows += has_window(*layer) ? 1 : 0;
   }
   return works_in_bands(next) && windows <= most_windows &&
-         weight_bytes <= next.target.cache_bytes / 3;
+         weight_bytes <= next.target().cache_bytes / 3;
 }
 
 std::unique_ptr<Step> make_chain_step(Layers layers) {

@@ -15,33 +15,34 @@ class DepthwiseLayer : public Layer {
   }
 
  protected:
-  DepthwiseLayer(const Request& request, const OpenGeometry& shape, Match& match)
-      : Layer(request, shape, Epilogue::Kind::both, match),
-        filters_(request, match, {}),
+  DepthwiseLayer(const Request& request, const OpenGeometry& shape, const Coverage& earlier)
+      : Layer(request, shape, Epilogue::Kind::both, earlier),
+        filters_(request, coverage_, {}),
         multiplier_(shape.output_channels / shape.input_channels),
-        padded_channels_(round_up(shape.output_channels, target.kernels.lanes)) {
-    name = text("depthwise_{}_{}", filters_.kind(), target.kernels.name);
+        padded_channels_(round_up(shape.output_channels, target_.kernels.lanes)) {
+    traits_.name = text("depthwise_{}_{}", filters_.kind(), target_.kernels.name);
   }
 
   /// The start of a schedule. It divides the channels evenly into parts of about `most` at most.
-  void divide_channels(int64_t most, ScratchLayout& scratch) {
-    granule = geometry.output[Geometry::height] == 1 ? 24 : geometry.output[Geometry::width];
-    cycles += geometry.output_pixels() * geometry.taps() * padded_channels_ / target.kernels.lanes *
-              2 / 3;
-    part_channels_ =
-        round_up(ceil_div(geometry.output_channels, ceil_div(geometry.output_channels, most)), 16);
-    parts = ceil_div(geometry.output_channels, part_channels_);
+  Schedule divide_channels(int64_t most, ScratchLayout& scratch) {
+    part_channels_ = round_up(
+        ceil_div(geometry_.output_channels, ceil_div(geometry_.output_channels, most)), 16);
     filters_.lay_out(scratch);
-    epilogue.lay_out(part_channels_, scratch);
+    epilogue_.lay_out(part_channels_, scratch);
+    return {
+        .parts = ceil_div(geometry_.output_channels, part_channels_),
+        .granule = geometry_.output[Geometry::height] == 1 ? 24 : geometry_.output[Geometry::width],
+        .cycles = geometry_.output_pixels() * geometry_.taps() * padded_channels_ /
+                  target_.kernels.lanes * 2 / 3};
   }
 
   [[nodiscard]] int64_t channels_from(int64_t channel) const {
-    return std::min(part_channels_, geometry.output_channels - channel);
+    return std::min(part_channels_, geometry_.output_channels - channel);
   }
 
   /// Bytes for one input row of a part, with each channel repeated for its outputs.
   [[nodiscard]] int64_t repeated_row_bytes() const {
-    return multiplier_ == 1 ? 0 : geometry.input[Geometry::width] * part_channels_ * input_size;
+    return multiplier_ == 1 ? 0 : geometry_.input[Geometry::width] * part_channels_ * input_size_;
   }
 
   /// An input row as the part from `channel` reads it, between two columns. That is the row itself,
@@ -52,9 +53,9 @@ class DepthwiseLayer : public Layer {
     constexpr int64_t size = sizeof(Element);
     if (multiplier_ == 1) return {work.input.at(pixel) + channel * size, work.input.stride};
     const Image repeated{scratch, part_channels_ * size};
-    const WindowAxis& wide = geometry.window[Geometry::width];
+    const WindowAxis& wide = geometry_.window[Geometry::width];
     const int64_t end =
-        std::min(wide.source(right - 1, wide.size - 1) + 1, geometry.input[Geometry::width]);
+        std::min(wide.source(right - 1, wide.size - 1) + 1, geometry_.input[Geometry::width]);
     for (int64_t x = std::max<int64_t>(wide.source(left, 0), 0); x < end; ++x) {
       const std::byte* from = work.input.at(pixel + x) + channel / multiplier_ * size;
       for (int64_t i = 0, copy = channel % multiplier_; i < channels_from(channel); ++i) {

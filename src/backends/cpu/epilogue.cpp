@@ -60,7 +60,7 @@ std::pair<int, Patterns::Bounded> bounds_after(const ScalarProgram& program,
 
 }  // namespace
 
-Epilogue::Epilogue(const Request& request, Kind kind, Match& match)
+Epilogue::Epilogue(const Request& request, Kind kind, Coverage& coverage)
     : output_(request.node.outputs[0]) {
   elements_ = output_.size();
   pixels_ = row_count(output_);
@@ -68,7 +68,7 @@ Epilogue::Epilogue(const Request& request, Kind kind, Match& match)
 
   // Each longer epilogue is tried in turn, and the longest that compiles is kept.
   const Epilogue bare = *this;
-  const size_t ports = match.inputs.size();
+  const size_t ports = coverage.inputs.size();
   ScalarProgram program;
   Values values{output_};
   program.add({.type = output_.dtype()});
@@ -85,19 +85,19 @@ Epilogue::Epilogue(const Request& request, Kind kind, Match& match)
     program = program.ending_at(program.add(node->op.as<Elementwise>()->program, args));
 
     Epilogue longer = bare;
-    Match grown{
-        .inputs = {match.inputs.begin(), match.inputs.begin() + static_cast<ptrdiff_t>(ports)}};
+    Coverage grown{.inputs = {coverage.inputs.begin(),
+                              coverage.inputs.begin() + static_cast<ptrdiff_t>(ports)}};
     longer.output_ = node->outputs[0];
     if (!longer.adopt(program, values, kind, request, grown)) break;
     *this = std::move(longer);
-    match.inputs = std::move(grown.inputs);
-    match.nodes.push_back(node);
+    coverage.inputs = std::move(grown.inputs);
+    coverage.nodes.push_back(node);
   }
-  if (padding_ != nullptr) match.nodes.insert(match.nodes.end() - 1, padding_);
+  if (padding_ != nullptr) coverage.nodes.insert(coverage.nodes.end() - 1, padding_);
 }
 
 bool Epilogue::adopt(const ScalarProgram& program, const Values& values, Kind kind,
-                     const Request& request, Match& match) {
+                     const Request& request, Coverage& coverage) {
   if (program[0].op != ScalarOp::input || program[0].integer != 0) return false;
   output_size_ = element_size(output_);
   description_ = text(", then {}", program);
@@ -112,16 +112,16 @@ bool Epilogue::adopt(const ScalarProgram& program, const Values& values, Kind ki
     if (only_adds_channels(request, residual) && reached == program.last())
       padding_ = residual.producer();
     if (padding_ != nullptr) residual = padding_->inputs[0];
-    residual_ = match.inputs.size();
-    match.inputs.push_back({residual, true});
+    residual_ = coverage.inputs.size();
+    coverage.inputs.push_back({residual, true});
     residual_channels_ = row_length(residual);
   }
   if (reached == program.last() || kind == Kind::finish_only) return reached == program.last();
 
   ScalarProgram rest = program;
   rest.code[reached] = {.type = program[reached].type};
-  program_ =
-      RowProgram::make(rest.ending_at(rest.last()), values, output_, request.target.kernels, match);
+  program_ = RowProgram::make(rest.ending_at(rest.last()), values, output_, request.target.kernels,
+                              coverage.inputs);
   return program_.has_value();
 }
 

@@ -11,8 +11,8 @@ class Epilogue {
   /// What the layer can apply: a `Finish` in its kernel, a program through `produce`, or both.
   enum class Kind : uint8_t { none, program_only, finish_only, both };
 
-  /// Appends the nodes that it absorbs to `match`, with a port for each of their other operands.
-  Epilogue(const Request& request, Kind kind, Match& match);
+  /// Appends the nodes that it absorbs to `coverage`, with a port for each of their other operands.
+  Epilogue(const Request& request, Kind kind, Coverage& coverage);
 
   [[nodiscard]] Value output() const { return output_; }
   /// For the kernel's name.
@@ -66,7 +66,7 @@ class Epilogue {
  private:
   /// The first value is the layer's result, and the others are the remaining inputs of `program`.
   bool adopt(const ScalarProgram& program, const Values& values, Kind kind, const Request& request,
-             Match& match);
+             Coverage& coverage);
   int absorb_float_steps(const ScalarProgram& program, const Values& values, Value& residual);
   int absorb_integer_steps(const ScalarProgram& program, const Values& values);
   bool set_factors(const Instruction& factor, const Values& values);

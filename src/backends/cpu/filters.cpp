@@ -17,7 +17,7 @@ bool takes_bfloats(const CpuTarget& target, int64_t channels) {
          (bfloats.beats_floats == nullptr || bfloats.beats_floats(channels / 2));
 }
 
-Filters::Filters(const Request& request, Match& match, Allowed allowed)
+Filters::Filters(const Request& request, Coverage& coverage, Allowed allowed)
     : node_(&request.node),
       kernels_(request.target.kernels),
       product_kernels_(&kernels_.floats),
@@ -30,8 +30,8 @@ Filters::Filters(const Request& request, Match& match, Allowed allowed)
   for (const int which : {1, 2}) {
     const Value operand = node_->inputs[which];
     if (!operand || operand.constant()) continue;
-    (which == 1 ? weights_ : bias_).port = match.inputs.size();
-    match.inputs.push_back({operand});
+    (which == 1 ? weights_ : bias_).port = coverage.inputs.size();
+    coverage.inputs.push_back({operand});
   }
   if (!weights_.port) constant_ = find_arrangement();
   const Value x = node_->inputs[0];
@@ -49,8 +49,8 @@ Filters::Filters(const Request& request, Match& match, Allowed allowed)
   input_ = bytes ? byte_format(x.dtype(), zero_point)
                  : kernels::ByteFormat{.zero_point = static_cast<int>(zero_point)};
   if (x_zero && !x_zero.constant()) {
-    zero_point_port_ = match.inputs.size();
-    match.inputs.push_back({x_zero});
+    zero_point_port_ = coverage.inputs.size();
+    coverage.inputs.push_back({x_zero});
   }
   // Less its zero point, a weight fits a signed byte only if that is the middle of its range.
   const int64_t middle = node_->inputs[1].dtype() == DataType::uint8 ? 128 : 0;

@@ -24,9 +24,9 @@ class Filters {
     bool small_quads = false;
   };
 
-  /// Adds a port to `match` for each of the weights, the bias and the input's zero point that is
+  /// Adds a port to `coverage` for each of the weights, the bias and the input's zero point that is
   /// not constant.
-  Filters(const Request& request, Match& match, Allowed allowed);
+  Filters(const Request& request, Coverage& coverage, Allowed allowed);
 
   /// Whether the weights or the bias only come with each run, and are packed then.
   [[nodiscard]] bool is_late() const { return weights_.port || bias_.port; }

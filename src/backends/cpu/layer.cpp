@@ -17,10 +17,10 @@ void require_room(const Node& node) {
   if (is_product(node)) require_memory(node.inputs[1].type().bytes().seen());
 }
 
-const Request& enlisted(const Request& request, Match& match) {
-  require_room(request.node);
-  match.nodes.push_back(&request.node);
-  return request;
+Coverage with_node(Coverage coverage, const Node& node) {
+  require_room(node);
+  coverage.nodes.push_back(&node);
+  return coverage;
 }
 
 std::optional<Refusal> check_product(const Node& node) {
@@ -44,27 +44,29 @@ std::optional<Refusal> check_product(const Node& node) {
 
 }  // namespace
 
-Layer::Layer(const Request& request, const OpenGeometry& shape, Epilogue::Kind kind, Match& match)
-    : target(request.target),
-      open_geometry(shape),
-      geometry(shape.bound({})),
-      epilogue(enlisted(request, match), kind, match),
-      input_size(element_size(request.node.inputs[0])),
-      output_size(element_size(epilogue.output())) {}
+Layer::Layer(const Request& request, const OpenGeometry& shape, Epilogue::Kind kind,
+             Coverage earlier)
+    : target_(request.target),
+      coverage_(with_node(std::move(earlier), request.node)),
+      geometry_(shape.bound({})),
+      epilogue_(request, kind, coverage_),
+      input_size_(element_size(request.node.inputs[0])),
+      output_size_(element_size(epilogue_.output())),
+      open_geometry_(shape) {}
 
 void Layer::bind(const Binding& binding, ScratchLayout& scratch) {
-  geometry = open_geometry.bound(binding);
-  bind_all(binding, epilogue, matrix_rows, plane_pixels);
-  cycles = epilogue.cycles();
-  schedule(binding, scratch);
+  geometry_ = open_geometry_.bound(binding);
+  epilogue_.bind(binding);
+  schedule_ = choose_schedule(binding, scratch);
+  schedule_.cycles += epilogue_.cycles();
 }
 
-LayerOffer make_layer(const Request& request, Match& match) {
+LayerOffer make_layer(const Request& request, const Coverage& earlier) {
   const Node& node = request.node;
   if (node.op.as<Pool>() != nullptr || node.op.as<Reduce>() != nullptr)
-    return make_pool_layer(request, match);
+    return make_pool_layer(request, earlier);
   if (node.op.as<Softmax>() != nullptr || node.op.as<Standardize>() != nullptr)
-    return make_row_layer(request, match);
+    return make_row_layer(request, earlier);
   if (!is_product(node)) return Refusal{"it is no layer"};
   const Value x = node.inputs[0];
   const Value y = node.outputs[0];
@@ -73,23 +75,23 @@ LayerOffer make_layer(const Request& request, Match& match) {
   const bool is_late = !node.inputs[1].constant() || (node.inputs[2] && !node.inputs[2].constant());
   if (conv == nullptr) {
     if ((is_late && is_float(x.dtype())) || node.inputs[1].size() != x.extent(-1) * y.extent(-1))
-      return make_batched_matmul_layer(request, match);
+      return make_batched_matmul_layer(request, earlier);
     return make_gemm_layer(request, OpenGeometry::of_rows(row_count(y), x.extent(-1), y.extent(-1)),
-                           1, match);
+                           1, earlier);
   }
   if (conv->window.size() > 3) return Refusal{"its window has more than three axes"};
 
   const OpenGeometry geometry = OpenGeometry::of(x.shape(), y.shape(), conv->window);
   if (conv->groups == 1 && !is_late) {
-    if (auto layer = make_winograd_layer(request, geometry, match)) return layer;
+    if (auto layer = make_winograd_layer(request, geometry, earlier)) return layer;
   }
   // With many outputs for each input channel, a GEMM per group fills its vectors.
   const bool depthwise = conv->groups > 1 && conv->groups == x.extent(-1) &&
                          y.extent(-1) < conv->groups * request.target.kernels.lanes &&
                          geometry.window[Geometry::depth] == WindowAxis{};
-  if (!depthwise) return make_gemm_layer(request, geometry, conv->groups, match);
-  return is_float(x.dtype()) ? make_float_depthwise_layer(request, geometry, match)
-                             : make_integer_depthwise_layer(request, geometry, match);
+  if (!depthwise) return make_gemm_layer(request, geometry, conv->groups, earlier);
+  return is_float(x.dtype()) ? make_float_depthwise_layer(request, geometry, earlier)
+                             : make_integer_depthwise_layer(request, geometry, earlier);
 }
 
 }  // namespace fuselet::cpu

@@ -12,6 +12,12 @@ struct Request {
   const CpuTarget& target;
 };
 
+/// The nodes that a step runs, and the tensors that it reads. Each layer of a chain adds to these.
+struct Coverage {
+  std::vector<const Node*> nodes{};
+  std::vector<Port> inputs{};
+};
+
 inline bool is_taken(const Request& request, const Node& node) {
   return request.taken.empty() || request.taken[node.index];
 }

@@ -8,41 +8,44 @@ namespace {
 
 class PlanesLayer final : public Layer {
  public:
-  PlanesLayer(const Request& request, Value y, Extent pixels, Match& match)
+  PlanesLayer(const Request& request, Value y, Extent pixels, const Coverage& earlier)
       : Layer(request, OpenGeometry::of_rows(row_count(y), y.extent(-1), y.extent(-1)),
-              Epilogue::Kind::none, match),
-        transpose_(input_size == 1 ? target.kernels.transpose_bytes
-                                   : target.kernels.transpose_words) {
-    name = "planes_to_pixels";
-    plane_pixels = pixels;
-    takes_pitch = false;
+              Epilogue::Kind::none, earlier),
+        transpose_(input_size_ == 1 ? target_.kernels.transpose_bytes
+                                    : target_.kernels.transpose_words) {
+    traits_.name = "planes_to_pixels";
+    plane_pixels_ = pixels;
+    traits_.takes_pitch = false;
   }
 
+  [[nodiscard]] int64_t plane_pixels() const override { return plane_pixels_; }
   [[nodiscard]] std::unique_ptr<Layer> copy() const override {
     return std::make_unique<PlanesLayer>(*this);
   }
 
-  void schedule(const Binding& /*binding*/, ScratchLayout& /*scratch*/) override {
-    cycles += cycles_to_move(input_bytes());
+  Schedule choose_schedule(const Binding& binding, ScratchLayout& /*scratch*/) override {
+    plane_pixels_.bind(binding);
+    return {.cycles = cycles_to_move(input_bytes())};
   }
 
   void compute(const Work& work) const override {
-    for_row_parts(work.first, work.last, plane_pixels,
+    for_row_parts(work.first, work.last, plane_pixels_,
                   [&](int64_t image, int64_t first, int64_t last) {
-                    const int64_t pixel = image * plane_pixels + first;
-                    transpose_({plane_of(work.input, pixel, 0).at(pixel), plane_pixels * input_size,
-                                work.output.at(pixel), work.output.stride, geometry.input_channels,
-                                last - first});
+                    const int64_t pixel = image * plane_pixels_ + first;
+                    transpose_({plane_of(work.input, pixel, 0).at(pixel),
+                                plane_pixels_ * input_size_, work.output.at(pixel),
+                                work.output.stride, geometry_.input_channels, last - first});
                   });
   }
 
  private:
   void (*transpose_)(const kernels::Rows&);
+  BoundExtent plane_pixels_;
 };
 
 }  // namespace
 
-std::unique_ptr<Layer> make_planes_layer(const Request& request, Match& match) {
+std::unique_ptr<Layer> make_planes_layer(const Request& request, const Coverage& earlier) {
   const auto* copy = request.node.op.as<StridedCopy>();
   const Value y = request.node.outputs[0];
   if (copy == nullptr || y.rank() < 3 || !y.extent(-1).is_fixed() || y.extent(-1) > most_planes ||
@@ -54,7 +57,7 @@ std::unique_ptr<Layer> make_planes_layer(const Request& request, Match& match) {
   const bool batch = same(copy->extents, {y.extent(0), pixels, planes}) &&
                      same(copy->strides, {pixels * planes, 1, pixels});
   return same(copy->offset, 0) && (one || batch)
-             ? std::make_unique<PlanesLayer>(request, y, pixels, match)
+             ? std::make_unique<PlanesLayer>(request, y, pixels, earlier)
              : nullptr;
 }
 

@@ -11,82 +11,86 @@ constexpr int64_t part_channels = 256;
 class PoolLayer final : public Layer {
  public:
   PoolLayer(const Request& request, const OpenGeometry& shape, const Pool& op, bool by_rows,
-            Match& match)
-      : Layer(request, shape, by_rows ? Epilogue::Kind::program_only : Epilogue::Kind::none, match),
+            const Coverage& earlier)
+      : Layer(request, shape, by_rows ? Epilogue::Kind::program_only : Epilogue::Kind::none,
+              earlier),
         mean_(op.kind == Reduction::mean),
         count_padding_(op.count_padding) {
     const DataType dtype = request.node.inputs[0].dtype();
     const int fold = *fold_of(op.kind);
-    kernel_ = is_float(dtype) ? target.kernels.pool_floats[fold] : target.kernels.pool_bytes[fold];
-    if (dtype == DataType::int16) kernel_ = target.kernels.pool_int16[fold];
+    kernel_ =
+        is_float(dtype) ? target_.kernels.pool_floats[fold] : target_.kernels.pool_bytes[fold];
+    if (dtype == DataType::int16) kernel_ = target_.kernels.pool_int16[fold];
     flip_ = dtype == DataType::int8 ? 0x80 : 0;
-    name = text("{}_pool_{}_{}", op.kind, dtype, target.kernels.name);
-    takes_pitch = by_rows;
-    is_local = request.node.op.as<Pool>() != nullptr;
+    traits_.name = text("{}_pool_{}_{}", op.kind, dtype, target_.kernels.name);
+    traits_.takes_pitch = by_rows;
+    traits_.is_local = request.node.op.as<Pool>() != nullptr;
   }
 
   [[nodiscard]] std::unique_ptr<Layer> copy() const override {
     return std::make_unique<PoolLayer>(*this);
   }
 
-  void schedule(const Binding& /*binding*/, ScratchLayout& scratch) override {
-    parts = ceil_div(geometry.output_channels, part_channels);
-    granule = geometry.output[Geometry::height] == 1 ? 1 : geometry.output[Geometry::width];
-    cycles += cycles_to_move(input_bytes());
-    epilogue.lay_out(std::min(part_channels, geometry.output_channels), scratch);
+  Schedule choose_schedule(const Binding& /*binding*/, ScratchLayout& scratch) override {
+    epilogue_.lay_out(std::min(part_channels, geometry_.output_channels), scratch);
+    return {
+        .parts = ceil_div(geometry_.output_channels, part_channels),
+        .granule = geometry_.output[Geometry::height] == 1 ? 1 : geometry_.output[Geometry::width],
+        .cycles = cycles_to_move(input_bytes())};
   }
 
   void compute(const Work& work) const override {
-    const int64_t width = geometry.output[Geometry::width];
+    const int64_t width = geometry_.output[Geometry::width];
     for (int64_t part = work.first_part; part < work.last_part; ++part) {
       const int64_t channel = part * part_channels;
-      const int64_t channels = std::min(part_channels, geometry.output_channels - channel);
-      epilogue.produce(work, work.first, work.last - work.first, channel, channels,
-                       [&](const kernels::Finish&, std::byte* output, int64_t stride,
-                           int64_t offset, int64_t pixels) {
-                         const Image to{output, stride, work.first + offset};
-                         for_row_parts(to.first, to.first + pixels, width,
-                                       [&](int64_t row, int64_t left, int64_t right) {
-                                         pool_row(work.input, row, left, right, channel,
-                                                  {.channels = channels,
-                                                   .output = to.at(row * width + left),
-                                                   .output_stride = stride});
-                                       });
-                       });
+      const int64_t channels = std::min(part_channels, geometry_.output_channels - channel);
+      epilogue_.produce(work, work.first, work.last - work.first, channel, channels,
+                        [&](const kernels::Finish&, std::byte* output, int64_t stride,
+                            int64_t offset, int64_t pixels) {
+                          const Image to{output, stride, work.first + offset};
+                          for_row_parts(to.first, to.first + pixels, width,
+                                        [&](int64_t row, int64_t left, int64_t right) {
+                                          pool_row(work.input, row, left, right, channel,
+                                                   {.channels = channels,
+                                                    .output = to.at(row * width + left),
+                                                    .output_stride = stride});
+                                        });
+                        });
     }
   }
 
  private:
   [[nodiscard]] int64_t divisor(int axis, int64_t at, int64_t inside) const {
-    const WindowAxis& along = geometry.window[axis];
-    return count_padding_ ? along.first_tap_from(at, geometry.input[axis] + along.pad_after)
+    const WindowAxis& along = geometry_.window[axis];
+    return count_padding_ ? along.first_tap_from(at, geometry_.input[axis] + along.pad_after)
                           : inside;
   }
 
   void pool_row(const Image& input, int64_t index, int64_t left, int64_t right, int64_t channel,
                 kernels::Pooling pooling) const {
-    const auto& [deep, high, wide] = geometry.window;
-    const Geometry::Row row = geometry.row(index);
-    const Geometry::Taps z = geometry.taps_inside(Geometry::depth, row.z);
-    const Geometry::Taps y = geometry.taps_inside(Geometry::height, row.y);
-    const int64_t row_bytes = geometry.input[Geometry::width] * input.stride;
+    const auto& [deep, high, wide] = geometry_.window;
+    const Geometry::Row row = geometry_.row(index);
+    const Geometry::Taps z = geometry_.taps_inside(Geometry::depth, row.z);
+    const Geometry::Taps y = geometry_.taps_inside(Geometry::height, row.y);
+    const int64_t row_bytes = geometry_.input[Geometry::width] * input.stride;
     pooling.input_step = wide.stride * input.stride;
     pooling.counts[0] = z.count;
     pooling.counts[1] = y.count;
-    pooling.strides[0] = deep.dilation * geometry.input[Geometry::height] * row_bytes;
+    pooling.strides[0] = deep.dilation * geometry_.input[Geometry::height] * row_bytes;
     pooling.strides[1] = high.dilation * row_bytes;
     pooling.strides[2] = wide.dilation * input.stride;
     pooling.flip = flip_;
     const int64_t outer_divisor =
         divisor(Geometry::depth, row.z, z.count) * divisor(Geometry::height, row.y, y.count);
     for (int64_t column = left; column < right; column += pooling.pixels) {
-      const Geometry::Taps x = geometry.taps_inside(Geometry::width, column);
+      const Geometry::Taps x = geometry_.taps_inside(Geometry::width, column);
       // Whole windows go together, up to the first that the border cuts.
-      const int64_t room = geometry.input[Geometry::width] - 1 - wide.source(column, wide.size - 1);
+      const int64_t room =
+          geometry_.input[Geometry::width] - 1 - wide.source(column, wide.size - 1);
       pooling.pixels = x.count < wide.size ? 1 : std::min(right - column, room / wide.stride + 1);
       pooling.counts[2] = x.count;
-      pooling.input = input.at(geometry.input_pixel(row.image, z.source, y.source) + x.source) +
-                      channel * input_size;
+      pooling.input = input.at(geometry_.input_pixel(row.image, z.source, y.source) + x.source) +
+                      channel * input_size_;
       if (mean_)
         pooling.scale = 1 / static_cast<float>(std::max<int64_t>(
                                 outer_divisor * divisor(Geometry::width, column, x.count), 1));
@@ -103,7 +107,7 @@ class PoolLayer final : public Layer {
 
 }  // namespace
 
-LayerOffer make_pool_layer(const Request& request, Match& match) {
+LayerOffer make_pool_layer(const Request& request, const Coverage& earlier) {
   const Node& node = request.node;
   const Value x = node.inputs[0];
   const Value y = node.outputs[0];
@@ -127,7 +131,7 @@ LayerOffer make_pool_layer(const Request& request, Match& match) {
   }
   if (y.dtype() == DataType::int64 && cells > 1 << 16) return Refusal{"its sums may need 64 bits"};
   return std::make_unique<PoolLayer>(request, geometry, op,
-                                     same(geometry.input_channels, x.extent(-1)), match);
+                                     same(geometry.input_channels, x.extent(-1)), earlier);
 }
 
 }  // namespace fuselet::cpu

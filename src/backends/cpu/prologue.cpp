@@ -6,11 +6,12 @@
 
 namespace fuselet::cpu {
 
-std::optional<Prologue> Prologue::find(const Request& request, Match& match) {
+std::optional<Prologue> Prologue::find(const Request& request, Coverage& coverage) {
   const Value x = request.node.inputs[0];
   const auto* op = made_by<Elementwise>(x);
-  if (op == nullptr || match.inputs[0].value != x || x.sole_user() == nullptr ||
-      std::ranges::count(match.inputs, x, &Port::value) > 1 || is_taken(request, *x.producer())) {
+  if (op == nullptr || coverage.inputs[0].value != x || x.sole_user() == nullptr ||
+      std::ranges::count(coverage.inputs, x, &Port::value) > 1 ||
+      is_taken(request, *x.producer())) {
     return {};
   }
   Values values = x.producer()->inputs;
@@ -30,10 +31,10 @@ std::optional<Prologue> Prologue::find(const Request& request, Match& match) {
       instruction.integer = moved - instruction.integer;
   }
   std::optional<RowProgram> compiled =
-      RowProgram::make(program, values, x, request.target.kernels, match);
+      RowProgram::make(program, values, x, request.target.kernels, coverage.inputs);
   if (!compiled) return {};
-  match.nodes.insert(match.nodes.begin(), x.producer());
-  match.inputs[0].value = values[0];
+  coverage.nodes.insert(coverage.nodes.begin(), x.producer());
+  coverage.inputs[0].value = values[0];
   return Prologue{std::move(*compiled), text("{}, then ", program)};
 }
 

@@ -8,9 +8,9 @@ namespace fuselet::cpu {
 
 struct Prologue {
   /// For the node that makes the first input of the request's node, unless that could be the
-  /// epilogue of another layer. Adds it to `match`, whose first port becomes that node's largest
+  /// epilogue of another layer. Adds it to `coverage`, whose first port becomes that node's largest
   /// operand.
-  static std::optional<Prologue> find(const Request& request, Match& match);
+  static std::optional<Prologue> find(const Request& request, Coverage& coverage);
 
   RowProgram program;
   /// For the kernel's name.

@@ -10,33 +10,33 @@ class RowLayer final : public Layer {
   using Kernel = void (*)(const kernels::Rows&, float);
 
   RowLayer(const Request& request, Value x, std::string_view what, Kernel kernel, double parameter,
-           Match& match)
+           const Coverage& earlier)
       : Layer(request, OpenGeometry::of_rows(row_count(x), x.extent(-1), x.extent(-1)),
-              Epilogue::Kind::program_only, match),
+              Epilogue::Kind::program_only, earlier),
         kernel_(kernel),
         parameter_(static_cast<float>(parameter)) {
-    name = text("{}_f32_{}", what, target.kernels.name);
-    takes_pitch = false;
-    overwrites_input = true;
+    traits_.name = text("{}_f32_{}", what, target_.kernels.name);
+    traits_.takes_pitch = false;
+    traits_.overwrites_input = true;
   }
 
   [[nodiscard]] std::unique_ptr<Layer> copy() const override {
     return std::make_unique<RowLayer>(*this);
   }
 
-  void schedule(const Binding& /*binding*/, ScratchLayout& scratch) override {
-    cycles += geometry.output_pixels() * (20 + geometry.output_channels / 2);
-    epilogue.lay_out(geometry.output_channels, scratch, 1);
+  Schedule choose_schedule(const Binding& /*binding*/, ScratchLayout& scratch) override {
+    epilogue_.lay_out(geometry_.output_channels, scratch, 1);
+    return {.cycles = geometry_.output_pixels() * (20 + geometry_.output_channels / 2)};
   }
 
   void compute(const Work& work) const override {
-    epilogue.produce(work, work.first, work.last - work.first, 0, geometry.output_channels,
-                     [&](const kernels::Finish&, std::byte* output, int64_t stride, int64_t offset,
-                         int64_t rows) {
-                       kernel_({work.input.at(work.first + offset), work.input.stride, output,
-                                stride, rows, geometry.output_channels},
-                               parameter_);
-                     });
+    epilogue_.produce(work, work.first, work.last - work.first, 0, geometry_.output_channels,
+                      [&](const kernels::Finish&, std::byte* output, int64_t stride, int64_t offset,
+                          int64_t rows) {
+                        kernel_({work.input.at(work.first + offset), work.input.stride, output,
+                                 stride, rows, geometry_.output_channels},
+                                parameter_);
+                      });
   }
 
  private:
@@ -46,17 +46,17 @@ class RowLayer final : public Layer {
 
 }  // namespace
 
-LayerOffer make_row_layer(const Request& request, Match& match) {
+LayerOffer make_row_layer(const Request& request, const Coverage& earlier) {
   const Value x = request.node.inputs[0];
   const kernels::Kernels& kernels = request.target.kernels;
   if (x.dtype() != DataType::float32) return refuse_type(x);
   if (const auto* op = request.node.op.as<Standardize>()) {
     return std::make_unique<RowLayer>(request, x, "standardize", kernels.standardize, op->epsilon,
-                                      match);
+                                      earlier);
   }
   const double beta = request.node.op.as<Softmax>()->beta;
   if (!(beta > 0)) return Refusal{"its beta is not positive"};
-  return std::make_unique<RowLayer>(request, x, "softmax", kernels.softmax, beta, match);
+  return std::make_unique<RowLayer>(request, x, "softmax", kernels.softmax, beta, earlier);
 }
 
 }  // namespace fuselet::cpu

@@ -26,13 +26,14 @@ std::optional<Extent> repeats_of(Value operand, Value y) {
 bool RowProgram::fits(Value operand, Value y) { return repeats_of(operand, y).has_value(); }
 
 std::optional<RowProgram> RowProgram::make(ScalarProgram program, const Values& values, Value y,
-                                           const kernels::Kernels& kernels, Match& match) {
+                                           const kernels::Kernels& kernels,
+                                           std::vector<Port>& step_ports) {
   RowProgram result;
   std::vector<Port> ports;
   for (Instruction& instruction : program.code) {
     if (instruction.op != ScalarOp::input || instruction.integer == 0) continue;
     const Value value = values[instruction.integer];
-    result.inputs_.push_back({match.inputs.size() + ports.size(), element_size(value),
+    result.inputs_.push_back({step_ports.size() + ports.size(), element_size(value),
                               repeats_of(value, y).value_or(1), row_count(value),
                               row_length(value) > 1});
     ports.push_back({value, true});
@@ -41,7 +42,7 @@ std::optional<RowProgram> RowProgram::make(ScalarProgram program, const Values& 
   auto compiled = compile(program, ports.size() + 1, kernels);
   if (std::holds_alternative<Refusal>(compiled)) return {};
   result.program_ = std::get<VectorProgram>(std::move(compiled));
-  match.inputs.insert(match.inputs.end(), ports.begin(), ports.end());
+  step_ports.insert(step_ports.end(), ports.begin(), ports.end());
   return result;
 }
 
@@ -52,13 +53,13 @@ void RowProgram::run(const Work& work, const Image& input, const Image& output, 
     int64_t count = end - pixel;
     for (size_t i = 0; i < inputs_.size(); ++i) {
       const auto& [port, size, repeats, rows, by_channel] = inputs_[i];
-      const Operand& operand = work.operands[port];
+      const Operand& tensor = work.operands[port];
       kernels::MapOperand& operand = operands[i + 1];
-      operand = {operand.data + (by_channel ? channel * size : 0), 0, by_channel};
+      operand = {tensor.data + (by_channel ? channel * size : 0), 0, by_channel};
       if (rows == 1) continue;
       const int64_t row = pixel / repeats % rows;
-      operand.data += row * operand.pitch * size;
-      if (repeats == 1) operand.stride = operand.pitch * size;
+      operand.data += row * tensor.pitch * size;
+      if (repeats == 1) operand.stride = tensor.pitch * size;
       count = std::min(count, repeats == 1 ? rows - row : repeats - pixel % repeats);
     }
     program_.run({operands.data(), inputs_.size() + 1}, output.at(pixel), output.stride, count,

@@ -16,9 +16,10 @@ class RowProgram {
   static bool fits(Value operand, Value y);
 
   /// Input i of `program` is `values[i]`, of which all but the first must fit `y` and become ports
-  /// of `match`. Empty if there are no kernels for it.
+  /// of `step_ports`. Empty if there are no kernels for it.
   static std::optional<RowProgram> make(ScalarProgram program, const Values& values, Value y,
-                                        const kernels::Kernels& kernels, Match& match);
+                                        const kernels::Kernels& kernels,
+                                        std::vector<Port>& step_ports);
 
   [[nodiscard]] int64_t operations() const { return std::ssize(program_.operations); }
   void bind(const Binding& binding) {

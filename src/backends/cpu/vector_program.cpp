@@ -13,7 +13,7 @@ constexpr int64_t register_bytes = VectorProgram::tile_size * 4;
 /// Below this, an input that is the same in each row is worth repeating to a whole tile.
 constexpr int64_t short_row = 64;
 
-/// Whether the rows of a operand read the same as one long row.
+/// Whether the rows of an operand read the same as one long row.
 bool is_flat(const MapOperand& operand, int64_t size, int64_t columns) {
   return operand.stride == (operand.dense ? size * columns : 0);
 }

@@ -79,22 +79,21 @@ struct Tiling {
 class WinogradLayer final : public Layer {
  public:
   WinogradLayer(const Request& request, const OpenGeometry& shape, const Tiling& tiling,
-                Match& match)
-      : Layer(request, shape, Epilogue::Kind::finish_only, match),
-        filters_(request, match, {}),
+                const Coverage& earlier)
+      : Layer(request, shape, Epilogue::Kind::finish_only, earlier),
+        filters_(request, coverage_, {}),
         tiling_(tiling),
-        panels_(divide_into_panels(target.kernels, geometry.output_channels,
+        panels_(divide_into_panels(target_.kernels, geometry_.output_channels,
                                    best_width(filters_.kernels(), tiling.block))) {
-    name = text("winograd{}x{}_{}_{}", tiling.form->outputs, tiling.form->outputs, filters_.kind(),
-                target.kernels.name);
-    parts = std::ssize(panels_);
-    row_granule = tiling.form->outputs;
-    weight_bytes = tiling.weight_bytes;
-    repeats_work_per_part = true;
-    overwrites_residual = true;
+    traits_.name = text("winograd{}x{}_{}_{}", tiling.form->outputs, tiling.form->outputs,
+                        filters_.kind(), target_.kernels.name);
+    traits_.row_granule = tiling.form->outputs;
+    traits_.repeats_work_per_part = true;
+    traits_.overwrites_residual = true;
     for (int64_t tap = 0; tap < tiling.deep; ++tap) taps_.push_back(tap * tiling.padded_inputs * 4);
   }
 
+  [[nodiscard]] int64_t weight_bytes() const override { return tiling_.weight_bytes; }
   [[nodiscard]] std::unique_ptr<Layer> copy() const override {
     return std::make_unique<WinogradLayer>(*this);
   }
@@ -103,14 +102,12 @@ class WinogradLayer final : public Layer {
     if (!filters_.is_integer()) filters_.keep_source(weights);
     // A last byte says whether all weights are finite.
     filters_.pack(weights, Digest().add("winograd").add({tiling_.side, panels_[0].vectors}),
-                  weight_bytes + 1,
+                  weight_bytes() + 1,
                   [&](Filters::Reader& reader, std::byte* to) { pack_points(reader, to); });
   }
 
-  void schedule(const Binding& /*binding*/, ScratchLayout& scratch) override {
-    tiling_ = Tiling(geometry, tiling_.words, target, *tiling_.form);
-    granule = row_granule * geometry.output[Geometry::width];
-    cycles += tiling_.cycles;
+  Schedule choose_schedule(const Binding& /*binding*/, ScratchLayout& scratch) override {
+    tiling_ = Tiling(geometry_, tiling_.words, target_, *tiling_.form);
     filters_.lay_out(scratch);
     const int64_t widest = widest_row_bytes();
     // The extra line keeps the points of a tile out of each other's cache sets.
@@ -122,7 +119,7 @@ class WinogradLayer final : public Layer {
     inputs_ = scratch.add(tiling_.points * input_stride_);
     outputs_ = scratch.add(tiling_.points * output_stride_);
     if (!filters_.is_integer()) {
-      direct_panel_ = scratch.add(geometry.taps() * tiling_.words * widest);
+      direct_panel_ = scratch.add(geometry_.taps() * tiling_.words * widest);
       reader_memory_ = scratch.add(filters_.reader_bytes());
     }
     direct_taps_.clear();
@@ -130,14 +127,17 @@ class WinogradLayer final : public Layer {
       for (int64_t tap = 0; tap < 9; ++tap)
         direct_taps_.push_back(plane + (tap / 3 * tiling_.side + tap % 3) * input_stride_);
     }
+    return {.parts = std::ssize(panels_),
+            .granule = traits_.row_granule * geometry_.output[Geometry::width],
+            .cycles = tiling_.cycles};
   }
 
   /// Takes the rows of tiles that start within the work.
   void compute(const Work& work) const override {
     const Filters::Start start = filters_.start(work);
     const auto first_tile = [&](int64_t pixel) {
-      const int64_t row = ceil_div(pixel, geometry.output[Geometry::width]);
-      const int64_t height = geometry.output[Geometry::height];
+      const int64_t row = ceil_div(pixel, geometry_.output[Geometry::width]);
+      const int64_t height = geometry_.output[Geometry::height];
       return (row / height * tiling_.down + ceil_div(row % height, tiling_.form->outputs)) *
              tiling_.across;
     };
@@ -172,9 +172,9 @@ class WinogradLayer final : public Layer {
               first % tiling_.across * step};
     for (int64_t i = 0; i < count; ++i) {
       visit(i, tile);
-      if ((tile.x += step) < geometry.output[Geometry::width]) continue;
-      tile = tile.y + step < geometry.output[Geometry::height] ? Tile{tile.plane, tile.y + step, 0}
-                                                               : Tile{tile.plane + 1, 0, 0};
+      if ((tile.x += step) < geometry_.output[Geometry::width]) continue;
+      tile = tile.y + step < geometry_.output[Geometry::height] ? Tile{tile.plane, tile.y + step, 0}
+                                                                : Tile{tile.plane + 1, 0, 0};
     }
   }
 
@@ -184,17 +184,17 @@ class WinogradLayer final : public Layer {
 
   void pack_points(Filters::Reader& reader, std::byte* const packed) const {
     const int64_t widest = widest_row_bytes();
-    const int64_t depth = geometry.taps() * tiling_.words;
+    const int64_t depth = geometry_.taps() * tiling_.words;
     const Buffer spare(depth * widest);
     std::byte* const direct = spare.data();
     std::vector<std::byte> words(filters_.is_integer() ? spare.size() : 0);
     bool are_finite = true;
     for (std::byte* to = packed; const Panel& panel : panels_) {
       if (filters_.is_integer()) {
-        reader.convert_stretches(panel.first_channel, panel.channels, geometry.input_channels,
+        reader.convert_stretches(panel.first_channel, panel.channels, geometry_.input_channels,
                                  tiling_.words, words.data());
-        panel.pack(target.kernels, words.data(), depth * 4, depth, direct);
-        panel.arrange(filters_.kernels(), geometry.taps(), tiling_.words, direct);
+        panel.pack(target_.kernels, words.data(), depth * 4, depth, direct);
+        panel.arrange(filters_.kernels(), geometry_.taps(), tiling_.words, direct);
       } else {
         reader.pack(panel.first_channel, panel, direct);
       }
@@ -207,7 +207,7 @@ class WinogradLayer final : public Layer {
       if (!filters_.is_integer()) {
         // The second point of the second row depends on all nine taps.
         float sum = 0;
-        target.kernels.fold_rows[static_cast<int>(kernels::Fold::sum)](
+        target_.kernels.fold_rows[static_cast<int>(kernels::Fold::sum)](
             {to + (tiling_.side + 1) * point_bytes, 0, reinterpret_cast<std::byte*>(&sum), 4, 1,
              point_bytes / 4},
             1);
@@ -215,7 +215,7 @@ class WinogradLayer final : public Layer {
       }
       to += tiling_.points * point_bytes;
     }
-    packed[weight_bytes] = static_cast<std::byte>(are_finite);
+    packed[weight_bytes()] = static_cast<std::byte>(are_finite);
   }
 
   /// The part of one input plane that the tile at `index` of its block reads.
@@ -226,20 +226,20 @@ class WinogradLayer final : public Layer {
       const auto below = [&](int64_t end) {
         return (1U << std::clamp<int64_t>(end - from, 0, tiling_.side)) - 1;
       };
-      return below(geometry.input[axis]) & ~below(0);
+      return below(geometry_.input[axis]) & ~below(0);
     };
-    const int64_t planes = geometry.output[Geometry::depth];
+    const int64_t planes = geometry_.output[Geometry::depth];
     const int64_t z =
-        geometry.window[Geometry::depth].source(tile.plane % planes, deep.first + tap);
-    const int64_t y = geometry.window[Geometry::height].source(tile.y, 0);
-    const int64_t x = geometry.window[Geometry::width].source(tile.x, 0);
+        geometry_.window[Geometry::depth].source(tile.plane % planes, deep.first + tap);
+    const int64_t y = geometry_.window[Geometry::height].source(tile.y, 0);
+    const int64_t x = geometry_.window[Geometry::width].source(tile.x, 0);
     const int64_t image = tile.plane / planes;
-    return {work.input.at(geometry.input_pixel(image, z, y) + x),
+    return {work.input.at(geometry_.input_pixel(image, z, y) + x),
             work.input.stride,
-            work.input.stride * geometry.input[Geometry::width],
+            work.input.stride * geometry_.input[Geometry::width],
             inside(Geometry::height, y),
             inside(Geometry::width, x),
-            geometry.input_channels,
+            geometry_.input_channels,
             work.scratch + inputs_ + index * tile_bytes() + taps_[tap],
             input_stride_,
             start.input};
@@ -262,11 +262,11 @@ class WinogradLayer final : public Layer {
 
   void compute_block(const Work& work, const Filters::Start& start, int64_t first,
                      int64_t count) const {
-    const auto [planes, height, width] = geometry.output;
+    const auto [planes, height, width] = geometry_.output;
     const Geometry::Taps deep =
-        geometry.taps_inside(Geometry::depth, first / tiling_.across / tiling_.down % planes);
+        geometry_.taps_inside(Geometry::depth, first / tiling_.across / tiling_.down % planes);
     const bool has_floats = !filters_.is_integer();
-    const bool has_odd_weights = filters_.packed(work)[weight_bytes] == std::byte{0};
+    const bool has_odd_weights = filters_.packed(work)[weight_bytes()] == std::byte{0};
     std::bitset<largest_block> is_direct;
     for_tiles(first, count, [&, height = height, width = width](int64_t i, const Tile& tile) {
       for (int64_t tap = 0; tap < deep.count && !is_direct[i]; ++tap) {
@@ -297,12 +297,12 @@ class WinogradLayer final : public Layer {
   /// An ordinary GEMM for each row of a tile whose pixels were copied.
   void compute_directly(const Work& work, const std::byte* bias, const Panel& panel, int64_t index,
                         const Tile& tile, const Geometry::Taps& deep) const {
-    const auto [planes, height, width] = geometry.output;
+    const auto [planes, height, width] = geometry_.output;
     const std::byte* weights =
         work.scratch + direct_panel_ + deep.first * 9 * tiling_.words * panel.row_bytes;
     for (int64_t row = 0; row < std::min(tiling_.form->outputs, height - tile.y); ++row) {
       const int64_t pixel = (tile.plane * height + tile.y + row) * width + tile.x;
-      kernels::Finish finish = epilogue.finish(work, pixel, panel.first_channel);
+      kernels::Finish finish = epilogue_.finish(work, pixel, panel.first_channel);
       finish.bias = bias + panel.first_channel * 4;
       panel.kernel(filters_.kernels())(
           {.input =
@@ -315,7 +315,7 @@ class WinogradLayer final : public Layer {
            .panel = weights,
            .upcoming = weights,
            .channels = panel.channels,
-           .output = work.output.at(pixel) + panel.first_channel * output_size,
+           .output = work.output.at(pixel) + panel.first_channel * output_size_,
            .output_stride = work.output.stride,
            .finish = finish});
     }
@@ -340,7 +340,7 @@ class WinogradLayer final : public Layer {
            .tap_count = deep.count,
            .depth = tiling_.words,
            .panel = filters_.packed(work) + offset,
-           .upcoming = filters_.packed(work) + (next < weight_bytes ? next : 0),
+           .upcoming = filters_.packed(work) + (next < weight_bytes() ? next : 0),
            .upcoming_bytes = deep.count * tap_bytes,
            .channels = panel.row_bytes / 4,
            .output = work.scratch + outputs_ + point * output_stride_,
@@ -352,13 +352,13 @@ class WinogradLayer final : public Layer {
 
   void finish(const Work& work, const std::byte* bias, const Panel& panel, int64_t index,
               const Tile& tile) const {
-    const auto [planes, height, width] = geometry.output;
+    const auto [planes, height, width] = geometry_.output;
     const int64_t pixel = (tile.plane * height + tile.y) * width + tile.x;
-    kernels::Finish finish = epilogue.finish(work, pixel, panel.first_channel);
+    kernels::Finish finish = epilogue_.finish(work, pixel, panel.first_channel);
     finish.bias = bias + panel.first_channel * 4;
     tiling_.form->output({work.scratch + outputs_ + index * panel.row_bytes, output_stride_,
                           height - tile.y, width - tile.x, panel.channels, width,
-                          work.output.at(pixel) + panel.first_channel * output_size,
+                          work.output.at(pixel) + panel.first_channel * output_size_,
                           work.output.stride, finish});
   }
 
@@ -381,7 +381,7 @@ class WinogradLayer final : public Layer {
 }  // namespace
 
 std::unique_ptr<Layer> make_winograd_layer(const Request& request, const OpenGeometry& open,
-                                           Match& match) {
+                                           const Coverage& earlier) {
   const CpuTarget& target = request.target;
   const Geometry geometry = open.typical();
   for (const int axis : {Geometry::height, Geometry::width}) {
@@ -421,7 +421,7 @@ std::unique_ptr<Layer> make_winograd_layer(const Request& request, const OpenGeo
   }
   return best == nullptr ? nullptr
                          : std::make_unique<WinogradLayer>(
-                               request, open, Tiling(geometry, words, target, *best), match);
+                               request, open, Tiling(geometry, words, target, *best), earlier);
 }
 
 }  // namespace fuselet::cpu
