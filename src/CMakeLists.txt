@@ -28,5 +28,5 @@ set_target_properties(fuselet PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 target_compile_features(fuselet PUBLIC cxx_std_20)
 set_source_files_properties(api/load.cpp PROPERTIES COMPILE_DEFINITIONS FUSELET_VERSION="${PROJECT_VERSION}")
 # The loops in these are most of the time that some models take to load or to run.
-set_source_files_properties(base/dtype.cpp ops/quantized_lstm.cpp PROPERTIES
+set_source_files_properties(base/dtype.cpp ops/sequence/quantized_lstm.cpp PROPERTIES
                             COMPILE_OPTIONS -ftree-vectorize)

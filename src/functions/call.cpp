@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "ops/activations.h"
-#include "ops/elementwise.h"
-#include "ops/quantize.h"
-#include "ops/view.h"
+#include "ops/math/activations.h"
+#include "ops/math/elementwise.h"
+#include "ops/movement/view.h"
+#include "ops/quantization/quantize.h"
 
 namespace fuselet::functions {
 

@@ -3,12 +3,12 @@
 
 #include "base/function_ref.h"
 #include "functions/call.h"
-#include "ops/elementwise.h"
-#include "ops/product.h"
-#include "ops/reduce.h"
-#include "ops/resize.h"
-#include "ops/transposed_conv.h"
-#include "ops/view.h"
+#include "ops/layers/product.h"
+#include "ops/layers/resize.h"
+#include "ops/layers/transposed_conv.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/reduce.h"
+#include "ops/movement/view.h"
 
 namespace fuselet::functions {
 namespace {

@@ -3,14 +3,14 @@
 #include <algorithm>
 
 #include "functions/call.h"
-#include "ops/activations.h"
-#include "ops/concat.h"
-#include "ops/elementwise.h"
-#include "ops/normalization.h"
-#include "ops/positions.h"
-#include "ops/product.h"
-#include "ops/reduce.h"
-#include "ops/view.h"
+#include "ops/layers/normalization.h"
+#include "ops/layers/product.h"
+#include "ops/math/activations.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/positions.h"
+#include "ops/math/reduce.h"
+#include "ops/movement/concat.h"
+#include "ops/movement/view.h"
 
 namespace fuselet::functions {
 namespace {

@@ -2,9 +2,9 @@
 #include <cmath>
 
 #include "functions/call.h"
-#include "ops/elementwise.h"
-#include "ops/fourier.h"
-#include "ops/view.h"
+#include "ops/math/elementwise.h"
+#include "ops/movement/view.h"
+#include "ops/signal/fourier.h"
 
 namespace fuselet::functions {
 namespace {

@@ -1,6 +1,6 @@
 #include "nnapi/table.h"
 
-#include "ops/view.h"
+#include "ops/movement/view.h"
 
 namespace fuselet::nnapi {
 namespace {

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "graph/rewriter.h"
-#include "ops/fourier_conv.h"
+#include "ops/signal/fourier_conv.h"
 #include "passes/passes.h"
 
 namespace fuselet {

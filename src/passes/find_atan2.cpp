@@ -2,7 +2,7 @@
 #include <numbers>
 
 #include "graph/rewriter.h"
-#include "ops/view.h"
+#include "ops/movement/view.h"
 #include "passes/passes.h"
 #include "passes/spelling.h"
 

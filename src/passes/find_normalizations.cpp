@@ -2,9 +2,9 @@
 #include <optional>
 
 #include "graph/rewriter.h"
-#include "ops/elementwise.h"
-#include "ops/normalization.h"
-#include "ops/reduce.h"
+#include "ops/layers/normalization.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/reduce.h"
 #include "passes/passes.h"
 #include "passes/spelling.h"
 

@@ -2,9 +2,9 @@
 #include <optional>
 
 #include "graph/rewriter.h"
-#include "ops/elementwise.h"
-#include "ops/product.h"
-#include "ops/view.h"
+#include "ops/layers/product.h"
+#include "ops/math/elementwise.h"
+#include "ops/movement/view.h"
 #include "passes/passes.h"
 
 namespace fuselet {

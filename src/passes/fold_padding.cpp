@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "graph/rewriter.h"
-#include "ops/concat.h"
-#include "ops/product.h"
-#include "ops/view.h"
+#include "ops/layers/product.h"
+#include "ops/movement/concat.h"
+#include "ops/movement/view.h"
 #include "passes/passes.h"
 
 namespace fuselet {

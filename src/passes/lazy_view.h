@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "graph/graph.h"
-#include "ops/view.h"
+#include "ops/movement/view.h"
 
 namespace fuselet {
 

@@ -1,12 +1,12 @@
 #include <algorithm>
 
 #include "graph/rewriter.h"
-#include "ops/concat.h"
-#include "ops/elementwise.h"
-#include "ops/gather.h"
-#include "ops/product.h"
-#include "ops/quantize.h"
-#include "ops/view.h"
+#include "ops/layers/product.h"
+#include "ops/math/elementwise.h"
+#include "ops/movement/concat.h"
+#include "ops/movement/gather.h"
+#include "ops/movement/view.h"
+#include "ops/quantization/quantize.h"
 #include "passes/passes.h"
 #include "passes/scaled.h"
 

@@ -2,10 +2,10 @@
 #include <unordered_map>
 
 #include "graph/rewriter.h"
-#include "ops/elementwise.h"
-#include "ops/product.h"
-#include "ops/reduce.h"
-#include "ops/view.h"
+#include "ops/layers/product.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/reduce.h"
+#include "ops/movement/view.h"
 #include "passes/passes.h"
 #include "passes/tabulate.h"
 

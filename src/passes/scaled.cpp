@@ -4,15 +4,15 @@
 #include <cmath>
 #include <utility>
 
-#include "ops/concat.h"
-#include "ops/elementwise.h"
-#include "ops/gather.h"
-#include "ops/normalization.h"
-#include "ops/product.h"
-#include "ops/quantize.h"
-#include "ops/reduce.h"
-#include "ops/resize.h"
-#include "ops/view.h"
+#include "ops/layers/normalization.h"
+#include "ops/layers/product.h"
+#include "ops/layers/resize.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/reduce.h"
+#include "ops/movement/concat.h"
+#include "ops/movement/gather.h"
+#include "ops/movement/view.h"
+#include "ops/quantization/quantize.h"
 
 namespace fuselet {
 namespace {

@@ -1,12 +1,12 @@
 #include <algorithm>
 
 #include "graph/rewriter.h"
-#include "ops/concat.h"
-#include "ops/elementwise.h"
-#include "ops/gather.h"
-#include "ops/normalization.h"
-#include "ops/reduce.h"
-#include "ops/resize.h"
+#include "ops/layers/normalization.h"
+#include "ops/layers/resize.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/reduce.h"
+#include "ops/movement/concat.h"
+#include "ops/movement/gather.h"
 #include "passes/lazy_view.h"
 #include "passes/passes.h"
 

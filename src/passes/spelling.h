@@ -1,7 +1,7 @@
 // For passes that recognise a function which a file spells out in arithmetic.
 #pragma once
 
-#include "ops/elementwise.h"
+#include "ops/math/elementwise.h"
 
 namespace fuselet {
 

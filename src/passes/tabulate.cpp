@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "base/dtype.h"
-#include "ops/interpreter.h"
+#include "ops/math/interpreter.h"
 
 namespace fuselet {
 namespace {

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "base/odometer.h"
-#include "ops/concat.h"
-#include "ops/view.h"
+#include "ops/movement/concat.h"
+#include "ops/movement/view.h"
 
 namespace fuselet {
 namespace {

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "graph/verifier.h"
-#include "ops/product.h"
-#include "ops/resize.h"
-#include "ops/scan.h"
-#include "ops/view.h"
+#include "ops/layers/product.h"
+#include "ops/layers/resize.h"
+#include "ops/movement/view.h"
+#include "ops/sequence/scan.h"
 #include "passes/passes.h"
 #include "runtime/scan_step.h"
 #include "runtime/stages.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "graph/rewriter.h"
-#include "ops/scan.h"
+#include "ops/sequence/scan.h"
 #include "runtime/plan.h"
 
 namespace fuselet {

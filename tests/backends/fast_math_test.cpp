@@ -4,7 +4,7 @@
 #include "backends/cases/cases.h"
 #include "backends/cpu/cpu_backend.h"
 #include "kernels/dispatch.h"
-#include "ops/elementwise.h"
+#include "ops/math/elementwise.h"
 #include "support/guards.h"
 #include "support/running.h"
 #include "support/tiers.h"

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <limits>
 
-#include "ops/elementwise.h"
-#include "ops/product.h"
+#include "ops/layers/product.h"
+#include "ops/math/elementwise.h"
 #include "support/guards.h"
 #include "support/running.h"
 #include "support/tiers.h"

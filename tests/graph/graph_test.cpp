@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 
 #include "graph/verifier.h"
-#include "ops/concat.h"
-#include "ops/elementwise.h"
+#include "ops/math/elementwise.h"
+#include "ops/movement/concat.h"
 #include "support/errors.h"
 #include "support/printer.h"
 

@@ -3,12 +3,12 @@
 #include <gtest/gtest.h>
 
 #include "graph/verifier.h"
-#include "ops/activations.h"
-#include "ops/concat.h"
-#include "ops/elementwise.h"
-#include "ops/normalization.h"
-#include "ops/reduce.h"
-#include "ops/view.h"
+#include "ops/layers/normalization.h"
+#include "ops/math/activations.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/reduce.h"
+#include "ops/movement/concat.h"
+#include "ops/movement/view.h"
 #include "support/printer.h"
 #include "support/random_graph.h"
 #include "support/running.h"

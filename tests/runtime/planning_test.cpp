@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/arena.h"
-#include "ops/concat.h"
-#include "ops/elementwise.h"
-#include "ops/view.h"
+#include "ops/math/elementwise.h"
+#include "ops/movement/concat.h"
+#include "ops/movement/view.h"
 #include "support/errors.h"
 #include "support/running.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "graph/graph.h"
-#include "ops/product.h"
+#include "ops/layers/product.h"
 #include "support/random.h"
 
 namespace fuselet::test {

@@ -1,10 +1,10 @@
 #include "support/random_graph.h"
 
-#include "ops/concat.h"
-#include "ops/elementwise.h"
-#include "ops/normalization.h"
-#include "ops/reduce.h"
-#include "ops/view.h"
+#include "ops/layers/normalization.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/reduce.h"
+#include "ops/movement/concat.h"
+#include "ops/movement/view.h"
 
 namespace fuselet::test {
 namespace {

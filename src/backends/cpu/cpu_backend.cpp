@@ -3,19 +3,19 @@
 #include <algorithm>
 
 #include "backends/cpu/matchers.h"
-#include "ops/concat.h"
-#include "ops/elementwise.h"
-#include "ops/fourier.h"
-#include "ops/fourier_conv.h"
-#include "ops/gather.h"
-#include "ops/normalization.h"
-#include "ops/positions.h"
-#include "ops/product.h"
-#include "ops/reduce.h"
-#include "ops/resize.h"
-#include "ops/scatter.h"
-#include "ops/sorting.h"
-#include "ops/view.h"
+#include "ops/layers/normalization.h"
+#include "ops/layers/product.h"
+#include "ops/layers/resize.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/positions.h"
+#include "ops/math/reduce.h"
+#include "ops/math/sorting.h"
+#include "ops/movement/concat.h"
+#include "ops/movement/gather.h"
+#include "ops/movement/scatter.h"
+#include "ops/movement/view.h"
+#include "ops/signal/fourier.h"
+#include "ops/signal/fourier_conv.h"
 
 namespace fuselet {
 namespace cpu {

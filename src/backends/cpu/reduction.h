@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "kernels/kernels.h"
-#include "ops/reduce.h"
+#include "ops/math/reduce.h"
 
 namespace fuselet::cpu {
 

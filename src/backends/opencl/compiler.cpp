@@ -6,9 +6,9 @@
 #include "backends/opencl/fourier_kernel.h"
 #include "backends/opencl/placement.h"
 #include "backends/opencl/tuning.h"
-#include "ops/fourier.h"
-#include "ops/normalization.h"
-#include "ops/product.h"
+#include "ops/layers/normalization.h"
+#include "ops/layers/product.h"
+#include "ops/signal/fourier.h"
 
 namespace fuselet::opencl {
 namespace {

@@ -2,12 +2,12 @@
 
 #include "backends/opencl/folding.h"
 #include "base/odometer.h"
-#include "ops/concat.h"
-#include "ops/elementwise.h"
-#include "ops/gather.h"
-#include "ops/indexing.h"
-#include "ops/resize.h"
-#include "ops/view.h"
+#include "ops/layers/resize.h"
+#include "ops/math/elementwise.h"
+#include "ops/movement/concat.h"
+#include "ops/movement/gather.h"
+#include "ops/movement/indexing.h"
+#include "ops/movement/view.h"
 
 namespace fuselet::opencl {
 namespace {

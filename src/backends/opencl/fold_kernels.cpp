@@ -2,8 +2,8 @@
 #include <bit>
 
 #include "backends/opencl/anchors.h"
-#include "ops/elementwise.h"
-#include "ops/normalization.h"
+#include "ops/layers/normalization.h"
+#include "ops/math/elementwise.h"
 
 namespace fuselet::opencl {
 namespace {

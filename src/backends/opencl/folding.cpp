@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "backends/opencl/operands.h"
-#include "ops/elementwise.h"
-#include "ops/product.h"
+#include "ops/layers/product.h"
+#include "ops/math/elementwise.h"
 
 namespace fuselet::opencl {
 namespace {

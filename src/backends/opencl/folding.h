@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "backends/opencl/writer.h"
-#include "ops/reduce.h"
+#include "ops/math/reduce.h"
 
 namespace fuselet::opencl {
 

@@ -3,7 +3,7 @@
 #include <numbers>
 
 #include "base/portable_math.h"
-#include "ops/fourier.h"
+#include "ops/signal/fourier.h"
 
 namespace fuselet::opencl {
 namespace {

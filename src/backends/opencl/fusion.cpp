@@ -4,13 +4,13 @@
 #include <utility>
 
 #include "backends/opencl/folding.h"
-#include "ops/concat.h"
-#include "ops/elementwise.h"
-#include "ops/gather.h"
-#include "ops/indexing.h"
-#include "ops/product.h"
-#include "ops/resize.h"
-#include "ops/view.h"
+#include "ops/layers/product.h"
+#include "ops/layers/resize.h"
+#include "ops/math/elementwise.h"
+#include "ops/movement/concat.h"
+#include "ops/movement/gather.h"
+#include "ops/movement/indexing.h"
+#include "ops/movement/view.h"
 
 namespace fuselet::opencl {
 namespace {

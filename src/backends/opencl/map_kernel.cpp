@@ -1,7 +1,7 @@
 #include "backends/opencl/anchors.h"
 #include "backends/opencl/elements.h"
-#include "ops/concat.h"
-#include "ops/resize.h"
+#include "ops/layers/resize.h"
+#include "ops/movement/concat.h"
 
 namespace fuselet::opencl {
 namespace {

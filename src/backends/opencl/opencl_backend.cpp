@@ -5,15 +5,15 @@
 
 #include "backends/opencl/compiler.h"
 #include "backends/opencl/fourier_kernel.h"
-#include "ops/concat.h"
-#include "ops/elementwise.h"
-#include "ops/fourier.h"
-#include "ops/gather.h"
-#include "ops/indexing.h"
-#include "ops/normalization.h"
-#include "ops/product.h"
-#include "ops/resize.h"
-#include "ops/view.h"
+#include "ops/layers/normalization.h"
+#include "ops/layers/product.h"
+#include "ops/layers/resize.h"
+#include "ops/math/elementwise.h"
+#include "ops/movement/concat.h"
+#include "ops/movement/gather.h"
+#include "ops/movement/indexing.h"
+#include "ops/movement/view.h"
+#include "ops/signal/fourier.h"
 
 namespace fuselet {
 namespace opencl {

@@ -1,6 +1,6 @@
 #include "backends/opencl/operands.h"
 
-#include "ops/product.h"
+#include "ops/layers/product.h"
 
 namespace fuselet::opencl {
 namespace {

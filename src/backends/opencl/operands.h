@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/opencl/writer.h"
-#include "ops/window.h"
+#include "ops/layers/window.h"
 
 namespace fuselet::opencl {
 

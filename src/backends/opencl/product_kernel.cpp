@@ -2,7 +2,7 @@
 #include "backends/opencl/anchors.h"
 #include "backends/opencl/operands.h"
 #include "base/odometer.h"
-#include "ops/product.h"
+#include "ops/layers/product.h"
 
 namespace fuselet::opencl {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "backends/opencl/elements.h"
-#include "ops/view.h"
+#include "ops/movement/view.h"
 
 namespace fuselet::opencl {
 namespace {

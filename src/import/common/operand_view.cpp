@@ -1,6 +1,6 @@
 #include "import/common/operand_view.h"
 
-#include "ops/quantize.h"
+#include "ops/quantization/quantize.h"
 
 namespace fuselet {
 

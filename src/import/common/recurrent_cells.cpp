@@ -1,10 +1,10 @@
 #include "import/common/recurrent_cells.h"
 
 #include "import/common/weights.h"
-#include "ops/concat.h"
-#include "ops/quantize.h"
-#include "ops/rearrange.h"
-#include "ops/view.h"
+#include "ops/movement/concat.h"
+#include "ops/movement/rearrange.h"
+#include "ops/movement/view.h"
+#include "ops/quantization/quantize.h"
 
 namespace fuselet {
 namespace {

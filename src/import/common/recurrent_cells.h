@@ -6,8 +6,8 @@
 #include <optional>
 
 #include "import/common/operand_view.h"
-#include "ops/quantized_lstm.h"
-#include "ops/recurrent.h"
+#include "ops/sequence/quantized_lstm.h"
+#include "ops/sequence/recurrent.h"
 
 namespace fuselet {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "import/common/operand_view.h"
-#include "ops/dynamic_range.h"
+#include "ops/quantization/dynamic_range.h"
 
 namespace fuselet {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "ops/elementwise.h"
+#include "ops/math/elementwise.h"
 
 namespace fuselet::onnx {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "ops/elementwise.h"
-#include "ops/quantize.h"
-#include "ops/view.h"
+#include "ops/math/elementwise.h"
+#include "ops/movement/view.h"
+#include "ops/quantization/quantize.h"
 
 namespace fuselet::tflite {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ops/view.h"
+#include "ops/movement/view.h"
 
 namespace fuselet::tflite {
 namespace {

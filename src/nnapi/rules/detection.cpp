@@ -2,16 +2,16 @@
 #include <cmath>
 
 #include "nnapi/table.h"
-#include "ops/concat.h"
-#include "ops/detection.h"
-#include "ops/elementwise.h"
-#include "ops/gather.h"
-#include "ops/indexing.h"
-#include "ops/lookup.h"
-#include "ops/positions.h"
-#include "ops/rearrange.h"
-#include "ops/sorting.h"
-#include "ops/view.h"
+#include "ops/detection/detection.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/positions.h"
+#include "ops/math/sorting.h"
+#include "ops/movement/concat.h"
+#include "ops/movement/gather.h"
+#include "ops/movement/indexing.h"
+#include "ops/movement/lookup.h"
+#include "ops/movement/rearrange.h"
+#include "ops/movement/view.h"
 
 namespace fuselet::nnapi {
 namespace {

@@ -1,8 +1,8 @@
 // Arithmetic, comparisons, activations and changes of type.
-#include "ops/elementwise.h"
+#include "ops/math/elementwise.h"
 #include "nnapi/table.h"
-#include "ops/activations.h"
-#include "ops/division.h"
+#include "ops/math/activations.h"
+#include "ops/math/division.h"
 
 namespace fuselet::nnapi {
 namespace {

@@ -4,10 +4,10 @@
 #include "import/common/weights.h"
 #include "nnapi/rules/windows.h"
 #include "nnapi/table.h"
-#include "ops/product.h"
-#include "ops/quantize.h"
-#include "ops/transposed_conv.h"
-#include "ops/view.h"
+#include "ops/layers/product.h"
+#include "ops/layers/transposed_conv.h"
+#include "ops/movement/view.h"
+#include "ops/quantization/quantize.h"
 
 namespace fuselet::nnapi {
 namespace {

@@ -1,8 +1,8 @@
 // Recurrent cells. Their state comes as inputs, and leaves as outputs.
 #include "import/common/recurrent_cells.h"
 #include "nnapi/table.h"
-#include "ops/concat.h"
-#include "ops/view.h"
+#include "ops/movement/concat.h"
+#include "ops/movement/view.h"
 
 namespace fuselet::nnapi {
 namespace {

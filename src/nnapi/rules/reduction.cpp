@@ -1,13 +1,13 @@
 // Reductions, searches and normalisations along axes.
 #include "nnapi/table.h"
-#include "ops/activations.h"
-#include "ops/elementwise.h"
-#include "ops/normalization.h"
-#include "ops/positions.h"
-#include "ops/random.h"
-#include "ops/rearrange.h"
-#include "ops/sorting.h"
-#include "ops/view.h"
+#include "ops/layers/normalization.h"
+#include "ops/math/activations.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/positions.h"
+#include "ops/math/random.h"
+#include "ops/math/sorting.h"
+#include "ops/movement/rearrange.h"
+#include "ops/movement/view.h"
 
 namespace fuselet::nnapi {
 namespace {

@@ -2,13 +2,13 @@
 #include <algorithm>
 
 #include "nnapi/table.h"
-#include "ops/concat.h"
-#include "ops/elementwise.h"
-#include "ops/gather.h"
-#include "ops/hashing.h"
-#include "ops/lookup.h"
-#include "ops/rearrange.h"
-#include "ops/view.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/hashing.h"
+#include "ops/movement/concat.h"
+#include "ops/movement/gather.h"
+#include "ops/movement/lookup.h"
+#include "ops/movement/rearrange.h"
+#include "ops/movement/view.h"
 
 namespace fuselet::nnapi {
 namespace {

@@ -3,12 +3,12 @@
 
 #include "nnapi/rules/windows.h"
 #include "nnapi/table.h"
-#include "ops/concat.h"
-#include "ops/elementwise.h"
-#include "ops/rearrange.h"
-#include "ops/reduce.h"
-#include "ops/regions.h"
-#include "ops/resize.h"
+#include "ops/detection/regions.h"
+#include "ops/layers/resize.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/reduce.h"
+#include "ops/movement/concat.h"
+#include "ops/movement/rearrange.h"
 
 namespace fuselet::nnapi {
 namespace {

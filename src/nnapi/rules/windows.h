@@ -3,7 +3,7 @@
 
 #include "nnapi/operation.h"
 #include "nnapi/signature.h"
-#include "ops/window.h"
+#include "ops/layers/window.h"
 
 namespace fuselet::nnapi {
 

@@ -1,10 +1,10 @@
 // Neighbours that make the memory planner put one tensor within another.
 #include "backends/cases/cases.h"
-#include "ops/concat.h"
-#include "ops/elementwise.h"
-#include "ops/normalization.h"
-#include "ops/reduce.h"
-#include "ops/view.h"
+#include "ops/layers/normalization.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/reduce.h"
+#include "ops/movement/concat.h"
+#include "ops/movement/view.h"
 
 namespace fuselet::test {
 namespace {

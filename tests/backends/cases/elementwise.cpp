@@ -1,9 +1,9 @@
 // Each instruction that the CPU takes, broadcasting, and conversions.
-#include "ops/elementwise.h"
+#include "ops/math/elementwise.h"
 
 #include "backends/cases/cases.h"
-#include "ops/activations.h"
-#include "ops/quantize.h"
+#include "ops/math/activations.h"
+#include "ops/quantization/quantize.h"
 
 namespace fuselet::test {
 namespace {

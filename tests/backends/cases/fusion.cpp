@@ -1,9 +1,9 @@
 // Layers that run as one step.
 #include "backends/cases/cases.h"
-#include "ops/elementwise.h"
-#include "ops/normalization.h"
-#include "ops/reduce.h"
-#include "ops/view.h"
+#include "ops/layers/normalization.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/reduce.h"
+#include "ops/movement/view.h"
 
 namespace fuselet::test {
 namespace {

@@ -1,10 +1,10 @@
 // Operators that move or resample elements.
 #include "backends/cases/cases.h"
-#include "ops/concat.h"
-#include "ops/gather.h"
-#include "ops/rearrange.h"
-#include "ops/resize.h"
-#include "ops/view.h"
+#include "ops/layers/resize.h"
+#include "ops/movement/concat.h"
+#include "ops/movement/gather.h"
+#include "ops/movement/rearrange.h"
+#include "ops/movement/view.h"
 
 namespace fuselet::test {
 namespace {

@@ -1,10 +1,10 @@
 // Convolutions and matrix products, alone and with epilogues.
 #include "backends/cases/cases.h"
-#include "ops/activations.h"
-#include "ops/concat.h"
-#include "ops/elementwise.h"
-#include "ops/quantize.h"
-#include "ops/reduce.h"
+#include "ops/math/activations.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/reduce.h"
+#include "ops/movement/concat.h"
+#include "ops/quantization/quantize.h"
 
 namespace fuselet::test {
 namespace {

@@ -1,12 +1,12 @@
 // Pooling, reductions and softmax.
 #include "backends/cases/cases.h"
-#include "ops/activations.h"
-#include "ops/elementwise.h"
-#include "ops/normalization.h"
-#include "ops/positions.h"
-#include "ops/quantize.h"
-#include "ops/reduce.h"
-#include "ops/sorting.h"
+#include "ops/layers/normalization.h"
+#include "ops/math/activations.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/positions.h"
+#include "ops/math/reduce.h"
+#include "ops/math/sorting.h"
+#include "ops/quantization/quantize.h"
 
 namespace fuselet::test {
 namespace {

@@ -1,8 +1,8 @@
 // Fourier transforms, and resampling.
 #include "backends/cases/cases.h"
-#include "ops/elementwise.h"
-#include "ops/fourier.h"
-#include "ops/resize.h"
+#include "ops/layers/resize.h"
+#include "ops/math/elementwise.h"
+#include "ops/signal/fourier.h"
 
 namespace fuselet::test {
 namespace {

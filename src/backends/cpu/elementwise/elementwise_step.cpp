@@ -3,7 +3,7 @@
 #include "backends/cpu/matchers.h"
 #include "backends/cpu/parallel.h"
 #include "base/odometer.h"
-#include "ops/elementwise.h"
+#include "ops/math/elementwise.h"
 
 namespace fuselet::cpu {
 namespace {

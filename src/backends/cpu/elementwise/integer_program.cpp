@@ -5,7 +5,7 @@
 
 #include "backends/cpu/elementwise/vector_program.h"
 #include "base/dtype.h"
-#include "ops/integer_arithmetic.h"
+#include "ops/math/integer_arithmetic.h"
 
 namespace fuselet::cpu {
 namespace {

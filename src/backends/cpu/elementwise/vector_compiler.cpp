@@ -5,7 +5,7 @@
 
 #include "backends/cpu/elementwise/patterns.h"
 #include "backends/cpu/elementwise/vector_program.h"
-#include "ops/elementwise.h"
+#include "ops/math/elementwise.h"
 
 namespace fuselet::cpu {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "backends/cpu/elementwise/patterns.h"
-#include "ops/concat.h"
-#include "ops/elementwise.h"
-#include "ops/product.h"
+#include "ops/layers/product.h"
+#include "ops/math/elementwise.h"
+#include "ops/movement/concat.h"
 
 namespace fuselet::cpu {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ops/elementwise.h"
+#include "ops/math/elementwise.h"
 
 namespace fuselet::cpu {
 

@@ -5,8 +5,8 @@
 #include "backends/cpu/packing/panels.h"
 #include "backends/cpu/parallel.h"
 #include "base/odometer.h"
-#include "ops/product.h"
-#include "ops/view.h"
+#include "ops/layers/product.h"
+#include "ops/movement/view.h"
 
 namespace fuselet::cpu {
 namespace {

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "base/shape_family.h"
-#include "ops/window.h"
+#include "ops/layers/window.h"
 
 namespace fuselet::cpu {
 

@@ -1,9 +1,9 @@
 #include "backends/cpu/layers/layer.h"
 
 #include "base/budget.h"
-#include "ops/normalization.h"
-#include "ops/product.h"
-#include "ops/reduce.h"
+#include "ops/layers/normalization.h"
+#include "ops/layers/product.h"
+#include "ops/math/reduce.h"
 
 namespace fuselet::cpu {
 namespace {

@@ -1,7 +1,7 @@
 // Turns a picture with its channels first into pixels, as the first layer of a chain.
 #include "backends/cpu/layers/layer.h"
 #include "backends/cpu/parallel.h"
-#include "ops/view.h"
+#include "ops/movement/view.h"
 
 namespace fuselet::cpu {
 namespace {

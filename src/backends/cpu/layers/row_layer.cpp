@@ -1,6 +1,6 @@
 // Softmax and layer normalisation: each row of the last axis from itself alone.
 #include "backends/cpu/layers/layer.h"
-#include "ops/normalization.h"
+#include "ops/layers/normalization.h"
 
 namespace fuselet::cpu {
 namespace {

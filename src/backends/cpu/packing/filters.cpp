@@ -5,8 +5,8 @@
 
 #include "backends/cpu/fusion/epilogue.h"
 #include "graph/folding.h"
-#include "ops/product.h"
-#include "ops/view.h"
+#include "ops/layers/product.h"
+#include "ops/movement/view.h"
 
 namespace fuselet::cpu {
 

@@ -7,9 +7,9 @@
 #include "backends/cpu/steps/row_shuffle.h"
 #include "backends/cpu/steps/strided_mover.h"
 #include "base/odometer.h"
-#include "ops/concat.h"
-#include "ops/gather.h"
-#include "ops/view.h"
+#include "ops/movement/concat.h"
+#include "ops/movement/gather.h"
+#include "ops/movement/view.h"
 
 namespace fuselet::cpu {
 namespace {

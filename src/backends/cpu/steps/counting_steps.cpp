@@ -2,7 +2,7 @@
 #include <numeric>
 
 #include "backends/cpu/matchers.h"
-#include "ops/positions.h"
+#include "ops/math/positions.h"
 
 namespace fuselet::cpu {
 namespace {

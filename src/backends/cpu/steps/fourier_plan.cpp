@@ -3,7 +3,7 @@
 #include <complex>
 #include <numbers>
 
-#include "ops/fft.h"
+#include "ops/signal/fft.h"
 
 namespace fuselet::cpu {
 namespace {

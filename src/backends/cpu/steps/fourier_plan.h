@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/kernels.h"
-#include "ops/fourier.h"
+#include "ops/signal/fourier.h"
 
 namespace fuselet::cpu {
 

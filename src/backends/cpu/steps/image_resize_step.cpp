@@ -9,7 +9,7 @@
 #include "backends/cpu/matchers.h"
 #include "backends/cpu/parallel.h"
 #include "backends/cpu/steps/row_resampler.h"
-#include "ops/elementwise.h"
+#include "ops/math/elementwise.h"
 
 namespace fuselet::cpu {
 namespace {

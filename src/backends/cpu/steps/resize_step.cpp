@@ -1,7 +1,7 @@
 #include "backends/cpu/layers/work.h"
 #include "backends/cpu/matchers.h"
 #include "backends/cpu/parallel.h"
-#include "ops/resize.h"
+#include "ops/layers/resize.h"
 
 namespace fuselet::cpu {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "base/buffer.h"
 #include "kernels/kernels.h"
-#include "ops/resize.h"
+#include "ops/layers/resize.h"
 
 namespace fuselet::cpu {
 

@@ -2,7 +2,7 @@
 #include "backends/cpu/matchers.h"
 #include "backends/cpu/parallel.h"
 #include "backends/cpu/reduction.h"
-#include "ops/normalization.h"
+#include "ops/layers/normalization.h"
 
 namespace fuselet::cpu {
 namespace {

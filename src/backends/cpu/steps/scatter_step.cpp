@@ -2,8 +2,8 @@
 #include <cstring>
 
 #include "backends/cpu/matchers.h"
-#include "ops/gather.h"
-#include "ops/scatter.h"
+#include "ops/movement/gather.h"
+#include "ops/movement/scatter.h"
 
 namespace fuselet::cpu {
 namespace {

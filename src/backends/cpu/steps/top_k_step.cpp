@@ -4,7 +4,7 @@
 
 #include "backends/cpu/matchers.h"
 #include "backends/cpu/parallel.h"
-#include "ops/sorting.h"
+#include "ops/math/sorting.h"
 
 namespace fuselet::cpu {
 namespace {

@@ -5,11 +5,11 @@
 #include "import/onnx/halves.h"
 #include "import/onnx/rules/common.h"
 #include "import/onnx/table.h"
-#include "ops/activations.h"
-#include "ops/elementwise.h"
-#include "ops/normalization.h"
-#include "ops/positions.h"
-#include "ops/view.h"
+#include "ops/layers/normalization.h"
+#include "ops/math/activations.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/positions.h"
+#include "ops/movement/view.h"
 
 namespace fuselet::onnx {
 namespace {

@@ -7,10 +7,10 @@
 #include "import/onnx/halves.h"
 #include "import/onnx/table.h"
 #include "import/onnx/tensor.h"
-#include "ops/activations.h"
-#include "ops/division.h"
-#include "ops/elementwise.h"
-#include "ops/reduce.h"
+#include "ops/math/activations.h"
+#include "ops/math/division.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/reduce.h"
 
 namespace fuselet::onnx {
 namespace {

@@ -3,11 +3,11 @@
 #include <cmath>
 
 #include "import/onnx/rules/attention.h"
-#include "ops/concat.h"
-#include "ops/elementwise.h"
-#include "ops/positions.h"
-#include "ops/product.h"
-#include "ops/view.h"
+#include "ops/layers/product.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/positions.h"
+#include "ops/movement/concat.h"
+#include "ops/movement/view.h"
 
 namespace fuselet::onnx {
 namespace {

@@ -1,8 +1,8 @@
 #include "import/onnx/rules/common.h"
 
-#include "ops/elementwise.h"
-#include "ops/quantize.h"
-#include "ops/view.h"
+#include "ops/math/elementwise.h"
+#include "ops/movement/view.h"
+#include "ops/quantization/quantize.h"
 
 namespace fuselet::onnx {
 namespace {

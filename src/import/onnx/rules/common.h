@@ -2,8 +2,8 @@
 #pragma once
 
 #include "import/onnx/node.h"
-#include "ops/product.h"
-#include "ops/reduce.h"
+#include "ops/layers/product.h"
+#include "ops/math/reduce.h"
 
 namespace fuselet::onnx {
 

@@ -5,9 +5,9 @@
 
 #include "import/onnx/table.h"
 #include "import/onnx/tensor.h"
-#include "ops/elementwise.h"
-#include "ops/positions.h"
-#include "ops/view.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/positions.h"
+#include "ops/movement/view.h"
 
 namespace fuselet::onnx {
 namespace {

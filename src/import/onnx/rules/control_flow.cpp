@@ -5,8 +5,8 @@
 
 #include "import/onnx/table.h"
 #include "import/onnx/tensor.h"
-#include "ops/gather.h"
-#include "ops/view.h"
+#include "ops/movement/gather.h"
+#include "ops/movement/view.h"
 
 namespace fuselet::onnx {
 namespace {

@@ -4,11 +4,11 @@
 
 #include "import/onnx/rules/common.h"
 #include "import/onnx/table.h"
-#include "ops/activations.h"
-#include "ops/elementwise.h"
-#include "ops/gather.h"
-#include "ops/positions.h"
-#include "ops/view.h"
+#include "ops/math/activations.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/positions.h"
+#include "ops/movement/gather.h"
+#include "ops/movement/view.h"
 
 namespace fuselet::onnx {
 namespace {

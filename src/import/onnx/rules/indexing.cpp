@@ -4,12 +4,12 @@
 #include <array>
 
 #include "import/onnx/table.h"
-#include "ops/concat.h"
-#include "ops/elementwise.h"
-#include "ops/gather.h"
-#include "ops/positions.h"
-#include "ops/rearrange.h"
-#include "ops/view.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/positions.h"
+#include "ops/movement/concat.h"
+#include "ops/movement/gather.h"
+#include "ops/movement/rearrange.h"
+#include "ops/movement/view.h"
 
 namespace fuselet::onnx {
 namespace {

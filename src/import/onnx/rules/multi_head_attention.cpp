@@ -4,13 +4,13 @@
 
 #include "import/onnx/halves.h"
 #include "import/onnx/rules/attention.h"
-#include "ops/concat.h"
-#include "ops/elementwise.h"
-#include "ops/normalization.h"
-#include "ops/positions.h"
-#include "ops/product.h"
-#include "ops/quantize.h"
-#include "ops/view.h"
+#include "ops/layers/normalization.h"
+#include "ops/layers/product.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/positions.h"
+#include "ops/movement/concat.h"
+#include "ops/movement/view.h"
+#include "ops/quantization/quantize.h"
 
 namespace fuselet::onnx {
 namespace {

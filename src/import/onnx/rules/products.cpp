@@ -5,9 +5,9 @@
 
 #include "import/onnx/rules/common.h"
 #include "import/onnx/table.h"
-#include "ops/determinant.h"
-#include "ops/einsum.h"
-#include "ops/elementwise.h"
+#include "ops/math/determinant.h"
+#include "ops/math/einsum.h"
+#include "ops/math/elementwise.h"
 
 namespace fuselet::onnx {
 namespace {

@@ -6,13 +6,13 @@
 #include "import/onnx/rules/common.h"
 #include "import/onnx/table.h"
 #include "import/onnx/tensor.h"
-#include "ops/concat.h"
-#include "ops/elementwise.h"
-#include "ops/gather.h"
-#include "ops/normalization.h"
-#include "ops/positions.h"
-#include "ops/quantize.h"
-#include "ops/view.h"
+#include "ops/layers/normalization.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/positions.h"
+#include "ops/movement/concat.h"
+#include "ops/movement/gather.h"
+#include "ops/movement/view.h"
+#include "ops/quantization/quantize.h"
 
 namespace fuselet::onnx {
 namespace {

@@ -1,15 +1,15 @@
 // RNN, GRU and LSTM.
 
-#include "ops/recurrent.h"
+#include "ops/sequence/recurrent.h"
 
 #include <algorithm>
 #include <array>
 
 #include "import/onnx/rules/common.h"
 #include "import/onnx/table.h"
-#include "ops/activations.h"
-#include "ops/concat.h"
-#include "ops/view.h"
+#include "ops/math/activations.h"
+#include "ops/movement/concat.h"
+#include "ops/movement/view.h"
 
 namespace fuselet::onnx {
 namespace {

@@ -5,9 +5,9 @@
 #include <cmath>
 
 #include "import/onnx/table.h"
-#include "ops/elementwise.h"
-#include "ops/resize.h"
-#include "ops/view.h"
+#include "ops/layers/resize.h"
+#include "ops/math/elementwise.h"
+#include "ops/movement/view.h"
 
 namespace fuselet::onnx {
 namespace {

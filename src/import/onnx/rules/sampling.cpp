@@ -6,13 +6,13 @@
 #include "base/odometer.h"
 #include "import/onnx/rules/common.h"
 #include "import/onnx/table.h"
-#include "ops/concat.h"
-#include "ops/elementwise.h"
-#include "ops/gather.h"
-#include "ops/positions.h"
-#include "ops/regions.h"
-#include "ops/sampling.h"
-#include "ops/view.h"
+#include "ops/detection/regions.h"
+#include "ops/layers/sampling.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/positions.h"
+#include "ops/movement/concat.h"
+#include "ops/movement/gather.h"
+#include "ops/movement/view.h"
 
 namespace fuselet::onnx {
 namespace {

@@ -3,10 +3,10 @@
 #include <array>
 
 #include "import/onnx/table.h"
-#include "ops/elementwise.h"
-#include "ops/indexing.h"
-#include "ops/positions.h"
-#include "ops/view.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/positions.h"
+#include "ops/movement/indexing.h"
+#include "ops/movement/view.h"
 
 namespace fuselet::onnx {
 namespace {

@@ -3,13 +3,13 @@
 #include <array>
 
 #include "import/onnx/table.h"
-#include "ops/concat.h"
-#include "ops/counting.h"
-#include "ops/elementwise.h"
-#include "ops/gather.h"
-#include "ops/sorting.h"
-#include "ops/suppression.h"
-#include "ops/view.h"
+#include "ops/detection/suppression.h"
+#include "ops/math/counting.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/sorting.h"
+#include "ops/movement/concat.h"
+#include "ops/movement/gather.h"
+#include "ops/movement/view.h"
 
 namespace fuselet::onnx {
 namespace {

@@ -5,10 +5,10 @@
 
 #include "import/onnx/rules/common.h"
 #include "import/onnx/table.h"
-#include "ops/concat.h"
-#include "ops/elementwise.h"
-#include "ops/rearrange.h"
-#include "ops/view.h"
+#include "ops/math/elementwise.h"
+#include "ops/movement/concat.h"
+#include "ops/movement/rearrange.h"
+#include "ops/movement/view.h"
 
 namespace fuselet::onnx {
 namespace {

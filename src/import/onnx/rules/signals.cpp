@@ -6,9 +6,9 @@
 
 #include "import/onnx/table.h"
 #include "import/onnx/tensor.h"
-#include "ops/elementwise.h"
-#include "ops/fourier.h"
-#include "ops/view.h"
+#include "ops/math/elementwise.h"
+#include "ops/movement/view.h"
+#include "ops/signal/fourier.h"
 
 namespace fuselet::onnx {
 namespace {

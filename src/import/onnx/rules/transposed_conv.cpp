@@ -1,13 +1,13 @@
 // Transposed convolution.
 
-#include "ops/transposed_conv.h"
+#include "ops/layers/transposed_conv.h"
 
 #include <algorithm>
 #include <array>
 
 #include "import/onnx/rules/common.h"
 #include "import/onnx/table.h"
-#include "ops/view.h"
+#include "ops/movement/view.h"
 
 namespace fuselet::onnx {
 namespace {

@@ -1,10 +1,10 @@
 // MediaPipe's pooling that notes where each maximum was, and the unpooling that puts it back there.
 #include "import/tflite/rules/windows.h"
 #include "import/tflite/table.h"
-#include "ops/concat.h"
-#include "ops/elementwise.h"
-#include "ops/positions.h"
-#include "ops/view.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/positions.h"
+#include "ops/movement/concat.h"
+#include "ops/movement/view.h"
 
 namespace fuselet::tflite {
 namespace {

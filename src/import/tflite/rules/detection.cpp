@@ -1,9 +1,9 @@
 // The last stages of object detectors.
-#include "ops/detection.h"
+#include "ops/detection/detection.h"
 #include "import/tflite/table.h"
-#include "ops/concat.h"
-#include "ops/elementwise.h"
-#include "ops/view.h"
+#include "ops/math/elementwise.h"
+#include "ops/movement/concat.h"
+#include "ops/movement/view.h"
 
 namespace fuselet::tflite {
 namespace {

@@ -3,11 +3,11 @@
 #include <cmath>
 
 #include "import/tflite/table.h"
-#include "ops/activations.h"
-#include "ops/division.h"
-#include "ops/elementwise.h"
-#include "ops/quantize.h"
-#include "ops/view.h"
+#include "ops/math/activations.h"
+#include "ops/math/division.h"
+#include "ops/math/elementwise.h"
+#include "ops/movement/view.h"
+#include "ops/quantization/quantize.h"
 
 namespace fuselet::tflite {
 namespace {

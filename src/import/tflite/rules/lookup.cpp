@@ -3,12 +3,12 @@
 
 #include "import/common/weights.h"
 #include "import/tflite/table.h"
-#include "ops/elementwise.h"
-#include "ops/hashing.h"
-#include "ops/indexing.h"
-#include "ops/lookup.h"
-#include "ops/quantize.h"
-#include "ops/view.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/hashing.h"
+#include "ops/movement/indexing.h"
+#include "ops/movement/lookup.h"
+#include "ops/movement/view.h"
+#include "ops/quantization/quantize.h"
 
 namespace fuselet::tflite {
 namespace {

@@ -4,7 +4,7 @@
 #include "import/common/weights.h"
 #include "import/tflite/rules/windows.h"
 #include "import/tflite/table.h"
-#include "ops/view.h"
+#include "ops/movement/view.h"
 
 namespace fuselet::tflite {
 namespace {

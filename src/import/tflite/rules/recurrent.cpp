@@ -1,8 +1,8 @@
 // Recurrent cells. Their state is in variable tensors, which each run updates.
 #include "import/common/recurrent_cells.h"
 #include "import/tflite/table.h"
-#include "ops/concat.h"
-#include "ops/view.h"
+#include "ops/movement/concat.h"
+#include "ops/movement/view.h"
 
 namespace fuselet::tflite {
 namespace {

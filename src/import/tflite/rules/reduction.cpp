@@ -1,11 +1,11 @@
 // Reductions over whole axes, and the normalisations that are built on them.
 #include "import/tflite/table.h"
-#include "ops/activations.h"
-#include "ops/elementwise.h"
-#include "ops/normalization.h"
-#include "ops/positions.h"
-#include "ops/reduce.h"
-#include "ops/view.h"
+#include "ops/layers/normalization.h"
+#include "ops/math/activations.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/positions.h"
+#include "ops/math/reduce.h"
+#include "ops/movement/view.h"
 
 namespace fuselet::tflite {
 namespace {

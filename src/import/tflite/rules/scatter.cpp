@@ -1,8 +1,8 @@
 // Gathers and scatters whose indices run along several axes, and reductions by segment.
 #include "import/tflite/table.h"
-#include "ops/elementwise.h"
-#include "ops/indexing.h"
-#include "ops/view.h"
+#include "ops/math/elementwise.h"
+#include "ops/movement/indexing.h"
+#include "ops/movement/view.h"
 
 namespace fuselet::tflite {
 namespace {

@@ -1,10 +1,10 @@
 // Operators that rank, count or filter elements.
 #include "import/tflite/table.h"
-#include "ops/counting.h"
-#include "ops/elementwise.h"
-#include "ops/gather.h"
-#include "ops/sorting.h"
-#include "ops/view.h"
+#include "ops/math/counting.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/sorting.h"
+#include "ops/movement/gather.h"
+#include "ops/movement/view.h"
 
 namespace fuselet::tflite {
 namespace {

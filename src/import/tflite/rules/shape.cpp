@@ -1,8 +1,8 @@
 // Operators that read a shape, make a tensor of one, or give the same elements another.
 #include "import/tflite/table.h"
-#include "ops/elementwise.h"
-#include "ops/positions.h"
-#include "ops/view.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/positions.h"
+#include "ops/movement/view.h"
 
 namespace fuselet::tflite {
 namespace {

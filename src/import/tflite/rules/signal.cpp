@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "import/tflite/table.h"
-#include "ops/fourier.h"
-#include "ops/view.h"
+#include "ops/movement/view.h"
+#include "ops/signal/fourier.h"
 
 namespace fuselet::tflite {
 namespace {

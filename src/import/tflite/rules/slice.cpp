@@ -3,11 +3,11 @@
 #include <bit>
 
 #include "import/tflite/table.h"
-#include "ops/concat.h"
-#include "ops/gather.h"
-#include "ops/indexing.h"
-#include "ops/rearrange.h"
-#include "ops/view.h"
+#include "ops/movement/concat.h"
+#include "ops/movement/gather.h"
+#include "ops/movement/indexing.h"
+#include "ops/movement/rearrange.h"
+#include "ops/movement/view.h"
 
 namespace fuselet::tflite {
 namespace {

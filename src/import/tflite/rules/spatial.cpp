@@ -1,12 +1,12 @@
 // Pooling, resizing and other work on the spatial axes of images.
 #include "import/tflite/rules/windows.h"
 #include "import/tflite/table.h"
-#include "ops/concat.h"
-#include "ops/elementwise.h"
-#include "ops/rearrange.h"
-#include "ops/reduce.h"
-#include "ops/resize.h"
-#include "ops/view.h"
+#include "ops/layers/resize.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/reduce.h"
+#include "ops/movement/concat.h"
+#include "ops/movement/rearrange.h"
+#include "ops/movement/view.h"
 
 namespace fuselet::tflite {
 namespace {

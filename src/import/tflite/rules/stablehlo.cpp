@@ -4,12 +4,12 @@
 
 #include "import/tflite/fields.h"
 #include "import/tflite/table.h"
-#include "ops/concat.h"
-#include "ops/elementwise.h"
-#include "ops/gather.h"
-#include "ops/positions.h"
-#include "ops/scatter.h"
-#include "ops/view.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/positions.h"
+#include "ops/movement/concat.h"
+#include "ops/movement/gather.h"
+#include "ops/movement/scatter.h"
+#include "ops/movement/view.h"
 
 namespace fuselet::tflite {
 namespace {

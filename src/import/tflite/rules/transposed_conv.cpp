@@ -4,8 +4,8 @@
 #include "import/common/weights.h"
 #include "import/tflite/rules/windows.h"
 #include "import/tflite/table.h"
-#include "ops/transposed_conv.h"
-#include "ops/view.h"
+#include "ops/layers/transposed_conv.h"
+#include "ops/movement/view.h"
 
 namespace fuselet::tflite {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "import/tflite/file.h"
-#include "ops/window.h"
+#include "ops/layers/window.h"
 
 namespace fuselet::tflite {
 

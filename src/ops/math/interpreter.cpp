@@ -1,0 +1,165 @@
+#include "ops/math/interpreter.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/dtype.h"
+#include "base/portable_math.h"
+#include "ops/math/integer_arithmetic.h"
+
+namespace fuselet {
+namespace {
+
+double real_result(ScalarOp op, double a, double b) {
+  // clang-format off
+  switch (op) {
+    case ScalarOp::neg: return -a;
+    case ScalarOp::abs: return std::fabs(a);
+    case ScalarOp::sign: return a == 0 || std::isnan(a) ? a : std::copysign(1.0, a);
+    case ScalarOp::floor: return std::floor(a);
+    case ScalarOp::ceil: return std::ceil(a);
+    case ScalarOp::round: return std::nearbyint(a);
+    case ScalarOp::sqrt: return std::sqrt(a);
+    case ScalarOp::exp: return portable::exp(a);
+    case ScalarOp::log: return portable::log(a);
+    case ScalarOp::sigmoid: return 1 / (1 + portable::exp(-a));
+    case ScalarOp::tanh: return portable::tanh(a);
+    case ScalarOp::erf: return portable::erf(a);
+    case ScalarOp::sin: return portable::sin(a);
+    case ScalarOp::cos: return portable::cos(a);
+    case ScalarOp::add: return a + b;
+    case ScalarOp::sub: return a - b;
+    case ScalarOp::div: return a / b;
+    case ScalarOp::remainder: return std::fmod(a, b);
+    case ScalarOp::min: return a < b || std::isnan(a) ? a : b;
+    case ScalarOp::max: return a > b || std::isnan(a) ? a : b;
+    case ScalarOp::pow: return portable::pow(a, b);
+    case ScalarOp::atan2: return std::atan2(a, b);
+    case ScalarOp::equal: return a == b ? 1 : 0;
+    case ScalarOp::less: return a < b ? 1 : 0;
+    case ScalarOp::less_equal: return a <= b ? 1 : 0;
+    default: return a * b;
+  }
+  // clang-format on
+}
+
+template <class T>
+std::byte* bytes_of(T* elements) {
+  return reinterpret_cast<std::byte*>(elements);
+}
+
+}  // namespace
+
+Interpreter::Interpreter(const ScalarProgram& program, int64_t length)
+    : program_(program),
+      length_(length),
+      chunk_(std::min<int64_t>(length, 256)),
+      reals_(chunk_ * program.code.size()),
+      integers_(reals_.size()),
+      narrowed_(chunk_) {}
+
+void Interpreter::run(std::span<const Input> inputs, std::byte* output) {
+  const auto with_lanes = [&](int position, size_t count, const auto& body) {
+    is_float(program_[position].type) ? body(reals(position, count))
+                                      : body(integers(position, count));
+  };
+  for (int64_t first = 0; first < length_; first += chunk_) {
+    const auto count = static_cast<size_t>(std::min(chunk_, length_ - first));
+    for (int position = 0; position <= program_.last(); ++position) {
+      const Instruction& instruction = program_[position];
+      if (instruction.op != ScalarOp::input) {
+        execute(position, count);
+        continue;
+      }
+      const Input& input = inputs[instruction.integer];
+      const std::byte* data = input.data + first * input.stride * size_of(instruction.type);
+      with_lanes(position, count,
+                 [&](auto lanes) { read_elements(instruction.type, data, input.stride, lanes); });
+    }
+    const DataType dtype = program_.code.back().type;
+    with_lanes(program_.last(), count,
+               [&](auto lanes) { write_elements(lanes, dtype, output + first * size_of(dtype)); });
+  }
+}
+
+void Interpreter::execute(int position, size_t count) {
+  const Instruction& instruction = program_[position];
+  const auto [a, b, c] = instruction.args;
+  const std::span<double> real = reals(position, count);
+  const std::span<int64_t> integer = integers(position, count);
+  if (instruction.op == ScalarOp::constant) {
+    std::ranges::fill(real, instruction.real);
+    std::ranges::fill(integer, instruction.integer);
+  } else if (instruction.op == ScalarOp::select) {
+    for (size_t i = 0; i < count; ++i) {
+      const int chosen = integers(a, count)[i] != 0 ? b : c;
+      real[i] = reals(chosen, count)[i];
+      integer[i] = integers(chosen, count)[i];
+    }
+  } else if (is_float(program_[a].type)) {
+    execute_on_floats(position, count);
+  } else {
+    execute_on_integers(position, count);
+    narrow(position, count);
+  }
+}
+
+void Interpreter::execute_on_floats(int position, size_t count) {
+  const Instruction& instruction = program_[position];
+  const std::span<const double> a = reals(instruction.args[0], count);
+  const std::span<const double> b = reals(instruction.args[1], count);
+  const std::span<double> result = reals(position, count);
+  if (instruction.op == ScalarOp::cast) {
+    std::ranges::copy(a, result.begin());
+  } else if (instruction.op == ScalarOp::quantize) {
+    const std::span<const int64_t> zero_points = integers(instruction.args[1], count);
+    for (size_t i = 0; i < count; ++i) {
+      result[i] =
+          (std::isnan(a[i]) ? 0 : std::nearbyint(a[i])) + static_cast<double>(zero_points[i]);
+    }
+  } else {
+    for (size_t i = 0; i < count; ++i) result[i] = real_result(instruction.op, a[i], b[i]);
+  }
+  write_elements(result, instruction.type, bytes_of(narrowed_.data()));
+  if (is_float(instruction.type)) {
+    read_elements(instruction.type, bytes_of(narrowed_.data()), 1, result);
+  } else {
+    read_elements(instruction.type, bytes_of(narrowed_.data()), 1, integers(position, count));
+  }
+}
+
+void Interpreter::execute_on_integers(int position, size_t count) {
+  const Instruction& instruction = program_[position];
+  const DataType from = program_[instruction.args[0]].type;
+  const std::span<int64_t> a = integers(instruction.args[0], count);
+  const std::span<const int64_t> b = integers(instruction.args[1], count);
+  const std::span<int64_t> result = integers(position, count);
+  const bool wide = from == DataType::uint64;
+  if (instruction.op == ScalarOp::dequantize) {
+    const std::span<const double> scales = reals(instruction.args[2], count);
+    for (size_t i = 0; i < count; ++i) {
+      const auto steps = static_cast<float>(integer_result(ScalarOp::sub, a[i], b[i], false));
+      reals(position, count)[i] = steps * static_cast<float>(scales[i]);
+    }
+  } else if (instruction.op == ScalarOp::lookup) {
+    const int64_t lowest = lowest_integer(from);
+    for (size_t i = 0; i < count; ++i) result[i] = (*instruction.table)[a[i] - lowest];
+  } else if (is_float(instruction.type)) {
+    read_elements(wide ? from : DataType::int64, bytes_of(a.data()), 1, reals(position, count));
+  } else if (instruction.op == ScalarOp::bit_not && from == DataType::boolean) {
+    for (size_t i = 0; i < count; ++i) result[i] = 1 - a[i];
+  } else {
+    for (size_t i = 0; i < count; ++i) result[i] = integer_result(instruction.op, a[i], b[i], wide);
+  }
+}
+
+void Interpreter::narrow(int position, size_t count) {
+  const DataType dtype = program_[position].type;
+  const auto round_trip = [&](auto lanes) {
+    write_elements(lanes, dtype, bytes_of(narrowed_.data()));
+    read_elements(dtype, bytes_of(narrowed_.data()), 1, lanes);
+  };
+  is_float(dtype) ? round_trip(reals(position, count)) : round_trip(integers(position, count));
+}
+
+}  // namespace fuselet
