@@ -10,10 +10,10 @@
 namespace fuselet {
 
 struct GraphBuilder::State {
-  SymbolId add(Symbol symbol, TensorType type) {
-    function.symbols.push_back(std::move(symbol));
+  LocalId add(Local local, TensorType type) {
+    function.locals.push_back(std::move(local));
     types.push_back(std::move(type));
-    return static_cast<SymbolId>(types.size() - 1);
+    return static_cast<LocalId>(types.size() - 1);
   }
 
   static void name(std::vector<TensorInfo>& tensors, const std::string& name,
@@ -25,7 +25,7 @@ struct GraphBuilder::State {
   }
 
   Function function;
-  /// By symbol.
+  /// By local.
   Types types;
   EntryPoint entry;
   std::map<std::string, int64_t> operators;
@@ -83,9 +83,9 @@ GraphBuilder::Tensor GraphBuilder::add(const functions::Operation& operation,
     Values operands;
     for (const Tensor input : inputs) {
       const size_t number = number_of(input);
-      statement.inputs.push_back(static_cast<SymbolId>(number));
+      statement.inputs.push_back(static_cast<LocalId>(number));
       operands.push_back(trial.add_input(state_->types[number]));
-      operands.back().set_name(state_->function.symbols[number].name);
+      operands.back().set_name(state_->function.locals[number].name);
     }
     type = lowering(trial, operands)[0].type();
   } catch (const Error& error) {
@@ -103,7 +103,7 @@ GraphBuilder::Tensor GraphBuilder::add(const functions::Operation& operation,
 void GraphBuilder::output(const std::string& name, Tensor tensor) {
   const size_t number = number_of(tensor);
   State::name(state_->entry.outputs, name, state_->types[number], "output");
-  state_->function.outputs.push_back(static_cast<SymbolId>(number));
+  state_->function.outputs.push_back(static_cast<LocalId>(number));
 }
 
 functions::Description GraphBuilder::describe(Tensor tensor) const {

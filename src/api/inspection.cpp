@@ -7,33 +7,33 @@
 namespace fuselet {
 namespace {
 
-struct NamedSymbol {
-  SymbolId id;
+struct NamedLocal {
+  LocalId id;
   TensorInfo info;
 };
 
 /// Those of the main function that hold a value in a run. A name that repeats gets a number.
-std::vector<NamedSymbol> named_symbols(const Module& module) {
+std::vector<NamedLocal> named_locals(const Module& module) {
   const EntryPoint& entry = module.entry_points[0];
   const Function& function = module.functions[entry.function];
-  const auto declared = static_cast<SymbolId>(module.declared_axes.size());
-  // The results of control flow are new symbols, with the names of the file's tensors.
-  std::unordered_map<std::string_view, SymbolId> positions;
-  for (SymbolId id = 0; id < declared; ++id) positions.emplace(function.symbols[id].name, id);
+  const auto declared = static_cast<LocalId>(module.declared_axes.size());
+  // The results of control flow are new locals, with the names of the file's tensors.
+  std::unordered_map<std::string_view, LocalId> positions;
+  for (LocalId id = 0; id < declared; ++id) positions.emplace(function.locals[id].name, id);
 
-  std::vector<NamedSymbol> all;
+  std::vector<NamedLocal> all;
   std::set<std::string> taken;
-  const auto add = [&](SymbolId id, TensorInfo info) {
+  const auto add = [&](LocalId id, TensorInfo info) {
     while (!taken.insert(info.name).second) info.name += text("_{}", id);
     all.push_back({id, std::move(info)});
   };
-  const auto add_symbol = [&](SymbolId id, const std::string& node) {
-    if (id == no_symbol || function.symbols[id].name.empty()) return;
-    TensorInfo info{.name = function.symbols[id].name, .node = node};
+  const auto add_local = [&](LocalId id, const std::string& node) {
+    if (id == no_local || function.locals[id].name.empty()) return;
+    TensorInfo info{.name = function.locals[id].name, .node = node};
     const auto position = positions.find(info.name);
     info.index = id < declared ? id : (position == positions.end() ? -1 : position->second);
-    info.has_rank = info.index >= 0 || function.symbols[id].constant;
-    const TensorType& type = function.symbols[info.index >= 0 ? info.index : id].type;
+    info.has_rank = info.index >= 0 || function.locals[id].constant;
+    const TensorType& type = function.locals[info.index >= 0 ? info.index : id].type;
     info.dtype = type.dtype;
     info.shape = type.shape;
     info.quantization = type.quantization;
@@ -41,18 +41,18 @@ std::vector<NamedSymbol> named_symbols(const Module& module) {
     add(id, std::move(info));
   };
   for (size_t i = 0; i < entry.inputs.size(); ++i) add(function.inputs[i], entry.inputs[i]);
-  for (SymbolId id = 0; id < (declared > 0 ? declared : std::ssize(function.symbols)); ++id) {
-    if (function.symbols[id].constant) add_symbol(id, {});
+  for (LocalId id = 0; id < (declared > 0 ? declared : std::ssize(function.locals)); ++id) {
+    if (function.locals[id].constant) add_local(id, {});
   }
   for (const Statement& statement : function.statements) {
-    for (const SymbolId id : statement.outputs) add_symbol(id, statement.label);
+    for (const LocalId id : statement.outputs) add_local(id, statement.label);
   }
   return all;
 }
 
 void expose(Module& module, const std::vector<std::string>& names) {
-  std::unordered_map<std::string, NamedSymbol> by_name;
-  for (NamedSymbol& symbol : named_symbols(module)) by_name.emplace(symbol.info.name, symbol);
+  std::unordered_map<std::string, NamedLocal> by_name;
+  for (NamedLocal& local : named_locals(module)) by_name.emplace(local.info.name, local);
   // A signature may share the function.
   EntryPoint& entry = module.entry_points[0];
   Function function = module.functions[entry.function];
@@ -97,15 +97,14 @@ ModelInfo summarize(const Module& module) {
   for (const EntryPoint& entry : std::span(module.entry_points).subspan(1))
     info.signatures.push_back(entry.name);
   if (info.missing.empty()) {
-    for (NamedSymbol& symbol : named_symbols(module))
-      info.tensors.push_back(std::move(symbol.info));
+    for (NamedLocal& local : named_locals(module)) info.tensors.push_back(std::move(local.info));
   }
   std::set<uint64_t> counted;
   for (const Function& function : module.functions) {
-    for (const Symbol& symbol : function.symbols) {
-      info.is_quantized |= !symbol.type.quantization.scales.empty();
-      if (symbol.constant && counted.insert(symbol.constant->identity()).second)
-        info.weight_bytes = checked_add(info.weight_bytes, symbol.type.bytes());
+    for (const Local& local : function.locals) {
+      info.is_quantized |= !local.type.quantization.scales.empty();
+      if (local.constant && counted.insert(local.constant->identity()).second)
+        info.weight_bytes = checked_add(info.weight_bytes, local.type.bytes());
     }
   }
   for (const auto& [name, count] : info.operators) {

@@ -12,9 +12,9 @@ void keep_state(Module& module, const std::map<std::string, std::string>& pairs)
     for (const auto& [input_name, output_name] : pairs) {
       if (&entry != module.entry_points.data()) {
         // Other signatures leave it as it is.
-        function.inputs.push_back(static_cast<SymbolId>(function.symbols.size()));
+        function.inputs.push_back(static_cast<LocalId>(function.locals.size()));
         function.outputs.push_back(function.inputs.back());
-        function.symbols.emplace_back();
+        function.locals.emplace_back();
         continue;
       }
       const auto from = static_cast<ptrdiff_t>(position_of(input_name, entry.inputs, "input"));

@@ -6,17 +6,17 @@
 namespace fuselet {
 namespace {
 
-Symbols joined(Symbols first, const Symbols& second) {
+Locals joined(Locals first, const Locals& second) {
   first.insert(first.end(), second.begin(), second.end());
   return first;
 }
 
 /// For each output, the position of the input that it is, or else -1.
 Ints passed_inputs(const Function& function) {
-  std::unordered_map<SymbolId, int64_t> positions;
+  std::unordered_map<LocalId, int64_t> positions;
   for (int64_t i = 0; i < std::ssize(function.inputs); ++i) positions[function.inputs[i]] = i;
   Ints passed;
-  for (const SymbolId output : function.outputs) {
+  for (const LocalId output : function.outputs) {
     passed.push_back(positions.contains(output) ? positions[output] : -1);
   }
   return passed;
@@ -25,37 +25,37 @@ Ints passed_inputs(const Function& function) {
 }  // namespace
 
 FunctionBuilder::FunctionBuilder(Module& module, size_t reserved, size_t variable_count)
-    : module_(module), function_{.symbols = std::vector<Symbol>(reserved)} {
+    : module_(module), function_{.locals = std::vector<Local>(reserved)} {
   variables = first_variables_ = add(variable_count);
 }
 
-SymbolId FunctionBuilder::add(Symbol symbol) {
-  function_.symbols.push_back(std::move(symbol));
-  return static_cast<SymbolId>(function_.symbols.size() - 1);
+LocalId FunctionBuilder::add(Local local) {
+  function_.locals.push_back(std::move(local));
+  return static_cast<LocalId>(function_.locals.size() - 1);
 }
 
-Symbols FunctionBuilder::add(size_t count) {
-  Symbols added(count);
-  for (SymbolId& id : added) id = add();
+Locals FunctionBuilder::add(size_t count) {
+  Locals added(count);
+  for (LocalId& id : added) id = add();
   return added;
 }
 
-Symbols FunctionBuilder::without_variables(Symbols results) {
+Locals FunctionBuilder::without_variables(Locals results) {
   const auto first = results.end() - std::ssize(variables);
   variables.assign(first, results.end());
   results.erase(first, results.end());
   return results;
 }
 
-Symbols FunctionBuilder::call(const std::string& label, const std::vector<size_t>& callees,
-                              Symbols arguments, SymbolId condition) {
+Locals FunctionBuilder::call(const std::string& label, const std::vector<size_t>& callees,
+                             Locals arguments, LocalId condition) {
   Statement statement{label, joined(std::move(arguments), variables)};
   const Ints first = passed_inputs(module_.functions[callees.front()]);
   const Ints last = passed_inputs(module_.functions[callees.back()]);
-  Symbols results;
+  Locals results;
   for (size_t i = 0; i < first.size(); ++i) {
     const bool is_passed = first[i] >= 0 && first[i] == last[i];
-    statement.outputs.push_back(is_passed ? no_symbol : add());
+    statement.outputs.push_back(is_passed ? no_local : add());
     results.push_back(is_passed ? statement.inputs[first[i]] : statement.outputs.back());
   }
   statement.action = Call{callees.front()};
@@ -67,17 +67,17 @@ Symbols FunctionBuilder::call(const std::string& label, const std::vector<size_t
   return without_variables(std::move(results));
 }
 
-Symbols FunctionBuilder::repeat(const std::string& label, size_t condition, size_t body,
-                                Symbols arguments) {
+Locals FunctionBuilder::repeat(const std::string& label, size_t condition, size_t body,
+                               Locals arguments) {
   FunctionBuilder step(module_, 0, variables.size());
-  const Symbols own = step.add(arguments.size());
-  const Symbols before = joined(own, step.variables);
-  const Symbols next = step.call(label, {body}, own);
-  const SymbolId goes_on = step.call(label, {condition}, next)[0];
-  const Symbols after = joined(next, step.variables);
+  const Locals own = step.add(arguments.size());
+  const Locals before = joined(own, step.variables);
+  const Locals next = step.call(label, {body}, own);
+  const LocalId goes_on = step.call(label, {condition}, next)[0];
+  const Locals after = joined(next, step.variables);
 
-  Statement loop{label, {no_symbol, call(label, {condition}, arguments)[0]}};
-  Symbols results = joined(std::move(arguments), variables);
+  Statement loop{label, {no_local, call(label, {condition}, arguments)[0]}};
+  Locals results = joined(std::move(arguments), variables);
   step.function_.inputs = step.add(2);
   step.function_.outputs = {goes_on};
   for (const bool carries : {true, false}) {
@@ -96,7 +96,7 @@ Symbols FunctionBuilder::repeat(const std::string& label, size_t condition, size
   return without_variables(std::move(results));
 }
 
-size_t FunctionBuilder::finish(Symbols inputs, Symbols outputs) && {
+size_t FunctionBuilder::finish(Locals inputs, Locals outputs) && {
   function_.inputs = joined(std::move(inputs), first_variables_);
   function_.outputs = joined(std::move(outputs), variables);
   module_.functions.push_back(std::move(function_));

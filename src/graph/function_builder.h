@@ -5,44 +5,44 @@
 
 namespace fuselet {
 
-using Symbols = std::vector<SymbolId>;
+using Locals = std::vector<LocalId>;
 
 /// Every function takes the variables after its own inputs, and gives them after its own outputs.
-/// A result that a callee only passes through keeps the symbol of its argument, so weights stay
+/// A result that a callee only passes through keeps the local of its argument, so weights stay
 /// constants and variables cost nothing in a loop that leaves them alone.
 class FunctionBuilder {
  public:
-  /// Symbols 0 to `reserved` - 1 are the caller's to fill in.
+  /// Locals 0 to `reserved` - 1 are the caller's to fill in.
   FunctionBuilder(Module& module, size_t reserved, size_t variable_count);
 
-  Symbol& operator[](SymbolId id) { return function_.symbols[id]; }
-  SymbolId add(Symbol symbol = {});
-  Symbols add(size_t count);
+  Local& operator[](LocalId id) { return function_.locals[id]; }
+  LocalId add(Local local = {});
+  Locals add(size_t count);
   void add(Statement statement) { function_.statements.push_back(std::move(statement)); }
   void add_prelude(Statement& rest, size_t results, Lowering lowering) {
     fuselet::add_prelude(function_, rest, results, std::move(lowering));
   }
 
   /// Calls one function, or with a `condition` the first of two if that holds and else the second.
-  Symbols call(const std::string& label, const std::vector<size_t>& callees, Symbols arguments,
-               SymbolId condition = no_symbol);
+  Locals call(const std::string& label, const std::vector<size_t>& callees, Locals arguments,
+              LocalId condition = no_local);
 
   /// Runs `body` on its own results for as long as `condition` holds of them.
-  Symbols repeat(const std::string& label, size_t condition, size_t body, Symbols arguments);
+  Locals repeat(const std::string& label, size_t condition, size_t body, Locals arguments);
 
   /// Adds the function to the module, and returns its index.
-  size_t finish(Symbols inputs, Symbols outputs) &&;
+  size_t finish(Locals inputs, Locals outputs) &&;
 
   /// The present value of each variable.
-  Symbols variables;
+  Locals variables;
 
  private:
   /// Takes the variables off the end of `results`.
-  Symbols without_variables(Symbols results);
+  Locals without_variables(Locals results);
 
   Module& module_;
   Function function_;
-  Symbols first_variables_;
+  Locals first_variables_;
 };
 
 }  // namespace fuselet

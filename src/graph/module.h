@@ -11,14 +11,14 @@
 
 namespace fuselet {
 
-/// A position in a function's `symbols`.
-using SymbolId = int;
+/// A position in a function's `locals`.
+using LocalId = int;
 /// An input that is left out, or an output that nothing reads.
-inline constexpr SymbolId no_symbol = -1;
+inline constexpr LocalId no_local = -1;
 
-struct Symbol {
+struct Local {
   std::string name{};
-  /// Null, and `type` unused, unless the symbol is a constant.
+  /// Null, and `type` unused, unless the local is a constant.
   ConstantPtr constant{};
   TensorType type{};
 };
@@ -52,16 +52,16 @@ struct Loop {
 struct Statement {
   /// "name (Operator)", for plans and errors.
   std::string label{};
-  std::vector<SymbolId> inputs{};
-  std::vector<SymbolId> outputs{};
+  std::vector<LocalId> inputs{};
+  std::vector<LocalId> outputs{};
   std::variant<Lowering, Call, If, Loop> action{};
 };
 
-/// Every symbol is assigned once, before it is read. A function captures nothing.
+/// Every local is assigned once, before it is read. A function captures nothing.
 struct Function {
-  std::vector<Symbol> symbols{};
-  std::vector<SymbolId> inputs{};
-  std::vector<SymbolId> outputs{};
+  std::vector<Local> locals{};
+  std::vector<LocalId> inputs{};
+  std::vector<LocalId> outputs{};
   std::vector<Statement> statements{};
 };
 
@@ -89,7 +89,7 @@ struct Module {
   ModelInfo info{};
   /// Why the module cannot run, if anything is missing. Its functions are then not whole.
   std::string refusal{};
-  /// If the main function's first symbols are the file's tensors by position, with their types: the
+  /// If the main function's first locals are the file's tensors by position, with their types: the
   /// dynamic axes of each.
   std::vector<std::vector<int>> declared_axes{};
 };

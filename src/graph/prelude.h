@@ -19,9 +19,9 @@ struct Prelude {
 inline void add_prelude(Function& function, Statement& rest, size_t results, Lowering lowering) {
   Statement prelude{.label = rest.label, .inputs = rest.inputs, .action = std::move(lowering)};
   for (size_t i = 0; i < results; ++i) {
-    prelude.outputs.push_back(static_cast<SymbolId>(function.symbols.size()));
+    prelude.outputs.push_back(static_cast<LocalId>(function.locals.size()));
     rest.inputs.push_back(prelude.outputs.back());
-    function.symbols.emplace_back();
+    function.locals.emplace_back();
   }
   function.statements.push_back(std::move(prelude));
 }

@@ -20,7 +20,7 @@ class ModuleVerifier {
             function.inputs.size(), function.outputs.size(), inputs, outputs);
     require_nesting(depth + heights_[index]);
     if (heights_[index] == 0) {
-      verify_symbols(function);
+      verify_locals(function);
       int height = 0;
       for (const Statement& statement : function.statements) {
         height = std::max(height, verify_callees(statement, depth + 1));
@@ -37,7 +37,7 @@ class ModuleVerifier {
     const size_t outputs = statement.outputs.size();
     const auto* loop = std::get_if<Loop>(&statement.action);
     for (size_t i = loop != nullptr ? 2 : 0; i < inputs; ++i) {
-      require(statement.inputs[i] != no_symbol, "{}: input {} is missing", statement.label, i);
+      require(statement.inputs[i] != no_local, "{}: input {} is missing", statement.label, i);
     }
     if (loop != nullptr) {
       require(inputs >= 2 + loop->carried && outputs == loop->carried + loop->empty_stacks.size(),
@@ -52,19 +52,19 @@ class ModuleVerifier {
     return verify_call(std::get<Call>(statement.action).function, inputs, outputs, depth);
   }
 
-  static void verify_symbols(const Function& function) {
+  static void verify_locals(const Function& function) {
     std::vector<bool> defined;
-    defined.reserve(function.symbols.size());
-    for (const Symbol& symbol : function.symbols) defined.push_back(symbol.constant != nullptr);
-    const auto visit = [&](const std::vector<SymbolId>& ids, bool write, std::string_view where,
+    defined.reserve(function.locals.size());
+    for (const Local& local : function.locals) defined.push_back(local.constant != nullptr);
+    const auto visit = [&](const std::vector<LocalId>& ids, bool write, std::string_view where,
                            bool optional) {
-      for (const SymbolId id : ids) {
-        if (id == no_symbol && optional) continue;
+      for (const LocalId id : ids) {
+        if (id == no_local && optional) continue;
         require(id >= 0 && id < std::ssize(defined), "{}: there is no tensor {}", where, id);
         require(defined[id] != write,
                 write ? "{}: tensor \"{}\" is written twice"
                       : "{}: tensor \"{}\" is read, but nothing has written it",
-                where, function.symbols[id].name);
+                where, function.locals[id].name);
         defined[id] = true;
       }
     };

@@ -5,7 +5,7 @@
 
 namespace fuselet {
 
-/// Throws `Error` for what a damaged file can cause: an index out of range, a symbol that is read
+/// Throws `Error` for what a damaged file can cause: an index out of range, a local that is read
 /// before it is written or is written twice, a call that does not fit its function, recursion.
 void verify(const Module& module);
 

@@ -11,42 +11,42 @@ namespace {
 
 class ModuleBuilder {
  public:
-  /// Each operand is the symbol of its number.
+  /// Each operand is the local of its number.
   size_t add_function(const Network& network, const std::vector<bool>& omitted) {
     FunctionBuilder builder(module, network.operands.size(), 0);
-    Symbols symbols;
+    Locals locals;
     for (const OperandEntry& operand : network.operands) {
-      const auto id = static_cast<SymbolId>(symbols.size());
+      const auto id = static_cast<LocalId>(locals.size());
       builder[id] = {text("operand {}", id), operand.value, operand.type.tensor()};
-      symbols.push_back(operand.lifetime == OperandEntry::omitted ? no_symbol : id);
+      locals.push_back(operand.lifetime == OperandEntry::omitted ? no_local : id);
     }
-    const auto symbols_of = [&](const Indexes& indexes) {
-      Symbols found;
-      for (const uint32_t index : indexes) found.push_back(symbols[index]);
+    const auto locals_of = [&](const Indexes& indexes) {
+      Locals found;
+      for (const uint32_t index : indexes) found.push_back(locals[index]);
       return found;
     };
     for (size_t i = 0; i < omitted.size(); ++i) {
-      if (omitted[i]) symbols[network.inputs[i]] = no_symbol;
+      if (omitted[i]) locals[network.inputs[i]] = no_local;
     }
     for (const size_t position : network.order) {
       const OperationEntry& entry = network.operations[position];
       if (!entry.rule->is_control_flow()) {
-        add_statement(builder, network, entry, symbols_of(entry.inputs), symbols_of(entry.outputs));
+        add_statement(builder, network, entry, locals_of(entry.inputs), locals_of(entry.outputs));
         continue;
       }
-      const Symbols results = add_control_flow(builder, network, entry, symbols_of(entry.inputs));
-      for (size_t i = 0; i < entry.outputs.size(); ++i) symbols[entry.outputs[i]] = results[i];
+      const Locals results = add_control_flow(builder, network, entry, locals_of(entry.inputs));
+      for (size_t i = 0; i < entry.outputs.size(); ++i) locals[entry.outputs[i]] = results[i];
     }
-    Symbols inputs = symbols_of(network.inputs);
-    std::erase(inputs, no_symbol);
-    return std::move(builder).finish(inputs, symbols_of(network.outputs));
+    Locals inputs = locals_of(network.inputs);
+    std::erase(inputs, no_local);
+    return std::move(builder).finish(inputs, locals_of(network.outputs));
   }
 
   Module module;
 
  private:
   static void add_statement(FunctionBuilder& builder, const Network& network,
-                            const OperationEntry& entry, Symbols inputs, Symbols outputs) {
+                            const OperationEntry& entry, Locals inputs, Locals outputs) {
     const auto with = [&](Values (*rule)(const Operation&)) {
       return [&network, &entry, rule](Graph& graph, const Values& values) {
         return rule({network, entry, graph, values});
@@ -58,8 +58,8 @@ class ModuleBuilder {
     builder.add(std::move(statement));
   }
 
-  Symbols add_control_flow(FunctionBuilder& builder, const Network& network,
-                           const OperationEntry& entry, const Symbols& inputs) {
+  Locals add_control_flow(FunctionBuilder& builder, const Network& network,
+                          const OperationEntry& entry, const Locals& inputs) {
     const auto callee = [&](size_t which) {
       const Network* referenced = network.operands[entry.inputs[which]].referenced.get();
       if (!functions_.contains(referenced)) {
@@ -69,14 +69,14 @@ class ModuleBuilder {
       return functions_[referenced];
     };
     const bool loops = entry.rule->code == ANEURALNETWORKS_WHILE;
-    const Symbols arguments(inputs.begin() + (loops ? 2 : 3), inputs.end());
-    require(std::ranges::count(inputs, no_symbol) == 0, "{}: no input can be omitted", entry.label);
+    const Locals arguments(inputs.begin() + (loops ? 2 : 3), inputs.end());
+    require(std::ranges::count(inputs, no_local) == 0, "{}: no input can be omitted", entry.label);
     if (!loops) return builder.call(entry.label, {callee(1), callee(2)}, arguments, inputs[0]);
 
     // What the body only reads is passed through.
     FunctionBuilder turn(module, 0, 0);
-    const Symbols before = turn.add(arguments.size());
-    Symbols after = turn.call(entry.label, {callee(1)}, before);
+    const Locals before = turn.add(arguments.size());
+    Locals after = turn.call(entry.label, {callee(1)}, before);
     after.insert(after.end(), before.begin() + std::ssize(after), before.end());
     const size_t body = std::move(turn).finish(before, after);
     return builder.repeat(entry.label, callee(0), body, arguments);

@@ -57,7 +57,7 @@ Executor::Executor(const Program& program, int threads)
 Executor::Frame& Executor::frame_of(size_t function) {
   Frame& frame = frames_[function];
   if (frame.slots.empty()) {
-    frame.storage.resize(program_.module().functions[function].symbols.size());
+    frame.storage.resize(program_.module().functions[function].locals.size());
     frame.segments.resize(program_.module().functions[function].statements.size());
     frame.slots = program_.initial_slots(function);
   }
@@ -80,13 +80,13 @@ std::span<const Slot> Executor::run(size_t function, std::span<const Slot> argum
   loop_depth_ = 0;
   if (workspace_.profile) workspace_.profile->clear();
   Frame& frame = frame_of(function);
-  const std::vector<SymbolId>& outputs = program_.module().functions[function].outputs;
+  const std::vector<LocalId>& outputs = program_.module().functions[function].outputs;
   const auto set_targets = [&](bool set) {
     for (size_t i = 0; i < targets.size(); ++i) {
       frame.storage[outputs[i]].target = set ? targets[i] : std::span<std::byte>{};
     }
   };
-  for (const SymbolId output : outputs) {
+  for (const LocalId output : outputs) {
     Storage& storage = frame.storage[output];
     const auto is_inside = [&](const Slot& argument) {
       return lies_in(storage.held.bytes, argument.data);
@@ -103,7 +103,7 @@ std::span<const Slot> Executor::run(size_t function, std::span<const Slot> argum
   set_targets(false);
   // An input that is passed through must not stay in the caller's memory, nor extents in a segment.
   for (size_t i = 0; i < outputs.size() - variables.size(); ++i) {
-    const std::vector<SymbolId>& inputs = program_.module().functions[function].inputs;
+    const std::vector<LocalId>& inputs = program_.module().functions[function].inputs;
     if (std::ranges::find(inputs, outputs[i]) == inputs.end() && !frame.results[i].holds_extents)
       continue;
     assign(frame, outputs[i], frame.results[i]);
@@ -230,7 +230,7 @@ std::span<const Slot> Executor::call(size_t index, std::span<const Slot> argumen
     }
   }
   frame.results.clear();
-  for (const SymbolId output : function.outputs) frame.results.push_back(with_data(frame, output));
+  for (const LocalId output : function.outputs) frame.results.push_back(with_data(frame, output));
   return frame.results;
 }
 
@@ -238,9 +238,9 @@ void Executor::run_segment(const BoundSegment& bound, Frame& frame) {
   const Segment& segment = bound.segment();
   inputs_.clear();
   outputs_.clear();
-  for (const SymbolId input : segment.inputs) inputs_.push_back(frame.slots[input].data);
+  for (const LocalId input : segment.inputs) inputs_.push_back(frame.slots[input].data);
   for (size_t i = 0; const Segment::Result& result : segment.results) {
-    Slot& slot = frame.slots[result.symbol] = bound.result(i++);
+    Slot& slot = frame.slots[result.local] = bound.result(i++);
     if (slot.constant || slot.holds_extents) continue;
     if (const std::optional<size_t> input = bound.plan().input_that_becomes(outputs_.size())) {
       slot.data = inputs_[*input];
@@ -248,7 +248,7 @@ void Executor::run_segment(const BoundSegment& bound, Frame& frame) {
       outputs_.push_back(nullptr);
       continue;
     }
-    Storage& storage = frame.storage[result.symbol];
+    Storage& storage = frame.storage[result.local];
     const bool has_target = std::ssize(storage.target) >= std::max<int64_t>(slot.type->bytes(), 1);
     if (!has_target) storage.held.bytes.grow(slot.type->bytes());
     slot.data =
@@ -273,7 +273,7 @@ void Executor::run_control(const Statement& statement, Frame& frame) {
     callee = std::get<Call>(statement.action).function;
   }
   frame.arguments.clear();
-  for (const SymbolId input : std::span(statement.inputs).subspan(branch != nullptr ? 1 : 0)) {
+  for (const LocalId input : std::span(statement.inputs).subspan(branch != nullptr ? 1 : 0)) {
     frame.arguments.emplace_back(frame.slots[input]).is_disposable = false;
   }
   const std::span<const Slot> results = call(callee, frame.arguments);
@@ -283,11 +283,11 @@ void Executor::run_control(const Statement& statement, Frame& frame) {
 void Executor::run_loop(const Statement& statement, const Loop& loop, Frame& frame) {
   static const TensorType iteration_type{DataType::int64};
   static const TensorType condition_type{DataType::boolean};
-  const std::vector<SymbolId>& inputs = statement.inputs;
-  const int64_t trips = inputs[0] == no_symbol
+  const std::vector<LocalId>& inputs = statement.inputs;
+  const int64_t trips = inputs[0] == no_local
                             ? std::numeric_limits<int64_t>::max()
                             : only_element<int64_t>(with_data(frame, inputs[0]), "trip count");
-  bool goes_on = inputs[1] == no_symbol || holds(with_data(frame, inputs[1]));
+  bool goes_on = inputs[1] == no_local || holds(with_data(frame, inputs[1]));
   int64_t iteration = 0;
 
   std::vector<Slot>& arguments = frame.arguments;
@@ -306,7 +306,7 @@ void Executor::run_loop(const Statement& statement, const Loop& loop, Frame& fra
   const auto stack_type = [&](size_t i) -> TensorType& { return frame.stack_types[i]; };
   const auto stacked_axes = [&](size_t i) {
     const bool counts_vary =
-        inputs[0] == no_symbol || inputs[1] != no_symbol || !frame.slots[inputs[0]].constant;
+        inputs[0] == no_local || inputs[1] != no_local || !frame.slots[inputs[0]].constant;
     return frames_[loop.body].results[1 + loop.carried + i].open_axes << 1 | AxisSet{counts_vary};
   };
   ++loop_depth_;
@@ -341,10 +341,10 @@ void Executor::run_loop(const Statement& statement, const Loop& loop, Frame& fra
   }
 }
 
-Slot Executor::with_data(Frame& frame, SymbolId symbol) {
-  Slot slot = frame.slots[symbol];
+Slot Executor::with_data(Frame& frame, LocalId local) {
+  Slot slot = frame.slots[local];
   if (slot.constant) {
-    Storage& storage = frame.storage[symbol];
+    Storage& storage = frame.storage[local];
     if (storage.constant != slot.constant) storage.constant_bytes = slot.constant->read();
     storage.constant = slot.constant;
     slot.data = storage.constant_bytes.get();
@@ -352,10 +352,10 @@ Slot Executor::with_data(Frame& frame, SymbolId symbol) {
   return slot;
 }
 
-void Executor::assign(Frame& frame, SymbolId symbol, const Slot& from) {
-  if (symbol == no_symbol) return;
-  frame.storage[symbol].held.assign(from);
-  frame.slots[symbol] = frame.storage[symbol].held.slot();
+void Executor::assign(Frame& frame, LocalId local, const Slot& from) {
+  if (local == no_local) return;
+  frame.storage[local].held.assign(from);
+  frame.slots[local] = frame.storage[local].held.slot();
 }
 
 }  // namespace fuselet

@@ -43,7 +43,7 @@ class Executor {
   [[nodiscard]] Preparation preparation() const;
 
  private:
-  /// What one symbol's slot may point to.
+  /// What one local's slot may point to.
   struct Storage {
     HeldTensor held;
     /// Takes over while an argument still lies in `held`.
@@ -77,8 +77,8 @@ class Executor {
   void carry(size_t function, size_t first, std::span<HeldTensor> values);
   void run_control(const Statement& statement, Frame& frame);
   void run_loop(const Statement& statement, const Loop& loop, Frame& frame);
-  static Slot with_data(Frame& frame, SymbolId symbol);
-  static void assign(Frame& frame, SymbolId symbol, const Slot& from);
+  static Slot with_data(Frame& frame, LocalId local);
+  static void assign(Frame& frame, LocalId local, const Slot& from);
 
   const Program& program_;
   Workspace workspace_;

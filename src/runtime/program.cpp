@@ -10,11 +10,11 @@ namespace fuselet {
 namespace {
 
 std::vector<size_t> find_last_uses(const Function& function) {
-  std::vector<size_t> last_uses(function.symbols.size());
-  const auto use = [&](const std::vector<SymbolId>& symbols, size_t position) {
-    for (const SymbolId symbol : symbols) {
+  std::vector<size_t> last_uses(function.locals.size());
+  const auto use = [&](const std::vector<LocalId>& locals, size_t position) {
+    for (const LocalId local : locals) {
       // Only the functions that can be called have been verified.
-      if (symbol >= 0 && symbol < std::ssize(last_uses)) last_uses[symbol] = position;
+      if (local >= 0 && local < std::ssize(last_uses)) last_uses[local] = position;
     }
   };
   for (size_t i = 0; i < function.statements.size(); ++i) use(function.statements[i].inputs, i);
@@ -66,8 +66,8 @@ std::shared_ptr<Segment> Program::make_segment(size_t function, size_t begin,
   }
   if (is_open) segment->family->freeze();
   for (Segment::Guard& guard : segment->guards) {
-    const size_t input = std::ranges::find(segment->inputs, guard.symbol) - segment->inputs.begin();
-    guard.is_overwritten = slots[guard.symbol].is_disposable && segment->plan.updates_input(input);
+    const size_t input = std::ranges::find(segment->inputs, guard.local) - segment->inputs.begin();
+    guard.is_overwritten = slots[guard.local].is_disposable && segment->plan.updates_input(input);
   }
   return segment;
 }
@@ -79,7 +79,7 @@ std::shared_ptr<BoundSegment> Program::plan(size_t function, size_t begin,
   const std::shared_ptr<const Segment> segment =
       make_segment(function, begin, slots, !options_.device);
   // A trace without elements that stops at once says nothing about a run with them.
-  const auto lacks_elements = [&](SymbolId symbol) { return slots[symbol].data == nullptr; };
+  const auto lacks_elements = [&](LocalId local) { return slots[local].data == nullptr; };
   if (segment->end == begin && std::ranges::any_of(segment->inputs, lacks_elements))
     return std::make_shared<BoundSegment>(segment);
   // Another thread may have made the same plan meanwhile.
@@ -104,8 +104,8 @@ std::shared_ptr<BoundSegment> Program::plan(size_t function, size_t begin,
 
 std::vector<Slot> Program::initial_slots(size_t function) const {
   std::vector<Slot> slots;
-  for (const Symbol& symbol : module_.functions[function].symbols) {
-    slots.push_back({.type = &symbol.type, .constant = symbol.constant});
+  for (const Local& local : module_.functions[function].locals) {
+    slots.push_back({.type = &local.type, .constant = local.constant});
   }
   return slots;
 }
@@ -134,9 +134,9 @@ Program::Outline Program::outline(size_t index, std::span<const Slot> inputs) co
     }
     next.describe(outline.steps);
     for (size_t i = 0; const Segment::Result& result : next.segment().results)
-      slots[result.symbol] = next.result(i++);
+      slots[result.local] = next.result(i++);
   }
-  for (const SymbolId output : function.outputs) outline.outputs.push_back(*slots[output].type);
+  for (const LocalId output : function.outputs) outline.outputs.push_back(*slots[output].type);
   return outline;
 }
 

@@ -46,7 +46,7 @@ class Program {
 
   Module module_;
   PlanOptions options_;
-  /// By function and symbol. A function's outputs are read after its last statement.
+  /// By function and local. A function's outputs are read after its last statement.
   std::vector<std::vector<size_t>> last_uses_;
 
   mutable std::mutex mutex_;

@@ -9,8 +9,8 @@ namespace {
 
 struct NeedsExecutor {};
 
-/// The values of one function's symbols.
-using Scope = std::unordered_map<SymbolId, Value>;
+/// The values of one function's locals.
+using Scope = std::unordered_map<LocalId, Value>;
 
 class Tracer {
  public:
@@ -26,11 +26,11 @@ class Tracer {
 
     Values outputs;
     for (size_t i = begin; i < end; ++i) {
-      for (const SymbolId symbol : function_.statements[i].outputs) {
-        if (symbol == no_symbol || last_uses[symbol] < end) continue;
-        const Value value = scope_[symbol];
+      for (const LocalId local : function_.statements[i].outputs) {
+        if (local == no_local || last_uses[local] < end) continue;
+        const Value value = scope_[local];
         Segment::Result& result = segment_.results.emplace_back(
-            Segment::Result{.symbol = symbol, .type = value.type(), .constant = value.constant()});
+            Segment::Result{.local = local, .type = value.type(), .constant = value.constant()});
         for (int axis = 0; axis < value.rank(); ++axis) {
           if (!value.extent(axis).is_fixed()) result.open_axes |= AxisSet{1} << axis;
         }
@@ -41,7 +41,7 @@ class Tracer {
         }
       }
     }
-    for (const SymbolId input : segment_.inputs)
+    for (const LocalId input : segment_.inputs)
       segment_.disposable.push_back(slots_[input].is_disposable && last_uses[input] < end);
     graph_->finish(std::move(outputs));
     return std::move(graph_);
@@ -65,7 +65,7 @@ class Tracer {
     }
   }
 
-  [[nodiscard]] SymbolId symbol_of(Value input) const {
+  [[nodiscard]] LocalId local_of(Value input) const {
     return segment_.inputs[std::ranges::find(graph_->inputs(), input) - graph_->inputs().begin()];
   }
 
@@ -77,7 +77,7 @@ class Tracer {
 
   Extent add_symbol(const Segment::Source& source, int64_t seen) {
     segment_.sources.push_back(source);
-    const std::string& name = function_.symbols[source.symbol].name;
+    const std::string& name = function_.locals[source.local].name;
     const std::string tensor = name.empty() ? "a computed tensor" : text("\"{}\"", name);
     return segment_.family->add_symbol(
         text("{} {} of {}", source.is_element ? "element" : "axis", source.index, tensor), seen);
@@ -85,8 +85,8 @@ class Tracer {
 
   /// Makes a symbol of each element of a short tensor, such as a count or a slice's start.
   bool take_as_extents(Value input) {
-    const SymbolId symbol = symbol_of(input);
-    const Slot& slot = slots_[symbol];
+    const LocalId local = local_of(input);
+    const Slot& slot = slots_[local];
     const DataType dtype = input.dtype();
     const bool counts = dtype == DataType::int32 || dtype == DataType::int64 || slot.holds_extents;
     if (!segment_.family || !counts || slot.data == nullptr || !input.shape().is_fixed() ||
@@ -99,7 +99,7 @@ class Tracer {
     if (std::ranges::any_of(seen, is_huge)) return false;
     Extents elements;
     for (const int64_t each : seen)
-      elements.push_back(add_symbol({symbol, true, static_cast<int>(elements.size())}, each));
+      elements.push_back(add_symbol({local, true, static_cast<int>(elements.size())}, each));
     const Value list = graph_->extents(dtype, input.shape(), std::move(elements));
     list.set_name(input.name());
     replace(input, list);
@@ -119,11 +119,11 @@ class Tracer {
         pending.insert(pending.end(), node->inputs.begin(), node->inputs.end());
         continue;
       }
-      const SymbolId symbol = symbol_of(next);
-      Segment::Guard& guard = *std::ranges::find(segment_.guards, symbol, &Segment::Guard::symbol);
-      if (guard.elements || (slots_[symbol].data == nullptr && next.size() > 0)) return false;
+      const LocalId local = local_of(next);
+      Segment::Guard& guard = *std::ranges::find(segment_.guards, local, &Segment::Guard::local);
+      if (guard.elements || (slots_[local].data == nullptr && next.size() > 0)) return false;
       const ConstantPtr bytes =
-          Constant::copy_of({slots_[symbol].data, static_cast<size_t>(next.type().bytes())});
+          Constant::copy_of({slots_[local].data, static_cast<size_t>(next.type().bytes())});
       guard.elements = bytes->read();
       replace(next, graph_->add_constant(next.type(), bytes));
       assumed = true;
@@ -131,25 +131,25 @@ class Tracer {
     return assumed;
   }
 
-  Value read(SymbolId id, const Function& function, Scope& scope) {
-    if (id == no_symbol) return {};
+  Value read(LocalId id, const Function& function, Scope& scope) {
+    if (id == no_local) return {};
     Value& value = scope[id];
     if (value) return value;
-    const Symbol& symbol = function.symbols[id];
-    if (symbol.constant) {
-      value = graph_->add_constant(symbol.type, symbol.constant);
+    const Local& local = function.locals[id];
+    if (local.constant) {
+      value = graph_->add_constant(local.type, local.constant);
     } else {
       value = read_slot(id);
     }
-    value.set_name(symbol.name);
+    value.set_name(local.name);
     if (!value.constant() && slots_[id].holds_extents) take_as_extents(value);
     return value;
   }
 
-  Value read_slot(SymbolId id) {
+  Value read_slot(LocalId id) {
     const Slot& slot = slots_[id];
     Segment::Guard& guard =
-        segment_.guards.emplace_back(Segment::Guard{.symbol = id,
+        segment_.guards.emplace_back(Segment::Guard{.local = id,
                                                     .type = *slot.type,
                                                     .constant = slot.constant,
                                                     .holds_extents = slot.holds_extents});
@@ -166,10 +166,10 @@ class Tracer {
     return graph_->add_input(std::move(type));
   }
 
-  Values read(const std::vector<SymbolId>& ids, const Function& function, Scope& scope) {
+  Values read(const std::vector<LocalId>& ids, const Function& function, Scope& scope) {
     Values values;
     values.reserve(ids.size());
-    for (const SymbolId id : ids) values.push_back(read(id, function, scope));
+    for (const LocalId id : ids) values.push_back(read(id, function, scope));
     return values;
   }
 
@@ -190,10 +190,10 @@ class Tracer {
         outputs = lower_inline(std::get<Call>(statement.action).function, inputs);
       }
       for (size_t i = 0; i < statement.outputs.size(); ++i) {
-        const SymbolId id = statement.outputs[i];
-        if (id == no_symbol) continue;
+        const LocalId id = statement.outputs[i];
+        if (id == no_local) continue;
         require(i < outputs.size() && outputs[i], "the operator has no output {}", i);
-        if (outputs[i].name().empty()) outputs[i].set_name(function.symbols[id].name);
+        if (outputs[i].name().empty()) outputs[i].set_name(function.locals[id].name);
         scope[id] = outputs[i];
       }
     } catch (const Error& error) {
@@ -224,7 +224,7 @@ class Tracer {
 
 bool Segment::reads(std::span<const Slot> slots, Ints& sizes) const {
   const auto holds = [&](const Guard& guard) {
-    const Slot& slot = slots[guard.symbol];
+    const Slot& slot = slots[guard.local];
     if (slot.type->dtype != guard.type.dtype || slot.type->rank() != guard.type.rank() ||
         slot.holds_extents != guard.holds_extents ||
         (guard.is_overwritten && !slot.is_disposable)) {
@@ -247,8 +247,8 @@ bool Segment::reads(std::span<const Slot> slots, Ints& sizes) const {
   };
   if (!std::ranges::all_of(guards, holds)) return false;
   sizes.resize(sources.size());
-  for (size_t i = 0; const auto& [symbol, is_element, index] : sources) {
-    const Slot& slot = slots[symbol];
+  for (size_t i = 0; const auto& [local, is_element, index] : sources) {
+    const Slot& slot = slots[local];
     if (!is_element) {
       sizes[i++] = slot.type->shape[index];
       continue;

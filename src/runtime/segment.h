@@ -9,7 +9,7 @@ namespace fuselet {
 /// A bit for each axis.
 using AxisSet = uint64_t;
 
-/// What is known of a symbol while its function runs.
+/// What is known of a local while its function runs.
 struct Slot {
   const TensorType* type = nullptr;
   /// Null for a constant, and where a plan is only being described.
@@ -29,12 +29,12 @@ struct Slot {
 };
 
 struct Segment {
-  /// What the segment assumes of a symbol that it reads.
+  /// What the segment assumes of a local that it reads.
   struct Guard {
-    SymbolId symbol = no_symbol;
+    LocalId local = no_local;
     /// As it was seen.
     TensorType type{};
-    /// The symbol was this constant,
+    /// The local was this constant,
     ConstantPtr constant{};
     /// or it was computed, and planning used these elements.
     SharedBytes elements{};
@@ -46,15 +46,15 @@ struct Segment {
 
   /// Where a run finds the value of one of the family's symbols.
   struct Source {
-    SymbolId symbol = no_symbol;
+    LocalId local = no_local;
     /// An axis of that tensor, or one of its elements.
     bool is_element = false;
     int index = 0;
   };
 
-  /// A symbol that the segment defines for later ones.
+  /// A local that the segment defines for later ones.
   struct Result {
-    SymbolId symbol = no_symbol;
+    LocalId local = no_local;
     ValueType type{};
     AxisSet open_axes = 0;
     /// If both are empty, the result is the plan's next output.
@@ -74,7 +74,7 @@ struct Segment {
   std::shared_ptr<ShapeFamily> family{};
   std::vector<Source> sources{};
   /// The plan's inputs, and whether nothing else needs each of them.
-  std::vector<SymbolId> inputs{};
+  std::vector<LocalId> inputs{};
   std::vector<bool> disposable{};
   std::vector<Result> results{};
   Plan plan{};
@@ -84,7 +84,7 @@ struct Segment {
 struct NeedsNumbers {};
 
 /// Lowers statements from `begin`, and returns the graph that `segment` is to run. `last_uses` has
-/// the last statement that reads each symbol. Calls and branches are inlined where they can be.
+/// the last statement that reads each local. Calls and branches are inlined where they can be.
 /// Extents stay open if the segment has a family.
 GraphPtr trace(const Module& module, const Function& function, std::span<const size_t> last_uses,
                size_t begin, std::span<const Slot> slots, Segment& segment);

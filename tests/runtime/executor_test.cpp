@@ -16,17 +16,17 @@ namespace fuselet::test {
 namespace {
 
 using Floats = std::vector<float>;
-using Symbols = std::vector<SymbolId>;
+using Locals = std::vector<LocalId>;
 
-Statement node(Symbols inputs, SymbolId output, Value (*lower)(const Values&)) {
+Statement node(Locals inputs, LocalId output, Value (*lower)(const Values&)) {
   return {text("node_{}", output), std::move(inputs), {output}, [=](Graph&, const Values& values) {
             return Values{lower(values)};
           }};
 }
 
-/// Its inputs are the first symbols.
-Function function(int inputs, std::vector<Statement> statements, Symbols outputs) {
-  Function result{std::vector<Symbol>(16), {}, std::move(outputs), std::move(statements)};
+/// Its inputs are the first locals.
+Function function(int inputs, std::vector<Statement> statements, Locals outputs) {
+  Function result{std::vector<Local>(16), {}, std::move(outputs), std::move(statements)};
   for (int i = 0; i < inputs; ++i) result.inputs.push_back(i);
   return result;
 }
@@ -141,7 +141,7 @@ std::vector<Function> swapping_loop(size_t body) {
   return {function(4,
                    {node({0}, 4, as_integer),
                     {"loop",
-                     {4, no_symbol, 1, 2, 3},
+                     {4, no_local, 1, 2, 3},
                      {5, 6, 7},
                      Loop{body, 2, {{DataType::float32, {0, 1}}}}}},
                    {5, 6, 7}),
@@ -164,7 +164,7 @@ TEST(Executor, LoopsWhileAConditionHoldsAndAValueGrows) {
   };
   Session session =
       model_of(
-          {function(1, {node({0}, 1, is_small), {"loop", {no_symbol, 1, 0}, {2}, Loop{1, 1}}}, {2}),
+          {function(1, {node({0}, 1, is_small), {"loop", {no_local, 1, 0}, {2}, Loop{1, 1}}}, {2}),
            function(3, {node({2}, 3, grown), node({3}, 4, is_small)}, {4, 3})})
           .session();
   expect_run(session, {{1}}, {{1, 2, 4, 8, 16}});
@@ -186,7 +186,7 @@ TEST(Executor, KeepsTheResultsOfOneCallOfALoopThroughTheNext) {
   std::vector<Function> functions = swapping_loop(2);
   functions.insert(functions.begin(), function(4,
                                                {{"a", {0, 1, 2, 3}, {4, 5, 6}, Call{1}},
-                                                {"b", {0, 4, 5, 3}, {7, no_symbol, 8}, Call{1}}},
+                                                {"b", {0, 4, 5, 3}, {7, no_local, 8}, Call{1}}},
                                                {4, 6, 7, 8}));
   Session session = model_of(std::move(functions)).session();
   expect_run(session, {{2}, {1}, {2}, {10}}, {{11}, {1, 2}, {21}, {11, 12}});

@@ -7,7 +7,7 @@
 
 namespace fuselet::onnx {
 
-using SymbolIds = std::vector<SymbolId>;
+using LocalIds = std::vector<LocalId>;
 
 struct Expansion {
   /// Only its attributes can be read, since nothing is known of its inputs yet.
@@ -17,10 +17,10 @@ struct Expansion {
   /// The rule appends the functions that those statements call here.
   std::vector<Function>& functions;
   std::string label;
-  SymbolIds inputs;
-  SymbolIds outputs;
+  LocalIds inputs;
+  LocalIds outputs;
   /// What the node's subgraphs read from outside.
-  SymbolIds captured;
+  LocalIds captured;
   /// Makes a function of a subgraph. It takes the subgraph's inputs, and then `captured`.
   FunctionRef<size_t(const GraphMessage&)> import;
 };

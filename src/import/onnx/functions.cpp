@@ -75,7 +75,7 @@ struct Context {
   int64_t copied_bytes = 0;
 };
 
-/// Turns the names of one graph into the symbols of a function.
+/// Turns the names of one graph into the locals of a function.
 class GraphImporter {
  public:
   GraphImporter(Context& context, const Opsets& opsets, int depth)
@@ -93,14 +93,14 @@ class GraphImporter {
       });
     }
     for (const ValueMessage& input : graph.inputs) {
-      const SymbolId id = symbol(input.name);
+      const LocalId id = local(input.name);
       // Files before IR version 4 must list their weights as inputs.
-      if (!function_.symbols[id].constant) function_.inputs.push_back(id);
+      if (!function_.locals[id].constant) function_.inputs.push_back(id);
     }
     for (const NodeMessage& node : graph.nodes) operands(node.outputs);
     // One branch of an If may define a name that the other captures.
     for (const std::string_view name : captured) {
-      function_.inputs.push_back(ids_.contains(name) ? add_symbol(name) : symbol(name));
+      function_.inputs.push_back(ids_.contains(name) ? add_local(name) : local(name));
     }
     for (const NodeMessage& node : graph.nodes) {
       const bool by_output = node.name.empty() && !node.outputs.empty();
@@ -110,7 +110,7 @@ class GraphImporter {
       attempt(label, [&] { add_node(node, label); });
     }
     for (const ValueMessage& output : graph.outputs)
-      function_.outputs.push_back(symbol(output.name));
+      function_.outputs.push_back(local(output.name));
     sort_statements(function_);
     context_.module.functions.push_back(std::move(function_));
     return context_.module.functions.size() - 1;
@@ -127,29 +127,27 @@ class GraphImporter {
     }
   }
 
-  SymbolId add_symbol(std::string_view name) {
-    function_.symbols.push_back({std::string(name)});
-    return static_cast<SymbolId>(function_.symbols.size() - 1);
+  LocalId add_local(std::string_view name) {
+    function_.locals.push_back({std::string(name)});
+    return static_cast<LocalId>(function_.locals.size() - 1);
   }
 
-  SymbolId symbol(std::string_view name) {
+  LocalId local(std::string_view name) {
     const auto found = ids_.find(name);
-    return found != ids_.end() ? found->second : ids_.emplace(name, add_symbol(name)).first->second;
+    return found != ids_.end() ? found->second : ids_.emplace(name, add_local(name)).first->second;
   }
 
-  SymbolIds operands(const Names& names) {
-    SymbolIds ids;
+  LocalIds operands(const Names& names) {
+    LocalIds ids;
     ids.reserve(names.size());
-    for (const std::string_view name : names)
-      ids.push_back(name.empty() ? no_symbol : symbol(name));
+    for (const std::string_view name : names) ids.push_back(name.empty() ? no_local : local(name));
     return ids;
   }
 
-  void add_constant(Symbol tensor) {
-    const SymbolId id = symbol(tensor.name);
-    require(!function_.symbols[id].constant, "there are two initializers named \"{}\"",
-            tensor.name);
-    function_.symbols[id] = std::move(tensor);
+  void add_constant(Local tensor) {
+    const LocalId id = local(tensor.name);
+    require(!function_.locals[id].constant, "there are two initializers named \"{}\"", tensor.name);
+    function_.locals[id] = std::move(tensor);
   }
 
   void add_node(NodeMessage node, const std::string& label) {
@@ -217,8 +215,8 @@ class GraphImporter {
   void add_call(const NodeMessage& node, const std::string& label, const FunctionMessage& callee) {
     const GraphMessage body = instantiate(callee, node, context_.copied_bytes);
     const Call call{GraphImporter(context_, callee.opsets, depth_ + 1).build(body, {})};
-    SymbolIds inputs = operands(node.inputs);
-    std::erase(inputs, no_symbol);
+    LocalIds inputs = operands(node.inputs);
+    std::erase(inputs, no_local);
     function_.statements.push_back({label, std::move(inputs), operands(node.outputs), call});
   }
 
@@ -233,7 +231,7 @@ class GraphImporter {
   const Opsets& opsets_;
   int depth_;
   Function function_;
-  std::map<std::string, SymbolId, std::less<>> ids_;
+  std::map<std::string, LocalId, std::less<>> ids_;
 };
 
 }  // namespace

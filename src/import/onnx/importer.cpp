@@ -38,7 +38,7 @@ Module make_module(const FilePtr& file, const std::filesystem::path& path) {
   entry.function = module.functions.size() - 1;
   const Function& main = module.functions.back();
   for (size_t next = 0; const ValueMessage& input : model.graph.inputs) {
-    if (next == main.inputs.size() || main.symbols[main.inputs[next]].name != input.name) continue;
+    if (next == main.inputs.size() || main.locals[main.inputs[next]].name != input.name) continue;
     ++next;
     note_fault(module, text("input \"{}\"", input.name),
                [&] { entry.inputs.push_back(describe(input, true)); });

@@ -70,8 +70,8 @@ const Names& Node::strings(std::string_view name) const {
 }
 
 Value Node::tensor(std::string_view name) const {
-  Symbol symbol = read_tensor(attribute(name, AttributeType::tensor).tensor, storage_);
-  return graph_.add_constant(std::move(symbol.type), std::move(symbol.constant));
+  Local local = read_tensor(attribute(name, AttributeType::tensor).tensor, storage_);
+  return graph_.add_constant(std::move(local.type), std::move(local.constant));
 }
 
 const GraphMessage& Node::subgraph(std::string_view name) const {

@@ -4,10 +4,10 @@ namespace fuselet::onnx {
 
 void sort_statements(Function& function) {
   std::vector<Statement>& statements = function.statements;
-  std::vector<std::optional<size_t>> writers(function.symbols.size());
+  std::vector<std::optional<size_t>> writers(function.locals.size());
   for (size_t index = 0; index < statements.size(); ++index) {
-    for (const SymbolId output : statements[index].outputs) {
-      if (output != no_symbol) writers[output] = index;
+    for (const LocalId output : statements[index].outputs) {
+      if (output != no_local) writers[output] = index;
     }
   }
 
@@ -31,8 +31,8 @@ void sort_statements(Function& function) {
       if (stack.back().next_input == statement.inputs.size()) {
         sorted.push_back(std::move(statement));
         stack.pop_back();
-      } else if (const SymbolId input = statement.inputs[stack.back().next_input++];
-                 input != no_symbol) {
+      } else if (const LocalId input = statement.inputs[stack.back().next_input++];
+                 input != no_local) {
         enter(writers[input]);
       }
     }

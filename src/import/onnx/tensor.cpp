@@ -192,7 +192,7 @@ const ElementType& numbered(int64_t number) {
   return element_types[number];
 }
 
-Symbol read_dense(std::string_view message, const Storage& storage, bool may_widen) {
+Local read_dense(std::string_view message, const Storage& storage, bool may_widen) {
   const Header header = read_header(message);
   const ElementType& element = numbered(header.element_type);
   const bool widens = may_widen && element.bits > 0;
@@ -214,7 +214,7 @@ Symbol read_dense(std::string_view message, const Storage& storage, bool may_wid
 }
 
 /// The flat position of each value, from indices that are flat already or have a row for each.
-Ints positions_of(const Symbol& indices, int64_t values, const TensorType& type) {
+Ints positions_of(const Local& indices, int64_t values, const TensorType& type) {
   const bool flat = indices.type.shape == Shape{values};
   require(
       is_integer(indices.type.dtype) && (flat || indices.type.shape == Shape{values, type.rank()}),
@@ -232,9 +232,9 @@ Ints positions_of(const Symbol& indices, int64_t values, const TensorType& type)
   return positions;
 }
 
-Symbol read_sparse(std::string_view message, const Storage& storage) {
+Local read_sparse(std::string_view message, const Storage& storage) {
   const auto [values_message, indices_message] = read_pair(message);
-  const Symbol values = read_dense(values_message, storage, false);
+  const Local values = read_dense(values_message, storage, false);
   TensorType type{values.type.dtype};
   for (Reader reader(message.data(), message.size()); reader.next(3);) {
     require(reader.tag_and_type() == varint(3) || reader.tag_and_type() == delimited(3),
@@ -277,7 +277,7 @@ std::string_view name_of(const TensorMessage& message) {
   });
 }
 
-Symbol read_tensor(const TensorMessage& message, const Storage& storage, bool may_widen) {
+Local read_tensor(const TensorMessage& message, const Storage& storage, bool may_widen) {
   try {
     return checked_read([&] {
       return message.sparse ? read_sparse(message.bytes, storage)

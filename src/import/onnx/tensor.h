@@ -15,6 +15,6 @@ std::string_view name_of(const TensorMessage& message);
 /// The elements stay in their file: those that are not stored as they lie in memory are decoded
 /// whenever they are read. Integers of 2 and 4 bits become bytes if `may_widen`, and are refused if
 /// not.
-Symbol read_tensor(const TensorMessage& message, const Storage& storage, bool may_widen = false);
+Local read_tensor(const TensorMessage& message, const Storage& storage, bool may_widen = false);
 
 }  // namespace fuselet::onnx

@@ -20,11 +20,11 @@ std::vector<int> dynamic_axes(const schema::Tensor& tensor) {
 
 /// Callers go by name, so a name that repeats gets its position appended.
 std::vector<TensorInfo> describe(const FilePtr& file, const schema::Subgraph& subgraph,
-                                 const Symbols& ids, const std::vector<std::string>& names) {
+                                 const Locals& ids, const std::vector<std::string>& names) {
   std::vector<TensorInfo> infos;
   std::set<std::string> taken;
   for (size_t i = 0; i < ids.size(); ++i) {
-    const SymbolId id = ids[i];
+    const LocalId id = ids[i];
     const schema::Tensor& tensor = entry(subgraph.tensors(), id, "tensor");
     const std::string name = names.empty() ? tensor_name(subgraph, id) : names[i];
     require(!is_handle(tensor), "the model's input or output \"{}\" is a resource", name);
@@ -51,9 +51,9 @@ struct Entrance {
 /// Replaces `ids` by a signature's tensors, and returns their names. They keep the order of `ids`,
 /// so that the signature and its subgraph can share one function and its plans.
 std::vector<std::string> rename(
-    const flatbuffers::Vector<flatbuffers::Offset<schema::NamedTensor>>* list, Symbols& ids) {
+    const flatbuffers::Vector<flatbuffers::Offset<schema::NamedTensor>>* list, Locals& ids) {
   std::map<int64_t, size_t> positions;
-  for (const SymbolId id : ids) positions.emplace(id, positions.size());
+  for (const LocalId id : ids) positions.emplace(id, positions.size());
   std::multimap<size_t, const schema::NamedTensor*> ordered;
   for (int64_t i = 0; i < length(list); ++i) {
     const schema::NamedTensor& named = entry(list, i, "tensor");
@@ -62,7 +62,7 @@ std::vector<std::string> rename(
   ids.clear();
   std::vector<std::string> names;
   for (const auto& [position, named] : ordered) {
-    ids.push_back(static_cast<SymbolId>(named->tensor()));
+    ids.push_back(static_cast<LocalId>(named->tensor()));
     names.push_back(flatbuffers::GetString(named->name()));
   }
   return names;

@@ -9,25 +9,25 @@
 namespace fuselet::tflite {
 
 SubgraphUse Import::whole(int64_t index) const {
-  return {index, numbers<SymbolId>(subgraph(index).inputs()),
-          numbers<SymbolId>(subgraph(index).outputs())};
+  return {index, numbers<LocalId>(subgraph(index).inputs()),
+          numbers<LocalId>(subgraph(index).outputs())};
 }
 
 size_t Import::function(const SubgraphUse& use) {
   if (const auto found = functions_.find(use); found != functions_.end()) return found->second;
   require_nesting(++depth_);
   require_nodes(node_count_ += length(subgraph(use.index).operators()));
-  count_symbols(length(subgraph(use.index).tensors()) + variables.size());
+  count_locals(length(subgraph(use.index).tensors()) + variables.size());
   const size_t index = SubgraphImporter(*this, use).read();
   --depth_;
   return functions_[use] = index;
 }
 
-void Import::count_symbols(size_t more) {
-  symbol_count_ += more;
+void Import::count_locals(size_t more) {
+  local_count_ += more;
   // Each call repeats the variables, and each set of handles a whole subgraph.
   constexpr size_t tensors_per_node = 8;
-  require_nodes(static_cast<int64_t>(symbol_count_ / tensors_per_node));
+  require_nodes(static_cast<int64_t>(local_count_ / tensors_per_node));
 }
 
 SubgraphImporter::SubgraphImporter(Import& shared, const SubgraphUse& use)
@@ -37,31 +37,31 @@ SubgraphImporter::SubgraphImporter(Import& shared, const SubgraphUse& use)
       is_first_use_(import.imported.insert(use.index).second),
       subgraph_(import.subgraph(use.index)),
       declared_(length(subgraph_.tensors())),
-      symbols_(declared_.size()) {
-  std::iota(symbols_.begin(), symbols_.end(), 0);
+      locals_(declared_.size()) {
+  std::iota(locals_.begin(), locals_.end(), 0);
 }
 
 size_t SubgraphImporter::read() && {
   if (is_supported(use_.inputs, "inputs that are", true)) {
-    for (const SymbolId id : use_.inputs) declare(id, false);
+    for (const LocalId id : use_.inputs) declare(id, false);
   }
   for (const auto& [position, variable] : use_.handles) handles_[use_.inputs[position]] = variable;
   for (int64_t index = 0; index < length(subgraph_.operators()); ++index) {
     add_operator(entry(subgraph_.operators(), index, "operator"));
   }
-  Symbols outputs = use_.outputs;
+  Locals outputs = use_.outputs;
   if (is_supported(outputs, "outputs that are", true)) outputs = read_tensors(outputs);
   return std::move(builder).finish(use_.inputs, std::move(outputs));
 }
 
-const schema::Tensor& SubgraphImporter::tensor(SymbolId id) const {
+const schema::Tensor& SubgraphImporter::tensor(LocalId id) const {
   return entry(subgraph_.tensors(), id, "tensor");
 }
 
-bool SubgraphImporter::is_supported(const Symbols& ids, std::string_view user, bool takes_handles) {
+bool SubgraphImporter::is_supported(const Locals& ids, std::string_view user, bool takes_handles) {
   bool supported = true;
-  for (const SymbolId id : ids) {
-    if (id == no_symbol) continue;
+  for (const LocalId id : ids) {
+    if (id == no_local) continue;
     if (const std::string field = unknown_field(import.file, tensor(id)); !field.empty()) {
       import.lacking.insert(text("tensors with {}", field));
       supported = false;
@@ -75,39 +75,39 @@ bool SubgraphImporter::is_supported(const Symbols& ids, std::string_view user, b
   return supported;
 }
 
-/// Fills in a symbol when it is first met. Only one that is first read can be a constant.
-const Symbol& SubgraphImporter::declare(SymbolId id, bool is_read) {
+/// Fills in a local when it is first met. Only one that is first read can be a constant.
+const Local& SubgraphImporter::declare(LocalId id, bool is_read) {
   const schema::Tensor& stored = tensor(id);
-  Symbol& symbol = builder[id];
-  if (declared_[id]) return symbol;
+  Local& local = builder[id];
+  if (declared_[id]) return local;
   declared_[id] = true;
-  symbol.name = tensor_name(subgraph_, id);
-  if (is_handle(stored)) return symbol;
+  local.name = tensor_name(subgraph_, id);
+  if (is_handle(stored)) return local;
   try {
-    symbol.type = declared_type(stored);
+    local.type = declared_type(stored);
     require(is_read || stored.sparsity() == nullptr, "only a constant can be sparse");
-    if (is_read) symbol.constant = stored_elements(import.file, subgraph_, stored);
+    if (is_read) local.constant = stored_elements(import.file, subgraph_, stored);
   } catch (const Error& error) {
-    fail("tensor \"{}\": {}", symbol.name, error.what());
+    fail("tensor \"{}\": {}", local.name, error.what());
   }
   if (const auto variable = import.variables.of_tensor(stored)) {
-    import.variables.note_read(*variable, symbol);
+    import.variables.note_read(*variable, local);
   }
-  return symbol;
+  return local;
 }
 
-SymbolId& SubgraphImporter::present(SymbolId id) {
+LocalId& SubgraphImporter::present(LocalId id) {
   const std::optional<size_t> variable = import.variables.of_tensor(tensor(id));
-  return variable ? builder.variables[*variable] : symbols_[id];
+  return variable ? builder.variables[*variable] : locals_[id];
 }
 
-Symbols SubgraphImporter::read_tensors(const Symbols& ids) {
-  Symbols symbols;
-  for (const SymbolId id : ids) {
-    if (id != no_symbol) declare(id, true);
-    symbols.push_back(id == no_symbol ? no_symbol : present(id));
+Locals SubgraphImporter::read_tensors(const Locals& ids) {
+  Locals locals;
+  for (const LocalId id : ids) {
+    if (id != no_local) declare(id, true);
+    locals.push_back(id == no_local ? no_local : present(id));
   }
-  return symbols;
+  return locals;
 }
 
 void SubgraphImporter::add_operator(const schema::Operator& op) {
@@ -125,16 +125,16 @@ void SubgraphImporter::add_operator(const schema::Operator& op) {
     return;
   }
   // Many operators could share one long list.
-  import.count_symbols(length(op.inputs()) + length(op.outputs()) + length(op.intermediates()));
-  const Symbols inputs = numbers<SymbolId>(op.inputs());
-  const Symbols outputs = numbers<SymbolId>(op.outputs());
+  import.count_locals(length(op.inputs()) + length(op.outputs()) + length(op.intermediates()));
+  const Locals inputs = numbers<LocalId>(op.inputs());
+  const Locals outputs = numbers<LocalId>(op.outputs());
   if (!is_supported(inputs, name + " with", controls) ||
       !is_supported(outputs, name + " with", controls) ||
-      !is_supported(numbers<SymbolId>(op.intermediates()), name + " with", false)) {
+      !is_supported(numbers<LocalId>(op.intermediates()), name + " with", false)) {
     return;
   }
   Step step{op, name, name, read_tensors(inputs), outputs};
-  for (const SymbolId id : outputs) declare(id, false);
+  for (const LocalId id : outputs) declare(id, false);
   // Operators have no names of their own.
   if (!outputs.empty()) step.label = text("{} ({})", builder[outputs[0]].name, name);
   if (controls) {
@@ -151,7 +151,7 @@ void SubgraphImporter::add_control(const ControlRule& rule, const Step& step) {
   };
   for (size_t which = rule.inputs.value_or(step.inputs.size()); which < step.inputs.size();
        ++which) {
-    if (step.inputs[which] != no_symbol) return refuse(text("input {}", which));
+    if (step.inputs[which] != no_local) return refuse(text("input {}", which));
   }
   if (length(step.table.intermediates()) > 0) refuse("a list of intermediates");
   refuse(step.options.unread());
@@ -163,7 +163,7 @@ void SubgraphImporter::add_rule(const Rule& rule, const Step& step) {
           "a {} operator has no inputs or no outputs", step.name);
   Declaration declared{.table = &step.table, .file = import.file, .model = &import.model};
   Statement statement{step.label, step.inputs, step.outputs};
-  for (const SymbolId id : step.outputs) {
+  for (const LocalId id : step.outputs) {
     declared.outputs.push_back(builder[id].type);
     if (tensor(id).is_variable()) {
       present(id) = statement.outputs[declared.outputs.size() - 1] = builder.add();
@@ -171,12 +171,12 @@ void SubgraphImporter::add_rule(const Rule& rule, const Step& step) {
   }
   // The statement also gives the new value of each variable tensor that it reads.
   std::vector<size_t> states;
-  for (const SymbolId id : numbers<SymbolId>(step.table.inputs())) {
-    if (id != no_symbol && tensor(id).is_variable() && std::ranges::count(step.outputs, id) == 0) {
+  for (const LocalId id : numbers<LocalId>(step.table.inputs())) {
+    if (id != no_local && tensor(id).is_variable() && std::ranges::count(step.outputs, id) == 0) {
       states.push_back(declared.inputs.size());
       statement.outputs.push_back(present(id) = builder.add());
     }
-    declared.inputs.push_back(id == no_symbol ? TensorType{} : builder[id].type);
+    declared.inputs.push_back(id == no_local ? TensorType{} : builder[id].type);
   }
   for (const int64_t id : numbers(step.table.intermediates())) {
     declared.intermediates.push_back(declared_type(entry(subgraph_.tensors(), id, "tensor")));
@@ -198,31 +198,31 @@ void SubgraphImporter::add_rule(const Rule& rule, const Step& step) {
   builder.add(std::move(statement));
 }
 
-size_t SubgraphImporter::callee(const Step& step, int64_t index, const Symbols& arguments,
+size_t SubgraphImporter::callee(const Step& step, int64_t index, const Locals& arguments,
                                 size_t results) {
   SubgraphUse use = import.whole(index);
   require(use.inputs.size() == arguments.size() && use.outputs.size() == results,
           "{}: subgraph {} has {} inputs and {} outputs, but is called with {} and {}", step.label,
           index, use.inputs.size(), use.outputs.size(), arguments.size(), results);
-  import.count_symbols(2 * (arguments.size() + import.variables.size()));
+  import.count_locals(2 * (arguments.size() + import.variables.size()));
   for (size_t i = 0; i < arguments.size(); ++i) {
     if (handles_.contains(arguments[i])) use.handles[i] = handles_[arguments[i]];
   }
   return import.function(use);
 }
 
-void SubgraphImporter::define(const Step& step, const Symbols& symbols) {
-  require(symbols.size() == step.outputs.size(), "{}: it has {} outputs, but must have {}",
-          step.label, step.outputs.size(), symbols.size());
-  for (size_t i = 0; i < symbols.size(); ++i) {
-    require(symbols[i] != no_symbol, "{}: an input is missing", step.label);
-    present(step.outputs[i]) = symbols[i];
-    if (builder[symbols[i]].name.empty()) builder[symbols[i]].name = builder[step.outputs[i]].name;
+void SubgraphImporter::define(const Step& step, const Locals& locals) {
+  require(locals.size() == step.outputs.size(), "{}: it has {} outputs, but must have {}",
+          step.label, step.outputs.size(), locals.size());
+  for (size_t i = 0; i < locals.size(); ++i) {
+    require(locals[i] != no_local, "{}: an input is missing", step.label);
+    present(step.outputs[i]) = locals[i];
+    if (builder[locals[i]].name.empty()) builder[locals[i]].name = builder[step.outputs[i]].name;
   }
 }
 
-SymbolId SubgraphImporter::add_handle(size_t variable) {
-  const SymbolId id = builder.add({.constant = Constant::copy_of({}), .type = {.shape = {0}}});
+LocalId SubgraphImporter::add_handle(size_t variable) {
+  const LocalId id = builder.add({.constant = Constant::copy_of({}), .type = {.shape = {0}}});
   handles_[id] = variable;
   return id;
 }

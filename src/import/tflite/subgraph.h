@@ -13,8 +13,8 @@ namespace fuselet::tflite {
 struct SubgraphUse {
   int64_t index = 0;
   /// Positions in its tensors.
-  Symbols inputs{};
-  Symbols outputs{};
+  Locals inputs{};
+  Locals outputs{};
   /// The variables that inputs are handles of, by position.
   std::map<size_t, size_t> handles{};
 
@@ -38,8 +38,8 @@ struct Import {
   /// Imports a use when it is first met. Its function is whole only if nothing is `lacking`.
   size_t function(const SubgraphUse& use);
 
-  /// Throws once the functions have more symbols than any real model's.
-  void count_symbols(size_t more);
+  /// Throws once the functions have more locals than any real model's.
+  void count_locals(size_t more);
 
   FilePtr file;
   const schema::Model& model;
@@ -55,12 +55,12 @@ struct Import {
   std::map<SubgraphUse, size_t> functions_;
   int depth_ = 0;
   int64_t node_count_ = 0;
-  size_t symbol_count_ = 0;
+  size_t local_count_ = 0;
 };
 
 struct ControlRule;
 
-/// Turns one use of a subgraph into a function whose first symbols are its tensors.
+/// Turns one use of a subgraph into a function whose first locals are its tensors.
 class SubgraphImporter {
  public:
   SubgraphImporter(Import& import, const SubgraphUse& use);
@@ -71,19 +71,19 @@ class SubgraphImporter {
     const schema::Operator& table;
     std::string name;
     std::string label;
-    /// The symbols of its inputs, and the positions of its outputs among the tensors.
-    Symbols inputs;
-    Symbols outputs;
+    /// The locals of its inputs, and the positions of its outputs among the tensors.
+    Locals inputs;
+    Locals outputs;
     /// Only the rules of control flow and variables read from here.
     mutable OptionsReader options{table};
   };
 
   /// The function of a subgraph that takes `arguments` and gives `results` values.
-  size_t callee(const Step& step, int64_t index, const Symbols& arguments, size_t results);
-  /// Makes `symbols` the step's outputs.
-  void define(const Step& step, const Symbols& symbols);
+  size_t callee(const Step& step, int64_t index, const Locals& arguments, size_t results);
+  /// Makes `locals` the step's outputs.
+  void define(const Step& step, const Locals& locals);
 
-  SymbolId add_handle(size_t variable);
+  LocalId add_handle(size_t variable);
   /// The variable that the step's first input is a handle of. If none, that is noted as lacking.
   std::optional<size_t> variable_of(const Step& step);
 
@@ -91,11 +91,11 @@ class SubgraphImporter {
   FunctionBuilder builder;
 
  private:
-  [[nodiscard]] const schema::Tensor& tensor(SymbolId id) const;
-  bool is_supported(const Symbols& ids, std::string_view user, bool takes_handles);
-  const Symbol& declare(SymbolId id, bool is_read);
-  SymbolId& present(SymbolId id);
-  Symbols read_tensors(const Symbols& ids);
+  [[nodiscard]] const schema::Tensor& tensor(LocalId id) const;
+  bool is_supported(const Locals& ids, std::string_view user, bool takes_handles);
+  const Local& declare(LocalId id, bool is_read);
+  LocalId& present(LocalId id);
+  Locals read_tensors(const Locals& ids);
   void add_operator(const schema::Operator& op);
   void add_control(const ControlRule& rule, const Step& step);
   void add_rule(const Rule& rule, const Step& step);
@@ -104,9 +104,9 @@ class SubgraphImporter {
   bool is_first_use_;
   const schema::Subgraph& subgraph_;
   std::vector<bool> declared_;
-  /// By tensor, the symbol that holds it at present.
-  Symbols symbols_;
-  std::map<SymbolId, size_t> handles_;
+  /// By tensor, the local that holds it at present.
+  Locals locals_;
+  std::map<LocalId, size_t> handles_;
 };
 
 /// A rule for control flow or a variable. It adds statements itself, where a `Rule` adds graph

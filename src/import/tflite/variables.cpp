@@ -45,20 +45,20 @@ std::optional<size_t> Variables::of_tensor(const schema::Tensor& tensor) const {
   return found != tensors_.end() ? std::optional(found->second) : std::nullopt;
 }
 
-void Variables::note_read(size_t variable, const Symbol& tensor) {
+void Variables::note_read(size_t variable, const Local& tensor) {
   if (!initial_[variable]) initial_[variable] = tensor;
 }
 
-Symbol Variables::initial(size_t variable) const {
-  Symbol symbol = initial_[variable].value_or(Symbol{});
-  if (symbol.constant) return symbol;
-  const TensorType& type = symbol.type;
+Local Variables::initial(size_t variable) const {
+  Local local = initial_[variable].value_or(Local{});
+  if (local.constant) return local;
+  const TensorType& type = local.type;
   const bool has_offset = is_8_bit(type.dtype) && is_quantized(type);
   Buffer bytes(type.bytes());
   std::fill_n(bytes.data(), type.bytes(),
               static_cast<std::byte>(has_offset ? type.quantization.zero_points[0] : 0));
-  symbol.constant = Constant::owning(std::move(bytes));
-  return symbol;
+  local.constant = Constant::owning(std::move(bytes));
+  return local;
 }
 
 }  // namespace fuselet::tflite

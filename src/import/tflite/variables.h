@@ -21,14 +21,14 @@ class Variables {
   [[nodiscard]] std::optional<size_t> of_tensor(const schema::Tensor& tensor) const;
 
   /// Says that a variable is read as `tensor`, which gives it a type and a value to start from.
-  void note_read(size_t variable, const Symbol& tensor);
+  void note_read(size_t variable, const Local& tensor);
   /// The constant that a variable is until it is assigned: its stored elements, or else zeros.
-  [[nodiscard]] Symbol initial(size_t variable) const;
+  [[nodiscard]] Local initial(size_t variable) const;
 
  private:
   std::map<std::pair<std::string, std::string>, size_t> names_;
   std::map<const schema::Tensor*, size_t> tensors_;
-  std::vector<std::optional<Symbol>> initial_;
+  std::vector<std::optional<Local>> initial_;
 };
 
 }  // namespace fuselet::tflite

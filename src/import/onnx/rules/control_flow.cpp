@@ -11,17 +11,17 @@
 namespace fuselet::onnx {
 namespace {
 
-SymbolIds joined(std::initializer_list<std::span<const SymbolId>> parts) {
-  SymbolIds all;
+LocalIds joined(std::initializer_list<std::span<const LocalId>> parts) {
+  LocalIds all;
   for (const auto part : parts) all.insert(all.end(), part.begin(), part.end());
   return all;
 }
 
-SymbolIds add_symbols(Function& function, size_t count) {
-  SymbolIds ids(count);
-  for (SymbolId& id : ids) {
-    id = static_cast<SymbolId>(function.symbols.size());
-    function.symbols.emplace_back();
+LocalIds add_locals(Function& function, size_t count) {
+  LocalIds ids(count);
+  for (LocalId& id : ids) {
+    id = static_cast<LocalId>(function.locals.size());
+    function.locals.emplace_back();
   }
   return ids;
 }
@@ -52,12 +52,12 @@ void branch(const Expansion& node) {
 
 void loop(const Expansion& node) {
   const GraphMessage& body = node.node.subgraph("body");
-  SymbolIds inputs = node.inputs;
-  inputs.resize(std::max<size_t>(inputs.size(), 2), no_symbol);
+  LocalIds inputs = node.inputs;
+  inputs.resize(std::max<size_t>(inputs.size(), 2), no_local);
   const size_t carried = inputs.size() - 2;
   Loop action{node.import(body), carried, empty_stacks(body, 1 + carried)};
-  SymbolIds outputs = node.outputs;
-  outputs.resize(std::max(outputs.size(), carried + action.empty_stacks.size()), no_symbol);
+  LocalIds outputs = node.outputs;
+  outputs.resize(std::max(outputs.size(), carried + action.empty_stacks.size()), no_local);
   node.function.statements.push_back(
       {node.label, joined({inputs, node.captured}), std::move(outputs), std::move(action)});
 }
@@ -85,12 +85,12 @@ struct ScanNode {
 /// The body of a loop that captures the scanned inputs, and takes a slice of each in turn.
 Function step_of(const ScanNode& scan, const std::string& label, size_t captures) {
   Function step;
-  const SymbolIds counters = add_symbols(step, 2);
-  const SymbolIds states = add_symbols(step, scan.states);
-  const SymbolIds wholes = add_symbols(step, scan.inputs.size());
-  const SymbolIds captured = add_symbols(step, captures);
-  const SymbolIds slices = add_symbols(step, scan.inputs.size());
-  const SymbolIds results = add_symbols(step, scan.states + scan.outputs.size());
+  const LocalIds counters = add_locals(step, 2);
+  const LocalIds states = add_locals(step, scan.states);
+  const LocalIds wholes = add_locals(step, scan.inputs.size());
+  const LocalIds captured = add_locals(step, captures);
+  const LocalIds slices = add_locals(step, scan.inputs.size());
+  const LocalIds results = add_locals(step, scan.states + scan.outputs.size());
   step.inputs = joined({counters, states, wholes, captured});
   step.outputs = joined({std::span(counters).last(1), results});
   for (size_t i = 0; i < wholes.size(); ++i) {
@@ -107,8 +107,8 @@ Function step_of(const ScanNode& scan, const std::string& label, size_t captures
 void add_scan(const ScanNode& scan, const Expansion& node) {
   Function& function = node.function;
   const auto wholes = std::span(node.inputs).subspan(scan.states);
-  const SymbolIds turned = add_symbols(function, wholes.size());
-  const SymbolIds trips{add_symbols(function, 1)[0], no_symbol};
+  const LocalIds turned = add_locals(function, wholes.size());
+  const LocalIds trips{add_locals(function, 1)[0], no_local};
   const Lowering turn = [walks = scan.inputs](Graph& graph, const Values& inputs) {
     const Extent length = inputs[0].extent(walks[0].axis);
     Values outputs{graph.extents(DataType::int64, {}, {length})};
@@ -122,7 +122,7 @@ void add_scan(const ScanNode& scan, const Expansion& node) {
   function.statements.push_back(
       {node.label, joined({wholes}), joined({std::span(trips).first(1), turned}), turn});
 
-  const SymbolIds stacks = add_symbols(function, scan.outputs.size());
+  const LocalIds stacks = add_locals(function, scan.outputs.size());
   node.functions.push_back(step_of(scan, node.label, node.captured.size()));
   function.statements.push_back(
       {node.label,
@@ -156,9 +156,9 @@ void add_batched_scan(const ScanNode& scan, const GraphMessage& body, const Expa
                   per_sequence,
                   node.functions,
                   node.label,
-                  add_symbols(per_sequence, node.inputs.size()),
-                  add_symbols(per_sequence, node.outputs.size()),
-                  add_symbols(per_sequence, node.captured.size()),
+                  add_locals(per_sequence, node.inputs.size()),
+                  add_locals(per_sequence, node.outputs.size()),
+                  add_locals(per_sequence, node.captured.size()),
                   node.import};
   per_sequence.inputs = joined({inner.inputs, inner.captured});
   per_sequence.outputs = inner.outputs;
@@ -177,7 +177,7 @@ void scan_rule(const Expansion& given) {
   Expansion node = given;
   const bool batched = node.node.opset() < 9;
   if (batched) {
-    require(!node.inputs.empty() && node.inputs[0] == no_symbol, "sequence_lens is not supported");
+    require(!node.inputs.empty() && node.inputs[0] == no_local, "sequence_lens is not supported");
     node.inputs.erase(node.inputs.begin());
   }
   const GraphMessage& body = node.node.subgraph("body");
@@ -187,7 +187,7 @@ void scan_rule(const Expansion& given) {
   const size_t states = node.inputs.size() - scanned;
   require(body.outputs.size() >= std::max(states, node.outputs.size()),
           "its body has only {} outputs", body.outputs.size());
-  node.outputs.resize(body.outputs.size(), no_symbol);
+  node.outputs.resize(body.outputs.size(), no_local);
   const ScanNode scan{node.import(body), states,
                       walks_of(node.node, "scan_input_axes",
                                batched ? "directions" : "scan_input_directions", scanned),

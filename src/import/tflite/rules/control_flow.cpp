@@ -17,14 +17,14 @@ void call(SubgraphImporter& here, const Step& step) {
 }
 
 /// The inputs after the one that chooses the branch.
-Symbols branch_arguments(const Step& step) {
+Locals branch_arguments(const Step& step) {
   require(!step.inputs.empty(), "{}: input 0 is missing", step.label);
   return {step.inputs.begin() + 1, step.inputs.end()};
 }
 
 void branch(SubgraphImporter& here, const Step& step) {
   using Options = schema::IfOptionsT;
-  const Symbols arguments = branch_arguments(step);
+  const Locals arguments = branch_arguments(step);
   std::vector<size_t> callees;
   for (const int index :
        {step.options.read(&Options::then_subgraph), step.options.read(&Options::else_subgraph)}) {
@@ -37,14 +37,14 @@ void branch(SubgraphImporter& here, const Step& step) {
 /// the index `first`, and an index out of range takes the last.
 size_t bisection(Import& import, const Step& step, std::span<const size_t> callees, size_t first) {
   FunctionBuilder builder(import.module, 0, import.variables.size());
-  const Symbols inputs = builder.add(step.inputs.size());
+  const Locals inputs = builder.add(step.inputs.size());
   const size_t half = callees.size() / 2;
   if (half == 0) {
-    const Symbols results =
+    const Locals results =
         builder.call(step.label, {callees[0]}, {inputs.begin() + 1, inputs.end()});
     return std::move(builder).finish(inputs, results);
   }
-  const SymbolId is_low = builder.add();
+  const LocalId is_low = builder.add();
   builder.add(
       {step.label, {inputs[0]}, {is_low}, [end = first + half](Graph& graph, const Values& index) {
          const int64_t chosen = index[0].integer();
@@ -53,7 +53,7 @@ size_t bisection(Import& import, const Step& step, std::span<const size_t> calle
        }});
   const std::vector halves{bisection(import, step, callees.first(half), first),
                            bisection(import, step, callees.subspan(half), first + half)};
-  const Symbols results = builder.call(step.label, halves, inputs, is_low);
+  const Locals results = builder.call(step.label, halves, inputs, is_low);
   return std::move(builder).finish(inputs, results);
 }
 
@@ -95,7 +95,7 @@ void read_variable(SubgraphImporter& here, const Step& step) {
 
 void assign_variable(SubgraphImporter& here, const Step& step) {
   const std::optional<size_t> variable = here.variable_of(step);
-  require(step.inputs.size() > 1 && step.inputs[1] != no_symbol, "{}: input 1 is missing",
+  require(step.inputs.size() > 1 && step.inputs[1] != no_local, "{}: input 1 is missing",
           step.label);
   if (variable) here.builder.variables[*variable] = step.inputs[1];
 }
