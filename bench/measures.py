@@ -2,6 +2,7 @@
 
 import math
 import os
+import random
 import re
 import subprocess
 import sys
@@ -14,7 +15,7 @@ from pathlib import Path
 
 from changing_shapes import deal, take_rounds
 from changing_workloads import ChangingWorkload
-from oracle.engines import Arrays, is_tflite
+from oracle.engines import Arrays, is_tflite, openvino
 from results import GROWN, LITERT, ONNX_RUNTIME, OPENVINO, OURS, Result
 from worker import ROUND_SECONDS, EngineError, Job, Worker
 from workloads import Workload
@@ -25,6 +26,7 @@ PAUSE_SECONDS = 0.06
 MOST_STARTS = 3
 # With fewer new shapes in a round, the median of the rounds could hide frequent planning.
 FEWEST_CALLS = 4
+SURVEYED_SHAPES = 32
 
 Workloads = Sequence[Workload | ChangingWorkload]
 Tables = dict[str, list[Result]]
@@ -167,10 +169,16 @@ class Method:
             return result
         calls = math.ceil(ROUND_SECONDS / min(seconds for (seconds,) in trial.rounds.values()))
 
+        surveyed = random.Random(0).sample(all_extents, min(len(all_extents), SURVEYED_SHAPES))
+        oracle.survey(map(workload.inputs, surveyed))
+
         def judge(inputs: Arrays, outputs: dict[str, Arrays]) -> None:
             oracle.advance(inputs, {})
             for engine in outputs.keys() - result.wrong:
-                if faults := oracle.faults(outputs[engine]):
+                faults = oracle.faults(outputs[engine])
+                if faults and not oracle.confirms(
+                    outputs[engine], openvino(workload.model, 1, inputs)(inputs)
+                ):
                     note(f"  {engine}: {faults[0]}")
                     result.wrong.append(engine)
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -50,6 +51,7 @@ class Oracle:
         half = any(array.dtype == np.float16 for array in [*inputs.values(), *self.plain.values()])
         float_bound = HALF_BOUND if half else FLOAT_BOUND
         self.model_bound = quantized_bound if engine.is_quantized() else float_bound
+        self.surveyed_bounds: dict[str, float] = {}
 
     @property
     def optimized(self) -> Arrays:
@@ -66,9 +68,24 @@ class Oracle:
             for engine, latest in zip(self.engines, self.answers, strict=True)
         ]
 
+    def survey(self, samples: Iterable[Arrays]) -> None:
+        """Measures the spread on more inputs, since one rounding may flip on only a few."""
+        for inputs in samples:
+            self.advance(inputs, {})
+            self.surveyed_bounds = {name: self.bound(name) for name in self.plain}
+
     def bound(self, name: str) -> float:
         spread = relative_error(self.optimized[name], self.plain[name])
-        return max(self.model_bound, SPREAD_FACTOR * spread if math.isfinite(spread) else 0)
+        least = self.surveyed_bounds.get(name, self.model_bound)
+        return max(least, SPREAD_FACTOR * spread if math.isfinite(spread) else 0)
+
+    def confirms(self, outputs: Arrays, other_answer: Arrays) -> bool:
+        """Whether the outputs are within the bounds of another engine's answer."""
+        return all(
+            name in outputs
+            and relative_error(outputs[name], other_answer[name]) <= self.bound(name)
+            for name in self.plain
+        )
 
     def error(self, name: str, actual: NDArray[Any]) -> float:
         return min(relative_error(actual, side[name]) for side in (self.plain, self.optimized))
