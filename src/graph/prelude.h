@@ -5,7 +5,7 @@
 
 namespace fuselet {
 
-/// The part of an importer's row that runs before the rest is lowered. The rest gets its results
+/// The part of an importer's rule that runs before the rest is lowered. The rest gets its results
 /// after the operator's own inputs, and may ask for their elements, such as a count. Were it to
 /// compute those itself, it would be planned anew for each new value of its inputs.
 template <class View>

@@ -49,7 +49,7 @@ class Value {
   [[nodiscard]] const ConstantPtr& constant() const { return info().constant; }
 
   /// The elements, converted. Where they are not known yet, these throw `NeedsValue`, and the
-  /// runtime calls the importer's row again once they are. Those of an `ExtentList` are pinned.
+  /// runtime calls the importer's rule again once they are. Those of an `ExtentList` are pinned.
   [[nodiscard]] Ints ints() const;
   [[nodiscard]] std::vector<double> reals() const;
   /// The value of a tensor that must have exactly one element.

@@ -26,6 +26,7 @@ void add_float_gemm(Kernels& table);
 void add_float_depthwise(Kernels& table);
 void add_winograd(Kernels& table);
 void add_maps(Kernels& table);
+void add_gates(Kernels& table);
 void add_reductions(Kernels& table);
 void add_movement(Kernels& table);
 void add_resampling(Kernels& table);

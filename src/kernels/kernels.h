@@ -357,6 +357,16 @@ struct Shuffle {
   Byte indices[4][64] = {};
 };
 
+/// One sequence's turn of an LSTM or a GRU, after the products. Each gate has `units` sums.
+struct Gates {
+  const Byte* from_input = nullptr;
+  const Byte* from_hidden = nullptr;
+  Index units = 0;
+  /// An LSTM's cell state, or a GRU's hidden state, which is updated in place.
+  Byte* state = nullptr;
+  Byte* hidden = nullptr;
+};
+
 struct Complex {
   float re = 0;
   float im = 0;
@@ -414,6 +424,8 @@ struct Kernels {
   /// The output must be dense.
   void (*softmax)(const Rows&, float beta) = nullptr;
   void (*standardize)(const Rows&, float epsilon) = nullptr;
+  void (*lstm_gates)(const Gates&) = nullptr;
+  void (*gru_gates)(const Gates&) = nullptr;
   void (*blend)(const Blend&) = nullptr;
   void (*resample[static_cast<int>(ChunkKind::count)])(const ResampledRow&) = {};
   /// By radix: 4, 8 and the primes.

@@ -7,6 +7,7 @@
 #include "ops/layers/resize.h"
 #include "ops/movement/view.h"
 #include "ops/sequence/scan.h"
+#include "ops/sequence/usual_cells.h"
 #include "passes/passes.h"
 #include "runtime/scan_step.h"
 #include "runtime/stages.h"
@@ -68,6 +69,10 @@ Description describe(const Match& match) {
   Origin origin;
   for (const Node* node : match.nodes) {
     extend(origin, node->origin);
+    if (node->op.as<Lstm>() != nullptr || node->op.as<Gru>() != nullptr) {
+      description.multiply_adds += node->inputs[0].size() * node->inputs[1].extent(1);
+      description.bytes += node->inputs[1].type().bytes();
+    }
     if (!is_product(*node)) continue;
     const Value weights = node->inputs[1];
     const Extent depth = node->op.as<Conv>() != nullptr ? weights.size() / weights.extent(0)

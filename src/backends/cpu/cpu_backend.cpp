@@ -14,6 +14,7 @@
 #include "ops/movement/gather.h"
 #include "ops/movement/scatter.h"
 #include "ops/movement/view.h"
+#include "ops/sequence/usual_cells.h"
 #include "ops/signal/fourier.h"
 #include "ops/signal/fourier_conv.h"
 
@@ -39,6 +40,8 @@ constexpr auto matchers = std::to_array<Matcher>({
     {QuantizedSoftmax::name, match_quantized_softmax},
     {Fourier::name, match_long_fourier},
     {Fourier::name, match_fourier},
+    {Lstm::name, match_recurrence},
+    {Gru::name, match_recurrence},
     {TopK::name, match_top_k},
     {Resize::name, match_image_resize},
     {Resize::name, match_resize},

@@ -29,6 +29,7 @@ Offer match_row_reduction(const Request& request);
 Offer match_quantized_softmax(const Request& request);
 Offer match_long_fourier(const Request& request);
 Offer match_fourier(const Request& request);
+Offer match_recurrence(const Request& request);
 Offer match_top_k(const Request& request);
 Offer match_image_resize(const Request& request);
 Offer match_resize(const Request& request);

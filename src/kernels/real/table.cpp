@@ -9,6 +9,7 @@ void add_real_kernels(Kernels& table) {
   add_float_depthwise(table);
   add_winograd(table);
   add_maps(table);
+  add_gates(table);
   add_reductions(table);
   add_movement(table);
   add_resampling(table);

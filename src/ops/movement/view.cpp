@@ -225,6 +225,8 @@ Value slice_range(Value x, int64_t axis, Extent start, Extent stop, int64_t step
   const Extent extent = x.extent(axis);
   const Extent lowest = step > 0 ? 0 : -1;
   const auto bound = [&](Extent index) {
+    // Files write "to the end" as a huge number, with which no expression could be formed.
+    if (index.is_fixed()) index = std::clamp(index.seen(), -max_elements - 1, max_elements);
     return std::clamp(index < 0 ? index + extent : index, lowest, extent + lowest);
   };
   step = std::clamp(step, -max_elements, max_elements);

@@ -7,6 +7,7 @@
 #include "ops/movement/gather.h"
 #include "ops/movement/view.h"
 #include "ops/sequence/scan.h"
+#include "ops/sequence/usual_cells.h"
 
 namespace fuselet {
 namespace {
@@ -52,6 +53,7 @@ class GateStack {
 
   /// The input's share of the sums in all steps, with the biases.
   [[nodiscard]] Value from_input() const { return projected_; }
+  [[nodiscard]] Value hidden_weights() const { return hidden_weights_; }
   [[nodiscard]] Value from_hidden(Value hidden, Value bias = {}) const {
     return times(hidden, hidden_weights_, bias);
   }
@@ -135,6 +137,47 @@ Value finish_sum(const Gate& gate, Value sum, Value cell) {
   return gate.bias ? sum + gate.bias : sum;
 }
 
+/// Whether the activation is this one function, and nothing else. `x` is any float tensor.
+bool is_just(const Activation& activation, ScalarOp function, Value x) {
+  // A constant would fold.
+  const Value probe = x.constant() ? Value{} : activation(x);
+  const auto* op = made_by<Elementwise>(probe);
+  return op != nullptr && probe.producer()->inputs == Values{x} && op->program.code.size() == 2 &&
+         op->program[1].op == function;
+}
+
+bool has_every_step(const Recurrence& input) {
+  return input.sequence.extent(0) > 0 && !step_mask(input.lengths, input.sequence);
+}
+
+bool is_usual(const GruCell& cell, const Recurrence& input) {
+  return cell.resets_product && has_every_step(input) &&
+         is_just(cell.gate_activation, ScalarOp::sigmoid, input.sequence) &&
+         is_just(cell.candidate_activation, ScalarOp::tanh, input.sequence);
+}
+
+bool is_usual(const LstmCell& cell, const Recurrence& input) {
+  for (const Gate* gate : {&cell.input, &cell.forget, &cell.candidate, &cell.output}) {
+    if (!gate->input_weights || gate->peephole || gate->norm_scale) return false;
+  }
+  return !cell.projection && cell.cell_clip == infinity && cell.range == DynamicRange::none &&
+         has_every_step(input) &&
+         is_just(cell.gate_activation, ScalarOp::sigmoid, input.sequence) &&
+         is_just(cell.candidate_activation, ScalarOp::tanh, input.sequence) &&
+         is_just(cell.cell_activation, ScalarOp::tanh, input.sequence);
+}
+
+Recurrence recur_as_usual(const GruCell& cell, const Recurrence& input, Direction direction) {
+  const GateStack stack(input.sequence, {&cell.update, &cell.reset, &cell.candidate});
+  const Value none = zeros(input.sequence, {stack.units()});
+  const Values results = input.sequence.graph().add(
+      Gru{direction == Direction::backward},
+      {stack.from_input(), stack.hidden_weights(),
+       initial_state(input.hidden, input.sequence, stack.width()),
+       concat({none, none, cell.hidden_bias ? cell.hidden_bias : none}, 0)});
+  return {results[0], results[1]};
+}
+
 }  // namespace
 
 Recurrence recur(const RnnCell& cell, const Recurrence& input, Direction direction) {
@@ -147,6 +190,7 @@ Recurrence recur(const RnnCell& cell, const Recurrence& input, Direction directi
 }
 
 Recurrence recur(const GruCell& cell, const Recurrence& input, Direction direction) {
+  if (is_usual(cell, input)) return recur_as_usual(cell, input, direction);
   const GateStack gates(input.sequence, {&cell.update, &cell.reset});
   const GateStack candidates(input.sequence, {&cell.candidate});
   const State first{initial_state(input.hidden, input.sequence, gates.width())};
@@ -173,6 +217,12 @@ Recurrence recur(const LstmCell& cell, const Recurrence& input, Direction direct
   const GateStack stack(input.sequence, gates, cell.range);
   const State first{initial_state(input.hidden, input.sequence, stack.width()),
                     initial_state(input.cell, input.sequence, stack.units())};
+  if (is_usual(cell, input)) {
+    const Values results = input.sequence.graph().add(
+        Lstm{direction == Direction::backward},
+        {stack.from_input(), stack.hidden_weights(), first.hidden, first.cell});
+    return {results[0], results[1], results[2]};
+  }
   return run_steps(input, {stack.from_input()}, direction, first,
                    [&](std::span<const Value> step, const State& state) {
                      const Values sums = stack.sums(step[0], state.hidden);

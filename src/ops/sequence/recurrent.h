@@ -1,5 +1,5 @@
-// Recurrent layers on floats. One product projects the whole input, and a `Scan`
-// takes the steps.
+// Recurrent layers on floats. One product projects the whole input, and an `Lstm`, a `Gru` or a
+// `Scan` takes the steps.
 #pragma once
 
 #include <functional>

@@ -5,6 +5,7 @@
 #include "ops/math/reduce.h"
 #include "ops/movement/concat.h"
 #include "ops/quantization/quantize.h"
+#include "ops/sequence/usual_cells.h"
 
 namespace fuselet::test {
 namespace {
@@ -98,6 +99,18 @@ Values sums_of_small_weights(Builder& b) {
   const Conv op{any_window(b, x, 2)};
   const Shape shape{outputs, op.window[0].size, op.window[1].size, depth};
   return {emit(op, {x, b.constant({weight_type, shape}, low, high), {}, zero, weight_zero})};
+}
+
+Values usual_cell(Builder& b) {
+  const bool is_lstm = b.one_in(2);
+  const int64_t units = b.channels(200);
+  const int64_t sums = (is_lstm ? 4 : 3) * units;
+  const Shape state{b.pick({1, 1, 2, 3, 7}), units};
+  Values inputs{b.activation({b.between(1, 5), state[0], sums}),
+                b.constant({DataType::float32, {sums, units}}, -0.1, 0.1), b.activation(state)};
+  inputs.push_back(is_lstm ? b.activation(state) : b.parameter({sums}));
+  const bool is_backward = b.one_in(2);
+  return b.graph().add(is_lstm ? Operator(Lstm{is_backward}) : Operator(Gru{is_backward}), inputs);
 }
 
 /// AMX loads 16 evenly spaced rows at once, across the ends of an image's rows and up to the last.
@@ -409,6 +422,7 @@ Cases product_cases() {
        quantized},
       {"integer_sums_with_a_zero_point_as_input",
        [](Builder& b) { return integer_sums(b, false, true); }, 16, quantized},
+      {"usual_cell", usual_cell, 16, floats},
       {"sums_of_small_weights", sums_of_small_weights, 24, quantized},
       {"scale_and_zero_point_as_inputs",
        [](Builder& b) -> Values {

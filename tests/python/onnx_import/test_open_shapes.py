@@ -66,3 +66,21 @@ def test_scalars_empty_tensors_and_rank_8(cases, shape):
     check(single("Tile", x, [2] * len(shape)))
     check(single("Expand", x, [3, *[1] * len(shape)]))
     check(single("Einsum", x, x, equation="...,...->..."), [x * x])
+
+
+@each(
+    ("op", "operands", "attributes"),
+    ("Slice", [[1], [2**63 - 1], [1]], {}),
+    ("Slice", [[-1], [-(2**63)], [1], [-1]], {}),
+    ("STFT", [Const(4, np.int64), Const(np.ones(16, "f"))], {}),
+    ("Pad", [[0, 2, 0, 0, 2, 0]], {"mode": "reflect"}),
+    ("Resize", [None, Const([1, 2, 1], "f")], {"mode": "linear"}),
+    ("TopK", [[3]], {"axis": 1, "outputs": 2}),
+)
+def test_one_plan_serves_all_usual_lengths(op, operands, attributes):
+    model = single(op, np.ones([1, 100, 1], "f"), *operands, **attributes)
+    model.graph.input[0].type.tensor_type.shape.dim[1].dim_param = "length"
+    session = fuselet.load(model.bytes()).session()
+    for length in range(100, 120):
+        session.run({"x0": np.ones([1, length, 1], "f")})
+        assert session.preparation().plans == (length == 100)

@@ -89,6 +89,18 @@ def test_thousands_of_steps_run_on_the_cpu(cases, op):
         np.testing.assert_allclose(got, want, atol=1e-5, strict=True)
 
 
+@repeat(6)
+@each("direction", "forward", "bidirectional")
+@each("op", "GRU", "LSTM")
+def test_the_usual_cells_have_a_step_of_their_own(cases, op, direction):
+    named = operands(cases, op, cases.randint(1, 9), 1 + (direction == "bidirectional"))
+    named |= {name: None for name in ("lengths", "p") if name in named}
+    attributes = {"linear_before_reset": 1} if op == "GRU" else {}
+    model = layer(op, named, direction=direction, **attributes)
+    check(model)
+    assert any(step.kernel.startswith(op.lower()) for step in fuselet.load(model.bytes()).plan())
+
+
 def test_no_steps_leave_the_state_as_it_is(cases):
     named = operands(cases, "LSTM", 0) | {"lengths": None}
     check(

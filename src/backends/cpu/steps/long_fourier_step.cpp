@@ -141,7 +141,7 @@ Offer match_long_fourier(const Request& request) {
   const Node& node = request.node;
   const kernels::Kernels& kernels = request.target.kernels;
   const int64_t length = node.op.as<Fourier>()->length;
-  const int64_t signals = node.outputs[0].size() / node.outputs[0].extent(-2) / 2;
+  const Extent signals = product(node.outputs[0].shape(), 0, node.outputs[0].rank() - 2);
   auto rows = static_cast<int64_t>(std::sqrt(length));
   while (length % rows != 0) --rows;
   const bool outgrows_cache =
