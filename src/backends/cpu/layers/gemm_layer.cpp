@@ -122,12 +122,11 @@ class GemmLayer final : public Layer {
 
  private:
   [[nodiscard]] bool packs_for_few_rows(const OpenGeometry& open, bool streams) const {
-    // A loop reads its weights so often that a second packing, and a second plan, are worth it.
-    if (target_.is_in_loop)
-      return open.batch * open.output[0] * open.output[1] * open.output[2] <= 2;
-    // Weights that stream are too large to pack twice, and few rows wait for memory anyway.
+    // Weights that stream are too large to pack twice, and few rows wait for memory anyway. Only
+    // a loop reads them so often that it is worth it.
     return open.batch.is_fixed() && std::ranges::all_of(open.output, &Extent::is_fixed) &&
-           open.typical().output_pixels() <= 2 && !(streams && target_.rows_vary);
+           open.typical().output_pixels() <= 2 &&
+           (!streams || !target_.rows_vary || target_.is_in_loop);
   }
 
   Schedule choose_schedule(const Binding& binding, ScratchLayout& scratch) override {

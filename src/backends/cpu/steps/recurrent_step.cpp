@@ -9,6 +9,8 @@
 namespace fuselet::cpu {
 namespace {
 
+int64_t most_rows(Extent batch) { return batch.is_fixed() ? batch.seen() : max_elements; }
+
 /// Its inputs are the sums from the input, the hidden state and, for an LSTM, the cell state.
 class RecurrentStep final : public OpenStep<RecurrentStep> {
  public:
@@ -23,8 +25,7 @@ class RecurrentStep final : public OpenStep<RecurrentStep> {
         sums_(node.inputs[1].extent(0)),
         units_(node.inputs[1].extent(1)),
         panels_(divide_into_panels(
-            kernels, sums_,
-            node.inputs[0].extent(1) <= 2 ? kernels.floats.widest : kernels.floats.best_width)) {}
+            kernels, sums_, best_width(kernels.floats, most_rows(node.inputs[0].extent(1))))) {}
 
   /// The bias comes first, and then the panels.
   void pack(WeightCache& cache) override {
