@@ -7,6 +7,7 @@ import onnx
 import pytest
 
 import fuselet
+from tflite.builder import Model, Op, Tensor, ints, result
 
 
 def parsed(graph):
@@ -106,3 +107,25 @@ def test_a_loop_that_slices_by_its_counter_takes_a_few_plans():
     session = fuselet.load(content).session()
     np.testing.assert_array_equal(session.run({"x": x})["y"][0], x.sum(0) + x[0])
     assert session.preparation().plans <= 8
+
+
+def test_a_slice_of_a_cache_is_updated_in_place():
+    cache = Tensor(np.zeros([1, 4, 1000, 16], "f"), name="cache")
+    row, start = Tensor(np.ones([1, 4, 1, 16], "f")), Tensor(np.int32([0, 0, 0, 0]))
+    updated, y = Tensor(np.zeros((), "f"), name="next"), result()
+    update = Op("DYNAMIC_UPDATE_SLICE", [cache, row, start], [updated])
+    model = Model([update, Op("SUM", [updated, ints([0, 1, 2, 3])], [y])], [y, updated])
+    limits = {"max_memory_bytes": cache.data.nbytes * 3 - 1}
+    loaded = fuselet.load(model.bytes(), state={"cache": "next"}, limits=limits, threads=1)
+    for position in range(4):
+        feeds = {model.name(row): row.data, model.name(start): np.int32([0, 0, position, 0])}
+        assert loaded.run(feeds)[model.name(y)] == 64 * (position + 1)
+
+
+def test_a_model_need_not_work_at_its_placeholders():
+    x, y = Tensor(np.ones([1, 1], "f")), result()
+    model = Model([Op("RESHAPE", [x, ints([-1, 160])], [y])])
+    loaded = fuselet.load(model.opened(model.feeds()))
+    for frames in (3, 7):
+        outputs = loaded.run({model.name(x): np.ones([1, 160 * frames], "f")})
+        assert outputs[model.name(y)].shape == (frames, 160)
