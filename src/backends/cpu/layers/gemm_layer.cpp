@@ -65,6 +65,11 @@ class GemmLayer final : public Layer {
     // A row of two vectors of sums is only half a vector of bytes.
     if (epilogue_.has_program() && output_size_ == 1 && panels_[0].vectors == 2)
       panels_per_tile_ = 2;
+    // Scaling sums to floats takes a few cheap kernels, which short rows would starve.
+    if (epilogue_.has_program() && filters_.is_integer() && output_size_ == 4) {
+      const int64_t fitting_panels = target_.cache_bytes / 4 / packed_bytes(panels_[0].row_bytes);
+      panels_per_tile_ = std::max<int64_t>(std::min(fitting_panels, 128 / panels_[0].channels), 1);
+    }
     group_bytes_ = packed_bytes(panels_.back().first_channel * 4 + panels_.back().row_bytes);
     widest_panel_ = std::ranges::max(panels_, {}, &Panel::channels).channels;
 
