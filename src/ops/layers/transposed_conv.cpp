@@ -82,9 +82,9 @@ Phases phases_of(const TransposedAxis& axis, int64_t taps, Extent input_extent) 
 }
 
 Value pad_end(Value x, int axis, int64_t amount) {
-  Ints after(x.rank());
+  Extents after(x.rank());
   after[axis] = amount;
-  return pad(x, Ints(x.rank()), std::move(after));
+  return pad(x, Extents(x.rank()), std::move(after));
 }
 
 /// [group, phase of each axis..., channel within the group, tap of each axis..., input channel].

@@ -14,7 +14,7 @@ Value rows_of(Value table, Value ids) {
 }
 
 Value per_row(Value vector, int rank) {
-  Shape shape(rank, 1);
+  Extents shape(rank, 1);
   shape[0] = vector.size();
   return reshape(vector, std::move(shape));
 }

@@ -130,9 +130,9 @@ Value pad_with_border(Value x, const Extents& before, const Extents& after, Bord
   return x;
 }
 
-Value space_to_batch(Value x, const Shape& block, Ints before, Ints after, Value fill) {
+Value space_to_batch(Value x, const Shape& block, Extents before, Extents after, Value fill) {
   require_block(x, block);
-  for (Ints* side : {&before, &after}) {
+  for (Extents* side : {&before, &after}) {
     side->insert(side->begin(), 0);
     side->resize(x.rank());
   }
@@ -141,11 +141,11 @@ Value space_to_batch(Value x, const Shape& block, Ints before, Ints after, Value
     const int64_t cells = block[axis - 1];
     require(x.extent(axis) % cells == 0, "the padded input {} does not divide into blocks of {}", x,
             block);
-    Shape shape = x.shape();
+    Extents shape = x.shape();
     shape[axis] /= cells;
-    Shape apart = shape;
+    Extents apart = shape;
     apart.insert(apart.begin() + axis + 1, cells);
-    shape[0] = checked_mul(shape[0], cells);
+    shape[0] *= cells;
     x = reshape(move_axis(reshape(x, std::move(apart)), axis + 1, 0), std::move(shape));
   }
   return x;
@@ -157,11 +157,11 @@ Value batch_to_space(Value x, const Shape& block) {
           block);
   for (int64_t axis = 1; axis <= std::ssize(block); ++axis) {
     const int64_t cells = block[axis - 1];
-    Shape shape = x.shape();
+    Extents shape = x.shape();
     shape[0] /= cells;
-    Shape apart = shape;
+    Extents apart = shape;
     apart.insert(apart.begin(), cells);
-    shape[axis] = checked_mul(shape[axis], cells);
+    shape[axis] *= cells;
     x = reshape(move_axis(reshape(x, std::move(apart)), 0, axis + 1), std::move(shape));
   }
   return x;

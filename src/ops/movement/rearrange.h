@@ -13,7 +13,7 @@ Value space_to_depth(Value x, int64_t block);
 
 /// Moves the cells of each block, along the axes that follow the batch, into the batch. That then
 /// counts [position within a block..., image]. Those axes are first padded with `fill`.
-Value space_to_batch(Value x, const Shape& block, Ints before, Ints after, Value fill);
+Value space_to_batch(Value x, const Shape& block, Extents before, Extents after, Value fill);
 /// Undoes `space_to_batch`, but for the padding.
 Value batch_to_space(Value x, const Shape& block);
 

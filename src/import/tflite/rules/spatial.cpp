@@ -76,7 +76,7 @@ Value batch_to_blocks(const Operation& op) {
   const auto [before, after] = margins_of(op[2], op[1].size());
   Value x = batch_to_space(op[0], op[1].ints());
   for (int64_t axis = 1; axis <= op[1].size(); ++axis) {
-    const int64_t cropped = checked_add(before[axis - 1], after[axis - 1]);
+    const Extent cropped = before[axis - 1] + after[axis - 1];
     x = slice(x, axis, before[axis - 1], x.extent(axis) - cropped);
   }
   return x;
