@@ -170,16 +170,19 @@ class Method:
         calls = math.ceil(ROUND_SECONDS / min(seconds for (seconds,) in trial.rounds.values()))
 
         surveyed = random.Random(0).sample(all_extents, min(len(all_extents), SURVEYED_SHAPES))
-        oracle.survey(map(workload.inputs, surveyed))
+
+        def is_right(inputs: Arrays, outputs: Arrays) -> bool:
+            oracle.advance(inputs, {})
+            if oracle.faults(outputs) and not oracle.surveyed_bounds:
+                oracle.survey([*map(workload.inputs, surveyed), inputs])
+            return not oracle.faults(outputs) or oracle.confirms(
+                outputs, openvino(workload.model, 1, inputs)(inputs)
+            )
 
         def judge(inputs: Arrays, outputs: dict[str, Arrays]) -> None:
-            oracle.advance(inputs, {})
             for engine in outputs.keys() - result.wrong:
-                faults = oracle.faults(outputs[engine])
-                if faults and not oracle.confirms(
-                    outputs[engine], openvino(workload.model, 1, inputs)(inputs)
-                ):
-                    note(f"  {engine}: {faults[0]}")
+                if not is_right(inputs, outputs[engine]):
+                    note(f"  {engine}: {oracle.faults(outputs[engine])[0]}")
                     result.wrong.append(engine)
 
         try:
