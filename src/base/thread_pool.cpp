@@ -3,13 +3,14 @@
 namespace fuselet {
 
 void ThreadPool::start() {
-  if (size() == 1 || (workers_ && workers_->are_in_this_process())) return;
+  if (size() == 1 || workers_) return;
   workers_ = Workers::shared();
   workers_->start(size() - 1);
 }
 
 void ThreadPool::run(int64_t count, Task task) {
-  if (count <= 1 || size() == 1) {
+  // The child of a fork has none of its parent's workers.
+  if (count <= 1 || size() == 1 || (workers_ && !workers_->are_in_this_process())) {
     for (int64_t i = 0; i < count; ++i) task(i, 0);
     return;
   }
