@@ -35,8 +35,8 @@ void require_batch_axes(Value x, Value indices, int64_t count, int64_t most) {
 }
 
 Value as_rows(Value x, int axes) {
-  Extents shape{product(x.shape(), 0, axes)};
-  shape.insert(shape.end(), x.shape().begin() + axes, x.shape().end());
+  Extents shape(x.shape().begin() + axes, x.shape().end());
+  shape.insert(shape.begin(), product(x.shape(), 0, axes));
   return reshape(x, std::move(shape));
 }
 

@@ -72,8 +72,8 @@ void Scatter::reference(Inputs inputs, Outputs outputs) const {
 Value reduce_segments(Reduction kind, Value x, Value ids, int64_t segments) {
   require(segments >= 0, "there cannot be {} segments", segments);
   require(ids.rank() <= x.rank(), "the ids {} have more axes than {}", ids, x);
-  Extents shape{segments};
-  shape.insert(shape.end(), x.shape().begin() + ids.rank(), x.shape().end());
+  Extents shape(x.shape().begin() + ids.rank(), x.shape().end());
+  shape.insert(shape.begin(), segments);
   return emit(Scatter{kind}, {broadcast_to(identity_of(kind, x), shape), ids, x});
 }
 
