@@ -49,6 +49,7 @@ def serve(workload: ChangingWorkload, pipe: Connection, job: Job) -> None:
     run = session.run if session else job.load()
     names = [job.engine, REPEAT] if session else [job.engine]
     plans = 0
+    pipe.send("ready")
     while calls := pipe.recv():
         times: dict[str, list[float]] = {name: [] for name in names}
         for extents in calls:
@@ -80,6 +81,9 @@ def take_rounds(
         processes = {
             job.engine: stack.enter_context(closing(PinnedProcess(server, job))) for job in jobs
         }
+        # They share a core, so one that is still starting would slow the other.
+        for process in processes.values():
+            process.receive()
         for calls in rounds:
             reports: dict[str, Report] = {
                 engine: process.ask(calls) for engine, process in processes.items()
