@@ -11,6 +11,7 @@
 #   make fuzz   [FUZZERS="models graphs inputs nnapi"] [SECONDS=1800]
 #   make fuzz-quick
 #   make bench  [MODELS=folder] [ARGS="suite --rounds 5", or "model.onnx"]
+#   make bench-billion [ARGS="--threads 2"]
 #   make bench-kernels
 #   make bench-functions
 #   make bench-nnapi
@@ -63,8 +64,9 @@ GENERATED_onnx := $(addsuffix _f32.onnx,mobilenet_v2 efficientnet_b0 resnet50 co
 lacks_models = $(filter-out $(notdir $(wildcard $(MODELS)/*)),$(GENERATED_$1))
 
 .PHONY: demo test test-opencl test-arm test-packages test-sanitizers test-threads test-large fuzz \
-        fuzz-quick bench bench-kernels bench-functions bench-nnapi bench-reliability bench-arm-loops \
-        lint docs command everything sanitized generated-models sequence-models python-packages clean
+        fuzz-quick bench bench-billion bench-kernels bench-functions bench-nnapi bench-reliability bench-arm-loops \
+        lint docs command everything sanitized generated-models sequence-models language-models \
+        export-language-models python-packages clean
 .NOTPARALLEL:
 
 demo: command
@@ -133,7 +135,7 @@ fuzz: sanitized | $(FUZZ)/seeds
 	  -max_total_time=$(SECONDS) -timeout=20 -malloc_limit_mb=256 -max_len=8192 \
 	  $(name) $(call seeds_of,$(name)))
 
-test-large: everything $(VENV)/large.installed generated-models
+test-large: everything $(VENV)/large.installed generated-models language-models
 	FUSELET_LARGE_MODELS="$(MODELS)" "$(PYTHON)" -m pytest tests/large $(ARGS)
 
 generated-models: $(foreach format,tflite onnx,$(if $(call lacks_models,$(format)),generate-$(format)))
@@ -152,11 +154,26 @@ sequence-models: $(VENV)/test.installed $(VENV)/large.installed
 	"$(PYTHON)" "$(FUSELET_TEST_DATA)/tools/make_sequence_models.py" "$(MODELS)/sequences" \
 	  minilm piper bilstm
 
+LANGUAGE_MODELS := smollm2 smollm2_genai_int4 smollm2_gguf whisper_tiny kokoro
+language-models: $(if $(filter-out $(wildcard $(MODELS)/sequences/*/.done),\
+                                   $(LANGUAGE_MODELS:%=$(MODELS)/sequences/%/.done)),export-language-models)
+
+export-language-models: python-packages
+	python3 -m venv build/$@
+	build/$@/bin/pip install --quiet --requirement scripts/requirements/export_language.txt
+	build/$@/bin/python "$(FUSELET_TEST_DATA)/tools/make_sequence_models.py" "$(MODELS)/sequences" \
+	  $(LANGUAGE_MODELS)
+
 # Only some parts need models to be made, and with no part named all run.
-BENCH_WORDS := $(or $(filter suite others start scaling shapes %.onnx %.tflite,$(ARGS)),suite shapes)
+BENCH_WORDS := $(or $(filter suite others start scaling shapes language %.onnx %.tflite,$(ARGS)),\
+                    suite shapes language)
 bench: everything $(VENV)/bench.installed $(if $(filter suite start,$(BENCH_WORDS)),generated-models) \
-       $(if $(filter shapes,$(BENCH_WORDS)),sequence-models)
+       $(if $(filter shapes,$(BENCH_WORDS)),sequence-models) \
+       $(if $(filter language,$(BENCH_WORDS)),language-models $(VENV)/llama.installed)
 	PYTHONPATH=$(BUILD)/python "$(PYTHON)" bench/peers.py $(ARGS) --generated "$(MODELS)"
+
+bench-billion: everything
+	PYTHONPATH=$(BUILD)/python "$(PYTHON)" bench/billion.py $(ARGS)
 
 bench-kernels:
 	@scripts/install_packages.sh $(BUILD_PACKAGES)

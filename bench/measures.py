@@ -15,20 +15,21 @@ from pathlib import Path
 
 from changing_shapes import deal, take_rounds
 from changing_workloads import ChangingWorkload
+from language import LanguageWorkload
 from oracle.engines import Arrays, is_tflite, openvino
-from results import GROWN, LITERT, ONNX_RUNTIME, OPENVINO, OURS, Result
-from worker import ROUND_SECONDS, EngineError, Job, Worker
+from results import GROWN, LITERT, LLAMA_CPP, ONNX_RUNTIME, OPENVINO, OURS, Result
+from worker import PAUSE_SECONDS, ROUND_SECONDS, EngineError, Job, Worker
 from workloads import Workload
 
 PEER_PACKAGES = {LITERT: "ai-edge-litert", ONNX_RUNTIME: "onnxruntime", OPENVINO: "openvino"}
-# Long enough for the last engine's idle threads to stop spinning.
-PAUSE_SECONDS = 0.06
+
+LANGUAGE_PEER_PACKAGES = {ONNX_RUNTIME: "onnxruntime", LLAMA_CPP: "llama_cpp_python"}
 MOST_STARTS = 3
 # With fewer new shapes in a round, the median of the rounds could hide frequent planning.
 FEWEST_CALLS = 4
 SURVEYED_SHAPES = 32
 
-Workloads = Sequence[Workload | ChangingWorkload]
+Workloads = Sequence[Workload | ChangingWorkload | LanguageWorkload]
 Tables = dict[str, list[Result]]
 # The faults in a job's outputs.
 Judge = Callable[[Job, Arrays], list[str]]
@@ -78,7 +79,7 @@ class Method:
     fast_math: bool = False
     peers: bool = True
 
-    def conditions(self) -> str:
+    def conditions(self, part: str = "") -> str:
         import fuselet
 
         # On Arm, only lscpu knows the cores by name, and there may be two kinds.
@@ -87,9 +88,8 @@ class Method:
         installed = {package.name: package.version for package in metadata.distributions()}
         versions = [f"Fuselet {fuselet.__version__}"]
         if self.peers:
-            versions += [
-                f"{peer} {installed.get(PEER_PACKAGES[peer], '-')}" for peer in PEER_PACKAGES
-            ]
+            packages = LANGUAGE_PEER_PACKAGES if part == "language" else PEER_PACKAGES
+            versions += [f"{peer} {installed.get(packages[peer], '-')}" for peer in packages]
         return (
             f"CPU: {cpu or 'unknown'}, Fuselet on the `{fuselet.cpu_tier()}` tier. "
             f"Rounds: {self.rounds}.\n{', '.join(versions)}."
@@ -199,6 +199,9 @@ class Method:
             note(f"{part}: {workload.name}")
             if isinstance(workload, ChangingWorkload):
                 rows = [(on_threads(1), self.changing(workload))]
+            elif isinstance(workload, LanguageWorkload):
+                job = self.job(OURS, workload.model, {}, workload.threads)
+                rows = list(workload.measure(job, self.rounds, self.peers))
             elif part == "scaling":
                 rows = [(on_threads(self.threads[0]), row) for row in self.growth(workload)]
             else:

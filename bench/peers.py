@@ -9,13 +9,14 @@ import pages
 import table
 import workloads
 from changing_workloads import changing
+from language import language
 from measures import Method, Workloads, note
 from oracle import data
 from oracle.agreement import QUANTIZED_BOUND
 from results import Record
 from workloads import Workload
 
-PARTS = ["suite", "others", "start", "scaling", "shapes"]
+PARTS = ["suite", "others", "start", "scaling", "shapes", "language"]
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -35,27 +36,33 @@ def make_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def choose_workloads(options: argparse.Namespace, named: list[str]) -> dict[str, Workloads]:
+def choose_workloads(
+    options: argparse.Namespace, named: list[str], threads: list[int]
+) -> dict[str, Workloads]:
     suite = workloads.suite(options.generated)
     public = workloads.public()
-    shapes = {workload.name: workload for workload in changing(options.generated)}
+    # These parts have workloads that no other can run.
+    own: dict[str, Workloads] = {
+        "shapes": changing(options.generated),
+        "language": language(options.generated, threads),
+    }
     parts = [part for part in PARTS if part in options.words]
     if named:
         known = {workload.name: workload for workload in public + suite}
         chosen = [known.get(word, Workload(Path(word), options.quantized_bound)) for word in named]
-        if "shapes" in parts and (unknown := [word for word in named if word not in shapes]):
-            raise SystemExit(f"the part shapes has no {unknown[0]}, only {', '.join(shapes)}")
-        return {
-            part: [shapes[word] for word in named] if part == "shapes" else chosen
-            for part in parts or ["others"]
-        }
+        for part in own.keys() & parts:
+            by_name = {workload.name: workload for workload in own[part]}
+            if unknown := [word for word in named if word not in by_name]:
+                raise SystemExit(f"the part {part} has no {unknown[0]}, only {'; '.join(by_name)}")
+            own[part] = [by_name[word] for word in named]
+        return {part: own.get(part, chosen) for part in parts or ["others"]}
     others = [workload for workload in public if workload not in suite]
     usual: dict[str, Workloads] = {
         "suite": suite,
         "others": others,
         "start": suite,
         "scaling": public,
-        "shapes": list(shapes.values()),
+        **own,
     }
     return {part: usual[part] for part in parts or PARTS}
 
@@ -79,7 +86,7 @@ def main() -> int:
         parser.error(f"this CPU has no tier {options.tier}")
 
     named = [word for word in options.words if word not in PARTS]
-    chosen = choose_workloads(options, named)
+    chosen = choose_workloads(options, named, threads)
     settings = {
         options.tier: options.tier,
         "fast_math": options.fast_math,
@@ -100,7 +107,7 @@ def main() -> int:
         if not options.saved:
             counts = threads if part == "suite" or (named and options.threads) else threads[:1]
             method = Method(counts, options.rounds, options.fast_math, not options.no_peers)
-            Record(method.conditions(), method.tables(part, each)).save(files[part])
+            Record(method.conditions(part), method.tables(part, each)).save(files[part])
         record = records[part] = Record.load(files[part])
         print(table.section(part, record, with_targets=not variant), end="\n\n", flush=True)
         if not named and not options.no_update:

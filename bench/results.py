@@ -10,7 +10,8 @@ OURS = "Fuselet"
 LITERT = "LiteRT"
 ONNX_RUNTIME = "ONNX Runtime"
 OPENVINO = "OpenVINO"
-PEERS = [LITERT, ONNX_RUNTIME, OPENVINO]
+LLAMA_CPP = "llama.cpp"
+PEERS = [LITERT, ONNX_RUNTIME, OPENVINO, LLAMA_CPP]
 # Fuselet on ten times the input.
 GROWN = "Ten times the input"
 # Fuselet on the shape that it has just run.

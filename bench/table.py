@@ -20,6 +20,15 @@ CHANGING: Ratios = {
 }
 
 
+LANGUAGE_TITLES = {
+    "decoder": "Milliseconds a token, for `Decoder` on SmolLM2-135M in 4 bits:",
+    "plain": "Milliseconds a token through the plain interface, on 1 thread:",
+    "speech": "Milliseconds for an utterance, on 1 thread:",
+    "time": "Milliseconds from opening the 4-bit file to its first token, on 1 thread:",
+    "memory": "MiB added by then, and by 16 more tokens:",
+}
+
+
 def markdown(header: list[str], rows: list[list[str]]) -> str:
     rule = ["---", *["---:"] * (len(header) - 1)]
     return "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *rows])
@@ -98,13 +107,19 @@ def section(part: str, record: Record, with_targets: bool) -> str:
     blocks = [record.conditions, summary({part: record}, with_targets)]
     for name, results in record.tables.items():
         kind, _, threads = name.rpartition(", ")
-        if kind == "memory":
+        if part == "language":
+            ratios: Ratios = {"Against the peer": Result.against_own}
+            blocks += [
+                LANGUAGE_TITLES[name],
+                table(results, ratios, 2**20 if name == "memory" else 1e-3),
+            ]
+        elif kind == "memory":
             blocks += [f"MiB added, on {threads}:", table(results, OWN, 2**20)]
         elif kind == "time":
             blocks += [f"Milliseconds to the first output, on {threads}:", table(results, OWN)]
         elif part == "shapes":
             blocks += [f"Milliseconds for a new shape, on {threads}:", changing_table(results)]
         else:
-            ratios: Ratios = {"Growth": Result.growth} if part == "scaling" else SPEED
+            ratios = {"Growth": Result.growth} if part == "scaling" else SPEED
             blocks += [f"Milliseconds on {threads}:", table(results, ratios)]
     return "\n\n".join(filter(None, blocks))

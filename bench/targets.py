@@ -36,11 +36,33 @@ def worst(
     return Measure(name, value, comparison, target, model)
 
 
+def language_measures(table: str, results: list[Result]) -> Iterator[Measure]:
+    def mean_of(word: str) -> float | None:
+        return mean(result.against_own() for result in results if word in result.model)
+
+    if table == "decoder":
+        yield Measure("Prompts against llama.cpp: mean", mean_of("prompt"), "at least", 2)
+        yield Measure("Decoding against llama.cpp: mean", mean_of("decoding"), "at least", 1.5)
+    elif table == "plain":
+        name = "The plain interface against ONNX Runtime: {}"
+        yield Measure(name.format("mean"), mean_of(""), "at least", 1.5)
+        yield worst(name.format("worst"), results, Result.against_own, "at least", 1)
+    elif table == "speech":
+        for result in results:
+            target = 1.5 if "int8" in result.model else 1.15
+            name = "Speech against ONNX Runtime"
+            yield Measure(name, result.against_own(), "at least", target, result.model)
+    elif table == "time":
+        yield Measure("The first token against ONNX Runtime", mean_of(""), "above", 1)
+
+
 def measures(part: str, record: Record) -> Iterator[Measure]:
     for table, results in record.tables.items():
         fastest = mean(map(Result.against_fastest, results))
         own = mean(map(Result.against_own, results))
-        if part == "suite":
+        if part == "language":
+            yield from language_measures(table, results)
+        elif part == "suite":
             yield Measure(
                 f"Suite, {table}: mean against the fastest peer", fastest, "at least", 1.3
             )

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from fuselet import Model
 
 ROUND_SECONDS = 0.04
+# Long enough for the last engine's idle threads to stop spinning.
+PAUSE_SECONDS = 0.06
 # Imported before the clock starts. OpenVINO's start is not compared.
 MODULES = {OURS: "fuselet", LITERT: "ai_edge_litert.interpreter", ONNX_RUNTIME: "onnxruntime"}
 

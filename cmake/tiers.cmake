@@ -11,7 +11,7 @@ endmacro()
 
 set(avx512 -mfma -mbmi2 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512)
 fuselet_describe_tier(portable 16 16 0 0 "real;integer")
-fuselet_describe_tier(avx2 32 16 0 0 "real;integer" -mavx2 -mfma -mtune=haswell)
+fuselet_describe_tier(avx2 32 16 0 0 "real;integer" -mavx2 -mfma -mf16c -mtune=haswell)
 fuselet_describe_tier(avx512 64 32 0 0 "real;integer" ${avx512})
 fuselet_describe_tier(avx512_vnni 64 32 1 0 integer ${avx512} -mavx512vnni)
 fuselet_describe_tier(amx 64 32 1 0 amx ${avx512} -mavx512vnni)

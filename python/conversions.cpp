@@ -136,6 +136,17 @@ nb::object new_array(DataType dtype, const Shape& shape, void*& data) {
   return owner;
 }
 
+nb::object to_array(const TensorView& tensor, std::shared_ptr<void> memory) {
+  using Held = std::shared_ptr<void>;
+  std::vector<npy_intp> extents(tensor.shape.begin(), tensor.shape.end());
+  nb::object array = checked(PyArray_SimpleNewFromData(
+      static_cast<int>(extents.size()), extents.data(), type_number(tensor.dtype), memory.get()));
+  nb::capsule owner(new Held(std::move(memory)),
+                    [](void* held) noexcept { delete static_cast<Held*>(held); });
+  if (PyArray_SetBaseObject(as_array(array), owner.release().ptr()) != 0) throw nb::python_error();
+  return array;
+}
+
 nb::object to_array(const TensorView& tensor) {
   void* data = nullptr;
   nb::object owner = new_array(tensor.dtype, tensor.shape, data);

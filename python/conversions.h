@@ -4,6 +4,7 @@
 #include <fuselet/tensor.h>
 #include <nanobind/nanobind.h>
 
+#include <memory>
 #include <string_view>
 
 namespace fuselet::python {
@@ -31,5 +32,7 @@ nb::object view_array(nb::handle value, std::string_view name, TensorView& view)
 nb::object new_array(DataType dtype, const Shape& shape, void*& data);
 /// A new array that owns a copy of the tensor.
 nb::object to_array(const TensorView& tensor);
+/// A new array on the tensor's own memory, which it keeps alive.
+nb::object to_array(const TensorView& tensor, std::shared_ptr<void> memory);
 
 }  // namespace fuselet::python

@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "conversions.h"
+#include "decoder.h"
 #include "descriptions.h"
 #include "functions.h"
 #include "session.h"
@@ -72,6 +73,14 @@ bool is_buffer(nb::handle source) {
   return !PyUnicode_Check(source.ptr()) && PyObject_CheckBuffer(source.ptr()) != 0;
 }
 
+std::filesystem::path to_path(nb::handle source) {
+  PyObject* encoded = nullptr;
+  if (PyUnicode_FSConverter(source.ptr(), static_cast<void*>(&encoded)) == 0) {
+    throw nb::python_error();
+  }
+  return nb::steal<nb::bytes>(encoded).c_str();
+}
+
 /// Calls `use` with a path or a span of bytes, and without the GIL.
 template <class Use>
 auto with_source(nb::handle source, const Use& use) {
@@ -82,11 +91,7 @@ auto with_source(nb::handle source, const Use& use) {
     const WithoutGil released;
     return use(std::span(static_cast<const std::byte*>(buffer.buf), buffer.len));
   }
-  PyObject* encoded = nullptr;
-  if (PyUnicode_FSConverter(source.ptr(), static_cast<void*>(&encoded)) == 0) {
-    throw nb::python_error();
-  }
-  const std::filesystem::path path = nb::steal<nb::bytes>(encoded).c_str();
+  const std::filesystem::path path = to_path(source);
   const WithoutGil released;
   return use(path);
 }
@@ -157,6 +162,22 @@ LoadedModel* build_model(const GraphBuilder& builder, nb::tuple calls, std::stri
   const nb::dict keywords = keywords_of(options);
   if (limits) keywords["limits"] = *limits;
   return new LoadedModel{builder.build(options), std::move(calls), keywords};
+}
+
+void open_decoder(LockedDecoder* self, nb::handle source, std::optional<std::int64_t> context,
+                  std::optional<int> threads, std::string backend, bool strict, bool fast_math,
+                  const DeviceChoice& device, bool tune,
+                  const std::optional<std::map<std::string, Shape>>& input_shapes,
+                  const LimitChoice& limits, bool map_files) {
+  if (context && *context < 1)
+    throw Error("context must be at least 1, or None, but is " + std::to_string(*context));
+  LoadOptions options = load_options(std::move(backend), threads, strict, fast_math, device, tune);
+  options.map_files = map_files;
+  options.limits = to_limits(limits);
+  if (input_shapes) options.input_shapes = *input_shapes;
+  const std::filesystem::path path = to_path(source);
+  const WithoutGil released;
+  new (self) LockedDecoder(Decoder(path, context.value_or(0), options));
 }
 
 /// Translators are tried from the latest, so bind a base before what derives from it.
@@ -239,6 +260,11 @@ NB_MODULE(_core, module) {
   bind_error<fuselet::Stopped>(module, "Stopped", "A run was cancelled, or timed out.", error);
   bind_descriptions(module);
   bind_model(module);
+  bind_decoder(module).def("__init__", open_decoder, "path"_a, "context"_a = nb::none(),
+                           "threads"_a = nb::none(), nb::kw_only(), "backend"_a = "cpu",
+                           "strict"_a = false, "fast_math"_a = false, "device"_a = nb::none(),
+                           "tune"_a = false, "input_shapes"_a = nb::none(), "limits"_a = nb::none(),
+                           "map_files"_a = false);
   bind_functions(module).def("build", build_model, nb::arg(), nb::arg(), nb::arg().none(),
                              nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none());
   module.attr("__version__") = to_str(fuselet::version());

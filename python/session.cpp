@@ -34,12 +34,7 @@ struct ClearOnExit {
 }  // namespace
 
 LockedSession::LockedSession(const Model& model) : model_(model), session_(model.session()) {
-  session_.set_stop_condition([this] {
-    // Only the main thread handles signals, so the others need not wait for the GIL.
-    if (!is_main_thread()) return is_exiting();
-    const nb::gil_scoped_acquire acquired;
-    return is_interrupted_ = PyErr_CheckSignals() != 0;
-  });
+  session_.set_stop_condition([this] { return interruption_.has_come(); });
 }
 
 LockedSession::Binding& LockedSession::binding(const std::string& signature) {
@@ -69,19 +64,18 @@ nb::dict LockedSession::run(nb::handle inputs, const std::optional<std::string>&
     viewed_arrays_.push_back(view_array(value, name, bound.views[i]));
   }
 
-  std::span<const TensorView> outputs;
   session_.set_timeout(std::chrono::duration<double>(timeout.value_or(0)));
-  try {
-    const WithoutGil released;
-    outputs = session_.run(bound.views, {}, chosen);
-  } catch (const Stopped&) {
-    if (std::exchange(is_interrupted_, false)) throw nb::python_error();
-    throw;
-  }
-  // Copied, since their shapes are only known now.
+  const std::span outputs =
+      interruption_.run_without_gil([&] { return session_.run(bound.views, {}, chosen); });
   nb::dict result;
-  for (std::size_t i = 0; i < outputs.size(); ++i)
-    result[bound.output_names[i]] = to_array(outputs[i]);
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    // A small one is quicker to copy than to replace in the next run.
+    constexpr std::int64_t least_elements = 16 << 10;
+    std::shared_ptr<void> memory =
+        element_count(outputs[i].shape) >= least_elements ? session_.take_output(i) : nullptr;
+    result[bound.output_names[i]] =
+        memory ? to_array(outputs[i], std::move(memory)) : to_array(outputs[i]);
+  }
   return result;
 }
 

@@ -41,8 +41,7 @@ class LockedSession {
   Model model_;
   Session session_;
   Turns turns_;
-  /// Whether a handler of a signal has raised an exception during this run.
-  bool is_interrupted_ = false;
+  Interruption interruption_;
   std::map<std::string, Binding> bindings_;
   std::vector<nb::object> viewed_arrays_;
 };

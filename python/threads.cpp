@@ -56,6 +56,13 @@ WithoutGil::~WithoutGil() {
   surviving_exit([&] { PyEval_RestoreThread(state_); });
 }
 
+bool Interruption::has_come() {
+  // Only the main thread handles signals, so the others need not wait for the GIL.
+  if (!is_main_thread()) return is_exiting();
+  const nanobind::gil_scoped_acquire acquired;
+  return was_raised_ = PyErr_CheckSignals() != 0;
+}
+
 std::unique_lock<std::mutex> Turns::take() {
   if (std::exchange(forks_, forks) != forks) std::construct_at(&mutex_);
   std::unique_lock held(mutex_, std::try_to_lock);

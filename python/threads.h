@@ -2,9 +2,11 @@
 #pragma once
 
 #include <cxxabi.h>
+#include <fuselet/error.h>
 #include <nanobind/nanobind.h>
 
 #include <mutex>
+#include <utility>
 
 namespace fuselet::python {
 
@@ -40,6 +42,27 @@ class WithoutGil {
 
  private:
   PyThreadState* state_;
+};
+
+/// Lets a handler of a signal, as that of Ctrl-C, end a run with its exception.
+class Interruption {
+ public:
+  /// The run's stop condition.
+  bool has_come();
+
+  template <class Run>
+  auto run_without_gil(const Run& run) {
+    try {
+      const WithoutGil released;
+      return run();
+    } catch (const Stopped&) {
+      if (std::exchange(was_raised_, false)) throw nanobind::python_error();
+      throw;
+    }
+  }
+
+ private:
+  bool was_raised_ = false;
 };
 
 /// Makes Python's threads take turns. A child of `fork` finds it free.

@@ -13,6 +13,7 @@ PHOTOGRAPHS = [
     for name in ["grace_hopper.bmp", "cat.png", "coffee.png", "astronaut.png"]
 ]
 SPEECH = FOLDER / "inputs/speech.wav"
+TRANSCRIBER = ROOT / "examples/python/transcribe.py"
 IMAGENET_LABELS = FOLDER / "inputs/imagenet_labels.txt"
 
 MODELS = sorted(path for path in FOLDER.glob("models/*") if path.suffix in (".tflite", ".onnx"))

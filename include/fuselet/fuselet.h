@@ -77,6 +77,10 @@ class FUSELET_API Session {
                                   std::span<const OutputBuffer> outputs = {},
                                   std::string_view signature = {});
 
+  /// Gives the caller the memory in which an output of the latest run lies, so that it outlasts the
+  /// next run without a copy. Null if the output has no memory of its own there.
+  [[nodiscard]] std::shared_ptr<void> take_output(std::size_t index);
+
   /// The steps of the latest run. Empty before the first.
   [[nodiscard]] std::vector<PlanStep> plan() const;
 

@@ -41,6 +41,7 @@ enum {
 typedef struct fuselet_options fuselet_options;
 typedef struct fuselet_model fuselet_model;
 typedef struct fuselet_session fuselet_session;
+typedef struct fuselet_decoder fuselet_decoder;
 
 /* A dense, row-major tensor in memory that someone else owns. */
 typedef struct fuselet_tensor {
@@ -116,6 +117,21 @@ fuselet_status fuselet_session_set_timeout(fuselet_session* session, double seco
 /* Stops the run in progress. Any thread may call it. */
 fuselet_status fuselet_session_cancel(fuselet_session* session);
 void fuselet_session_free(fuselet_session* session);
+
+/* One sequence of tokens in a language model, for one thread at a time. `context` is the most
+ * tokens that it may hold, or 0 for no limit but the model's own. */
+fuselet_status fuselet_decoder_create(const char* path, int64_t context,
+                                      const fuselet_options* options, fuselet_decoder** decoder);
+/* Appends the tokens. The logits that follow the last are valid until the next call. */
+fuselet_status fuselet_decoder_feed(fuselet_decoder* decoder, const int64_t* tokens, size_t count,
+                                    const float** logits, size_t* logit_count);
+int64_t fuselet_decoder_length(const fuselet_decoder* decoder);
+/* Forgets all but the first `length` tokens. */
+fuselet_status fuselet_decoder_rewind(fuselet_decoder* decoder, int64_t length);
+/* For the merged decoder of an encoder-decoder model. It starts a new sequence. */
+fuselet_status fuselet_decoder_set_encoder_output(fuselet_decoder* decoder,
+                                                  const fuselet_tensor* output);
+void fuselet_decoder_free(fuselet_decoder* decoder);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

@@ -4,6 +4,7 @@ from . import _pickling, fft, functional
 from ._builder import GraphBuilder
 from ._comparison import Comparison, Difference, compare
 from ._core import (
+    Decoder,
     DeviceInfo,
     Error,
     InputScaling,
@@ -27,6 +28,7 @@ _pickling.register()
 
 __all__ = [
     "Comparison",
+    "Decoder",
     "DeviceInfo",
     "Difference",
     "Error",

@@ -1,3 +1,4 @@
+#include <fuselet/decoder.h>
 #include <fuselet/fuselet.h>
 #include <fuselet/fuselet_c.h>
 
@@ -13,6 +14,10 @@ struct fuselet_options {
 
 struct fuselet_model {
   fuselet::Model model;
+};
+
+struct fuselet_decoder {
+  fuselet::Decoder decoder;
 };
 
 struct fuselet_session {
@@ -232,6 +237,46 @@ fuselet_status fuselet_session_cancel(fuselet_session* session) {
   return guarded([&] { present(session, "session")->session.cancel(); });
 }
 void fuselet_session_free(fuselet_session* session) { delete session; }
+
+fuselet_status fuselet_decoder_create(const char* path, int64_t context,
+                                      const fuselet_options* options, fuselet_decoder** decoder) {
+  return guarded([&] {
+    *present(decoder, "decoder") = nullptr;
+    *decoder = new fuselet_decoder{Decoder(present(path, "path"), context,
+                                           options != nullptr ? options->options : LoadOptions{})};
+  });
+}
+
+fuselet_status fuselet_decoder_feed(fuselet_decoder* decoder, const int64_t* tokens, size_t count,
+                                    const float** logits, size_t* logit_count) {
+  return guarded([&] {
+    *present(logits, "logits") = nullptr;
+    *present(logit_count, "logit_count") = 0;
+    const std::span result =
+        present(decoder, "decoder")->decoder.feed({present(tokens, "tokens"), count});
+    *logits = result.data();
+    *logit_count = result.size();
+  });
+}
+
+int64_t fuselet_decoder_length(const fuselet_decoder* decoder) {
+  return decoder != nullptr ? decoder->decoder.length() : 0;
+}
+
+fuselet_status fuselet_decoder_rewind(fuselet_decoder* decoder, int64_t length) {
+  return guarded([&] { present(decoder, "decoder")->decoder.rewind(length); });
+}
+
+fuselet_status fuselet_decoder_set_encoder_output(fuselet_decoder* decoder,
+                                                  const fuselet_tensor* output) {
+  return guarded([&] {
+    TensorView view;
+    take_input(*present(output, "output"), view);
+    present(decoder, "decoder")->decoder.set_encoder_output(view);
+  });
+}
+
+void fuselet_decoder_free(fuselet_decoder* decoder) { delete decoder; }
 
 #pragma GCC visibility pop
 }  // extern "C"

@@ -90,6 +90,18 @@ void reshape_input(Module& module, const std::string& name, const Shape& shape) 
 
 }  // namespace
 
+bool is_quantized(const Module& module) {
+  bool found = module.info.is_quantized;
+  for (const Function& function : module.functions) {
+    for (const Local& local : function.locals) found |= !local.type.quantization.scales.empty();
+  }
+  for (const auto& [name, count] : module.info.operators) {
+    for (const char* mark : {"Quantize", "Dequantize", "QLinear", "Integer", "NBits"})
+      found |= name.find(mark) != std::string::npos;
+  }
+  return found;
+}
+
 ModelInfo summarize(const Module& module) {
   ModelInfo info = module.info;
   info.inputs = module.entry_points[0].inputs;
@@ -102,15 +114,11 @@ ModelInfo summarize(const Module& module) {
   std::set<uint64_t> counted;
   for (const Function& function : module.functions) {
     for (const Local& local : function.locals) {
-      info.is_quantized |= !local.type.quantization.scales.empty();
       if (local.constant && counted.insert(local.constant->identity()).second)
         info.weight_bytes = checked_add(info.weight_bytes, local.type.bytes());
     }
   }
-  for (const auto& [name, count] : info.operators) {
-    for (const char* mark : {"Quantize", "Dequantize", "QLinear", "Integer"})
-      info.is_quantized |= name.find(mark) != std::string::npos;
-  }
+  info.is_quantized = is_quantized(module);
   return info;
 }
 

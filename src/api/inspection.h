@@ -7,6 +7,7 @@
 
 namespace fuselet {
 
+bool is_quantized(const Module& module);
 ModelInfo summarize(const Module& module);
 
 /// Applies `extra_outputs` and `input_shapes`.

@@ -1,9 +1,9 @@
 #include <new>
 
 #include <algorithm>
-#include "api/formats.h"
 #include "api/inspection.h"
 #include "api/kept_state.h"
+#include "api/loading.h"
 #include "api/options.h"
 #include "api/state.h"
 #include "backends/opencl/device.h"
@@ -13,31 +13,6 @@
 
 namespace fuselet {
 namespace {
-
-Module import_from(const std::filesystem::path& path, bool in_place) {
-  const auto file = std::make_shared<const MappedFile>(path, in_place);
-  return import_model(file, path);
-}
-
-Module import_from(std::span<const std::byte> bytes, bool /*in_place*/) {
-  return import_model(std::make_shared<const MappedFile>(bytes), {});
-}
-
-/// Imports a module for `use`. `name` is what errors call the model.
-template <class Source, class Use>
-auto with_module(const Source& source, std::string_view name, const LoadOptions& options,
-                 const Use& use) try {
-  const auto budget = std::make_shared<Budget>(options.limits);
-  const BudgetScope scope(budget);
-  const FloatMode mode(false);
-  Module module = import_from(source, options.map_files);
-  if (module.refusal.empty()) verify(module);
-  return use(std::move(module));
-} catch (const Error& error) {
-  fail("{}: {}", name, error.what());
-} catch (const std::bad_alloc&) {
-  fail("{}: out of memory", name);
-}
 
 template <class Source>
 Model load_from(const Source& source, std::string_view name, const LoadOptions& options) {

@@ -122,6 +122,7 @@ std::span<const TensorView> Session::run(std::span<const TensorView> inputs,
   const EntryPoint& entry = state_->model->entry_point(signature);
   Run& run = state_->run();
   const Running running(*state_);
+  run.function = entry.function;
   bind_inputs(run, entry, inputs);
   bind_outputs(run, entry, outputs);
   const std::span results =
@@ -133,6 +134,15 @@ std::span<const TensorView> Session::run(std::span<const TensorView> inputs,
   fail("out of memory");
 } catch (const Watchdog::Stop& stop) {
   throw Stopped(stop.reason);
+}
+
+std::shared_ptr<void> Session::take_output(size_t index) {
+  Run& run = state_->run();
+  require(index < run.outputs.size(), "the latest run has no output {}", index);
+  const void* const data = run.outputs[index].data;
+  // Two outputs may be the same tensor.
+  if (std::ranges::count(run.outputs, data, &TensorView::data) > 1) return nullptr;
+  return run.executor.take_result(run.function, index, data);
 }
 
 void Session::set_timeout(std::chrono::duration<double> timeout) {

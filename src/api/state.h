@@ -30,6 +30,7 @@ struct Session::State {
     explicit Run(const Model::State& model) : executor(model.program, model.threads) {}
 
     Executor executor;
+    size_t function = 0;
     TensorTypes input_types;
     std::vector<Slot> arguments;
     std::vector<std::span<std::byte>> targets;

@@ -6,17 +6,27 @@
 #include <new>
 
 #include <algorithm>
+#include <utility>
 #include "base/text.h"
 
 namespace fuselet {
 
-Buffer::Buffer(int64_t size) : data_(nullptr, Free{current_budget(), size}) {
+Buffer::Buffer(int64_t size) : Buffer(size, false) {}
+
+Buffer Buffer::sparse(int64_t size) { return {size, size > 0}; }
+
+Buffer::Buffer(int64_t size, bool is_mapped)
+    : data_(nullptr, Free{current_budget(), size, is_mapped}) {
   std::atomic<int64_t>& held = data_.get_deleter().budget->held_bytes;
   require_memory(size);
   require_memory(held + size);
-  data_.reset(static_cast<std::byte*>(operator new(
-      static_cast<size_t>(size), std::align_val_t{buffer_alignment}, std::nothrow)));
-  require(data_ != nullptr, "out of memory: could not allocate {} bytes", size);
+  const auto bytes = static_cast<size_t>(size);
+  void* const memory =
+      is_mapped ? mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+                : operator new(bytes, std::align_val_t{buffer_alignment}, std::nothrow);
+  require(memory != nullptr && memory != MAP_FAILED, "out of memory: could not allocate {} bytes",
+          size);
+  data_.reset(static_cast<std::byte*>(memory));
   held += size;
 }
 
@@ -36,15 +46,28 @@ void Buffer::populate([[maybe_unused]] int64_t bytes) const {
 #ifdef MADV_POPULATE_WRITE
   static const int64_t page = sysconf(_SC_PAGESIZE);
   const auto skipped = static_cast<int64_t>(-reinterpret_cast<uintptr_t>(data()) % page);
+  // Huge pages are quicker still, to map and to read.
+  if (bytes >= 4 << 20) madvise(data() + skipped, (bytes - skipped) / page * page, MADV_HUGEPAGE);
   if (bytes >= 4 * page) madvise(data() + skipped, bytes - skipped, MADV_POPULATE_WRITE);
 #endif
 }
 
 SharedBytes Buffer::share() && { return {std::move(data_)}; }
 
+std::shared_ptr<void> Buffer::give_away() && {
+  Free& free = data_.get_deleter();
+  if (const BudgetPtr budget = std::exchange(free.budget, nullptr))
+    budget->held_bytes -= free.bytes;
+  return std::shared_ptr<std::byte>(std::move(data_));
+}
+
 void Buffer::Free::operator()(std::byte* data) const {
   if (budget) budget->held_bytes -= bytes;
-  operator delete(data, std::align_val_t{buffer_alignment});
+  if (is_mapped) {
+    munmap(data, static_cast<size_t>(bytes));
+  } else {
+    operator delete(data, std::align_val_t{buffer_alignment});
+  }
 }
 
 }  // namespace fuselet

@@ -20,6 +20,10 @@ class Buffer {
   /// Throws `Error` if the memory cannot be had.
   explicit Buffer(int64_t size);
 
+  /// Pages of its own, which take no memory until they are written, and none once it is freed. The
+  /// heap promises neither.
+  static Buffer sparse(int64_t size);
+
   [[nodiscard]] std::byte* data() const { return data_.get(); }
   [[nodiscard]] int64_t size() const { return data_ ? data_.get_deleter().bytes : 0; }
   template <class T>
@@ -40,11 +44,16 @@ class Buffer {
   void populate() const { populate(size()); }
 
   SharedBytes share() &&;
+  /// To an owner outside the model, against whose budget it then no longer counts.
+  std::shared_ptr<void> give_away() &&;
 
  private:
+  Buffer(int64_t size, bool is_mapped);
+
   struct Free {
     BudgetPtr budget;
     int64_t bytes;
+    bool is_mapped;
     void operator()(std::byte* data) const;
   };
   std::unique_ptr<std::byte, Free> data_{nullptr, Free{}};

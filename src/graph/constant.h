@@ -1,6 +1,7 @@
 // The bytes of a constant: in the model's file, on the heap, or computed when they are read.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <mutex>
 
@@ -40,6 +41,10 @@ class Constant {
   /// How it is computed from other constants, or null. A reader may do that better in passing.
   [[nodiscard]] const Evaluation* evaluation() const { return evaluation_.get(); }
 
+  /// Where a backend notes the narrowest format that holds these floats exactly, since finding that
+  /// takes a pass over them all. Negative until then.
+  [[nodiscard]] std::atomic<int>& narrowest_format() const { return narrowest_format_; }
+
  private:
   uint64_t identity_;
   int work_;
@@ -47,6 +52,7 @@ class Constant {
   std::shared_ptr<const Evaluation> evaluation_;
   /// The bytes to copy on a read, if the source is not aligned.
   size_t misaligned_bytes_ = 0;
+  mutable std::atomic<int> narrowest_format_ = -1;
   mutable std::mutex mutex_;
   mutable std::weak_ptr<const std::byte> shared_;
 };

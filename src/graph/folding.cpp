@@ -27,29 +27,37 @@ Buffer Evaluation::run(size_t which) const {
   return std::move(buffers[which]);
 }
 
+ConstantPtr deferred(Evaluation evaluation, size_t which) {
+  Digest digest;
+  evaluation.op->digest(digest);
+  int work = 1;
+  for (size_t i = 0; const ConstantPtr& input : evaluation.inputs) {
+    const TensorType& type = evaluation.input_types[i++];
+    digest.add(input ? input->identity() : 0)
+        .add(static_cast<uint64_t>(type.dtype))
+        .add(type.shape);
+    if (input) work += input->work();
+  }
+  if (work > most_deferred_work) return Constant::owning(evaluation.run(which));
+  const auto held = std::make_shared<const Evaluation>(std::move(evaluation));
+  return Constant::computed(
+      digest.add(which).value(), work, [held, which] { return held->run(which).share(); }, held);
+}
+
 ConstantPtr fold(const Operator& op, const Values& inputs, const Values& outputs, size_t which) {
   require(outputs[which].type().bytes() <= limits().max_folded_bytes,
           "the constant {} is past the limit of {} bytes (max_folded_bytes)", outputs[which].type(),
           limits().max_folded_bytes);
   Evaluation evaluation{op.bound({})};
-  Digest digest;
-  op->digest(digest);
-  int work = 1;
   for (const Value input : inputs) {
-    const TensorType& type = evaluation.input_types.emplace_back(
-        input ? TensorType{input.dtype(), input.shape().seen()} : TensorType{});
+    evaluation.input_types.push_back(input ? TensorType{input.dtype(), input.shape().seen()}
+                                           : TensorType{});
     evaluation.inputs.push_back(input ? input.constant() : nullptr);
-    digest.add(input ? input.constant()->identity() : 0);
-    digest.add(static_cast<uint64_t>(type.dtype)).add(type.shape);
-    if (input) work += input.constant()->work();
   }
   for (const Value output : outputs) evaluation.output_types.push_back(output.type());
-  if (outputs[which].type().bytes() <= largest_eager_bytes || work > most_deferred_work) {
-    return Constant::owning(evaluation.run(which));
-  }
-  const auto held = std::make_shared<const Evaluation>(std::move(evaluation));
-  return Constant::computed(
-      digest.add(which).value(), work, [held, which] { return held->run(which).share(); }, held);
+  return outputs[which].type().bytes() <= largest_eager_bytes
+             ? Constant::owning(evaluation.run(which))
+             : deferred(std::move(evaluation), which);
 }
 
 }  // namespace fuselet

@@ -43,6 +43,8 @@ class Operator {
     [[nodiscard]] virtual std::optional<Extents> fold_extents(const Values& inputs) const = 0;
     /// Whether no attribute is an open extent.
     [[nodiscard]] virtual bool is_fixed() const = 0;
+    /// Those among the attributes.
+    [[nodiscard]] virtual Extents extents() const = 0;
     /// A copy with numbers in place of all expressions, or null if it has none.
     [[nodiscard]] virtual std::shared_ptr<const Interface> bound(const Binding& binding) const = 0;
   };
@@ -102,6 +104,11 @@ class Operator {
       bool fixed = true;
       for_each_extent(op, [&](Extent extent) { fixed = fixed && extent.is_fixed(); });
       return fixed;
+    }
+    [[nodiscard]] Extents extents() const override {
+      Extents all;
+      for_each_extent(op, [&](Extent extent) { all.push_back(extent); });
+      return all;
     }
     [[nodiscard]] std::shared_ptr<const Interface> bound(const Binding& binding) const override {
       bool plain = true;

@@ -31,10 +31,15 @@ void add_reductions(Kernels& table);
 void add_movement(Kernels& table);
 void add_resampling(Kernels& table);
 void add_fourier(Kernels& table);
+void add_float_compact(Kernels& table);
+void add_attention(Kernels& table);
+void add_span_attention(Kernels& table);
+void add_rotary(Kernels& table);
 
 void add_integer_gemm(Kernels& table);
 void add_integer_depthwise(Kernels& table);
 void add_integer_winograd(Kernels& table);
+void add_integer_compact(Kernels& table);
 
 }  // namespace FUSELET_TIER
 }  // namespace fuselet::kernels

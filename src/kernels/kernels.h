@@ -56,6 +56,10 @@ struct Gemm {
   Index tap_count = 1;
   Index depth = 0;
   const Byte* panel = nullptr;
+  /// For `twin_quads`: weights that the panel could not hold. Each entry is an `Index` from a row
+  /// to two of its words, and then the weights for those.
+  const Byte* excess = nullptr;
+  Index excess_count = 0;
   /// Integers only: a term for all sums of each row. May be null.
   const std::uint32_t* row_terms = nullptr;
   /// Fetched into the cache meanwhile: the weights that come next.
@@ -159,9 +163,14 @@ struct ProductKernels {
   /// Pairs only: `gemm` for a row or two, with each arranged weight cut to a signed byte. So few
   /// rows wait for their weights to arrive.
   void (*gemm_of_bytes[widest_panel])(const Gemm&) = {};
+  /// Pairs only: widens `count` such bytes, which fill whole vectors of words, for `gemm`.
+  void (*widen_weights)(const Byte* from, Index count, Byte* to) = nullptr;
   /// If not null, reorders each stretch of a panel in place, as `gemm` wants it. That of pairs
   /// stays within each vector, and `depthwise` wants it too.
   void (*arrange)(Byte* stretch, Index vectors, Index depth) = nullptr;
+  /// `twin_quads` only: leaves in two words of a panel what its kernels can take, writes the rest
+  /// to `excess`, and returns whether there is any.
+  bool (*split_twin)(Byte* twin, Index vectors, Byte* excess) = nullptr;
   /// Whether a word's input bytes are signed, so that a `ByteFormat` of the input is 128 lower.
   bool signed_input = false;
   /// For few channels, by their number less one. Vectors run along the depth instead: the panel has
@@ -277,6 +286,8 @@ enum class MapOp : std::uint8_t {
   swish,  ///< x * sigmoid(x).
   tanh,
   erf,
+  sin,
+  cos,
   gelu,           ///< x * (erf(x * a) + 1) / 2.
   gate,           ///< x * (x * a + b, within min and max).
   from_bytes,     ///< (x - zero point) * a.
@@ -395,6 +406,47 @@ struct Mixture {
   Complex b{};
 };
 
+enum class FloatFormat : std::uint8_t { float32, float16, bfloat16 };
+
+struct CompactLayout;
+struct CompactProduct;
+
+/// compact.h has their operands. A staged row has a trailer after each group.
+struct CompactKernels {
+  /// For weights that are integers: stages rows of floats for `multiply_floats`.
+  void (*stage_floats)(const Rows&, const CompactLayout&) = nullptr;
+  /// It takes one row at a time, so it suits only a few.
+  void (*multiply_floats)(const CompactProduct&) = nullptr;
+  /// Stages rows as bytes for `multiply_rounded`, and fills up to a multiple of 8 rows. A product
+  /// may take a part of them that starts at such a multiple and ends at another, or at the last.
+  /// Floats that `are_whole` numbers already keep a scale of 1.
+  void (*stage_rounded)(const Rows&, const CompactLayout&, bool are_whole) = nullptr;
+  void (*multiply_rounded)(const CompactProduct&) = nullptr;
+  /// Writes a panel as floats, with `stride` from one index of the depth to the next.
+  void (*expand)(const CompactLayout&, const Byte* panel, Byte* to, Index stride) = nullptr;
+};
+
+struct AttentionHead;
+struct Query;
+struct Rotation;
+
+/// attention.h has their operands.
+struct AttentionKernels {
+  /// Narrows a query's range by the keys that its bias hides, and drops a bias that is 0 in the
+  /// rest.
+  void (*trim_bias)(Query&) = nullptr;
+  /// `scratch` is aligned, and has `most_queries + chunk_keys` floats for each element of a key and
+  /// of a value.
+  void (*attend_to_all)(const AttentionHead&, const Query*, Index count, Byte* scratch) = nullptr;
+  /// Writes a `SpanResult` for each query, `stride` apart.
+  void (*attend_to_span)(const AttentionHead&, const Query*, Index count, Index span, Byte* results,
+                         Index stride) = nullptr;
+  /// Writes a query's output from the results of all spans, which are `stride` apart.
+  void (*join_spans)(const AttentionHead&, const Query&, const Byte* results, Index spans,
+                     Index stride) = nullptr;
+  void (*rotate)(const Rotation&) = nullptr;
+};
+
 struct Kernels {
   const char* name = nullptr;
   /// Words in a vector.
@@ -408,8 +460,16 @@ struct Kernels {
   /// Its stand-in on older x86, whose products saturate unless each weight is within
   /// `small_weight`. It has no depthwise kernels.
   ProductKernels small_quads{};
+  /// A quicker one for weights of which most are small. It takes one stretch of an even depth.
+  ProductKernels twin_quads{};
   /// Two bf16 in a word. Absent where the processor has no such instruction.
   ProductKernels bfloats{};
+  CompactKernels compact{};
+  AttentionKernels attention{};
+  /// Whether a format of 16 bits holds all these floats exactly.
+  bool (*all_fit)(const Byte* from, Index count, FloatFormat) = nullptr;
+  /// Rounds to float16, and cuts to bfloat16.
+  void (*narrow_floats)(const Rows&, FloatFormat) = nullptr;
   void (*depthwise)(const Depthwise&) = nullptr;
   WinogradKernels winograd[2] = {};
   /// From bytes, on pairs. It is exact while four times each sum fits int32.
@@ -424,6 +484,9 @@ struct Kernels {
   /// The output must be dense.
   void (*softmax)(const Rows&, float beta) = nullptr;
   void (*standardize)(const Rows&, float epsilon) = nullptr;
+  void (*rms_normalize)(const Rows&, float epsilon) = nullptr;
+  /// Widens `range`, which is a least and a greatest float, to hold these too. NaN spreads to it.
+  void (*widen_range)(const Byte* from, Index count, float* range) = nullptr;
   void (*lstm_gates)(const Gates&) = nullptr;
   void (*gru_gates)(const Gates&) = nullptr;
   void (*blend)(const Blend&) = nullptr;

@@ -17,7 +17,6 @@ struct WholeWeights {
 };
 
 struct Floats : WholeWeights {
-  using Word = float;
   using Sums = F32;
   static constexpr bool is_integer = false;
   static constexpr int temporaries = vector_bytes == 16 ? 1 : 0;
@@ -32,7 +31,6 @@ struct Floats : WholeWeights {
 };
 
 struct Pairs : WholeWeights {
-  using Word = std::int32_t;
   using Sums = I32;
   static constexpr bool is_integer = true;
   using Weight = std::int16_t;
@@ -56,7 +54,6 @@ struct PairsOfBytes : Pairs {
 };
 
 struct Quads : WholeWeights {
-  using Word = std::int32_t;
   using Sums = I32;
   static constexpr bool is_integer = true;
   using Weight = std::int8_t;
@@ -81,7 +78,6 @@ struct SmallQuads : Quads {
 };
 
 struct Bfloats : WholeWeights {
-  using Word = float;
   using Sums = F32;
   static constexpr bool is_integer = false;
   static constexpr int temporaries = 0;

@@ -5,6 +5,7 @@
 #include "ops/layers/product.h"
 #include "ops/math/elementwise.h"
 #include "ops/movement/view.h"
+#include "ops/quantization/narrow_types.h"
 #include "passes/passes.h"
 
 namespace fuselet {
@@ -31,6 +32,14 @@ std::optional<Affine> as_affine(const Node& node) {
   return fits ? std::optional(affine) : std::nullopt;
 }
 
+/// Whether the file has the product's weights in 16 bits, which they would not fit once scaled.
+bool may_stay_narrow(const Node& product) {
+  const Value weights = product.inputs[1];
+  if (product.op.as<MatMul>() == nullptr || weights.rank() != 2) return false;
+  const ConstantPtr source = transposed_source(weights);
+  return narrow_source(source ? *source : *weights.constant()) != nullptr;
+}
+
 Values absorb_terms(Rewriter& now, const Node& node) {
   const std::optional<Affine> affine = as_affine(node);
   const Node* product = affine ? now(affine->x).producer() : nullptr;
@@ -47,7 +56,7 @@ Values absorb_terms(Rewriter& now, const Node& node) {
     const auto is_tame = [&](double factor) {
       return std::abs(affine->op == ScalarOp::mul ? factor : 1 / factor) < 1e18;
     };
-    if (!weights.constant() || !is_float(weights.dtype()) ||
+    if (!weights.constant() || !is_float(weights.dtype()) || may_stay_narrow(*product) ||
         !std::ranges::all_of(parameter.reals(), is_tame)) {
       return {};
     }

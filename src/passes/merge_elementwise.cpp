@@ -6,6 +6,7 @@
 #include "ops/math/elementwise.h"
 #include "ops/math/reduce.h"
 #include "ops/movement/view.h"
+#include "ops/quantization/blocks.h"
 #include "passes/passes.h"
 #include "passes/tabulate.h"
 
@@ -46,8 +47,10 @@ std::vector<const Node*> find_anchors(const Graph& graph) {
   std::vector<const Node*> anchors(graph.nodes().size());
   for (const Node& node : graph.nodes()) {
     const Node*& anchor = anchors[node.index];
-    if (is_product(node) || node.op.as<Pool>() != nullptr || node.op.as<Reduce>() != nullptr)
+    if (is_product(node) || node.op.as<BlockMatMul>() != nullptr || node.op.as<Pool>() != nullptr ||
+        node.op.as<Reduce>() != nullptr) {
       anchor = &node;
+    }
     if (!is_elementwise(&node)) continue;
     for (const Value input : node.inputs) {
       const bool widens = size_of(input.dtype()) <= 2 && is_float(node.outputs[0].dtype());

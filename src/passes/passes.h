@@ -15,8 +15,28 @@ GraphPtr find_atan2(GraphPtr graph);
 /// recipe of every quantised operator, so it is not optional.
 GraphPtr lower_quantization(GraphPtr graph);
 
-/// Names the layer normalisations that a file spells out in arithmetic.
+/// Where a model appends new tokens to those that it read from a cache, appends them to the cache
+/// itself, so that the earlier ones are never copied.
+GraphPtr append_in_caches(GraphPtr graph);
+
+/// Names the layer and RMS normalisations that a file spells out in arithmetic.
 GraphPtr find_normalizations(GraphPtr graph);
+
+/// Names the rotary embeddings that a file spells out in slices and arithmetic.
+GraphPtr find_rotations(GraphPtr graph);
+
+/// Names the attention that a file spells out as a softmax between two products.
+GraphPtr find_attention(GraphPtr graph);
+
+/// Where floats meet weights that are dequantised first, leaves those weights quantised.
+GraphPtr find_block_weights(GraphPtr graph);
+
+/// In a graph with attention, computes once what several nodes compute alike, as each layer does
+/// its masks and positions.
+GraphPtr merge_duplicates(GraphPtr graph);
+
+/// Where only one row of a product is read, as of a decoder's logits, computes only that row.
+GraphPtr hoist_row_slices(GraphPtr graph);
 
 /// Replaces the composite operators that `wanted` picks, until none is left.
 GraphPtr decompose(GraphPtr graph, FunctionRef<bool(const Node&)> wanted);

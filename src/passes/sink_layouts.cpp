@@ -38,7 +38,7 @@ std::optional<Operator> reordered(const Node& node, Ints& order) {
     return turned;
   }
   if (node.op.as<Softmax>() != nullptr || node.op.as<QuantizedSoftmax>() != nullptr ||
-      node.op.as<Standardize>() != nullptr) {
+      node.op.as<Standardize>() != nullptr || node.op.as<RmsNormalize>() != nullptr) {
     std::rotate(order.begin() + moved.back(), order.begin() + moved.back() + 1, order.end());
     return node.op;
   }

@@ -155,6 +155,13 @@ void Executor::carry(size_t function, size_t first, std::span<HeldTensor> values
   }
 }
 
+std::shared_ptr<void> Executor::take_result(size_t function, size_t index, const void* data) {
+  const std::vector<LocalId>& outputs = program_.module().functions[function].outputs;
+  if (index >= outputs.size()) return nullptr;
+  Buffer& bytes = frame_of(function).storage[outputs[index]].held.bytes;
+  return bytes.data() == data ? std::move(bytes).give_away() : nullptr;
+}
+
 void Executor::set_profiling(bool on) {
   workspace_.profile.reset();
   if (on) workspace_.profile.emplace();

@@ -34,6 +34,9 @@ class Executor {
   void commit(size_t function, std::span<HeldTensor> variables);
   void roll_back() { undo_.undo(); }
 
+  /// Gives up the memory of one of the function's results, if that starts at `data`.
+  std::shared_ptr<void> take_result(size_t function, size_t index, const void* data);
+
   Watchdog& watchdog() { return workspace_.watchdog; }
   void set_profiling(bool on);
   [[nodiscard]] bool is_profiling() const { return workspace_.profile.has_value(); }

@@ -1,11 +1,15 @@
 #include "runtime/partition.h"
 
 #include <algorithm>
+#include <array>
 
 #include "graph/verifier.h"
 #include "ops/layers/product.h"
 #include "ops/layers/resize.h"
 #include "ops/movement/view.h"
+#include "ops/quantization/blocks.h"
+#include "ops/sequence/attention.h"
+#include "ops/sequence/cache.h"
 #include "ops/sequence/scan.h"
 #include "ops/sequence/usual_cells.h"
 #include "passes/passes.h"
@@ -19,7 +23,13 @@ GraphPtr apply_passes(GraphPtr graph, const PlanOptions& options) {
   const auto refused = [&](const Node& node) { return options.first().refusal(node).has_value(); };
   graph = lower_quantization(find_atan2(std::move(graph)));
   if (options.optimize) {
-    graph = find_normalizations(std::move(graph));
+    graph = find_normalizations(append_in_caches(std::move(graph)));
+    // A device would only decompose these again.
+    if (!options.device) {
+      for (const auto pass : {find_rotations, find_attention, find_block_weights})
+        graph = pass(std::move(graph));
+    }
+    graph = hoist_row_slices(merge_duplicates(std::move(graph)));
     graph = decompose(std::move(graph), [&](const Node& node) {
       return node.op.as<Transpose>() == nullptr && node.op.as<Slice>() == nullptr && refused(node);
     });
@@ -73,6 +83,16 @@ Description describe(const Match& match) {
       description.multiply_adds += node->inputs[0].size() * node->inputs[1].extent(1);
       description.bytes += node->inputs[1].type().bytes();
     }
+    if (node->op.as<Attention>() != nullptr) {
+      const AttentionInputs in = AttentionInputs::of(node->inputs);
+      description.multiply_adds +=
+          (in.queries.size() + node->outputs[0].size()) * in.keys.extent(2);
+    }
+    if (const auto* op = node->op.as<BlockMatMul>()) {
+      description.multiply_adds += node->outputs[0].size() * op->weights.depth;
+      description.bytes +=
+          node->inputs[1].size() * op->weights.bits / 8 + node->inputs[2].type().bytes();
+    }
     if (!is_product(*node)) continue;
     const Value weights = node->inputs[1];
     const Extent depth = node->op.as<Conv>() != nullptr ? weights.size() / weights.extent(0)
@@ -97,11 +117,13 @@ Partition partition(GraphPtr graph, const PlanOptions& options, WeightCache& wei
         options.device && node.op.as<Reshape>() == nullptr && !options.device->refusal(node);
     if (taken[node.index]) result.parts.push_back({.match = {.nodes = {&node}}, .on_device = true});
   }
-  // Products and resizes choose first, so that they can cover the nodes that feed them too.
+  // These choose first, so that they can cover the nodes that feed them too.
   std::vector<const Node*> order;
   for (const Node& node : result.graph->nodes()) order.push_back(&node);
   std::ranges::stable_partition(order, [](const Node* node) {
-    return is_product(*node) || node->op.as<Resize>() != nullptr;
+    constexpr std::array leaders{AppendTokens::name, Attention::name, BlockMatMul::name,
+                                 Resize::name, Rotary::name};
+    return is_product(*node) || std::ranges::count(leaders, node->op->name()) > 0;
   });
   for (const Node* next : order) {
     const Node& node = *next;

@@ -19,11 +19,12 @@ constexpr int64_t tiny_cache = 4 << 10;
 /// Native tiers run with both caches. Emulated ones are slow, so they take turns by the seed.
 std::vector<CpuTarget> cpu_targets(int seed) {
   std::vector<CpuTarget> targets;
+  const bool rows_vary = seed % 3 == 0;
   for (const kernels::Kernels& table : emulated_tiers())
-    targets.push_back({table, seed % 2 == 0 ? usual_cache : tiny_cache});
+    targets.push_back({table, seed % 2 == 0 ? usual_cache : tiny_cache, false, rows_vary});
   for (const Tier tier : tested_tiers()) {
     for (const int64_t bytes : {usual_cache, tiny_cache})
-      targets.push_back({kernels::kernels_for(tier), bytes});
+      targets.push_back({kernels::kernels_for(tier), bytes, false, rows_vary});
   }
   return targets;
 }
@@ -97,6 +98,8 @@ std::string case_name(const testing::TestParamInfo<Case>& info) { return info.pa
 
 INSTANTIATE_TEST_SUITE_P(Products, OperatorCase, testing::ValuesIn(product_cases()), case_name);
 INSTANTIATE_TEST_SUITE_P(Fusion, OperatorCase, testing::ValuesIn(fusion_cases()), case_name);
+INSTANTIATE_TEST_SUITE_P(Transformers, OperatorCase, testing::ValuesIn(transformer_cases()),
+                         case_name);
 INSTANTIATE_TEST_SUITE_P(Signals, OperatorCase, testing::ValuesIn(signal_cases()), case_name);
 INSTANTIATE_TEST_SUITE_P(Reductions, OperatorCase, testing::ValuesIn(reduction_cases()), case_name);
 INSTANTIATE_TEST_SUITE_P(Elementwise, OperatorCase, testing::ValuesIn(elementwise_cases()),

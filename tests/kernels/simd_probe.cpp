@@ -35,6 +35,18 @@ void compare(const SimdOperands& operands, SimdReport report) {
   check("dot_quads", [&](auto v) { return v.dot_quads(words(0), words(1), words(2)); });
   check("dot_signed_quads",
         [&](auto v) { return v.dot_signed_quads(words(0), words(1), words(2)); });
+  check("short sums", [&](auto v) {
+    typename decltype(v)::ShortSums sums{};
+    for (int i = 0; i < 8; ++i)
+      sums = v.add_short_products(sums, words(i % 2) & 0x0f0f0f0f, words(1 + i % 2));
+    return v.widen_short_sums(sums);
+  });
+  check("broadcast", [&](auto v) { return v.broadcast(operands.words[0]); });
+  const auto shorts = part_of<0, lanes>(bits<U16>(words(0)));
+  check("widen_halves", [&](auto v) { return with_one_nan(v.widen_halves(shorts)); });
+  check("widen_bfloats", [&](auto v) { return v.widen_bfloats(shorts); });
+  check("narrow_to_halves",
+        [&](auto v) { return with_one_nan(v.widen_halves(v.narrow_to_halves(x))); });
   check("widen to words", [&](auto v) { return v.widen(part_of<0, lanes>(bytes)); });
   check("widen to halves", [&](auto v) { return v.widen(part_of<0, lanes * 2>(bytes)); });
   check("widen_signed", [&](auto v) {
@@ -80,7 +92,8 @@ void compare(const SimdOperands& operands, SimdReport report) {
 void apply(MathFunction function, float* elements, Index count) {
   for (float* at = elements; at < elements + count; at += lanes) {
     const auto x = load<F32>(at);
-    const F32 results[] = {exp(x), log(x), sigmoid(x), tanh(x), erf(x)};
+    const F32 results[] = {exp(x), log(x),         sigmoid(x),   tanh(x),
+                           erf(x), sine<false>(x), sine<true>(x)};
     store(at, results[static_cast<int>(function)]);
   }
 }

@@ -23,7 +23,7 @@ struct SimdOperands {
 using SimdReport = void (*)(const char* operation, const void* native, const void* portable,
                             int bytes);
 
-enum class MathFunction : std::uint8_t { exp, log, sigmoid, tanh, erf };
+enum class MathFunction : std::uint8_t { exp, log, sigmoid, tanh, erf, sin, cos };
 
 struct SimdProbe {
   void (*compare)(const SimdOperands& operands, SimdReport report);

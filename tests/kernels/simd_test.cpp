@@ -103,6 +103,10 @@ TEST_P(Simd, SigmoidIsAccurate) {
 TEST_P(Simd, TanhIsAccurate) {
   expect_accurate(MathFunction::tanh, [](double x) { return std::tanh(x); });
 }
+TEST_P(Simd, SineAndCosineAreAccurate) {
+  expect_accurate(MathFunction::sin, [](double x) { return std::sin(x); });
+  expect_accurate(MathFunction::cos, [](double x) { return std::cos(x); });
+}
 TEST_P(Simd, ErfIsAccurate) {
   expect_accurate(MathFunction::erf, [](double x) { return std::erf(x); });
 }

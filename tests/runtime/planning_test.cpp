@@ -70,31 +70,31 @@ TEST(Arena, PacksManyTensorsThatLiveAtOnce) {
   EXPECT_EQ(lay_out(nested).bytes, 64 * count);
 }
 
-Values sine_of_a_sum(Builder& b) {
+Values angle_of_a_sum(Builder& b) {
   static const std::string first = "first (Gemm)";
-  static const std::string second = "second (Sin)";
+  static const std::string second = "second (Atan)";
   b.graph().origin = {&first};
   const Value y = b.connect(b.activation({3, 5}), 7);
   b.graph().origin = {&second};
-  return {compute(ScalarOp::sin, {y})};
+  return {compute(ScalarOp::atan2, {y, scalar_like(y, 1)})};
 }
 
 TEST(Partition, ReportsAFallbackWithItsNodeAndReason) {
-  const std::vector<PlanStep> steps = Runner(Builder::build(sine_of_a_sum), native_cpu()).steps();
+  const std::vector<PlanStep> steps = Runner(Builder::build(angle_of_a_sum), native_cpu()).steps();
   ASSERT_EQ(steps.size(), 2U);
   EXPECT_EQ(join(steps[0].nodes), "first (Gemm)");
   EXPECT_EQ(steps[0].backend, "cpu");
   EXPECT_EQ(steps[0].reason, "");
-  EXPECT_EQ(join(steps[1].nodes), "second (Sin)");
+  EXPECT_EQ(join(steps[1].nodes), "second (Atan)");
   EXPECT_EQ(steps[1].backend, "reference");
-  EXPECT_NE(steps[1].reason.find("no kernel for sin"), std::string::npos) << steps[1].reason;
+  EXPECT_NE(steps[1].reason.find("no kernel for atan2"), std::string::npos) << steps[1].reason;
 }
 
 TEST(Partition, RefusesAFallbackWhenStrict) {
   PlanOptions options = native_cpu();
   options.strict = true;
-  EXPECT_TRUE(fails_with("second (Sin): the cpu backend cannot run it",
-                         [&] { Runner(Builder::build(sine_of_a_sum), options).run(); }));
+  EXPECT_TRUE(fails_with("second (Atan): the cpu backend cannot run it",
+                         [&] { Runner(Builder::build(angle_of_a_sum), options).run(); }));
 }
 
 TEST(Partition, FusesAResidualAndAClampIntoTheirProducer) {

@@ -14,6 +14,10 @@
 #include "ops/movement/gather.h"
 #include "ops/movement/scatter.h"
 #include "ops/movement/view.h"
+#include "ops/quantization/blocks.h"
+#include "ops/quantization/dynamic_range.h"
+#include "ops/sequence/attention.h"
+#include "ops/sequence/cache.h"
 #include "ops/sequence/usual_cells.h"
 #include "ops/signal/fourier.h"
 #include "ops/signal/fourier_conv.h"
@@ -31,12 +35,18 @@ struct Matcher {
 constexpr auto matchers = std::to_array<Matcher>({
     {Conv::name, match_layers},
     {MatMul::name, match_layers},
+    {BlockMatMul::name, match_layers},
     {Pool::name, match_layers},
     {Reduce::name, match_row_reduction},
     {Reduce::name, match_layers},
     {Elementwise::name, match_elementwise},
     {Softmax::name, match_layers},
     {Standardize::name, match_layers},
+    {RmsNormalize::name, match_layers},
+    {Attention::name, match_attention},
+    {Rotary::name, match_rotary},
+    {AppendTokens::name, match_append_tokens},
+    {RangeParameters::name, match_range_parameters},
     {QuantizedSoftmax::name, match_quantized_softmax},
     {Fourier::name, match_long_fourier},
     {Fourier::name, match_fourier},
@@ -46,6 +56,8 @@ constexpr auto matchers = std::to_array<Matcher>({
     {Resize::name, match_image_resize},
     {Resize::name, match_resize},
     {StridedCopy::name, match_strided_copy},
+    {BlockGather::name, match_block_gather},
+    {Gather::name, match_narrow_gather},
     {Gather::name, match_gather},
     {Concat::name, match_concat},
     {Pad::name, match_pad},

@@ -52,12 +52,14 @@ std::string fault_at(const std::string& place, const Error& error) {
   return place.empty() ? error.what() : text("{}: {}", place, error.what());
 }
 
-/// The tensors that something other than DequantizeLinear reads.
+/// The tensors that something reads which does not widen them first.
 std::set<std::string_view> read_as_stored(const GraphMessage& graph) {
   std::set<std::string_view> names;
   for (const ValueMessage& output : graph.outputs) names.insert(output.name);
   for (const NodeMessage& node : graph.nodes) {
-    if (node.op_type != "DequantizeLinear") names.insert(node.inputs.begin(), node.inputs.end());
+    const bool widens = node.op_type == "DequantizeLinear" || node.op_type == "Cast" ||
+                        node.op_type == "GatherBlockQuantized";
+    if (!widens) names.insert(node.inputs.begin(), node.inputs.end());
     for (const std::string_view name : captures(node)) names.insert(name);
   }
   return names;

@@ -6,8 +6,8 @@
 #include <charconv>
 #include <cstring>
 
-#include "import/common/packed_integers.h"
 #include "import/onnx/wire.h"
+#include "ops/quantization/narrow_types.h"
 
 namespace fuselet::onnx {
 namespace {
@@ -21,7 +21,7 @@ struct ElementType {
   std::string_view name;
   std::optional<DataType> dtype{};
   List list = List::int32s;
-  /// The width in bits of an integer that shares its byte with others, or else 0.
+  /// The width of an element that is stored narrower than `dtype`, or else 0.
   int bits = 0;
 };
 
@@ -43,7 +43,7 @@ constexpr auto element_types = std::to_array<ElementType>({
     {"uint64", DataType::uint64, List::uint64s},
     {"complex64", DataType::complex64, List::floats},
     {"complex128", DataType::complex128, List::doubles},
-    {"bfloat16"},
+    {"bfloat16", DataType::float32, List::int32s, 16},
     {"float8e4m3fn"},
     {"float8e4m3fnuz"},
     {"float8e5m2"},
@@ -176,16 +176,6 @@ ConstantPtr from_external_file(const Header& header, const TensorType& type,
   return in_place(file->bytes().subspan(offset, length), type, file);
 }
 
-ConstantPtr unpacked(const ConstantPtr& packed, const TensorType& type, int bits) {
-  const Digest identity = Digest().add("unpacked").add(packed->identity()).add(bits);
-  return Constant::computed(identity.value(), packed->work() + 1, [packed, type, bits] {
-    Buffer buffer(type.bytes());
-    widen_integers(packed->read().get(), buffer.data(), type.size(), bits,
-                   type.dtype == DataType::int8);
-    return std::move(buffer).share();
-  });
-}
-
 const ElementType& numbered(int64_t number) {
   require(number >= 0 && number < std::ssize(element_types), "the element type {} is unknown",
           number);
@@ -200,8 +190,7 @@ Local read_dense(std::string_view message, const Storage& storage, bool may_wide
       widens ? element.dtype.value_or(DataType::int8) : element_type(header.element_type),
       header.shape};
   type.validate();
-  const TensorType stored =
-      widens ? TensorType{DataType::uint8, {ceil_div(type.size() * element.bits, 8)}} : type;
+  const TensorType stored = widens ? narrow_storage(type.size(), element.bits) : type;
   ConstantPtr elements;
   if (header.external) {
     elements = from_external_file(header, stored, storage);
@@ -209,7 +198,7 @@ Local read_dense(std::string_view message, const Storage& storage, bool may_wide
     elements = header.raw ? in_place(*header.raw, stored, storage.model())
                           : from_list(message, element.list, stored, storage.model());
   }
-  if (widens) elements = unpacked(elements, type, element.bits);
+  if (widens) elements = widened_constant(elements, type.dtype, type.size(), element.bits);
   return {std::string(header.name), std::move(elements), std::move(type)};
 }
 
@@ -265,7 +254,7 @@ Local read_sparse(std::string_view message, const Storage& storage) {
 DataType element_type(int64_t number) {
   const ElementType& type = numbered(number);
   require(type.bits == 0,
-          "the element type {} is not supported, except in weights that DequantizeLinear reads",
+          "the element type {} is not supported, except in weights that are cast or dequantised",
           type.name);
   if (!type.dtype) fail("the element type {} is not supported", type.name);
   return *type.dtype;

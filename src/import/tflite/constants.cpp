@@ -4,11 +4,11 @@
 #include <utility>
 
 #include "base/digest.h"
-#include "base/odometer.h"
-#include "graph/array.h"
-#include "import/common/packed_integers.h"
+#include "graph/folding.h"
 #include "import/tflite/fields.h"
 #include "import/tflite/sparsity.h"
+#include "ops/quantization/blocks.h"
+#include "ops/quantization/narrow_types.h"
 
 namespace fuselet::tflite {
 namespace {
@@ -29,12 +29,6 @@ ConstantPtr decoded(const ConstantPtr& source, const void* table, int64_t size,
                             });
 }
 
-void widen_bfloat16(const std::byte* from, std::byte* to, int64_t count) {
-  for (int64_t i = 0; i < count; ++i) {
-    reinterpret_cast<uint32_t*>(to)[i] = uint32_t{reinterpret_cast<const uint16_t*>(from)[i]} << 16;
-  }
-}
-
 /// The first `count` elements of the tensor's buffer, each as a whole element of `type`.
 ConstantPtr listed_elements(const FilePtr& file, const schema::Tensor& tensor,
                             const TensorType& type, int64_t count) {
@@ -46,11 +40,8 @@ ConstantPtr listed_elements(const FilePtr& file, const schema::Tensor& tensor,
           bytes.size());
   ConstantPtr stored = Constant::in_file(file, bytes.first(needed), size);
   if (bits == 0) return stored;
-  return decoded(stored, &tensor, count * size,
-                 [count, bits, kind = tensor.type()](const std::byte* from, std::byte* to) {
-                   if (kind == bfloat16) return widen_bfloat16(from, to, count);
-                   widen_integers(from, to, count, bits, kind != uint4);
-                 });
+  require_memory(count * size);
+  return widened_constant(std::move(stored), type.dtype, count, bits);
 }
 
 ConstantPtr dense_elements(const FilePtr& file, const schema::Tensor& tensor,
@@ -69,66 +60,32 @@ ConstantPtr dense_elements(const FilePtr& file, const schema::Tensor& tensor,
                  });
 }
 
-/// The scales or zero points of a grid of blocks.
-struct BlockParameter {
-  TensorType type{};
-  ConstantPtr elements{};
-
-  [[nodiscard]] std::vector<double> read(int64_t count) const {
-    return elements ? Array{&type, elements->read().get()}.read<double>()
-                    : std::vector<double>(count);
-  }
-};
-
-BlockParameter block_parameter(const FilePtr& file, const schema::Tensor& tensor,
-                               const Shape& grid) {
-  const std::string field = unknown_field(file, tensor);
-  require(field.empty(), "a quantisation parameter with {} is not supported", field);
-  const TensorType type = stored_type(tensor);
-  require(type.size() == element_count(grid) && !is_complex(type.dtype),
-          "the quantisation parameter {} does not fit {} blocks", type, grid);
-  return {type, dense_elements(file, tensor, type)};
-}
-
 ConstantPtr dequantized_blocks(const FilePtr& file, const schema::Subgraph& subgraph,
                                const schema::Tensor& tensor, const schema::Blocks& blocks) {
   const TensorType type = stored_type(tensor);
   require(is_8_bit(type.dtype) && type.rank() > 0, "{} cannot be quantised in blocks", type);
-  Shape block = numbers(blocks.shape());
-  if (block.empty()) {
-    block.assign(type.rank(), 1);
-    block.back() = blocks.size();
+  DequantizeBlocks op{numbers(blocks.shape())};
+  if (op.block.empty()) {
+    op.block.assign(type.rank(), 1);
+    op.block.back() = blocks.size();
   }
-  require(block.size() == type.shape.size() && element_count(block) > 0,
-          "blocks of {} do not fit {}", block, type);
-  Shape grid(block.size());
-  std::ranges::transform(type.shape, block, grid.begin(),
-                         [](int64_t a, int64_t b) { return ceil_div(a, b); });
-  const auto parameter = [&](int64_t index) {
-    return block_parameter(file, entry(subgraph.tensors(), index, "tensor"), grid);
+  const Shape grid = op.grid(type.shape);
+  Evaluation evaluation{op, {type}, {dense_elements(file, tensor, type)}, {declared_type(tensor)}};
+  require_memory(evaluation.output_types[0].bytes());
+  const auto add_parameter = [&](int64_t index) {
+    const schema::Tensor& parameter = entry(subgraph.tensors(), index, "tensor");
+    const std::string field = unknown_field(file, parameter);
+    require(field.empty(), "a quantisation parameter with {} is not supported", field);
+    const TensorType& stored = evaluation.input_types.emplace_back(stored_type(parameter));
+    require(stored.size() == element_count(grid) && !is_complex(stored.dtype),
+            "the quantisation parameter {} does not fit {} blocks", stored, grid);
+    evaluation.inputs.push_back(dense_elements(file, parameter, stored));
   };
-  const auto decode = [type, block, grid, scale = parameter(blocks.scales()),
-                       zero = blocks.zero_points() < 0 ? BlockParameter{}
-                                                       : parameter(blocks.zero_points())](
-                          const std::byte* from, std::byte* to) {
-    const std::vector<double> scales = scale.read(element_count(grid));
-    const std::vector<double> zeros = zero.read(element_count(grid));
-    auto* real = reinterpret_cast<float*>(to);
-    std::vector<double> row(type.shape.back());
-    for_each_position({type.shape.begin(), type.shape.end() - 1}, [&](const Ints& position) {
-      int64_t first = 0;
-      for (size_t axis = 0; axis < position.size(); ++axis) {
-        first = (first + position[axis] / block[axis]) * grid[axis + 1];
-      }
-      read_elements(type.dtype, std::exchange(from, from + row.size()), 1, std::span(row));
-      for (int64_t i = 0; i < std::ssize(row); ++i) {
-        const int64_t at = first + i / block.back();
-        *real++ = static_cast<float>((row[i] - zeros[at]) * scales[at]);
-      }
-    });
-  };
-  return decoded(dense_elements(file, tensor, type), &blocks, declared_type(tensor).bytes(),
-                 decode);
+  add_parameter(blocks.scales());
+  if (blocks.zero_points() >= 0) add_parameter(blocks.zero_points());
+  evaluation.inputs.resize(3);
+  evaluation.input_types.resize(3);
+  return deferred(std::move(evaluation));
 }
 
 }  // namespace

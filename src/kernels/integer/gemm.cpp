@@ -2,6 +2,10 @@
 
 #include "kernels/families.h"
 
+#if !FUSELET_QUADS && FUSELET_VECTOR_BYTES >= 32
+#include "kernels/tiles/twin.h"
+#endif
+
 namespace fuselet::kernels::FUSELET_TIER {
 namespace {
 
@@ -53,7 +57,12 @@ std::int32_t convert(const Byte* from, Index count, const ByteFormat& format, By
     if (some < vector_bytes / size) weights = load_bytes(to + at * size, some * size);
     sums = Kind::add(sums, splat(size == 1 ? 0x01010101 : 0x00010001), bits<I32>(weights));
   });
-  return fold_lanes(sums, [](I32 a, I32 b) FUSELET_LAMBDA { return wrapping_add(a, b); });
+  return sum_of_lanes(sums);
+}
+
+void widen_weights(const Byte* from, Index count, Byte* to) {
+  for (Index at = 0; at < count; at += PairsOfBytes::weight_bytes)
+    store(to + 2 * at, PairsOfBytes::load_weights<I32>(from + at));
 }
 
 void arrange_pairs(Byte* stretch, Index vectors, Index depth) {
@@ -79,11 +88,17 @@ void add_integer_gemm(Kernels& table) {
   add_kind<Pairs>(table.pairs);
   using Tile = UsualTile<PairsOfBytes>;
   repeat<Tile::widest>([&](auto i) { table.pairs.gemm_of_bytes[i] = gemm<Tile, i + 1, 2>; });
+  table.pairs.widen_weights = widen_weights;
   if (V::planar_pairs) table.pairs.arrange = arrange_pairs;
   add_small_quads<V>(table);
 #if FUSELET_QUADS
   add_kind<Quads>(table.quads);
   table.quads.signed_input = V::signed_quads;
+#elif FUSELET_VECTOR_BYTES >= 32
+  add_tiles<TwinTile>(table.twin_quads);
+  table.twin_quads.stage = stage<Quads>;
+  table.twin_quads.convert = convert<Quads>;
+  table.twin_quads.split_twin = TwinTile::split_twin;
 #endif
 }
 

@@ -6,6 +6,7 @@ void add_integer_kernels(Kernels& table) {
   add_integer_gemm(table);
   add_integer_depthwise(table);
   add_integer_winograd(table);
+  add_integer_compact(table);
 }
 
 }  // namespace fuselet::kernels::FUSELET_TIER

@@ -288,6 +288,8 @@ void add_maps(Kernels& table) {
   add(MapOp::swish, unary<swish>);
   add(MapOp::tanh, unary<tanh>);
   add(MapOp::erf, unary<erf>);
+  add(MapOp::sin, unary<sine<false>>);
+  add(MapOp::cos, unary<sine<true>>);
   add(MapOp::gelu, gelu);
   add(MapOp::gate, gate);
   add(MapOp::from_bytes, from_bytes);

@@ -247,6 +247,34 @@ void standardize(const Rows& args, float epsilon) {
   }
 }
 
+void rms_normalize(const Rows& args, float epsilon) {
+  const Rows block = args;
+  for (Index row = 0; row < block.rows; ++row) {
+    const Byte* from = block.from + row * block.from_stride;
+    F32 squares{};
+    for_vectors(block.count, [&](Index at, Index some) FUSELET_LAMBDA {
+      const F32 x = load_words(from + at * 4, some);
+      squares += x * x;
+    });
+    const float scale =
+        1 / __builtin_sqrtf(sum_of_lanes(squares) / static_cast<float>(block.count) + epsilon);
+    for_vectors(block.count, [&](Index at, Index some) FUSELET_LAMBDA {
+      store_words(block.to + row * block.to_stride + at * 4,
+                  load_words(from + at * 4, some) * scale, some);
+    });
+  }
+}
+
+void widen_range(const Byte* from, Index count, float* range) {
+  // The second fold finds each part in the first-level cache.
+  constexpr Index part = 2048;
+  for (Index first = 0; first < count; first += part) {
+    const Index some = lesser(part, count - first);
+    range[0] = min_or_nan(splat(range[0]), splat(fold_row<Fold::min>(from + first * 4, some)))[0];
+    range[1] = max_or_nan(splat(range[1]), splat(fold_row<Fold::max>(from + first * 4, some)))[0];
+  }
+}
+
 template <Fold fold, class ByteFolder>
 void add_fold(Kernels& table) {
   table.pool_floats[static_cast<int>(fold)] = pool<FloatFold<fold>>;
@@ -263,6 +291,8 @@ void add_reductions(Kernels& table) {
   add_fold<Fold::min, ByteExtreme<Fold::min>>(table);
   table.softmax = softmax;
   table.standardize = standardize;
+  table.rms_normalize = rms_normalize;
+  table.widen_range = widen_range;
 }
 
 }  // namespace fuselet::kernels::FUSELET_TIER

@@ -14,6 +14,10 @@ void add_real_kernels(Kernels& table) {
   add_movement(table);
   add_resampling(table);
   add_fourier(table);
+  add_float_compact(table);
+  add_attention(table);
+  add_span_attention(table);
+  add_rotary(table);
 }
 
 }  // namespace fuselet::kernels::FUSELET_TIER

@@ -67,6 +67,26 @@ struct Native : Portable {
     return vmovl_s8(bytes);
   }
 
+  FUSELET_INLINE static F32 widen_halves(Shorts x) { return vcvt_f32_f16(vreinterpret_f16_u16(x)); }
+  FUSELET_INLINE static F32 widen_bfloats(Shorts x) { return bits<F32>(vshll_n_u16(x, 16)); }
+  FUSELET_INLINE static Shorts narrow_to_halves(F32 x) {
+    return vreinterpret_u16_f16(vcvt_f16_f32(x));
+  }
+
+  /// Of the first two words and of the last two, with a sum for each byte.
+  struct ShortSums {
+    I16 low;
+    I16 high;
+  };
+  FUSELET_INLINE static ShortSums add_short_products(ShortSums sums, I32 a, I32 b) {
+    asm volatile("smlal %0.8h, %1.8b, %2.8b" : "+w"(sums.low) : "w"(a), "w"(b));
+    asm volatile("smlal2 %0.8h, %1.16b, %2.16b" : "+w"(sums.high) : "w"(a), "w"(b));
+    return sums;
+  }
+  FUSELET_INLINE static I32 widen_short_sums(ShortSums sums) {
+    return vpaddlq_s16(vpaddq_s16(sums.low, sums.high));
+  }
+
   FUSELET_INLINE static F32 fma(F32 a, F32 b, F32 c) { return vfmaq_f32(c, a, b); }
   FUSELET_INLINE static F32 min(F32 a, F32 b) { return vminq_f32(a, b); }
   FUSELET_INLINE static F32 max(F32 a, F32 b) { return vmaxq_f32(a, b); }

@@ -103,6 +103,38 @@ FUSELET_INLINE F32 erf(F32 x) {
                        : ratio;
 }
 
+/// The sine, or with `is_cosine` the sine a quarter turn later.
+template <bool is_cosine>
+FUSELET_INLINE F32 sine(F32 x) {
+  // Near a multiple of pi, floats would lose all digits of the remainder.
+  using F64 = Vector<double>;
+  using Narrow = Vector<float, vector_bytes / 2>;
+  U32 halves[2];
+  Narrow rests[2];
+  repeat<2>([&](auto half) FUSELET_LAMBDA {
+    constexpr double rounder = 0x1.8p52;
+    const F64 wide = __builtin_convertvector((part_of<half * lanes / 2, lanes / 2>(x)), F64);
+    const F64 shifted = (wide * 0.31830988618379067 + (is_cosine ? 0.5 : 0)) + rounder;
+    const F64 count = shifted - rounder - (is_cosine ? 0.5 : 0);
+    // The first part of pi has 28 bits, so that its product is exact.
+    rests[half] = __builtin_convertvector(
+        (wide - count * 0x1.921fb54p1) - count * 1.984187159361081e-9, Narrow);
+    halves[half] = bits<U32>(shifted);
+  });
+  const F32 rest = shuffle<lanes, [](int i) { return i; }>(rests[0], rests[1]);
+  const U32 sign = shuffle<lanes, [](int i) { return 2 * i; }>(halves[0], halves[1]) << 31;
+  F32 result =
+      bits<F32>(bits<U32>(rest * polynomial(rest * rest, 1.0F, -1.666665668e-1F, 8.333025139e-3F,
+                                            -1.980741872e-4F, 2.601903036e-6F)) ^
+                sign);
+  const I32 is_huge = abs(x) > 0x1p24F;
+  if (!any_lane(is_huge)) return result;
+  for (int i = 0; i < lanes; ++i) {
+    if (is_huge[i] != 0) result[i] = is_cosine ? __builtin_cosf(x[i]) : __builtin_sinf(x[i]);
+  }
+  return result;
+}
+
 FUSELET_INLINE F32 log(F32 x) {
   const I32 tiny = x < 0x1p-126F;
   const U32 word = bits<U32>(tiny ? x * 0x1p24F : x);

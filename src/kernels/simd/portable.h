@@ -34,6 +34,9 @@ struct Portable {
   template <class T>
   FUSELET_INLINE static void keep_in_register(T& /*value*/) {}
 
+  /// One word from memory, in all lanes.
+  FUSELET_INLINE static F32 broadcast(const void* from) { return splat(load<float>(from)); }
+
   /// Fewer bytes than a vector has.
   template <Index width = vector_bytes>
   FUSELET_INLINE static void copy_few(void* to, const void* from, Index count) {
@@ -125,6 +128,20 @@ struct Portable {
                      bits<U32>(dot_quads(I32{}, middle, b)));
   }
 
+  /// Holds dot products for a while, where a processor has no wider sums of bytes.
+  using ShortSums = I16;
+
+  /// Adds the products of the unsigned bytes in `a` with the signed ones in `b`, two to each sum.
+  /// Every sum must fit. On AArch64, the bytes of `a` must be below 128.
+  FUSELET_INLINE static ShortSums add_short_products(ShortSums sums, I32 a, I32 b) {
+    const auto low = bits<I16>(bits<U16>(b) << 8) >> 8;
+    return sums + (bits<I16>(a) & 255) * low + bits<I16>(bits<U16>(a) >> 8) * (bits<I16>(b) >> 8);
+  }
+
+  FUSELET_INLINE static I32 widen_short_sums(ShortSums sums) {
+    return (bits<I32>(bits<U32>(sums) << 16) >> 16) + (bits<I32>(sums) >> 16);
+  }
+
   /// Adds the dot product of two bf16. The processor may take subnormal numbers as 0.
   FUSELET_INLINE static F32 dot_bfloats(F32 sums, F32 a, F32 b) {
     const auto high = [](F32 word) { return bits<F32>(bits<U32>(word) & 0xffff0000U); };
@@ -160,6 +177,17 @@ struct Portable {
     const I32 subnormal = bits<I32>(bits<F32>(finite) + 0.5F) - bits<I32>(splat(0.5F));
     return (body > 0x7f800000 ? splat(0x7e00) : (body < 0x38800000 ? subnormal : normal)) |
            (bits<I32>(x) >> 16 & 0x8000);
+  }
+
+  /// These convert floats as they lie in memory.
+  FUSELET_INLINE static F32 widen_halves(Shorts x) {
+    return from_halves(__builtin_convertvector(x, I32));
+  }
+  FUSELET_INLINE static F32 widen_bfloats(Shorts x) {
+    return bits<F32>(__builtin_convertvector(x, U32) << 16);
+  }
+  FUSELET_INLINE static Shorts narrow_to_halves(F32 x) {
+    return __builtin_convertvector(to_halves(x), Shorts);
   }
 
   /// The lanes of four vectors in order, each plus the zero point, within the bounds, and flipped.

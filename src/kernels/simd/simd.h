@@ -65,4 +65,13 @@ FUSELET_INLINE auto fold_lanes(T x, const Combine& combine) {
   }
 }
 
+FUSELET_INLINE bool any_lane(I32 flags) {
+  return fold_lanes(flags, [](I32 a, I32 b) FUSELET_LAMBDA { return a | b; }) != 0;
+}
+
+template <class T>
+FUSELET_INLINE auto sum_of_lanes(T x) {
+  return fold_lanes(x, [](T a, T b) FUSELET_LAMBDA { return wrapping_add(a, b); });
+}
+
 }  // namespace fuselet::kernels::FUSELET_TIER

@@ -48,6 +48,8 @@ using U32 = Vector<std::uint32_t>;
 using I16 = Vector<std::int16_t>;
 using U16 = Vector<std::uint16_t>;
 using U8 = Vector<std::uint8_t>;
+/// 16 bits for each lane of words.
+using Shorts = Vector<std::uint16_t, vector_bytes / 2>;
 
 template <class To, class From>
 FUSELET_INLINE To bits(From from) {

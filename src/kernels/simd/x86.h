@@ -53,6 +53,15 @@ struct Native : Portable {
   FUSELET_INLINE static I32 dot_small_quads(I32 sums, I32 a, I32 b) {
     return dot_pairs(sums, bits<I32>(FUSELET_MM(maddubs_epi16)(raw(a), raw(b))), I32{} + 0x10001);
   }
+  FUSELET_INLINE static ShortSums add_short_products(ShortSums sums, I32 a, I32 b) {
+    sums += bits<I16>(FUSELET_MM(maddubs_epi16)(raw(a), raw(b)));
+    // Left to itself, GCC computes all of a tile's products first, and spills the sums.
+    asm volatile("" : "+v"(sums));
+    return sums;
+  }
+  FUSELET_INLINE static I32 widen_short_sums(ShortSums sums) {
+    return bits<I32>(FUSELET_MM(madd_epi16)(raw(sums), raw(I32{} + 0x10001)));
+  }
 #endif
   FUSELET_INLINE static I32 dot_pairs(I32 sums, I32 a, I32 b) {
     const I32 products = bits<I32>(FUSELET_MM(madd_epi16)(raw(a), raw(b)));
@@ -91,6 +100,16 @@ struct Native : Portable {
 
 #if FUSELET_VECTOR_BYTES >= 32
   FUSELET_INLINE static F32 fma(F32 a, F32 b, F32 c) { return FUSELET_MM(fmadd_ps)(a, b, c); }
+  using HalfRaw = Vector<long long, lanes * 2>;  // NOLINT(google-runtime-int)
+  FUSELET_INLINE static F32 widen_halves(Shorts x) {
+    return FUSELET_MM(cvtph_ps)(bits<HalfRaw>(x));
+  }
+  FUSELET_INLINE static F32 widen_bfloats(Shorts x) {
+    return bits<F32>(bits<U32>(FUSELET_MM(cvtepu16_epi32)(bits<HalfRaw>(x))) << 16);
+  }
+  FUSELET_INLINE static Shorts narrow_to_halves(F32 x) {
+    return bits<Shorts>(FUSELET_MM(cvtps_ph)(x, _MM_FROUND_TO_NEAREST_INT));
+  }
 
   FUSELET_INLINE static Vector<std::int8_t, 16> permute(Vector<std::int8_t, 16> from,
                                                         Vector<std::int8_t, 16> indices) {
@@ -103,12 +122,10 @@ struct Native : Portable {
   }
 
   FUSELET_INLINE static U16 widen(Vector<std::uint8_t, lanes * 2> bytes) {
-    return bits<U16>(FUSELET_MM(cvtepu8_epi16)(
-        bits<Vector<long long, lanes * 2>>(bytes)));  // NOLINT(google-runtime-int)
+    return bits<U16>(FUSELET_MM(cvtepu8_epi16)(bits<HalfRaw>(bytes)));
   }
   FUSELET_INLINE static I16 widen_signed(Vector<std::int8_t, lanes * 2> bytes) {
-    return bits<I16>(FUSELET_MM(cvtepi8_epi16)(
-        bits<Vector<long long, lanes * 2>>(bytes)));  // NOLINT(google-runtime-int)
+    return bits<I16>(FUSELET_MM(cvtepi8_epi16)(bits<HalfRaw>(bytes)));
   }
 #endif
 
@@ -117,6 +134,12 @@ struct Native : Portable {
     return bits<I32>(_mm256_cvtepu8_epi32(_mm_cvtsi64_si128(bits<std::int64_t>(bytes))));
   }
 
+  /// GCC would take the integer instruction for integers, which occupies a vector unit on Zen.
+  FUSELET_INLINE static F32 broadcast(const void* from) {
+    F32 word = splat(load<float>(from));
+    keep_in_register(word);
+    return word;
+  }
   FUSELET_INLINE static F32 load_few_words(const void* from, Index count) {
     const I32 mask = lane_numbers() < static_cast<std::int32_t>(count);
     return _mm256_maskload_ps(static_cast<const float*>(from), raw(mask));

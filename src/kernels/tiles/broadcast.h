@@ -34,7 +34,7 @@ struct BroadcastTile {
         __builtin_prefetch(ahead, 0, 2);
         FUSELET_UNROLL
         for (int r = 0; r < height; ++r) {
-          const Sums word = splat(load<typename Kind::Word>(rows[r] + at));
+          const Sums word = bits<Sums>(V::broadcast(rows[r] + at));
           FUSELET_UNROLL
           for (int v = 0; v < width; ++v) sums[r][v] = Kind::add(sums[r][v], word, loaded[v]);
         }

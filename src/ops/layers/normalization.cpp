@@ -58,6 +58,13 @@ Values Standardize::decompose(const Values& inputs) const {
   return {centred / compute(ScalarOp::sqrt, {variance + epsilon})};
 }
 
+Types RmsNormalize::infer(const Values& inputs) { return {inputs[0].type()}; }
+
+Values RmsNormalize::decompose(const Values& inputs) const {
+  const Value x = inputs[0];
+  return {x * (1 / sqrt(reduce(Reduction::mean, x * x, {-1}, true) + epsilon))};
+}
+
 Value softmax(Value x, int64_t axis, double beta) {
   return move_axis(emit(Softmax{beta}, {move_axis(x, axis, -1)}), -1, axis);
 }

@@ -37,6 +37,15 @@ struct Standardize {
   [[nodiscard]] Values decompose(const Values& inputs) const;
 };
 
+/// x / sqrt(the mean of x * x + epsilon) along the last axis.
+struct RmsNormalize {
+  static constexpr std::string_view name = "RmsNormalize";
+  double epsilon = 0;
+
+  [[nodiscard]] static Types infer(const Values& inputs);
+  [[nodiscard]] Values decompose(const Values& inputs) const;
+};
+
 Value softmax(Value x, int64_t axis, double beta = 1);
 
 /// Normalises with fixed statistics. The four parameters have an element per index of `axis`.

@@ -12,6 +12,14 @@ enum class DynamicRange : uint8_t {
   asymmetric,  ///< The range, with 0 in it, becomes [-128, 127].
 };
 
+/// (x) -> the float32 scale and the uint8 zero point with which all of x, and 0, fit a byte.
+struct RangeParameters {
+  static constexpr std::string_view name = "RangeParameters";
+
+  [[nodiscard]] static Types infer(const Values& inputs);
+  [[nodiscard]] static Values decompose(const Values& inputs);
+};
+
 /// The weights are real numbers, which `lower_quantization` takes back to their integers. The bias
 /// may be left out.
 Value matmul(Value x, Value weights, Value bias, const MatMul& op, DynamicRange range);

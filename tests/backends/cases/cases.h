@@ -42,6 +42,7 @@ Values conv_with_a_large_window(Builder& b);
 
 Cases product_cases();
 Cases fusion_cases();
+Cases transformer_cases();
 Cases signal_cases();
 Cases reduction_cases();
 Cases elementwise_cases();

@@ -164,13 +164,16 @@ Cases elementwise_cases() {
        },
        2},
       {"casts_of_halves_and_int64", casts_of_halves_and_int64, 16, floats, Agreement::same_bits},
-      {"sine", [](Builder& b) -> Values { return {compute(Op::sin, {b.activation({33}) * 2})}; }, 1,
-       floats, Agreement::same_value, true},
+      {"atan2",
+       [](Builder& b) -> Values {
+         return {compute(Op::atan2, {b.activation({33}), b.activation({33})})};
+       },
+       1, floats, Agreement::same_value, true},
   };
   for (const ScalarOp op :
-       {Op::neg, Op::abs,     Op::floor, Op::ceil,  Op::round, Op::sqrt,      Op::exp,
-        Op::log, Op::sigmoid, Op::tanh,  Op::erf,   Op::add,   Op::sub,       Op::mul,
-        Op::div, Op::min,     Op::max,   Op::equal, Op::less,  Op::less_equal}) {
+       {Op::neg,     Op::abs,  Op::floor, Op::ceil,  Op::round, Op::sqrt,      Op::exp, Op::log,
+        Op::sigmoid, Op::tanh, Op::erf,   Op::sin,   Op::cos,   Op::add,       Op::sub, Op::mul,
+        Op::div,     Op::min,  Op::max,   Op::equal, Op::less,  Op::less_equal}) {
     cases.push_back(instruction(op));
   }
   for (const ScalarOp op : {Op::add, Op::sub, Op::mul, Op::div, Op::min, Op::max})

@@ -64,7 +64,8 @@ Values squeeze_and_excite(Builder& b) {
   return {b.stored(y.shape() == x.shape() ? b.passed_on(y) + x : y)};
 }
 
-Values attention(Builder& b) {
+/// The gate on its weights keeps it from being the operator.
+Values gated_attention(Builder& b) {
   const int64_t batch = b.between(1, 2);
   const int64_t heads = b.pick({1, 2, 5});
   const int64_t depth = b.channels(20);
@@ -78,7 +79,8 @@ Values attention(Builder& b) {
   Value scores = matmul(of_heads(queries, {0, 2, 1, 3}), of_heads(keys, {0, 2, 3, 1})) * 0.25;
   if (b.one_in(2)) scores = scores + b.activation({batch, 1, 1, keys});
   if (b.one_in(2)) scores = scores + b.parameter({queries, keys});
-  return {transpose(matmul(softmax(scores, -1), of_heads(keys, {0, 2, 1, 3})), {0, 2, 1, 3})};
+  return {transpose(matmul(softmax(scores, -1) * b.parameter({keys}), of_heads(keys, {0, 2, 1, 3})),
+                    {0, 2, 1, 3})};
 }
 
 }  // namespace
@@ -91,7 +93,7 @@ Cases fusion_cases() {
               {DataType::float32, DataType::int8}),
       through("in bands", "wide_rows_in_strips", wide_rows, 12, floats_and_quantized),
       through(", then gemm", "squeeze_and_excite", squeeze_and_excite, 6, floats_and_quantized),
-      through(" | batched_gemm", "attention", attention, 16),
+      through(" | batched_gemm", "gated_attention", gated_attention, 16),
   };
 }
 

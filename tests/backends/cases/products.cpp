@@ -101,6 +101,26 @@ Values sums_of_small_weights(Builder& b) {
   return {emit(op, {x, b.constant({weight_type, shape}, low, high), {}, zero, weight_zero})};
 }
 
+/// With one scale for a matrix, most weights are tiny. A few runs of the largest are the excess.
+Values sums_with_outliers(Builder& b) {
+  const int64_t depth = 8 * b.between(2, 40);
+  const int64_t outputs = 16 + b.channels(70);
+  const auto least = static_cast<double>(lowest_integer(b.dtype()));
+  const Value x = b.input({b.dtype(), {b.pick({1, 2, 3, 9, 30}), depth}}, least + b.pick({0, 255}),
+                          least + 255);
+  Ints weights(outputs * depth);
+  for (int64_t& weight : weights) weight = b.between(-20, 20);
+  for (int64_t runs = std::ssize(weights) / 200; runs > 0; --runs)
+    std::fill_n(&weights[b.between(0, std::ssize(weights) - 8)], b.between(1, 8),
+                b.pick({-128, 127}));
+  return {emit(MatMul{.transposed_weights = true},
+               {x,
+                b.graph().constant(DataType::int8, {outputs, depth}, weights),
+                {},
+                b.input({b.dtype()}),
+                {}})};
+}
+
 Values usual_cell(Builder& b) {
   const bool is_lstm = b.one_in(2);
   const int64_t units = b.channels(200);
@@ -424,6 +444,7 @@ Cases product_cases() {
        [](Builder& b) { return integer_sums(b, false, true); }, 16, quantized},
       {"usual_cell", usual_cell, 16, floats},
       {"sums_of_small_weights", sums_of_small_weights, 24, quantized},
+      {"sums_with_outliers", sums_with_outliers, 10, quantized},
       {"scale_and_zero_point_as_inputs",
        [](Builder& b) -> Values {
          const Value q = b.input({b.dtype(), {b.channels(20), b.channels()}});

@@ -344,7 +344,7 @@ def test_a_group_query_whose_keys_are_all_hidden_gives_zeros(cases):
     ("sliding_window_cache", {}, {"sliding_window_cache": 1, "local_window_size": 5}),
     ("total_sequence_length", {"total_sequence_length": np.int32(9)}, {}),
     ("index 6 is outside", {"seqlens_k": np.int32([5])}, {}),
-    ("index -1 is negative", {"seqlens_k": np.int32([0])}, {}),
+    ("from position -1 do not fit", {"seqlens_k": np.int32([0])}, {}),
 )
 def test_group_query_attention_refuses_what_it_cannot_honour(cases, message, inputs, attributes):
     check_refused(group_query(step(cases, 2, 4, [4]) | inputs, **attributes), message)

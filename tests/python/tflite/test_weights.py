@@ -160,6 +160,7 @@ def test_weights_in_blocks(draw, block, offset):
         return np.kron(np.float32(tensor.data), np.ones(block))[:, :64]
 
     check(model, expected=[np.float32(x.data @ ((stored - spread(zeros)) * spread(scales)).T)])
+    assert ("gemm_q4" in fuselet.load(model.bytes()).plan()[0].kernel) == (block[0] == 1)
 
 
 @each_granularity

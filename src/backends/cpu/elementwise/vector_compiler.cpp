@@ -167,6 +167,8 @@ class Compiler {
       case ScalarOp::sigmoid: return unary(MapOp::sigmoid);
       case ScalarOp::tanh: return unary(MapOp::tanh);
       case ScalarOp::erf: return unary(MapOp::erf);
+      case ScalarOp::sin: return unary(MapOp::sin);
+      case ScalarOp::cos: return unary(MapOp::cos);
       case ScalarOp::min: return binary(MapOp::min);
       case ScalarOp::max: return binary(MapOp::max);
       case ScalarOp::equal: return binary(MapOp::equal);

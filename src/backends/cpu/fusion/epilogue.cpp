@@ -6,6 +6,7 @@
 #include "ops/layers/product.h"
 #include "ops/math/elementwise.h"
 #include "ops/movement/concat.h"
+#include "ops/quantization/blocks.h"
 
 namespace fuselet::cpu {
 namespace {
@@ -21,7 +22,8 @@ const Node* next_in_epilogue(const Request& request, Value x) {
   const auto objects = [&](Value operand) {
     const Node* producer = operand.producer();
     return !RowProgram::fits(operand, x) ||
-           (producer != nullptr && producer->index > request.node.index && is_product(*producer) &&
+           (producer != nullptr && producer->index > request.node.index &&
+            (is_product(*producer) || producer->op.as<BlockMatMul>() != nullptr) &&
             operand.sole_user() == user && operand.shape() == x.shape());
   };
   return std::ranges::any_of(user->inputs, objects) ? nullptr : user;

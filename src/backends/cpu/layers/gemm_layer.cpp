@@ -3,12 +3,16 @@
 
 #include "backends/cpu/fusion/prologue.h"
 #include "backends/cpu/layers/layer.h"
+#include "backends/cpu/packing/excess.h"
 #include "backends/cpu/packing/panels.h"
 #include "backends/cpu/packing/staging.h"
 #include "backends/cpu/parallel.h"
+#include "ops/layers/product.h"
 
 namespace fuselet::cpu {
 namespace {
+
+constexpr int64_t most_rows_on_bytes = 4;
 
 class GemmLayer final : public Layer {
  public:
@@ -18,7 +22,10 @@ class GemmLayer final : public Layer {
         filters_(request, coverage_,
                  {.offset = open.output_channels / groups > target_.kernels.lanes,
                   .bfloats = takes_bfloats(target_, open.input_channels / groups),
-                  .small_quads = true}),
+                  .small_quads = true,
+                  .twin_quads = groups == 1 && geometry_.is_pointwise() &&
+                                open.input_channels % 8 == 0 &&
+                                open.output_channels >= target_.kernels.lanes}),
         groups_(groups),
         group_inputs_(open.input_channels / groups),
         group_outputs_(open.output_channels / groups) {
@@ -61,7 +68,10 @@ class GemmLayer final : public Layer {
       panels_ = divide_into_dots(target_.kernels, group_outputs_);
       depth_ = round_up(stretch_words_, target_.kernels.lanes) * std::ssize(stretches_);
     }
-    if (filters_.pairs_fit_bytes() && has_few_rows && !panels_[0].has_dots()) halved_ = 1;
+    // Where a layer may meet one row or many, it keeps the bytes and widens them for the many.
+    const bool may_be_few =
+        has_few_rows || (target_.rows_vary && request.node.op.as<MatMul>() != nullptr);
+    if (filters_.pairs_fit_bytes() && may_be_few && !panels_[0].has_dots()) halved_ = 1;
     // A row of two vectors of sums is only half a vector of bytes.
     if (epilogue_.has_program() && output_size_ == 1 && panels_[0].vectors == 2)
       panels_per_tile_ = 2;
@@ -160,7 +170,13 @@ class GemmLayer final : public Layer {
     prologue_output_ = scratch.add(most_pixels * prologue_bytes_);
     if (staging_) staged_ = scratch.add(staging_->bytes());
     if (filters_.offset() != 0) row_terms_ = scratch.add(4 * most_pixels);
+    widens_ = halved_ != 0 && pixels > most_rows_on_bytes;
+    if (widens_) widened_ = scratch.add(panels_per_tile_ * widest_panel_bytes());
     return {.parts = groups_ * std::ssize(panels_), .granule = granule, .cycles = cycles};
+  }
+
+  [[nodiscard]] int64_t widest_panel_bytes() const {
+    return depth_ * 4 * round_up(widest_panel_, target_.kernels.lanes);
   }
 
   /// A small rest is not worth another pass over the weights.
@@ -177,6 +193,7 @@ class GemmLayer final : public Layer {
     const bool in_words = filters_.converts_weights() || panels_[0].has_dots();
     const int64_t widest = std::ranges::max(panels_, {}, &Panel::row_bytes).row_bytes;
     std::pmr::vector<std::byte> words(in_words ? depth_ * widest : 0, reader.memory());
+    std::byte* const start = to;
     for (int64_t group = 0; group < groups_; ++group) {
       for (const Panel& panel : panels_) {
         const int64_t first = group * group_outputs_ + panel.first_channel;
@@ -190,6 +207,8 @@ class GemmLayer final : public Layer {
         to += packed_bytes(panel.row_bytes);
       }
     }
+    if (filters_.has_excess())
+      reader.appendix = split_off_excess(filters_.kernels(), panels_, depth_, start);
     if (filters_.offset() == 0) return;
     for (size_t i = 0; i < stretches_.size(); ++i)
       std::memset(&words[i * stretch_words_ * 4], filters_.offset(), stretch_length_);
@@ -256,14 +275,15 @@ class GemmLayer final : public Layer {
                           gemm.output_stride = stride;
                           gemm.finish = epilogue_.finish(work, block.pixel + row, channel);
                           gemm.finish.bias = start.bias + channel * 4;
-                          multiply(work, block, row, group, panel, gemm);
+                          multiply(work, block, row, group, panel, &panel - panels.data(), gemm);
                         }
                       });
   }
 
-  /// Adds the weights' side to a GEMM from `row` of the block on, and runs it.
+  /// Adds the weights' side to a GEMM from `row` of the block on, and runs it. `place` is that of
+  /// the panel within its tile.
   void multiply(const Work& work, const Staging::Block& block, int64_t row, int64_t group,
-                const Panel& panel, kernels::Gemm& gemm) const {
+                const Panel& panel, int64_t place, kernels::Gemm& gemm) const {
     const int64_t offset = group * group_bytes_ + packed_bytes(panel.first_channel * 4);
     const int64_t bytes = packed_bytes(panel.row_bytes);
     // Planes of padding add nothing to a float sum.
@@ -278,6 +298,8 @@ class GemmLayer final : public Layer {
     gemm.tap_count = deep.count * plane_stretches_;
     gemm.panel = filters_.packed(work) + offset + deep.first * plane_bytes;
     gemm.channels = panel.channels;
+    if (filters_.has_excess())
+      find_excess(filters_.packed(work) + weight_bytes(), &panel - panels_.data(), gemm);
     if (filters_.offset() != 0)
       gemm.row_terms = reinterpret_cast<const uint32_t*>(work.scratch + row_terms_) + row;
     gemm.upcoming = gemm.panel + bytes;
@@ -291,7 +313,13 @@ class GemmLayer final : public Layer {
       gemm.upcoming_bytes = std::ssize(chunk);
     }
     const kernels::ProductKernels& products = filters_.kernels();
-    (halved_ != 0 ? products.gemm_of_bytes[panel.vectors - 1] : panel.kernel(products))(gemm);
+    if (widens_) {
+      std::byte* const wide = work.scratch + widened_ + place * widest_panel_bytes();
+      if (row == 0) products.widen_weights(gemm.panel, bytes, wide);
+      gemm.panel = wide;
+    }
+    const bool takes_bytes = halved_ != 0 && !widens_;
+    (takes_bytes ? products.gemm_of_bytes[panel.vectors - 1] : panel.kernel(products))(gemm);
   }
 
   Filters filters_;
@@ -325,6 +353,9 @@ class GemmLayer final : public Layer {
   int64_t group_bytes_ = 0;
   /// 1 if the weights are bytes that the kernel widens.
   int halved_ = 0;
+  /// Whether each panel is widened once instead, and where in the scratch.
+  bool widens_ = false;
+  int64_t widened_ = 0;
 };
 
 }  // namespace

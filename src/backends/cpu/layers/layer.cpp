@@ -4,6 +4,7 @@
 #include "ops/layers/normalization.h"
 #include "ops/layers/product.h"
 #include "ops/math/reduce.h"
+#include "ops/quantization/blocks.h"
 
 namespace fuselet::cpu {
 namespace {
@@ -65,8 +66,11 @@ LayerOffer make_layer(const Request& request, const Coverage& earlier) {
   const Node& node = request.node;
   if (node.op.as<Pool>() != nullptr || node.op.as<Reduce>() != nullptr)
     return make_pool_layer(request, earlier);
-  if (node.op.as<Softmax>() != nullptr || node.op.as<Standardize>() != nullptr)
+  if (node.op.as<Softmax>() != nullptr || node.op.as<Standardize>() != nullptr ||
+      node.op.as<RmsNormalize>() != nullptr) {
     return make_row_layer(request, earlier);
+  }
+  if (node.op.as<BlockMatMul>() != nullptr) return make_block_layer(request, earlier);
   if (!is_product(node)) return Refusal{"it is no layer"};
   const Value x = node.inputs[0];
   const Value y = node.outputs[0];
@@ -76,6 +80,7 @@ LayerOffer make_layer(const Request& request, const Coverage& earlier) {
   if (conv == nullptr) {
     if ((is_late && is_float(x.dtype())) || node.inputs[1].size() != x.extent(-1) * y.extent(-1))
       return make_batched_matmul_layer(request, earlier);
+    if (auto layer = make_narrow_float_layer(request, earlier)) return layer;
     return make_gemm_layer(request, OpenGeometry::of_rows(row_count(y), x.extent(-1), y.extent(-1)),
                            1, earlier);
   }

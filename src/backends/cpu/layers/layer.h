@@ -128,6 +128,9 @@ LayerOffer make_float_depthwise_layer(const Request& request, const OpenGeometry
 LayerOffer make_integer_depthwise_layer(const Request& request, const OpenGeometry& geometry,
                                         const Coverage& earlier);
 LayerOffer make_batched_matmul_layer(const Request& request, const Coverage& earlier);
+LayerOffer make_block_layer(const Request& request, const Coverage& earlier);
+/// Null unless the node has `narrow_weights`.
+std::unique_ptr<Layer> make_narrow_float_layer(const Request& request, const Coverage& earlier);
 LayerOffer make_pool_layer(const Request& request, const Coverage& earlier);
 LayerOffer make_row_layer(const Request& request, const Coverage& earlier);
 

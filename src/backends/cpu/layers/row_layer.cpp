@@ -1,4 +1,4 @@
-// Softmax and layer normalisation: each row of the last axis from itself alone.
+// Softmax, and layer and RMS normalisation: each row of the last axis from itself alone.
 #include "backends/cpu/layers/layer.h"
 #include "ops/layers/normalization.h"
 
@@ -53,6 +53,10 @@ LayerOffer make_row_layer(const Request& request, const Coverage& earlier) {
   if (const auto* op = request.node.op.as<Standardize>()) {
     return std::make_unique<RowLayer>(request, x, "standardize", kernels.standardize, op->epsilon,
                                       earlier);
+  }
+  if (const auto* op = request.node.op.as<RmsNormalize>()) {
+    return std::make_unique<RowLayer>(request, x, "rms_normalize", kernels.rms_normalize,
+                                      op->epsilon, earlier);
   }
   const double beta = request.node.op.as<Softmax>()->beta;
   if (!(beta > 0)) return Refusal{"its beta is not positive"};

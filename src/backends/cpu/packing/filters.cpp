@@ -62,10 +62,13 @@ Filters::Filters(const Request& request, Coverage& coverage, Allowed allowed)
       !quads && !is_late() && std::ranges::count(zero_points_, middle) == std::ssize(zero_points_);
   if (quads) offset_ = static_cast<int>(offset);
   product_kernels_ = quads ? &kernels_.quads : &kernels_.pairs;
-  if (allowed.small_quads && pairs_fit_bytes_ && bytes && kernels_.small_quads.stage != nullptr &&
-      are_small()) {
-    product_kernels_ = &kernels_.small_quads;
-    pairs_fit_bytes_ = false;
+  if (pairs_fit_bytes_ && bytes) {
+    if (allowed.twin_quads && kernels_.twin_quads.stage != nullptr && are_mostly_tiny()) {
+      product_kernels_ = &kernels_.twin_quads;
+    } else if (allowed.small_quads && kernels_.small_quads.stage != nullptr && are_small()) {
+      product_kernels_ = &kernels_.small_quads;
+    }
+    pairs_fit_bytes_ = product_kernels_ == &kernels_.pairs;
   }
   element_size_ = product_kernels_ == &kernels_.pairs ? 2 : 1;
   if (product_kernels_->signed_input) input_ = {input_.flip ^ 0x80, input_.zero_point - 128};
@@ -75,6 +78,7 @@ Filters::Filters(const Request& request, Coverage& coverage, Allowed allowed)
 std::string_view Filters::kind() const {
   if (!is_integer()) return converts_weights() ? "bf16" : "f32";
   if (element_size_ == 2) return "i16";
+  if (has_excess()) return "u8s8_twins";
   return product_kernels_->signed_input ? "s8s8" : "u8s8";
 }
 
@@ -115,6 +119,22 @@ bool Filters::are_small() const {
     if (largest > 2 * kernels::small_weight) return false;
   }
   return true;
+}
+
+bool Filters::are_mostly_tiny() const {
+  // At this mean magnitude, a normal distribution leaves excess in about a quarter of the twins.
+  constexpr int64_t greatest_mean = 18;
+  constexpr int64_t stretches = 16;
+  if (constant_->work() > 0) return false;
+  const SharedBytes weights = constant_->read_unaligned();
+  const int64_t total = channels_ * depth_;
+  const int64_t length = std::min<int64_t>(total / stretches, 512);
+  int64_t sum = 0;
+  for (int64_t i = 0; i < stretches; ++i) {
+    for (const std::byte weight : std::span(weights.get() + total / stretches * i, length))
+      sum += std::abs((std::to_integer<int>(weight) ^ format_.flip) - 128);
+  }
+  return sum < greatest_mean * stretches * length;
 }
 
 Filters::Reader::Reader(const Filters& filters, const std::byte* weights,
@@ -211,7 +231,8 @@ void Filters::pack(WeightCache& cache, Digest layout, int64_t bytes, Fill fill) 
       layout.add(operand ? operand.constant()->identity() : 0);
     layout.add(Shape(node_->inputs[1].shape()))
         .add(name_of(node_->inputs[1].dtype()))
-        .add(kernels_.name);
+        .add(kernels_.name)
+        .add(kind());
     layout.add({output_channel_axis(*node_), element_size_, input_.zero_point, bytes});
     packed_ = cache.get(layout, [&] {
       Buffer buffer(header_bytes() + bytes);
@@ -221,6 +242,13 @@ void Filters::pack(WeightCache& cache, Digest layout, int64_t bytes, Fill fill) 
       fill(reader, buffer.data() + header_bytes());
       reader.write_header(bias_.bytes.get(), buffer.data());
       weights_ = bias_ = {};
+      if (!reader.appendix.empty()) {
+        Buffer longer(buffer.size() + std::ssize(reader.appendix));
+        longer.populate();
+        std::ranges::copy(reader.appendix,
+                          std::copy_n(buffer.data(), buffer.size(), longer.data()));
+        buffer = std::move(longer);
+      }
       return std::move(buffer).share();
     });
   }

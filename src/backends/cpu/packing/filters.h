@@ -22,6 +22,7 @@ class Filters {
     bool offset = false;
     bool bfloats = false;
     bool small_quads = false;
+    bool twin_quads = false;
   };
 
   /// Adds a port to `coverage` for each of the weights, the bias and the input's zero point that is
@@ -42,6 +43,8 @@ class Filters {
   /// Whether weights that become int16 would each fit a signed byte.
   [[nodiscard]] bool pairs_fit_bytes() const { return pairs_fit_bytes_; }
 
+  /// Whether the panels are those of `twin_quads`.
+  [[nodiscard]] bool has_excess() const { return product_kernels_->split_twin != nullptr; }
   /// What each packed weight lacks, which the layer must make up for.
   [[nodiscard]] int offset() const { return offset_; }
 
@@ -69,6 +72,9 @@ class Filters {
     /// Writes the header from the `given` bias, which may be null. All integer weights must have
     /// been converted once.
     void write_header(const std::byte* given, std::byte* to) const;
+
+    /// Bytes whose number only packing shows. They come to lie after the others.
+    std::vector<std::byte> appendix;
 
    private:
     const Filters& filters_;
@@ -122,6 +128,8 @@ class Filters {
   const Constant* find_arrangement();
   /// Whether all weights, less a zero point in the middle of their range, are `small_weight`s.
   [[nodiscard]] bool are_small() const;
+  /// Whether a sample of them says that `twin_quads` would leave little excess.
+  [[nodiscard]] bool are_mostly_tiny() const;
   [[nodiscard]] const std::byte* header(const Work& work) const {
     return packed_ ? packed_.get() : work.shared_scratch;
   }

@@ -6,7 +6,7 @@
 
 #include "import/onnx/halves.h"
 #include "import/onnx/table.h"
-#include "ops/layers/normalization.h"
+
 #include "ops/math/elementwise.h"
 #include "ops/math/positions.h"
 #include "ops/movement/concat.h"
@@ -25,16 +25,16 @@ Value declared_heads(const Node& node, size_t input, std::string_view name) {
 }
 
 /// A mask that is too short hides the keys past its end.
-void add_mask(AttentionBias& bias, Value mask, Value scores) {
+void add_mask(AttentionInputs& in, Value mask) {
   const bool selects = mask.dtype() == DataType::boolean;
-  if (!selects) mask = cast(mask, scores.dtype());
+  if (!selects) mask = cast(mask, in.queries.dtype());
   Extents missing(mask.rank());
-  missing[mask.axis(-1)] = std::max<Extent>(scores.extent(3) - mask.extent(-1), 0);
+  missing[mask.axis(-1)] = std::max<Extent>(in.keys.extent(2) - mask.extent(-1), 0);
   mask = pad(mask, Ints(mask.rank()), missing, scalar_like(mask, selects ? 0 : -infinity));
   if (selects) {
-    bias.keep(mask);
+    in.keep_where(mask);
   } else {
-    bias.add(mask);
+    in.add_bias(mask);
   }
 }
 
@@ -54,44 +54,45 @@ Values attention(const Node& node) {
   // The softmax is computed in the scores' own type, which is at least float32.
   node.ignore({"softmax_precision"});
 
-  Value queries = declared_heads(node, 0, "q_num_heads");
+  const Value queries = declared_heads(node, 0, "q_num_heads");
   const Value keys = after_past(past_keys, declared_heads(node, 1, "kv_num_heads"));
   const Value values = after_past(widened(node[5]), declared_heads(node, 2, "kv_num_heads"));
-  // Here a scale of 0 means just that, and not the default.
-  if (node.real("scale", 1) == 0) queries = queries * 0;
-  const Value products = attention_scores(queries, keys, node.real("scale", 0));
-  const Value scores = soft_capped(node, products);
+  AttentionInputs in{queries, keys, cast(values, queries.dtype())};
 
   // The queries are the last tokens of a static cache, or follow those of the past.
   const Extent tokens = queries.extent(2);
   Value positions = iota(node.graph(), tokens, 1);
-  if (lengths) positions = positions + (per_sequence(lengths, scores) - tokens);
+  if (lengths) positions = positions + (per_sequence(lengths, queries) - tokens);
   if (past_keys) positions = positions + past_keys.extent(2);
-  positions = cast(positions, scores.dtype());
   const int64_t left = window_size(node, "left_window_size");
   int64_t right = window_size(node, "right_window_size");
   if (node.flag("is_causal")) right = 0;
 
-  AttentionBias bias(scores);
-  if (mask) add_mask(bias, mask, scores);
-  if (left >= 0) bias.keep_from(positions - static_cast<double>(left));
-  if (right >= 0) bias.keep_before(positions + (static_cast<double>(right) + 1));
-  if (lengths) bias.keep_before(per_sequence(lengths, scores));
-  const Value biased = bias.biased_scores();
-  const Value weights = softmax(biased, -1);
+  // A window may be as wide as int64, to which no position can be added.
+  const auto reach = [](int64_t size) { return Extent(std::min(size, max_elements)); };
+  if (mask) add_mask(in, mask);
+  if (left >= 0) in.keep_from(positions - reach(left));
+  if (right >= 0) in.keep_before(positions + (reach(right) + 1));
+  if (lengths) in.keep_before(per_sequence(lengths, queries));
   // Without a mask, lengths or a left window, each query sees at least the first key.
   const bool may_hide_rows = mask || lengths || left >= 0;
-  const auto guarded = [&](Value x) { return may_hide_rows ? bias.zero_hidden_rows(x) : x; };
-  const Value y = guarded(weighted_values(weights, values));
+  // Here a scale of 0 means just that, and not the default.
+  const Attention op{node.real("scale", 1) == 0 ? 0 : score_scale(node, queries),
+                     node.real("softcap", 0),
+                     may_hide_rows ? NanRows::zero_if_hidden : NanRows::stay};
+  const Value y = attend(op, in);
 
-  const std::array stages{products, scores, biased, guarded(weights)};
-  const int64_t stage = node.integer("qk_matmul_output_mode", 0);
-  require(stage >= 0 && stage < std::ssize(stages), "qk_matmul_output_mode = {} is not supported",
-          stage);
   // The values may have another type than the queries and keys.
   const DataType dtype = node[0].dtype();
-  return {narrowed(node[0].rank() == 3 ? join_heads(y) : y, dtype), narrowed(keys, dtype),
-          narrowed(values, node[2].dtype()), narrowed(stages[stage], dtype)};
+  Values outputs{narrowed(node[0].rank() == 3 ? join_heads(y) : y, dtype), narrowed(keys, dtype),
+                 narrowed(values, node[2].dtype())};
+  const int64_t stage = node.integer("qk_matmul_output_mode", 0);
+  require(stage >= 0 && stage < 4, "qk_matmul_output_mode = {} is not supported", stage);
+  if (node.wants(3)) {
+    const auto [products, capped, biased, weights] = op.stages(in);
+    outputs.push_back(narrowed(std::array{products, capped, biased, weights}[stage], dtype));
+  }
+  return outputs;
 }
 
 /// The number of features of each head of `x` that are rotated.

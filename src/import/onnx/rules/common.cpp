@@ -2,6 +2,7 @@
 
 #include "ops/math/elementwise.h"
 #include "ops/movement/view.h"
+#include "ops/quantization/dynamic_range.h"
 #include "ops/quantization/quantize.h"
 
 namespace fuselet::onnx {
@@ -118,12 +119,8 @@ Standardized standardize(Value x, const Ints& axes, double epsilon) {
 }
 
 Values quantize_to_own_range(Value x) {
-  const auto extreme = [&](Reduction kind) { return reduce(kind, x, all_axes(x.rank()), false); };
-  const Value lowest = clamp(extreme(Reduction::min), -infinity, 0);
-  const Value width = clamp(extreme(Reduction::max), 0, infinity) - lowest;
-  const Value scale = select(equal(width, scalar_like(x, 0)), scalar_like(x, 1), width / 255);
-  const Value zero_point = quantize(-lowest, scale, x.graph().scalar(DataType::uint8, 0));
-  return {quantize(x, scale, zero_point), scale, zero_point};
+  const Values found = x.graph().add(RangeParameters{}, {x});
+  return {quantize(x, found[0], found[1]), found[0], found[1]};
 }
 
 Value gemm(const Node& node, Value a, Value b, Value c) {

@@ -4,12 +4,12 @@
 #include <algorithm>
 
 #include "import/onnx/rules/attention.h"
-#include "ops/layers/normalization.h"
 #include "ops/math/elementwise.h"
 #include "ops/math/positions.h"
 #include "ops/movement/concat.h"
 #include "ops/movement/gather.h"
 #include "ops/movement/view.h"
+#include "ops/sequence/cache.h"
 
 namespace fuselet::onnx {
 namespace {
@@ -34,11 +34,6 @@ GroupQueryInputs group_query_inputs(const Node& node) {
   require(!node[3] == !node[4], "past_key and past_value must be given together");
   return {node[0], node[1], node[2], node[3],  node[4],  node[5], node[6],
           node[7], node[8], node[9], node[10], node[11], node[16]};
-}
-
-/// Returns `numbers` unchanged, but makes the run fail if one is outside [0, most].
-Value at_most(Value numbers, Extent most) {
-  return gather(iota(numbers.graph(), most + 1), numbers, 0, NegativeIndex::is_error);
 }
 
 /// Which positions a step finds in the cache, and which it adds.
@@ -85,12 +80,11 @@ Value rotary_positions(Value position_ids, Value positions, bool is_prompt) {
   return reshape(slice(ids, 0, 0, positions.size()), positions.shape());
 }
 
-/// The softmax, whose denominator also counts exp(sink) of each head if `sink` is given.
-Value softmax_with_sink(Value scores, Value sink) {
-  if (!sink) return softmax(scores, -1);
-  const Value column = broadcast_to(reshape(sink, {-1, 1, 1}),
-                                    {scores.extent(0), scores.extent(1), scores.extent(2), 1});
-  return slice(softmax(concat({scores, column}, 3), -1), 3, 0, scores.extent(3));
+/// What a step that only adds `fresh` to the `past` leaves, with room for `count` tokens.
+Value appended(Value past, Value fresh, Value starts, Extent count) {
+  if (past && past.size() == 0) past = {};
+  if (!past && count == fresh.extent(2)) return fresh;
+  return emit(AppendTokens{2, count}, {fresh, starts, past});
 }
 
 }  // namespace
@@ -157,7 +151,11 @@ Values group_query_attention(const Node& node) {
     return Values{cached_tokens(in.past_key, parts[1], layout, from, count),
                   cached_tokens(in.past_value, parts[2], layout, from, count)};
   };
-  const Values present = cache(first_kept(ends), slides ? capacity : std::max(total, capacity));
+  const Extent room = slides ? capacity : std::max(total, capacity);
+  const Values present = appends && !slides && !in.query_seqlens
+                             ? Values{appended(in.past_key, parts[1], starts, room),
+                                      appended(in.past_value, parts[2], starts, room)}
+                             : cache(first_kept(ends), room);
 
   // A step may read tokens that a sliding cache then drops. The bias and the scores that are an
   // output have a column for every position, even for one that is dropped already.
@@ -168,30 +166,28 @@ Values group_query_attention(const Node& node) {
                           ? cache(first_key, has_all_columns ? total : capacity + tokens)
                           : Values{slice(present[0], 2, 0, total), slice(present[1], 2, 0, total)};
 
-  const Value scores =
-      soft_capped(node, attention_scores(parts[0], read[0], node.real("scale", 0)));
-  const Value columns = cast(unsqueeze(positions - first_key, {1, 3}), scores.dtype());
-  const Value end_columns = cast(unsqueeze(ends - first_key, {1, 3}), scores.dtype());
-  AttentionBias bias(scores);
-  if (in.attention_bias) bias.add(in.attention_bias);
-  bias.keep_before(is_causal ? minimum(columns + 1, end_columns) : end_columns);
-  if (window >= 0) bias.keep_from(columns - (static_cast<double>(window) - 1));
+  const Value columns = unsqueeze(slides ? positions - first_key : positions, {1, 3});
+  const Value end_columns = unsqueeze(slides ? ends - first_key : ends, {1, 3});
+  AttentionInputs operands{parts[0], read[0], read[1]};
+  if (in.attention_bias) operands.add_bias(in.attention_bias);
+  operands.keep_before(is_causal ? minimum(columns + 1, end_columns) : end_columns);
+  if (window >= 0) operands.keep_from(columns - Extent(std::min(window, max_elements) - 1));
   const bool smooths = node.integer("smooth_softmax", 0) == 1;
-  const Value biased = bias.biased_scores();
-  const Value weights =
-      softmax_with_sink(biased, smooths && !in.head_sink ? scalar_like(scores, 0) : in.head_sink);
+  operands.sinks = smooths && !in.head_sink ? scalar_like(parts[0], 0) : in.head_sink;
   // Without a bias or a window, each query sees at least the first key.
   const bool may_hide_rows = in.attention_bias || window >= 0;
-  const auto guarded = [&](Value x) { return may_hide_rows ? bias.zero_hidden_rows(x) : x; };
-  Values outputs{join_heads(guarded(weighted_values(weights, read[1]))), present[0], present[1]};
+  const Attention op{score_scale(node, parts[0]), node.real("softcap", 0),
+                     may_hide_rows ? NanRows::zero_if_hidden : NanRows::stay};
 
+  Values outputs{join_heads(attend(op, operands)), present[0], present[1]};
   require(stage >= 0 && stage <= 2, "qk_output = {} is not supported", stage);
   if (stage == 1) {
     // The scores of hidden keys are given as 0.
+    const Value biased = op.stages(operands).biased;
     const Value hidden = equal(biased, scalar_like(biased, -infinity));
     outputs.push_back(select(hidden, scalar_like(biased, 0), biased));
   }
-  if (stage == 2) outputs.push_back(guarded(weights));
+  if (stage == 2) outputs.push_back(op.stages(operands).weights);
   return outputs;
 }
 

@@ -4,7 +4,7 @@
 
 #include "import/onnx/halves.h"
 #include "import/onnx/rules/attention.h"
-#include "ops/layers/normalization.h"
+
 #include "ops/layers/product.h"
 #include "ops/math/elementwise.h"
 #include "ops/math/positions.h"
@@ -15,50 +15,60 @@
 namespace fuselet::onnx {
 namespace {
 
+/// Whether each key comes before `ends`, which broadcasts to the scores.
+Value keys_before(const AttentionInputs& in, Value ends) {
+  // Floats have vector kernels on every backend, and count exactly up to 2^24 keys.
+  const DataType dtype = in.queries.dtype();
+  return less(cast(iota(ends.graph(), in.keys.extent(2)), dtype), cast(ends, dtype));
+}
+
 /// True for the keys that are not padding. The mask has a flag for each key, or says where the keys
 /// of each sequence end. The ends may be followed by the starts, or by offsets that only GPUs read.
-Value unpadded_keys(Value mask, Value scores) {
-  const Extent batch = scores.extent(0);
+Value unpadded_keys(Value mask, const AttentionInputs& in) {
+  const Extent batch = in.queries.extent(0);
   if (mask.rank() == 1) {
     require(mask.size() == batch || mask.size() == 2 * batch || mask.size() == 3 * batch + 2,
             "the mask {} does not fit a batch of {}", mask, batch);
     const auto before = [&](Extent first) {
-      return keys_before(scores, per_sequence(slice(mask, 0, first, batch), scores));
+      return keys_before(in, per_sequence(slice(mask, 0, first, batch), in.queries));
     };
     if (mask.size() != 2 * batch) return before(0);
     return compute(ScalarOp::bit_and, {before(0), compute(ScalarOp::bit_not, {before(batch)})});
   }
   require(mask.rank() == 2 || mask.rank() == 3, "the mask {} is not supported", mask);
   const Value flags =
-      cast(unsqueeze(mask, mask.rank() == 2 ? Ints{1, 2} : Ints{1}), scores.dtype());
+      cast(unsqueeze(mask, mask.rank() == 2 ? Ints{1, 2} : Ints{1}), in.queries.dtype());
   return less(scalar_like(flags, 0), flags);
 }
 
 /// Query i sees the keys up to `past + i`, but the last query sees them all. The exception shows
 /// only where there are more new keys than queries.
-Value earlier_keys(Value scores, Extent past) {
-  const Extent queries = scores.extent(2);
-  const Value rows = iota(scores.graph(), queries, 1);
-  return keys_before(scores, select(less(rows, scalar_like(rows, queries - 1)), rows + (past + 1),
-                                    scalar_like(rows, scores.extent(3))));
+Value causal_ends(const AttentionInputs& in, Extent past) {
+  const Extent queries = in.queries.extent(2);
+  const Value rows = iota(in.queries.graph(), queries, 1);
+  return select(less(rows, scalar_like(rows, queries - 1)), rows + (past + 1),
+                scalar_like(rows, in.keys.extent(2)));
 }
 
-/// The scores that enter the softmax. The first `past` keys are those of earlier tokens.
-Value masked_scores(const Node& node, Value queries, Value keys, Extent past, Value mask,
-                    Value bias) {
-  const Value scores = attention_scores(queries, keys, node.real("scale", 0));
-  const Value padding_penalty = scalar_like(scores, node.real("mask_filter_value", -10000));
+/// Adds the masks to `in`. The first `past` keys are those of earlier tokens.
+AttentionInputs masked(const Node& node, AttentionInputs in, Extent past, Value mask, Value bias) {
+  const auto scalar = [&](double x) { return scalar_like(in.queries, x); };
+  const Value padding_penalty = scalar(node.real("mask_filter_value", -10000));
   const bool is_causal = node.integer("unidirectional", 0) == 1;
-  Value penalties = scalar_like(scores, 0);
-  if (mask) penalties = select(unpadded_keys(mask, scores), penalties, padding_penalty);
-  if (is_causal) {
-    penalties = select(earlier_keys(scores, past), penalties,
-                       scalar_like(scores, std::numeric_limits<float>::lowest()));
+  if (bias) in.add_bias(bias);
+  // A later key gets the lowest float, not minus infinity. That shows only beside other such terms.
+  if (is_causal && !mask && !bias && !node.wants(3)) {
+    in.keep_before(causal_ends(in, past));
+    return in;
   }
-  AttentionBias terms(scores);
-  if (bias) terms.add(bias);
-  if (mask || is_causal) terms.add(penalties);
-  return terms.biased_scores();
+  Value penalties = scalar(0);
+  if (mask) penalties = select(unpadded_keys(mask, in), penalties, padding_penalty);
+  if (is_causal) {
+    penalties = select(keys_before(in, causal_ends(in, past)), penalties,
+                       scalar(std::numeric_limits<float>::lowest()));
+  }
+  if (mask || is_causal) in.add_bias(penalties);
+  return in;
 }
 
 /// Computes attention from one tensor that has the queries, keys and values side by side. `past`
@@ -78,9 +88,9 @@ Values self_attention(const Node& node, Value projected, Value mask, Value past,
   };
   const Value keys = history(0);
   const Value values = history(1);
-  const Value scores = masked_scores(node, split_heads(parts[0], heads), keys,
-                                     past ? past.extent(3) : Extent(), mask, bias);
-  const Value y = join_heads(weighted_values(softmax(scores, -1), values));
+  const AttentionInputs in = masked(node, {split_heads(parts[0], heads), keys, values},
+                                    past ? past.extent(3) : Extent(), mask, bias);
+  const Value y = join_heads(attend({score_scale(node, in.queries)}, in));
   if (!node.wants(1)) return {y};
   return {y, stack({keys, values}, 0)};
 }
@@ -121,9 +131,10 @@ Values multi_head_attention(const Node& node) {
   const Value queries = biased(node[0]);
   const Value keys = after_past(past_keys, biased(node[1]));
   const Value values = after_past(node[7], biased(node[2]));
-  const Value scores = masked_scores(node, queries, keys,
-                                     past_keys ? past_keys.extent(2) : Extent(), node[4], node[5]);
-  return {join_heads(weighted_values(softmax(scores, -1), values)), keys, values, scores};
+  const AttentionInputs in = masked(node, {queries, keys, values},
+                                    past_keys ? past_keys.extent(2) : Extent(), node[4], node[5]);
+  const Attention op{score_scale(node, queries)};
+  return {join_heads(attend(op, in)), keys, values, node.wants(3) ? op.stages(in).biased : Value{}};
 }
 
 }  // namespace fuselet::onnx

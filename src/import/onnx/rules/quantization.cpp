@@ -14,6 +14,8 @@
 #include "ops/movement/view.h"
 #include "ops/quantization/quantize.h"
 
+#include "import/onnx/rules/block_weights.h"
+
 namespace fuselet::onnx {
 namespace {
 
@@ -56,6 +58,7 @@ Value dequantize_linear(const Node& node) {
   const Value q = node[0];
   const DataType dtype =
       node.flag("output_dtype") ? element_type(node.integer("output_dtype")) : node[1].dtype();
+  if (const Value weights = constant_blocks(node)) return narrowed(weights, dtype);
   return narrowed(dequantize(q, spread(node, widened(node[1])),
                              node[2] ? spread(node, node[2]) : scalar_like(q, 0)),
                   dtype);
@@ -219,44 +222,6 @@ Value matmul_to_float(const Node& node) {
   return is_uniform ? y : y * a_scale;
 }
 
-/// Unpacks each row of bytes into its first `count` integers of `bits` bits, from the low end.
-Value bit_fields(Value bytes, int64_t bits, int64_t count) {
-  require(bytes.dtype() == DataType::uint8, "{} must be bytes", bytes);
-  const Value shifts =
-      cast(iota(bytes.graph(), 8 / bits) * static_cast<double>(bits), DataType::uint8);
-  const Value fields =
-      compute(ScalarOp::bit_and, {compute(ScalarOp::shift_right, {unsqueeze(bytes, {-1}), shifts}),
-                                  scalar_like(bytes, (1 << bits) - 1)});
-  return slice(reshape(fields, {bytes.extent(0), -1}), 1, 0, count);
-}
-
-/// The weights are stored in blocks, each with its own scale, and are multiplied as floats.
-Value blocked_matmul(const Node& node) {
-  // This attribute allows a lower precision than float32, but does not demand it.
-  node.ignore({"accuracy_level"});
-  node.refuse_other_than("weight_prepacked", 0);
-  const int64_t bits = node.integer("bits", 4);
-  const int64_t depth = node.integer("K");
-  const int64_t columns = node.integer("N");
-  const int64_t block = node.integer("block_size");
-  require(bits == 2 || bits == 4 || bits == 8, "bits = {} is not supported", bits);
-  require(depth > 0 && columns > 0 && block > 0, "K, N and block_size must be positive");
-  require(!node[4], "the input g_idx is not supported");
-  const int64_t blocks = ceil_div(depth, block);
-  const auto per_block = [&](Value v) {
-    return cast(reshape(v, {columns, blocks, -1}), DataType::float32);
-  };
-  const auto fields = [&](Value bytes, int64_t count) {
-    return per_block(bit_fields(reshape(bytes, {columns, -1}), bits, count));
-  };
-  Value zero_point = node.graph().scalar(DataType::float32, 1 << (bits - 1));
-  if (node[3])
-    zero_point = is_float(node[3].dtype()) ? per_block(node[3]) : fields(node[3], blocks);
-  const Value weights =
-      (fields(node[1], checked_mul(blocks, block)) - zero_point) * per_block(node[2]);
-  return fully_connected(node[0], slice(reshape(weights, {columns, -1}), 1, 0, depth), node[5]);
-}
-
 constexpr auto quantization_table = std::to_array<Rule>({
     {"DequantizeLinear", 3, "axis block_size output_dtype", dequantize_linear},
     {"DynamicQuantizeLinear", 1, "", [](const Node& n) { return quantize_to_own_range(n[0]); }},
@@ -266,6 +231,8 @@ constexpr auto quantization_table = std::to_array<Rule>({
     {"DequantizeLinear", 3, "axis", dequantize_linear, microsoft},
     {"DynamicQuantizeMatMul", 5, "", dynamic_matmul, microsoft},
     {"MatMulIntegerToFloat", 7, "", matmul_to_float, microsoft},
+    {"GatherBlockQuantized", 4, "bits block_size gather_axis quantize_axis", gather_blocks,
+     microsoft},
     {"MatMulNBits", 6, "K N accuracy_level bits block_size weight_prepacked", blocked_matmul,
      microsoft},
     {"QGemm", 9, "alpha transA transB", linear_gemm, microsoft},
