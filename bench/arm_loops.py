@@ -46,6 +46,28 @@ KERNELS = [
     Kernel("bf16", "bf16", "bfloat", "Bfloats"),
 ]
 
+
+@dataclass(frozen=True)
+class Loop:
+    name: str
+    tier: str
+    source: str
+    # A part of its name.
+    function: str
+    # Unpacking weights takes the same units as multiplying, so most stay well below the peak.
+    target: float
+
+
+TRANSFORMER_LOOPS = [
+    Loop("4-bit by int8, many rows", "neon", "integer/compact", "rounded_tile<4, 4, 1>", 0.9),
+    Loop("4-bit by int8, many rows", "dotprod", "integer/compact", "rounded_tile<4, 8, 1>", 0.65),
+    Loop("4-bit by int8, one row", "neon", "integer/compact", "rounded_tile<4, 1, 4>", 0.75),
+    Loop("4-bit by int8, one row", "dotprod", "integer/compact", "rounded_tile<4, 1, 4>", 0.3),
+    Loop("16-bit by fp32, one row", "neon", "real/compact", "float_tile<4>", 0.3),
+    Loop("Attention, many queries", "neon", "real/attention", "multiply_rows<4>", 0.85),
+    Loop("Attention, four queries", "neon", "real/span_attention", "attend_together<true, 4>", 0.3),
+]
+
 # The instructions of a function, by their addresses.
 Code = dict[int, str]
 
@@ -62,14 +84,9 @@ def spills(loop: list[str]) -> list[str]:
 def read_tiles(listing: str, kind: str) -> dict[tuple[int, int], Code]:
     """The functions for one kind of word, by the width and the height of their tiles."""
     tiles: dict[tuple[int, int], Code] = {}
-    code: Code = {}
-    for line in listing.splitlines():
-        if line.endswith(">:"):
-            code = {}
-            if found := re.search(rf"gemm_tiles<\S*::{kind}>, (\d+), (\d+)>", line):
-                tiles[int(found[2]), int(found[1])] = code
-        elif found := re.match(r"\s*([0-9a-f]+):\s+([^<]*)", line):
-            code[int(found[1], 16)] = found[2].partition("//")[0].strip()
+    for name, code in functions(listing).items():
+        if found := re.search(rf"gemm_tiles<\S*::{kind}>, (\d+), (\d+)>", name):
+            tiles[int(found[2]), int(found[1])] = code
     return tiles
 
 
@@ -116,6 +133,56 @@ def share_of_peak(loop: list[str], core: Core) -> float:
     return cycles(alone, core) / len(alone) * count / cycles(loop, core)
 
 
+def listing_of(build: Path, tier: str, source: str) -> str:
+    file = build / f"src/CMakeFiles/fuselet_{tier}.dir/kernels/{source}.cpp.o"
+    return subprocess.check_output(
+        ["llvm-objdump-19", "-dC", "--no-show-raw-insn", file], text=True
+    )
+
+
+def functions(listing: str) -> dict[str, Code]:
+    found: dict[str, Code] = {}
+    code: Code = {}
+    for line in listing.splitlines():
+        if line.endswith(">:"):
+            code = found[line] = {}
+        elif match := re.match(r"\s*([0-9a-f]+):\s+([^<]*)", line):
+            code[int(match[1], 16)] = match[2].partition("//")[0].strip()
+    return found
+
+
+def busiest_block(code: Code) -> list[str]:
+    """Of the runs of instructions between two branches, that with the most multiplies."""
+    blocks: list[list[str]] = [[]]
+    for line in code.values():
+        if BRANCH.match(line):
+            blocks.append([])
+        else:
+            blocks[-1].append(line)
+    return max(blocks, key=lambda block: len(multiplies(block)))
+
+
+def report_transformer_loops(build: Path) -> list[str]:
+    """Prints their table, and returns their faults."""
+    print(f"\n| Loop | Tier | {' | '.join(core.name for core in CORES)} |")
+    print("| --- " * 2 + "| ---: " * len(CORES) + "|")
+    faults = []
+    for loop in TRANSFORMER_LOOPS:
+        found = functions(listing_of(build, loop.tier, loop.source))
+        block = busiest_block(next(code for name, code in found.items() if loop.function in name))
+        shares = {
+            core.name: share_of_peak(block, core) for core in CORES if loop.tier in core.tiers
+        }
+        cells = [f"{shares[core.name]:.0%}" if core.name in shares else "-" for core in CORES]
+        print(f"| {loop.name} | `{loop.tier}` | {' | '.join(cells)} |", flush=True)
+        faults += [
+            f"{loop.name} on {loop.tier} reaches {shares[core.name]:.1%} on {core.name}"
+            for core in CORES
+            if not core.in_order and shares.get(core.name, 1) < loop.target
+        ]
+    return faults
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", nargs="?", type=Path, default=ROOT / "build/aarch64")
@@ -125,10 +192,7 @@ def main() -> int:
     print("| --- " * 3 + "| ---: " * len(CORES) + "|")
     faults = []
     for kernel in KERNELS:
-        folder = build / f"src/CMakeFiles/fuselet_{kernel.tier}.dir/kernels/{kernel.folder}"
-        listing = subprocess.check_output(
-            ["llvm-objdump-19", "-dC", "--no-show-raw-insn", folder / "gemm.cpp.o"], text=True
-        )
+        listing = listing_of(build, kernel.tier, f"{kernel.folder}/gemm")
         loops = {tile: main_loop(code) for tile, code in read_tiles(listing, kernel.kind).items()}
         faults += [
             f"{kernel.name} on {kernel.tier}, {height} x {width}: {line}"
@@ -146,6 +210,7 @@ def main() -> int:
             if share < TARGET and not core.in_order:
                 faults.append(f"{kernel.name} on {kernel.tier} reaches {share:.1%} on {core.name}")
         print(f"| {' | '.join(cells)} |", flush=True)
+    faults += report_transformer_loops(build)
     for fault in faults:
         print(fault, file=sys.stderr)
     return int(bool(faults))

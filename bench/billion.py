@@ -105,7 +105,8 @@ def write_model(folder: Path) -> Path:
 
 
 def bandwidth(size: int, threads: int) -> float:
-    """Bytes a second, at best, in finding the greatest of as many bytes as the model has."""
+    """Bytes a second, at best, in finding the greatest of as many bytes as the model has. Each
+    thread compares four parts side by side, which keeps more reads under way than one would."""
     parts = np.array_split(np.ones(size // 4, np.int32), threads)
     seconds = []
     with ThreadPoolExecutor(threads) as pool:
@@ -137,9 +138,8 @@ def main() -> None:
         start = time.perf_counter()
         decoder.feed(token)
         seconds.append(time.perf_counter() - start)
-    print(
-        f"Memory added: {(peak_resident_bytes() - resident) / size:.2f} times the file's {size / 1e6:.0f} MB"
-    )
+    added = peak_resident_bytes() - resident
+    print(f"Memory added: {added / size:.2f} times the file's {size / 1e6:.0f} MB")
     rate, limit = 1 / statistics.median(seconds), bandwidth(size, threads)
     print(f"Decoding: {rate:.1f} tokens a second, or {size * rate / 1e9:.1f} GB/s")
     print(f"That is {size * rate / limit:.0%} of the {limit / 1e9:.1f} GB/s of a plain read")

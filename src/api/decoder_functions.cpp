@@ -168,12 +168,17 @@ class FunctionMaker {
     return function_.inputs[given_.size() + which];
   }
 
+  /// The statement follows the one that makes its first input, which then need not live long.
   void give(const std::string& name, std::vector<LocalId> inputs, Lowering lowering) {
+    std::vector<Statement>& all = function_.statements;
+    const auto source = std::ranges::find_if(all, [&](const Statement& each) {
+      return std::ranges::count(each.outputs, inputs[0]) > 0;
+    });
     function_.outputs.push_back(add_local(name));
-    function_.statements.push_back({text("{} (Decoder)", name),
-                                    std::move(inputs),
-                                    {function_.outputs.back()},
-                                    std::move(lowering)});
+    all.insert(source == all.end() ? source : source + 1, {text("{} (Decoder)", name),
+                                                           std::move(inputs),
+                                                           {function_.outputs.back()},
+                                                           std::move(lowering)});
   }
 
   const EntryPoint& entry_;
@@ -229,6 +234,7 @@ DecoderFunctions add_decoder_functions(Module& module, bool caches_halves) {
     for (size_t i = 0; i < pairs.size(); ++i) maker.give_cache(pairs[i], i, caches_halves);
     (is_first ? result.first : result.next) = std::move(maker).add_to(module);
   }
+
   return result;
 }
 

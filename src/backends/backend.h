@@ -118,6 +118,8 @@ struct Match {
   std::vector<Port> inputs{};
   std::vector<Port> outputs{};
   std::unique_ptr<Step> step{};
+  /// Whether it holds float weights in 16 bits.
+  bool halves_weights = false;
 };
 
 struct Refusal {

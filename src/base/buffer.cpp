@@ -54,11 +54,10 @@ void Buffer::populate([[maybe_unused]] int64_t bytes) const {
 
 SharedBytes Buffer::share() && { return {std::move(data_)}; }
 
-std::shared_ptr<void> Buffer::give_away() && {
+void Buffer::leave_budget() {
   Free& free = data_.get_deleter();
   if (const BudgetPtr budget = std::exchange(free.budget, nullptr))
     budget->held_bytes -= free.bytes;
-  return std::shared_ptr<std::byte>(std::move(data_));
 }
 
 void Buffer::Free::operator()(std::byte* data) const {

@@ -44,8 +44,8 @@ class Buffer {
   void populate() const { populate(size()); }
 
   SharedBytes share() &&;
-  /// To an owner outside the model, against whose budget it then no longer counts.
-  std::shared_ptr<void> give_away() &&;
+  /// For one that has passed to an owner outside the model.
+  void leave_budget();
 
  private:
   Buffer(int64_t size, bool is_mapped);

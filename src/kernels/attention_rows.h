@@ -18,8 +18,9 @@ FUSELET_INLINE F32 load_features(const Byte* row, Index at, Index count) {
 
 FUSELET_INLINE F32 capped(F32 scores, float cap) { return tanh(scores * (1 / cap)) * cap; }
 
-FUSELET_INLINE bool gives_zeros(const AttentionHead& head, float sum) {
-  return sum == 0 ? head.zeros_if_empty : head.zeros_if_nan && __builtin_isnan(sum) != 0;
+/// By the sums of the queries' weights, of which only NaN is not at least 0.
+FUSELET_INLINE I32 gives_zeros(const AttentionHead& head, F32 sums) {
+  return (head.zeros_if_empty ? sums == 0 : I32{}) | (head.zeros_if_nan ? ~(sums >= 0) : I32{});
 }
 
 }  // namespace fuselet::kernels::FUSELET_TIER

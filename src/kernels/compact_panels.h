@@ -7,9 +7,6 @@
 namespace fuselet::kernels::FUSELET_TIER {
 
 inline constexpr Index compact_channels = compact_width * lanes;
-/// How far ahead of a product its weights are fetched. So many are on their way from memory at
-/// once.
-inline constexpr Index fetch_distance = 2048;
 
 /// Vector `v` of an array of floats in any format.
 FUSELET_INLINE F32 load_floats(FloatFormat format, const Byte* from, int v) {
@@ -55,6 +52,19 @@ FUSELET_INLINE void for_groups(const CompactLayout& layout, const Body& body) {
   }
 }
 
+/// Calls `body(parameters, words)` with the start of each group's block in a panel, and its own.
+template <int bits, class Body>
+FUSELET_INLINE void for_packed_groups(const CompactLayout& layout, const Byte* panel,
+                                      const Body& body) {
+  for (Index block = 0; block < layout.blocks; ++block) {
+    const Byte* const parameters = panel;
+    panel += layout.words_offset;
+    for (Index group = 0; group < layout.groups;
+         ++group, panel += layout.group_units * unit_bytes<bits>)
+      body(parameters, panel);
+  }
+}
+
 template <int height>
 FUSELET_INLINE void start_from_bias(F32 (&sums)[height][compact_width], const Finish& finish,
                                     Index channel) {
@@ -80,6 +90,16 @@ FUSELET_INLINE void finish_panel(F32 (&sums)[height][compact_width], const Compa
   for (int r = 0; r < height; ++r) first[r][0] = sums[r][0];
   finish_tile(first, product.finish, row, rows, channel, channels, product.output,
               product.output_stride);
+}
+
+/// Covers the product's panels with `body(count, panel, step)`, which takes a `Number` of them that
+/// are `step` panels apart. With `in_streams`, that is `streams` for as long as it can be.
+template <class Body>
+FUSELET_INLINE void for_panels(const CompactProduct& product, bool in_streams, const Body& body) {
+  const Index panels = (product.channels + compact_channels - 1) / compact_channels;
+  const Index each = in_streams ? panels / streams : 0;
+  for (Index panel = 0; panel < each; ++panel) body(Number<streams>{}, panel, each);
+  for (Index panel = each * streams; panel < panels; ++panel) body(Number<1>{}, panel, Index{0});
 }
 
 /// Calls `body` with the `Number` of an integer layout's bits.

@@ -15,8 +15,12 @@ FUSELET_INLINE auto sums_across(const Sums (&vectors)[total]) {
   } else {
     const Sums low = sums_across<first, count / 2>(vectors);
     const Sums high = sums_across<first + count / 2, count / 2>(vectors);
-    return wrapping_add(shuffle<lanes, [](int i) { return 2 * i; }>(low, high),
-                        shuffle<lanes, [](int i) { return 2 * i + 1; }>(low, high));
+    // Neighbouring lanes meet first, since shuffles over a distance are slower.
+    constexpr int bit = count / 2;
+    return wrapping_add(
+        shuffle<lanes, [](int i) { return (i & bit) == 0 ? i : int{lanes} + (i ^ bit); }>(low,
+                                                                                          high),
+        shuffle<lanes, [](int i) { return (i & bit) == 0 ? i ^ bit : int{lanes} + i; }>(low, high));
   }
 }
 

@@ -61,12 +61,46 @@ void gemm(const Gemm& gemm) {
   });
 }
 
+/// Takes turns between the panels, a few words at a time. Each sum keeps the order of `gemm`.
+template <class Tile>
+void gemv(const Gemm* gemms) {
+  constexpr int width = Tile::best_width;
+  constexpr Index turn_words = 4;
+  constexpr Index word_bytes = width * Tile::Kind::weight_bytes;
+  typename Tile::Sums sums[streams][1][width];
+  repeat<streams>([&](auto s) FUSELET_LAMBDA {
+    FUSELET_UNROLL
+    for (int v = 0; v < width; ++v)
+      sums[s][0][v] = load<typename Tile::Sums>(static_cast<const Byte*>(gemms[s].finish.bias) +
+                                                v * vector_bytes);
+    add_row_terms(sums[s], gemms[s], 0, 1);
+  });
+  const Byte* const row[] = {row_of(gemms[0], 0) + gemms[0].taps[0]};
+  for_vectors<turn_words>(gemms[0].depth, [&](Index word, Index words) FUSELET_LAMBDA {
+    const Index at = word * 4;
+    repeat<streams>([&](auto s) FUSELET_LAMBDA {
+      const Byte* const weights = gemms[s].panel + word * word_bytes;
+      Tile::add(sums[s], row, {.taps = &at, .depth = words, .panel = weights},
+                weights + fetch_distance);
+    });
+  });
+  repeat<streams>([&](auto s) FUSELET_LAMBDA {
+    if constexpr (requires { &Tile::split_twin; }) Tile::add_excess(sums[s], row, gemms[s]);
+    finish_gemm_tile(sums[s], gemms[s], 0, 1);
+  });
+}
+
 template <class Tile>
 void add_tiles(ProductKernels& table) {
   table.best_width = Tile::best_width;
   table.widest = Tile::widest;
   repeat<Tile::widest>([&](auto i) { table.gemm[i] = gemm<Tile, i + 1>; });
-  if constexpr (requires { Tile::arrange; }) table.arrange = Tile::arrange;
+  if constexpr (requires { Tile::arrange; }) {
+    table.arrange = Tile::arrange;
+    table.gemv = nullptr;
+  } else {
+    table.gemv = gemv<Tile>;
+  }
 }
 
 template <class Tile>

@@ -141,6 +141,12 @@ struct WordDepthwise {
   Index output_stride = 0;
   Finish finish{};
 };
+/// A core reads memory fastest at several places at once, so a single row takes so many panels side
+/// by side. It fetches each so many bytes ahead: any further, and the processor's own fetching
+/// suffers.
+inline constexpr int streams = 4;
+inline constexpr Index fetch_distance = 512;
+
 inline constexpr Index word_tile = 8;
 
 inline constexpr int widest_panel = 6;
@@ -157,6 +163,10 @@ struct ProductKernels {
   Index best_rows = 96;
   /// By the vectors in the panel, less one.
   void (*gemm[widest_panel])(const Gemm&) = {};
+  /// `streams` GEMMs of one row and one stretch, with panels of `best_width`. May be null. So may
+  /// the second, which is to it as `gemm_of_bytes` is to `gemm`.
+  void (*gemv)(const Gemm*) = nullptr;
+  void (*gemv_of_bytes)(const Gemm*) = nullptr;
   /// bf16 on AMX only: whether `gemm` beats floats, and their Winograd too, on pixels of so many
   /// words. Where it does not, it is slower.
   bool (*beats_floats)(Index words) = nullptr;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "base/float_mode.h"
 
@@ -88,6 +89,13 @@ std::span<const Slot> Executor::run(size_t function, std::span<const Slot> argum
   };
   for (const LocalId output : outputs) {
     Storage& storage = frame.storage[output];
+    for (std::shared_ptr<Buffer>& taken : storage.taken) {
+      if (storage.held.bytes.data() != nullptr || taken.use_count() != 1) continue;
+      // Dropping a copy orders this after the last use by whichever thread had it.
+      const std::shared_ptr<Buffer> last = std::exchange(taken, nullptr);
+      std::shared_ptr<Buffer>(last).reset();
+      storage.held.bytes = std::move(*last);
+    }
     const auto is_inside = [&](const Slot& argument) {
       return lies_in(storage.held.bytes, argument.data);
     };
@@ -158,8 +166,13 @@ void Executor::carry(size_t function, size_t first, std::span<HeldTensor> values
 std::shared_ptr<void> Executor::take_result(size_t function, size_t index, const void* data) {
   const std::vector<LocalId>& outputs = program_.module().functions[function].outputs;
   if (index >= outputs.size()) return nullptr;
-  Buffer& bytes = frame_of(function).storage[outputs[index]].held.bytes;
-  return bytes.data() == data ? std::move(bytes).give_away() : nullptr;
+  Storage& storage = frame_of(function).storage[outputs[index]];
+  if (storage.held.bytes.data() != data) return nullptr;
+  auto& [older, newer] = storage.taken;
+  if (older && newer) older->leave_budget();
+  if (newer) older = std::move(newer);
+  newer = std::make_shared<Buffer>(std::move(storage.held.bytes));
+  return {newer, newer->data()};
 }
 
 void Executor::set_profiling(bool on) {

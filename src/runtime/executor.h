@@ -54,6 +54,9 @@ class Executor {
     ConstantPtr constant;
     SharedBytes constant_bytes;
     std::span<std::byte> target;
+    /// The latest results that the caller took. One that the caller has dropped serves again, which
+    /// spares the faults of new pages.
+    std::array<std::shared_ptr<Buffer>, 2> taken;
   };
 
   /// The memory of one function. There is no recursion, so one is enough.

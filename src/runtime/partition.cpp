@@ -100,7 +100,7 @@ Description describe(const Match& match) {
     description.multiply_adds += node->outputs[0].size() * depth;
     // Packed weights are no port of their step.
     if (std::ranges::count(match.inputs, weights, &Port::value) == 0 && weights.constant())
-      description.bytes += weights.type().bytes();
+      description.bytes += weights.type().bytes() / (match.halves_weights ? 2 : 1);
   }
   for (const std::string* label : origin) description.step.nodes.push_back(*label);
   for (const Port& port : match.inputs) description.bytes += port.value.type().bytes();

@@ -1,5 +1,7 @@
 """`Decoder`, beside ONNX Runtime's plain interface on small transformers of our own."""
 
+import ctypes
+
 import numpy as np
 import onnx
 import pytest
@@ -165,6 +167,31 @@ def test_a_model_that_is_no_decoder_is_refused(tmp_path):
     model.declare("mood", "float32", [1])
     with pytest.raises(fuselet.Error, match='cannot make the input "mood"'):
         fuselet.Decoder(model.save(tmp_path))
+
+
+def test_the_c_interface(make, build):
+    c, path = ctypes.CDLL(next(build.rglob("libfuselet.so"))), make()
+    c.fuselet_error_message.restype, c.fuselet_decoder_length.restype = (
+        ctypes.c_char_p,
+        ctypes.c_int64,
+    )
+    decoder, logits, count = ctypes.c_void_p(), ctypes.POINTER(ctypes.c_float)(), ctypes.c_size_t()
+    assert (
+        c.fuselet_decoder_create(bytes(path), ctypes.c_int64(4), None, ctypes.byref(decoder)) == 0
+    )
+
+    def feed(*tokens):
+        array = (ctypes.c_int64 * len(tokens))(*tokens)
+        results = map(ctypes.byref, (logits, count))
+        return c.fuselet_decoder_feed(decoder, array, ctypes.c_size_t(len(tokens)), *results)
+
+    assert (feed(5, 6, 7), feed(1, 2), count.value) == (0, 3, 0)
+    assert b"past the context of 4" in c.fuselet_error_message()
+    assert (c.fuselet_decoder_rewind(decoder, ctypes.c_int64(1)), feed(8)) == (0, 0)
+    assert_near(np.float32(logits[: count.value]), peer(path).feed([5, 8]))
+    assert c.fuselet_decoder_length(decoder) == 2
+    assert c.fuselet_decoder_set_encoder_output(decoder, None) == 1
+    c.fuselet_decoder_free(decoder)
 
 
 def merged_decoder(folder):

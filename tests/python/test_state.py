@@ -7,6 +7,7 @@ import onnx
 import pytest
 
 import fuselet
+from onnx_import.builder import single
 from tflite.builder import Model, Op, Tensor, ints, result
 
 
@@ -129,3 +130,17 @@ def test_a_model_need_not_work_at_its_placeholders():
     for frames in (3, 7):
         outputs = loaded.run({model.name(x): np.ones([1, 160 * frames], "f")})
         assert outputs[model.name(y)].shape == (frames, 160)
+
+
+def test_large_outputs_outlast_later_runs_and_their_model():
+    model = fuselet.load(single("Neg", np.zeros(50_000, "f")).bytes())
+    kept = {}
+    for turn in range(12):
+        (kept[turn],) = model.run({"x0": np.full(50_000, turn, "f")}).values()
+        # The session may use again what is dropped, but not what a view still holds.
+        kept[turn] = kept[turn][::7]
+        if turn % 3 == 1:
+            del kept[turn]
+    del model
+    for turn, array in kept.items():
+        assert (array == -turn).all()

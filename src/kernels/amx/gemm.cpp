@@ -158,6 +158,8 @@ void add_amx_kernels(Kernels& table) {
     table.quads.gemm[i] = gemm_of_quads<i + 1>;
     table.bfloats.gemm[i] = gemm_in_strips<Bfloats, i + 1>;
   });
+  // Its sums would come in another order than those of more rows.
+  table.bfloats.gemv = nullptr;
   table.quads.best_rows = table.bfloats.best_rows = 384;
   table.bfloats.beats_floats = [](Index words) { return chunk_of(words) >= 8; };
 }

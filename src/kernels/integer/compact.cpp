@@ -158,40 +158,44 @@ FUSELET_INLINE void add_group(F32 (*totals)[compact_width], const CompactLayout&
   }
 }
 
-template <int bits, int height>
-[[gnu::noinline]] void rounded_tile(const CompactProduct& product, const Byte* weights, Index row,
-                                    Index channel) {
+/// `height` rows by `count` panels that are `step` apart.
+template <int bits, int height, int count>
+[[gnu::noinline]] void rounded_tile(const CompactProduct& product, Index row, Index panel,
+                                    Index step) {
   const CompactLayout layout = *product.layout;
   const Byte* input = product.input + row * product.row_stride;
-  F32 totals[height][compact_width];
-  start_from_bias(totals, product.finish, channel);
-
-  for (Index block = 0; block < layout.blocks; ++block) {
-    const Byte* const parameters = weights;
-    weights += layout.words_offset;
-    for (Index group = 0; group < layout.groups; ++group) {
-      repeat<(bits > widest_field ? 2 : 1)>([&](auto plane) FUSELET_LAMBDA {
-        add_group<bits, plane, height>(totals, layout, parameters, weights, input);
+  const Index stride = step * layout.panel_bytes;
+  F32 totals[count][height][compact_width];
+  repeat<count>([&](auto s) FUSELET_LAMBDA {
+    start_from_bias(totals[s], product.finish, (panel + s * step) * compact_channels);
+  });
+  for_packed_groups<bits>(
+      layout, product.panels + panel * layout.panel_bytes,
+      [&](const Byte* parameters, const Byte* words) FUSELET_LAMBDA {
+        for (Index s = 0; s < count; ++s) {
+          repeat<(bits > widest_field ? 2 : 1)>([&](auto plane) FUSELET_LAMBDA {
+            add_group<bits, plane, height>(totals[s], layout, parameters + s * stride,
+                                           words + s * stride, input);
+          });
+        }
+        input += height * (layout.group_units * unit_depth + group_trailer_bytes);
       });
-      weights += layout.group_units * unit_bytes<bits>;
-      input += height * (layout.group_units * unit_depth + group_trailer_bytes);
-    }
-  }
-  finish_panel(totals, product, row, channel);
+  repeat<count>([&](auto s) FUSELET_LAMBDA {
+    finish_panel(totals[s], product, row, (panel + s * step) * compact_channels);
+  });
 }
 
 void multiply_rounded(const CompactProduct& product) {
   with_bits(*product.layout, [&](auto bits) FUSELET_LAMBDA {
-    const Byte* panel = product.panels;
-    for (Index channel = 0; channel < product.channels; channel += compact_channels) {
+    for_panels(product, product.rows == 1, [&](auto count, Index panel, Index step) FUSELET_LAMBDA {
+      if (count > 1) return rounded_tile<bits, 1, streams>(product, 0, panel, step);
       for (Index row = 0; row < product.rows; row += highest_tile) {
         const Index height = tile_height(product.rows - row);
         repeat<(highest_tile == 8 ? 4 : 3)>([&](auto i) FUSELET_LAMBDA {
-          if (height == 1 << i) rounded_tile<bits, 1 << i>(product, panel, row, channel);
+          if (height == 1 << i) rounded_tile<bits, 1 << i, 1>(product, row, panel, 0);
         });
       }
-      panel += product.layout->panel_bytes;
-    }
+    });
   });
 }
 

@@ -88,6 +88,7 @@ void add_integer_gemm(Kernels& table) {
   add_kind<Pairs>(table.pairs);
   using Tile = UsualTile<PairsOfBytes>;
   repeat<Tile::widest>([&](auto i) { table.pairs.gemm_of_bytes[i] = gemm<Tile, i + 1, 2>; });
+  table.pairs.gemv_of_bytes = gemv<Tile>;
   table.pairs.widen_weights = widen_weights;
   if (V::planar_pairs) table.pairs.arrange = arrange_pairs;
   add_small_quads<V>(table);

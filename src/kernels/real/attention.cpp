@@ -85,7 +85,50 @@ void copy_rows(const Byte* from, Index stride, Index rows, Index size, float* to
   }
 }
 
-/// The queries of `width` vectors, and their softmax so far.
+using Four = Vector<float, 16>;
+
+FUSELET_INLINE void transpose(Four (&rows)[4]) {
+  FUSELET_UNROLL
+  for (int round = 0; round < 2; ++round) {
+    const Four old[] = {rows[0], rows[1], rows[2], rows[3]};
+    FUSELET_UNROLL
+    for (int r = 0; r < 2; ++r) {
+      rows[2 * r] = __builtin_shufflevector(old[r], old[r + 2], 0, 4, 1, 5);
+      rows[2 * r + 1] = __builtin_shufflevector(old[r], old[r + 2], 2, 6, 3, 7);
+    }
+  }
+}
+
+/// Copies four rows of `size` floats into four columns, or back. `row(r, i)` and `column(r, i)` are
+/// the places of element i of row r.
+template <bool to_columns, class Row, class Column>
+FUSELET_INLINE void exchange_four(Index size, const Row& row, const Column& column) {
+  Index i = 0;
+  for (; i + 4 <= size; i += 4) {
+    Four square[4];
+    FUSELET_UNROLL
+    for (int r = 0; r < 4; ++r)
+      square[r] = to_columns ? load<Four>(row(r, i)) : load<Four>(column(0, i + r));
+    transpose(square);
+    FUSELET_UNROLL
+    for (int r = 0; r < 4; ++r) {
+      if constexpr (to_columns) {
+        store(column(0, i + r), square[r]);
+      } else {
+        store(row(r, i), square[r]);
+      }
+    }
+  }
+  for (Index rest = i * 4; rest < size * 4; ++rest) {
+    if constexpr (to_columns) {
+      store(column(rest % 4, rest / 4), load<float>(row(rest % 4, rest / 4)));
+    } else {
+      store(row(rest % 4, rest / 4), load<float>(column(rest % 4, rest / 4)));
+    }
+  }
+}
+
+/// The queries of `width` vectors, and their softmax so far. Spare lanes repeat the last query.
 template <int width>
 class QueryTile {
  public:
@@ -97,7 +140,16 @@ class QueryTile {
     count_ = count;
     transposed_ = memory;
     totals_ = memory + head.size * width;
-    for (Index i = 0; i < (head.size + head.value_size) * width; ++i) memory[i] = F32{};
+    for (Index lane = 0; lane < capacity; lane += 4) {
+      exchange_four<true>(
+          head.size,
+          [&](Index r, Index i) { return queries[lesser(lane + r, count - 1)].data + i * 4; },
+          [&](Index r, Index i) {
+            return reinterpret_cast<float*>(transposed_) + i * capacity + lane + r;
+          });
+    }
+    for (Index i = 0; i < head.size * width; ++i) transposed_[i] *= head.scale;
+    for (Index i = 0; i < head.value_size * width; ++i) totals_[i] = F32{};
     first = shared_end_ = __INT32_MAX__;
     end = shared_first_ = 0;
     has_bias_ = false;
@@ -106,10 +158,7 @@ class QueryTile {
       firsts_[lane / lanes][lane % lanes] = static_cast<std::int32_t>(query.first);
       ends_[lane / lanes][lane % lanes] = static_cast<std::int32_t>(query.end);
       maxima_[lane / lanes][lane % lanes] = query.sink;
-      if (lane >= count) continue;
-      float* to = reinterpret_cast<float*>(transposed_) + lane;
-      for (Index i = 0; i < head.size; ++i)
-        to[i * capacity] = load<float>(query.data + i * 4) * head.scale;
+
       shared_first_ = greater(shared_first_, query.first);
       shared_end_ = lesser(shared_end_, query.end);
       if (query.first < query.end) first = lesser(first, query.first);
@@ -137,15 +186,20 @@ class QueryTile {
                          head.value_size, scores[0], count, kept, totals_, fetcher);
   }
 
-  void finish(const AttentionHead& head) const {
-    for (Index lane = 0; lane < count_; ++lane) {
-      const float sum = sums_[lane / lanes][lane % lanes];
-      const float share = 1 / sum;
-      const bool is_zero = gives_zeros(head, sum);
-      const float* from = reinterpret_cast<const float*>(totals_) + lane;
-      Byte* const to = queries_[lane].output;
-      for (Index i = 0; i < head.value_size; ++i)
-        store(to + i * 4, is_zero ? 0 : from[i * capacity] * share);
+  void finish(const AttentionHead& head) {
+    for (int v = 0; v < width; ++v) {
+      const F32 shares = 1 / sums_[v];
+      const I32 is_zero = gives_zeros(head, sums_[v]);
+      for (Index i = v; i < head.value_size * width; i += width)
+        totals_[i] = is_zero ? F32{} : totals_[i] * shares;
+    }
+    for (Index lane = 0; lane < count_; lane += 4) {
+      exchange_four<false>(
+          head.value_size,
+          [&](Index r, Index i) { return queries_[lesser(lane + r, count_ - 1)].output + i * 4; },
+          [&](Index r, Index i) {
+            return reinterpret_cast<float*>(totals_) + i * capacity + lane + r;
+          });
     }
   }
 
@@ -158,8 +212,8 @@ class QueryTile {
   void adjust(const AttentionHead& head, F32 (*scores)[width], Index from, Index count) const {
     for (Index i = 0; head.cap > 0 && i < count * width; ++i)
       scores[i / width][i % width] = capped(scores[i / width][i % width], head.cap);
-    for (Index lane = 0; has_bias_ && lane < count_; ++lane) {
-      const Byte* bias = queries_[lane].bias;
+    for (Index lane = 0; has_bias_ && lane < lesser((count_ + 3) / 4 * 4, capacity); ++lane) {
+      const Byte* bias = queries_[lesser(lane, count_ - 1)].bias;
       float* to = reinterpret_cast<float*>(scores) + lane;
       for (Index i = 0; bias != nullptr && i < count; ++i)
         to[i * capacity] += load<float>(bias + (from + i) * 4);

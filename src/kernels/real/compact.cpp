@@ -13,24 +13,28 @@ FUSELET_INLINE F32 joined(const F32 (&sums)[chains][compact_width], int v) {
   return (sums[0][v] + sums[1][v]) + (sums[2][v] + sums[3][v]);
 }
 
-template <FloatFormat format>
-FUSELET_INLINE void add_floats(F32 (&totals)[compact_width], const Byte* weights, const Byte* input,
-                               Index depth) {
+/// One row's sums for each of `count` panels, whose weights lie `stride` apart.
+template <int count>
+using Totals = F32[count][1][compact_width];
+
+template <FloatFormat format, int count>
+FUSELET_INLINE void add_floats(Totals<count>& totals, const Byte* weights, Index stride,
+                               const Byte* input, Index depth) {
   constexpr Index step = compact_channels * 2;
-  F32 sums[chains][compact_width] = {};
-  const auto add = [&](int chain) FUSELET_LAMBDA {
-    const F32 x = splat(load<float>(input + chain * 4));
-    FUSELET_UNROLL
-    for (int v = 0; v < compact_width; ++v)
-      sums[chain][v] = V::fma(x, load_floats(format, weights + chain * step, v), sums[chain][v]);
-  };
-  for (; depth >= chains; depth -= chains, weights += chains * step, input += chains * 4) {
-    fetch_ahead<chains * step>(weights);
-    repeat<chains>(add);
-  }
-  for (; depth > 0; --depth, weights += step, input += 4) add(0);
-  FUSELET_UNROLL
-  for (int v = 0; v < compact_width; ++v) totals[v] += joined(sums, v);
+  for_vectors<4>(depth, [&](Index first, Index some) FUSELET_LAMBDA {
+    repeat<count>(
+        [&](auto s) FUSELET_LAMBDA { fetch_ahead<4 * step>(weights + s * stride + first * step); });
+    for (Index k = first; k < first + some; ++k) {
+      const F32 x = V::broadcast(input + k * 4);
+      repeat<count * compact_width>([&](auto i) FUSELET_LAMBDA {
+        F32& sum = totals[i / compact_width][0][i % compact_width];
+        sum = V::fma(
+            x,
+            load_floats(format, weights + i / compact_width * stride + k * step, i % compact_width),
+            sum);
+      });
+    }
+  });
 }
 
 /// Each integer is masked where it lies in its word, which saves a shift. That multiplies it by a
@@ -44,62 +48,67 @@ FUSELET_INLINE F32 in_place(U32 word, int field) {
 }
 
 template <int bits>
-FUSELET_INLINE void add_integers(F32 (&totals)[compact_width], const CompactLayout& layout,
-                                 const Byte* weights, const Byte* input) {
+FUSELET_INLINE void add_group(F32 (&totals)[compact_width], const CompactLayout& layout,
+                              const Byte* parameters, const Byte* weights, const Byte* input) {
   constexpr int fields = 32 / bits;
-  for (Index block = 0; block < layout.blocks; ++block) {
-    const Byte* const parameters = weights;
-    weights += layout.words_offset;
-    for (Index group = 0; group < layout.groups; ++group) {
-      F32 sums[chains][compact_width] = {};
-      for (Index word = layout.group_units * unit_depth / fields; word > 0; --word) {
-        fetch_ahead<compact_width * vector_bytes>(weights);
-        const U32 words[] = {load<U32>(weights), load<U32>(weights + vector_bytes)};
-        FUSELET_UNROLL
-        for (int field = 0; field < fields; ++field) {
-          const F32 x = splat(load<float>(input + field * 4));
-          FUSELET_UNROLL
-          for (int v = 0; v < compact_width; ++v) {
-            F32& sum = sums[field % chains][v];
-            sum = V::fma(x, in_place<bits>(words[v], field), sum);
-          }
-        }
-        weights += compact_width * vector_bytes;
-        input += fields * 4;
-      }
-      const BlockParameters real(layout, parameters);
-      const F32 minus_sum = splat(load<float>(input + 4));
-      input += group_trailer_bytes;
+  F32 sums[chains][compact_width] = {};
+  for (Index word = layout.group_units * unit_depth / fields; word > 0; --word) {
+    fetch_ahead<compact_width * vector_bytes>(weights);
+    const U32 words[] = {load<U32>(weights), load<U32>(weights + vector_bytes)};
+    FUSELET_UNROLL
+    for (int field = 0; field < fields; ++field) {
+      const F32 x = V::broadcast(input + field * 4);
       FUSELET_UNROLL
       for (int v = 0; v < compact_width; ++v) {
-        totals[v] = V::fma(V::fma(real.zero_points[v], minus_sum, joined(sums, v)), real.scales[v],
-                           totals[v]);
+        F32& sum = sums[field % chains][v];
+        sum = V::fma(x, in_place<bits>(words[v], field), sum);
       }
     }
+    weights += compact_width * vector_bytes;
+    input += fields * 4;
   }
+  const BlockParameters real(layout, parameters);
+  const F32 minus_sum = V::broadcast(input + 4);
+  FUSELET_UNROLL
+  for (int v = 0; v < compact_width; ++v)
+    totals[v] =
+        V::fma(V::fma(real.zero_points[v], minus_sum, joined(sums, v)), real.scales[v], totals[v]);
+}
+
+template <int count>
+[[gnu::noinline]] void float_tile(const CompactProduct& product, Index row, Index panel,
+                                  Index step) {
+  const CompactLayout layout = *product.layout;
+  const Byte* input = product.input + row * product.row_stride;
+  const Byte* weights = product.panels + panel * layout.panel_bytes;
+  const Index stride = step * layout.panel_bytes;
+  Totals<count> totals;
+  repeat<count>([&](auto s) FUSELET_LAMBDA {
+    start_from_bias(totals[s], product.finish, (panel + s * step) * compact_channels);
+  });
+  if (layout.bits == 16) {
+    layout.format == FloatFormat::float16
+        ? add_floats<FloatFormat::float16>(totals, weights, stride, input, layout.depth)
+        : add_floats<FloatFormat::bfloat16>(totals, weights, stride, input, layout.depth);
+  }
+  with_bits(layout, [&](auto bits) FUSELET_LAMBDA {
+    for_packed_groups<bits>(layout, weights,
+                            [&](const Byte* parameters, const Byte* words) FUSELET_LAMBDA {
+                              for (Index s = 0; s < count; ++s)
+                                add_group<bits>(totals[s][0], layout, parameters + s * stride,
+                                                words + s * stride, input);
+                              input += layout.group_units * unit_depth * 4 + group_trailer_bytes;
+                            });
+  });
+  repeat<count>([&](auto s) FUSELET_LAMBDA {
+    finish_panel(totals[s], product, row, (panel + s * step) * compact_channels);
+  });
 }
 
 void multiply_floats(const CompactProduct& product) {
-  const CompactLayout layout = *product.layout;
-  const Byte* panel = product.panels;
-  for (Index channel = 0; channel < product.channels; channel += compact_channels) {
-    for (Index row = 0; row < product.rows; ++row) {
-      const Byte* input = product.input + row * product.row_stride;
-      F32 totals[1][compact_width];
-      start_from_bias(totals, product.finish, channel);
-      if (layout.bits < 16) {
-        with_bits(layout, [&](auto bits) FUSELET_LAMBDA {
-          add_integers<bits>(totals[0], layout, panel, input);
-        });
-      } else if (layout.format == FloatFormat::float16) {
-        add_floats<FloatFormat::float16>(totals[0], panel, input, layout.depth);
-      } else {
-        add_floats<FloatFormat::bfloat16>(totals[0], panel, input, layout.depth);
-      }
-      finish_panel(totals, product, row, channel);
-    }
-    panel += layout.panel_bytes;
-  }
+  for_panels(product, true, [&](auto count, Index panel, Index step) FUSELET_LAMBDA {
+    for (Index row = 0; row < product.rows; ++row) float_tile<count>(product, row, panel, step);
+  });
 }
 
 void stage_floats(const Rows& rows, const CompactLayout& layout) {

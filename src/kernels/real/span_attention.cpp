@@ -8,28 +8,37 @@ namespace fuselet::kernels::FUSELET_TIER {
 namespace {
 
 /// Keys or values are fetched so many rows ahead.
-constexpr Index rows_ahead = 16;
+constexpr Index rows_ahead = 8;
+/// The values of each stream that are summed at a time, and so stay in the first-level cache.
+constexpr Index value_rows = 4;
 
 /// Keys, or vectors of a value, for which all queries' sums fit the registers.
 template <int count>
 constexpr int together = count == 4 && registers < 32 ? 2 : 4;
 
-/// Sets a vector of each query's scores, for the keys from `key`. Those past `last` repeat it.
+/// Sets a vector of each query's scores in several streams, which start at `key` and `step` keys
+/// apart. Keys past `last` repeat it.
 template <bool are_halves, int count>
 FUSELET_INLINE void score_keys(const AttentionHead& head, const Query* queries, Index key,
-                               Index last, float* scores) {
+                               Index step, Index last, float* scores) {
   constexpr int height = together<count>;
-  F32 products[count][lanes];
-  for (Index lane = 0; lane < lanes; lane += height) {
+  F32 products[count][height][lanes];
+  for (Index lane = 0; lane < lanes; ++lane) {
     const Byte* rows[height];
     FUSELET_UNROLL
-    for (int r = 0; r < height; ++r)
-      rows[r] = head.keys + lesser(key + lane + r, last) * head.key_stride;
+    for (int r = 0; r < height; ++r) {
+      rows[r] = head.keys + lesser(key + r * step + lane, last) * head.key_stride;
+      for (Index at = 0; at < head.size * (are_halves ? 2 : 4); at += line_bytes)
+        __builtin_prefetch(rows[r] + rows_ahead * head.key_stride + at);
+    }
     F32 sums[count][height] = {};
     for_vectors(head.size, [&](Index at, Index some) FUSELET_LAMBDA {
       F32 features[count];
       FUSELET_UNROLL
-      for (int q = 0; q < count; ++q) features[q] = load_words(queries[q].data + at * 4, some);
+      for (int q = 0; q < count; ++q) {
+        features[q] = load_words(queries[q].data + at * 4, some);
+        V::keep_in_register(features[q]);
+      }
       FUSELET_UNROLL
       for (int r = 0; r < height; ++r) {
         const F32 x = load_features<are_halves>(rows[r], at, some);
@@ -38,16 +47,13 @@ FUSELET_INLINE void score_keys(const AttentionHead& head, const Query* queries, 
       }
     });
     FUSELET_UNROLL
-    for (int r = 0; r < height; ++r) {
-      for (Index at = 0; at < head.size * (are_halves ? 2 : 4); at += line_bytes)
-        __builtin_prefetch(rows[r] + rows_ahead * head.key_stride + at);
-      FUSELET_UNROLL
-      for (int q = 0; q < count; ++q) products[q][lane + r] = sums[q][r];
-    }
+    for (int i = 0; i < count * height; ++i)
+      products[i / height][i % height][lane] = sums[i / height][i % height];
   }
-  FUSELET_UNROLL
-  for (int q = 0; q < count; ++q)
-    store(scores + q * span_keys, sums_across<0, lanes>(products[q]) * head.scale);
+  for (int i = 0; i < count * height; ++i) {
+    store(scores + i / height * span_keys + i % height * step,
+          sums_across<0, lanes>(products[i / height][i % height]) * head.scale);
+  }
 }
 
 /// Turns the scores of `keys` keys from `first` into weights that are not yet divided by their sum.
@@ -75,15 +81,18 @@ SpanResult weigh(const AttentionHead& head, const Query& query, Index first, Ind
   return {max, sum_of_lanes(sums)};
 }
 
-/// Adds `rows` values, by their `weights`, to each query's totals.
+/// Adds `value_rows` values of each stream, by their `weights`, to each query's totals. The streams
+/// are `step` rows apart, and end after `rows`.
 template <bool are_halves, int count>
-FUSELET_INLINE void add_values(const AttentionHead& head, const Byte* values, Index rows,
-                               const float* weights, Byte* totals, Index stride) {
+FUSELET_INLINE void add_values(const AttentionHead& head, const Byte* values, Index step,
+                               Index rows, const float* weights, Byte* totals, Index stride) {
   const auto add = [&](Index first, Index features, auto vectors) FUSELET_LAMBDA {
     constexpr int width = vectors;
     F32 sums[count][width] = {};
-    const Byte* row = values;
-    for (Index r = 0; r < rows; ++r, row += head.value_stride) {
+    for (Index i = 0; i < value_rows * streams; ++i) {
+      const Index r = i % streams * step + i / streams;
+      if (r >= rows) continue;
+      const Byte* const row = values + r * head.value_stride;
       constexpr Index size = are_halves ? 2 : 4;
       FUSELET_UNROLL
       for (Index at = 0; at < width * lanes * size; at += line_bytes)
@@ -112,14 +121,16 @@ template <bool are_halves, int count>
                                        Index first, Index keys, Byte* results, Index stride) {
   const AttentionHead head = given;
   float scores[count * span_keys];
-  for (Index at = 0; at < keys; at += lanes)
-    score_keys<are_halves, count>(head, queries, first + at, first + keys - 1, scores + at);
+  const auto step_for = [&](Index parts) FUSELET_LAMBDA {
+    return (keys + parts * lanes - 1) / (parts * lanes) * lanes;
+  };
+  for (Index at = 0, step = step_for(together<count>); at < step; at += lanes)
+    score_keys<are_halves, count>(head, queries, first + at, step, first + keys - 1, scores + at);
   for (int q = 0; q < count; ++q)
     store(results + q * stride, weigh(head, queries[q], first, keys, scores + q * span_keys));
-  for (Index at = 0; at < keys; at += rows_ahead) {
-    add_values<are_halves, count>(head, head.values + (first + at) * head.value_stride,
-                                  lesser(rows_ahead, keys - at), scores + at,
-                                  results + sizeof(SpanResult), stride);
+  for (Index at = 0, step = step_for(streams); at < step; at += value_rows) {
+    add_values<are_halves, count>(head, head.values + (first + at) * head.value_stride, step,
+                                  keys - at, scores + at, results + sizeof(SpanResult), stride);
   }
 }
 
@@ -158,7 +169,7 @@ void join_spans(const AttentionHead& head, const Query& query, const Byte* resul
                   some);
     });
   }
-  const bool is_zero = gives_zeros(head, sum);
+  const bool is_zero = gives_zeros(head, splat(sum))[0] != 0;
   for_vectors(head.value_size, [&](Index at, Index some) FUSELET_LAMBDA {
     store_words(query.output + at * 4,
                 is_zero ? F32{} : load_words(query.output + at * 4, some) / sum, some);

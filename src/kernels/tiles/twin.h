@@ -24,15 +24,19 @@ struct TwinTile {
                                  const Gemm& gemm, const Byte* ahead) {
     constexpr Index twin_bytes = 2 * width * vector_bytes;
     const Byte* weights = gemm.panel;
-    for (Index at = 0, end = gemm.depth * 4; at != end; at += 8, weights += twin_bytes) {
-      // A row or two wait for this very panel, and more have time to fetch the next.
-      if (height <= 2 && gemm.upcoming_bytes == 0) ahead = weights + 2048;
-      FUSELET_UNROLL
-      for (int line = 0; line < (height <= 2 ? twin_bytes / line_bytes : 1); ++line)
-        __builtin_prefetch(ahead + line * line_bytes);
+    for (Index at = gemm.taps[0], end = at + gemm.depth * 4; at != end;
+         at += 8, weights += twin_bytes) {
+      __builtin_prefetch(ahead, 0, 2);
       ahead += line_bytes;
       add_twin(sums, rows, at, weights);
     }
+    add_excess(sums, rows, gemm);
+  }
+
+  template <int height, int width>
+  FUSELET_INLINE static void add_excess(I32 (&sums)[height][width],
+                                        const Byte* const (&rows)[height], const Gemm& gemm) {
+    constexpr Index twin_bytes = 2 * width * vector_bytes;
     const Byte* excess = gemm.excess;
     for (Index left = gemm.excess_count; left > 0; --left, excess += sizeof(Index) + twin_bytes)
       add_twin(sums, rows, load<Index>(excess), excess + sizeof(Index));

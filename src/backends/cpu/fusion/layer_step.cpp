@@ -108,6 +108,7 @@ Offer match_layers(const Request& request) {
   const Layer& last = *layers.back();
   match.inputs[0].takes_pitch = layers[0]->traits().takes_pitch;
   match.inputs[0].in_place = layers.size() == 1 && last.traits().overwrites_input;
+  match.halves_weights = last.traits().halves_weights;
   match.outputs = {{last.epilogue().output(), last.traits().takes_pitch}};
   if (const auto port = last.epilogue().overwritable_port())
     match.inputs[*port].in_place = last.traits().overwrites_residual;

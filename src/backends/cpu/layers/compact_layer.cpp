@@ -32,6 +32,7 @@ class CompactLayer final : public Layer {
     traits_.name =
         text("gemm_{}_{}_{}", matrix_.kind(), rounds_ ? "i8" : "f32", target_.kernels.name);
     traits_.is_local = false;
+    traits_.halves_weights = matrix_.layout().bits == 16;
     traits_.repeats_work_per_part = rounds_;
     traits_.overwrites_residual = true;
   }
@@ -89,9 +90,9 @@ class CompactLayer final : public Layer {
     const int64_t row_bytes = std::max(staged_stride_, rounds_ ? 1 : layout.depth * 4);
     block_rows_ =
         std::max<int64_t>(target_.cache_bytes / 2 / row_bytes / row_granule, 2) * row_granule;
-    // An epilogue's program is slow on short rows.
+    // An epilogue's program is slow on short rows, and the streams of a few rows should be long.
     const int64_t tile_channels =
-        expands_ ? (epilogue_.has_program() ? 64 : 1) : (rows > 4 ? 128 : 512);
+        expands_ ? (epilogue_.has_program() ? 64 : 1) : (rows > 4 ? 128 : 4096);
     tile_panels_ = round_up(ceil_div(tile_channels, width), gemm_panels());
     epilogue_.lay_out(tile_panels_ * width, scratch, row_granule);
     staged_ = scratch.add(round_up(std::min(rows, last_block_rows()), 8) * staged_stride_);

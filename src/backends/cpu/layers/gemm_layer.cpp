@@ -123,12 +123,13 @@ class GemmLayer final : public Layer {
               staging_->stage(block, input, filters_, start.input, target_.kernels,
                               work.scratch + staged_);
             if (filters_.offset() != 0) sum_rows(work, block, input);
-            const int64_t tiles = ceil_div(last - first, panels_per_tile_);
+
+            const int64_t tiles = ceil_div(last - first, tile_panels());
             for (int64_t tile = 0; tile < tiles; ++tile) {
               const int64_t panel =
-                  first + (work.is_odd_turn ? tiles - 1 - tile : tile) * panels_per_tile_;
+                  first + (work.is_odd_turn ? tiles - 1 - tile : tile) * tile_panels();
               produce(work, block, input, start, group,
-                      std::span(panels_).subspan(panel, std::min(panels_per_tile_, last - panel)));
+                      std::span(panels_).subspan(panel, std::min(tile_panels(), last - panel)));
             }
           });
       pixel += block.pixels;
@@ -159,7 +160,12 @@ class GemmLayer final : public Layer {
     if (staging_) stretches_ = staging_->stretches();
 
     filters_.lay_out(scratch);
-    epilogue_.lay_out(std::min(widest_panel_ * panels_per_tile_, group_outputs_), scratch);
+    const kernels::ProductKernels& products = filters_.kernels();
+    const bool takes_streams = pixels == 1 && groups_ == 1 && geometry_.is_pointwise() &&
+                               panels_[0].vectors == products.best_width && !target_.is_in_loop;
+    gemv_ = !takes_streams ? nullptr : halved_ != 0 ? products.gemv_of_bytes : products.gemv;
+
+    epilogue_.lay_out(std::min(widest_panel_ * tile_panels(), group_outputs_), scratch);
     const int64_t most_pixels =
         staging_ ? staging_->most_pixels() : std::min(last_block_pixels(), pixels);
     if (prologue_) {
@@ -175,6 +181,10 @@ class GemmLayer final : public Layer {
     return {.parts = groups_ * std::ssize(panels_), .granule = granule, .cycles = cycles};
   }
 
+  /// The streams of a single row should be long.
+  [[nodiscard]] int64_t tile_panels() const {
+    return gemv_ != nullptr ? 4096 / panels_[0].channels / 4 * 4 : panels_per_tile_;
+  }
   [[nodiscard]] int64_t widest_panel_bytes() const {
     return depth_ * 4 * round_up(widest_panel_, target_.kernels.lanes);
   }
@@ -263,27 +273,46 @@ class GemmLayer final : public Layer {
   void produce(const Work& work, const Staging::Block& block, const Image& input,
                const Filters::Start& start, int64_t group, std::span<const Panel> panels) const {
     const int64_t first = panels.front().first_channel;
-    epilogue_.produce(work, block.pixel, block.pixels, group * group_outputs_ + first,
-                      panels.back().first_channel + panels.back().channels - first,
-                      [&](const kernels::Finish& /*of_first*/, std::byte* output, int64_t stride,
-                          int64_t row, int64_t rows) {
-                        for (const Panel& panel : panels) {
-                          const int64_t channel = group * group_outputs_ + panel.first_channel;
-                          kernels::Gemm gemm = rows_of(work, block, input, row, rows);
-                          gemm.output =
-                              output + (panel.first_channel - first) * epilogue_.raw_size();
-                          gemm.output_stride = stride;
-                          gemm.finish = epilogue_.finish(work, block.pixel + row, channel);
-                          gemm.finish.bias = start.bias + channel * 4;
-                          multiply(work, block, row, group, panel, &panel - panels.data(), gemm);
-                        }
-                      });
+    epilogue_.produce(
+        work, block.pixel, block.pixels, group * group_outputs_ + first,
+        panels.back().first_channel + panels.back().channels - first,
+        [&](const kernels::Finish& /*of_first*/, std::byte* output, int64_t stride, int64_t row,
+            int64_t rows) {
+          const auto gemm_for = [&](const Panel& panel) {
+            const int64_t channel = group * group_outputs_ + panel.first_channel;
+            kernels::Gemm gemm = rows_of(work, block, input, row, rows);
+            gemm.output = output + (panel.first_channel - first) * epilogue_.raw_size();
+            gemm.output_stride = stride;
+            gemm.finish = epilogue_.finish(work, block.pixel + row, channel);
+            gemm.finish.bias = start.bias + channel * 4;
+            add_weights(work, block, row, group, panel, gemm);
+            return gemm;
+          };
+          const size_t streamed = gemv_ != nullptr ? multiply_in_streams(panels, gemm_for) : 0;
+          for (size_t i = streamed; i < panels.size(); ++i)
+            multiply(work, gemm_for(panels[i]), panels[i], static_cast<int64_t>(i), row == 0);
+        });
   }
 
-  /// Adds the weights' side to a GEMM from `row` of the block on, and runs it. `place` is that of
-  /// the panel within its tile.
-  void multiply(const Work& work, const Staging::Block& block, int64_t row, int64_t group,
-                const Panel& panel, int64_t place, kernels::Gemm& gemm) const {
+  /// Returns how many of the first panels it took.
+  template <class GemmFor>
+  [[nodiscard]] size_t multiply_in_streams(std::span<const Panel> panels,
+                                           const GemmFor& gemm_for) const {
+    while (!panels.empty() && panels.back().vectors != panels_[0].vectors)
+      panels = panels.first(panels.size() - 1);
+    const size_t each = panels.size() / kernels::streams;
+    for (size_t i = 0; i < each; ++i) {
+      const std::array<kernels::Gemm, kernels::streams> gemms{
+          gemm_for(panels[i]), gemm_for(panels[each + i]), gemm_for(panels[2 * each + i]),
+          gemm_for(panels[3 * each + i])};
+      gemv_(gemms.data());
+    }
+    return each * kernels::streams;
+  }
+
+  /// Adds the weights' side to a GEMM from `row` of the block on.
+  void add_weights(const Work& work, const Staging::Block& block, int64_t row, int64_t group,
+                   const Panel& panel, kernels::Gemm& gemm) const {
     const int64_t offset = group * group_bytes_ + packed_bytes(panel.first_channel * 4);
     const int64_t bytes = packed_bytes(panel.row_bytes);
     // Planes of padding add nothing to a float sum.
@@ -312,10 +341,15 @@ class GemmLayer final : public Layer {
       gemm.upcoming = chunk.data();
       gemm.upcoming_bytes = std::ssize(chunk);
     }
+  }
+
+  /// `place` is that of the panel within its tile, whose first rows widen it.
+  void multiply(const Work& work, kernels::Gemm gemm, const Panel& panel, int64_t place,
+                bool is_first) const {
     const kernels::ProductKernels& products = filters_.kernels();
     if (widens_) {
       std::byte* const wide = work.scratch + widened_ + place * widest_panel_bytes();
-      if (row == 0) products.widen_weights(gemm.panel, bytes, wide);
+      if (is_first) products.widen_weights(gemm.panel, packed_bytes(panel.row_bytes), wide);
       gemm.panel = wide;
     }
     const bool takes_bytes = halved_ != 0 && !widens_;
@@ -353,6 +387,8 @@ class GemmLayer final : public Layer {
   int64_t group_bytes_ = 0;
   /// 1 if the weights are bytes that the kernel widens.
   int halved_ = 0;
+  /// Not null if there is one row, and a kernel for it.
+  void (*gemv_)(const kernels::Gemm*) = nullptr;
   /// Whether each panel is widened once instead, and where in the scratch.
   bool widens_ = false;
   int64_t widened_ = 0;

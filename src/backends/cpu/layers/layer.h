@@ -26,6 +26,8 @@ struct LayerTraits {
   bool overwrites_residual = false;
   /// The output may share its buffer with the input, since each row is read before it is written.
   bool overwrites_input = false;
+  /// As that of `Match`.
+  bool halves_weights = false;
 };
 
 /// How a layer's work divides, for one binding.
