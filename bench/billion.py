@@ -105,8 +105,7 @@ def write_model(folder: Path) -> Path:
 
 
 def bandwidth(size: int, threads: int) -> float:
-    """Bytes a second, at best, in finding the greatest of as many bytes as the model has. Each
-    thread compares four parts side by side, which keeps more reads under way than one would."""
+    """Bytes a second, at best, in finding the greatest of as many bytes as the model has."""
     parts = np.array_split(np.ones(size // 4, np.int32), threads)
     seconds = []
     with ThreadPoolExecutor(threads) as pool:

@@ -27,8 +27,8 @@ def prose(folder, count):
 
 
 def with_exact_sums(path, folder):
-    """Without VNNI, ONNX Runtime's products of uint8 and int8 saturate, whatever its settings. Those
-    of two uint8 do not, so this copy has the same weights as uint8."""
+    """Without VNNI, ONNX Runtime's products of uint8 and int8 saturate, whatever its settings.
+    Those of two uint8 do not, so this copy has the same weights as uint8."""
     model = onnx.load(path)
     products = [node for node in model.graph.node if node.op_type == "MatMulInteger"]
     names = {name for node in products for name in node.input[1::2]}
