@@ -123,7 +123,7 @@ def arithmetic(save_onnx):
 def unsupported(save_onnx):
     """A model with two operators and a type of input that Fuselet lacks."""
     nodes = [
-        helper.make_node("Bernoulli", ["x"], ["a"]),
+        helper.make_node("ImageDecoder", ["x"], ["a"]),
         helper.make_node("Relu", ["a"], ["b"]),
         helper.make_node("Mine", ["b"], ["y"], domain="my.own"),
     ]

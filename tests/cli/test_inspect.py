@@ -31,11 +31,11 @@ def test_figures_follow_the_shape(cli, save_onnx):
 
 def test_all_that_an_onnx_model_lacks_is_listed(cli, unsupported):
     found = json.loads(cli("inspect", unsupported, "--json"))
-    assert found["missing"][:2] == ["Bernoulli", "my.own.Mine"]
+    assert found["missing"][:2] == ["ImageDecoder", "my.own.Mine"]
     assert re.match('input "words".*string', found["missing"][2])
-    assert found["operators"] == {"Bernoulli": 1, "Relu": 1, "my.own.Mine": 1}
+    assert found["operators"] == {"ImageDecoder": 1, "Relu": 1, "my.own.Mine": 1}
     assert ([each["name"] for each in found["inputs"]], found["plan"]) == (["x"], None)
-    assert re.search("missing +Bernoulli\nmissing +my.own.Mine", cli("inspect", unsupported))
+    assert re.search("missing +ImageDecoder\nmissing +my.own.Mine", cli("inspect", unsupported))
 
 
 def test_all_that_a_tflite_model_lacks_is_listed_beside_its_quantisation(cli, tmp_path):

@@ -15,7 +15,17 @@ CASES = sorted(path.parent for path in data.FOLDER.glob("cases/*/case.json"))
 ONCE_WRONG = sorted(path.parent for path in data.FOLDER.glob("wrong-answers/*/case.json"))
 
 
+STILL_REFUSED = {
+    "initializer_overridden_by_input",
+    "tflite_unknown_rank_input",
+    "unbind_as_split_to_sequence",
+}
+REFUSALS = sorted(path.parent for path in data.FOLDER.glob("refusals/*/case.json"))
+CASES += [folder for folder in REFUSALS if folder.name not in STILL_REFUSED]
+
+
 def test_the_cases_are_there():
+    assert len(REFUSALS) >= 20
     assert len(CASES) >= 40
     assert len(ONCE_WRONG) >= 18
 
@@ -43,6 +53,7 @@ def test_a_reported_fault_is_absent(folder, backend):
     assert outputs.keys() == expected.keys()
     for name, want in expected.items():
         assert (outputs[name].dtype, outputs[name].shape) == (want.dtype, want.shape)
+        wide = np.promote_types(want.dtype, float)
         np.testing.assert_allclose(
-            outputs[name].astype(float), want.astype(float), rtol=case["rtol"], atol=case["atol"]
+            outputs[name].astype(wide), want.astype(wide), rtol=case["rtol"], atol=case["atol"]
         )

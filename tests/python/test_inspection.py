@@ -12,7 +12,7 @@ X = np.linspace(-1, 1, 999, dtype=np.float32)
 def test_a_model_that_cannot_load_is_still_described(unsupported):
     for source in (unsupported, unsupported.read_bytes()):
         info = fuselet.inspect(source)
-        assert (info.format, info.missing[:2]) == ("onnx", ["Bernoulli", "my.own.Mine"])
+        assert (info.format, info.missing[:2]) == ("onnx", ["ImageDecoder", "my.own.Mine"])
 
 
 def test_any_inner_tensor_can_be_an_output(cancelling):

@@ -8,10 +8,12 @@
 #include "ops/layers/resize.h"
 #include "ops/math/elementwise.h"
 #include "ops/math/positions.h"
+#include "ops/math/random.h"
 #include "ops/math/reduce.h"
 #include "ops/math/sorting.h"
 #include "ops/movement/concat.h"
 #include "ops/movement/gather.h"
+#include "ops/movement/indexing.h"
 #include "ops/movement/scatter.h"
 #include "ops/movement/view.h"
 #include "ops/quantization/blocks.h"
@@ -64,6 +66,8 @@ constexpr auto matchers = std::to_array<Matcher>({
     {Scatter::name, match_scatter},
     {ExtentList::name, match_extent_list},
     {Iota::name, match_iota},
+    {Offsets::name, match_offsets},
+    {RandomUniform::name, match_random},
 });
 
 class CpuBackend final : public HostBackend {

@@ -46,6 +46,8 @@ Offer match_pad(const Request& request);
 Offer match_scatter(const Request& request);
 Offer match_extent_list(const Request& request);
 Offer match_iota(const Request& request);
+Offer match_offsets(const Request& request);
+Offer match_random(const Request& request);
 
 /// A step for one node, which reads all of that node's inputs.
 Match match_node(const Request& request, std::string_view kernel, std::unique_ptr<Step> step,

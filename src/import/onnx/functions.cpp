@@ -65,6 +65,11 @@ std::set<std::string_view> read_as_stored(const GraphMessage& graph) {
   return names;
 }
 
+bool has_seeded_draws(const NodeMessage& node) {
+  return node.op_type != "Dropout" &&
+         std::ranges::count(node.attributes, "seed", &AttributeMessage::name) > 0;
+}
+
 /// What all of a model's graphs share.
 struct Context {
   std::shared_ptr<const Storage> storage;
@@ -80,8 +85,8 @@ struct Context {
 /// Turns the names of one graph into the locals of a function.
 class GraphImporter {
  public:
-  GraphImporter(Context& context, const Opsets& opsets, int depth)
-      : context_(context), opsets_(opsets), depth_(depth) {
+  GraphImporter(Context& context, const Opsets& opsets, int depth, bool is_in_loop = false)
+      : context_(context), opsets_(opsets), depth_(depth), is_in_loop_(is_in_loop) {
     require_nesting(depth);
   }
 
@@ -159,6 +164,8 @@ class GraphImporter {
     if (rule == nullptr) return add_unsupported(node);
     const int64_t opset = opset_of(node, opsets_);
     require_listed(*rule, node);
+    // Every turn would draw the same numbers.
+    require(!is_in_loop_ || !has_seeded_draws(node), "a seed inside a loop is not supported");
     // Any inputs past those that the rule takes are left out.
     node.inputs.resize(std::min(node.inputs.size(), rule->most_inputs));
     // Some exporters store all weights as Constant nodes. Reading a tensor also opens its file,
@@ -203,7 +210,8 @@ class GraphImporter {
                 void (*expand)(const Expansion&), const Prelude<Node>& /*prelude*/) {
     const Names captured = captures(node);
     const auto import = [&](const GraphMessage& graph) {
-      return GraphImporter(context_, opsets_, depth_ + 1).build(graph, captured);
+      return GraphImporter(context_, opsets_, depth_ + 1, is_in_loop_ || node.op_type != "If")
+          .build(graph, captured);
     };
     Graph empty;
     const Values no_inputs;
@@ -216,7 +224,8 @@ class GraphImporter {
 
   void add_call(const NodeMessage& node, const std::string& label, const FunctionMessage& callee) {
     const GraphMessage body = instantiate(callee, node, context_.copied_bytes);
-    const Call call{GraphImporter(context_, callee.opsets, depth_ + 1).build(body, {})};
+    const Call call{
+        GraphImporter(context_, callee.opsets, depth_ + 1, is_in_loop_).build(body, {})};
     LocalIds inputs = operands(node.inputs);
     std::erase(inputs, no_local);
     function_.statements.push_back({label, std::move(inputs), operands(node.outputs), call});
@@ -232,6 +241,7 @@ class GraphImporter {
   Context& context_;
   const Opsets& opsets_;
   int depth_;
+  bool is_in_loop_;
   Function function_;
   std::map<std::string, LocalId, std::less<>> ids_;
 };

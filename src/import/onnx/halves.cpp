@@ -23,8 +23,9 @@ struct Narrow {
 /// The operators whose inputs are not widened. Either their rules must see the original types, or
 /// their results need not have the type of their first float input.
 constexpr auto mixed_operators = std::to_array<std::string_view>(
-    {"Attention", "Cast", "CastLike", "Clip", "DequantizeLinear", "EyeLike", "LayerNormalization",
-     "MelWeightMatrix", "OneHot", "RMSNormalization", "SimplifiedLayerNormalization"});
+    {"Attention", "Bernoulli", "BitCast", "Cast", "CastLike", "Clip", "DequantizeLinear", "EyeLike",
+     "LayerNormalization", "LinearAttention", "MelWeightMatrix", "OneHot", "RMSNormalization",
+     "RandomNormalLike", "RandomUniformLike", "SimplifiedLayerNormalization"});
 
 }  // namespace
 

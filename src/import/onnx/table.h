@@ -12,7 +12,7 @@ namespace fuselet::onnx {
 
 /// The supported opsets of the standard domain.
 inline constexpr int64_t oldest_opset = 7;
-inline constexpr int64_t newest_opset = 25;
+inline constexpr int64_t newest_opset = 29;
 
 /// The domain of ONNX Runtime's own operators.
 inline constexpr std::string_view microsoft = "com.microsoft";
@@ -46,12 +46,16 @@ Rules arithmetic_rules();
 Rules attention_rules();
 Rules constant_rules();
 Rules control_flow_rules();
+Rules cumulative_rules();
 Rules fused_rules();
 Rules indexing_rules();
+Rules linear_attention_rules();
 Rules normalization_rules();
+Rules packing_rules();
 Rules pooling_rules();
 Rules product_rules();
 Rules quantization_rules();
+Rules random_rules();
 Rules recurrent_rules();
 Rules reduction_rules();
 Rules resize_rules();
@@ -61,6 +65,7 @@ Rules searching_rules();
 Rules shape_rules();
 Rules signal_rules();
 Rules transposed_conv_rules();
+Rules withdrawn_rules();
 
 /// Sorted by domain, and then by name.
 Rules all_rules();

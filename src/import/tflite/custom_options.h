@@ -31,6 +31,7 @@ class CustomOptionsReader {
   }
   /// Marks `count` bytes after that struct as unable to change a result. The caller says why.
   void ignore_bytes(size_t count) { read_bytes_ += count; }
+  void ignore_all() { read_bytes_ = bytes_.size(); }
 
   /// Describes the first key, or the first byte other than 0, that was not read. Empty if none.
   [[nodiscard]] std::string unread() const;

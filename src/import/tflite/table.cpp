@@ -6,7 +6,7 @@ const std::map<std::string_view, const Rule*>& all_rules() {
   static const auto rules = [] {
     std::map<std::string_view, const Rule*> by_name;
     for (const auto table :
-         {argmax_pool_rules(), detection_rules(), elementwise_rules(), lookup_rules(),
+         {argmax_pool_rules(), detection_rules(), elementwise_rules(), flex_rules(), lookup_rules(),
           recurrent_rules(), stablehlo_rules(), product_rules(), reduction_rules(), scatter_rules(),
           search_rules(), shape_rules(), signal_rules(), slice_rules(), spatial_rules(),
           transposed_conv_rules()}) {

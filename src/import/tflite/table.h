@@ -24,6 +24,7 @@ struct Rule {
 std::span<const Rule> argmax_pool_rules();
 std::span<const Rule> detection_rules();
 std::span<const Rule> elementwise_rules();
+std::span<const Rule> flex_rules();
 std::span<const Rule> lookup_rules();
 std::span<const Rule> product_rules();
 std::span<const Rule> recurrent_rules();

@@ -31,6 +31,8 @@ double source_coordinate(const ResizeOptions& options, double index, double from
       return unscaled(index + 0.5);
     case Coordinates::align_corners:
       return extent > 1 ? times_ratio(index, from - 1, extent - 1) : 0;
+    case Coordinates::shifted_corners:
+      return extent > 1 ? times_ratio(index + 0.5, from - 1, extent - 1) : unscaled(0.5);
     case Coordinates::half_pixel_centred: {
       const double unrounded = to.scale > 0 ? from * to.scale : extent;
       return unscaled(index + 0.5) - 0.5 + from / 2 * (1 - extent / unrounded);

@@ -27,6 +27,7 @@ enum class Coordinates : uint8_t {
   half_pixel_corner,   ///< (i + 0.5) / scale
   asymmetric,          ///< i / scale
   align_corners,       ///< The first and last cells coincide.
+  shifted_corners,     ///< `align_corners`, at i + 0.5.
   half_pixel_centred,  ///< `half_pixel`, shifted so that the centres of both tensors coincide.
   crop,                ///< `align_corners`, from the axis's `start` to its `end`.
 };

@@ -1,10 +1,55 @@
 #include "ops/math/random.h"
+#include "ops/math/elementwise.h"
+#include "ops/movement/view.h"
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <random>
 
 namespace fuselet {
+
+namespace {
+
+/// The output function of SplitMix64 (Steele, Lea and Flood, 2014).
+uint64_t scramble(uint64_t bits) {
+  bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
+  bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
+  return bits ^ bits >> 31;
+}
+
+}  // namespace
+
+uint64_t random_key(std::optional<uint64_t> seed) {
+  if (seed) return scramble(*seed);
+  std::random_device device;
+  return std::uniform_int_distribution<uint64_t>()(device);
+}
+
+void draw_uniform(uint64_t key, int64_t first, std::span<float> draws) {
+  constexpr uint64_t golden_ratio = 0x9e3779b97f4a7c15;
+  uint64_t counter = key + static_cast<uint64_t>(first) * golden_ratio;
+  for (float& draw : draws) {
+    const auto top_bits = static_cast<int32_t>(scramble(counter += golden_ratio) >> 41);
+    draw = (static_cast<float>(top_bits) + 0.5F) * 0x1p-23F;
+  }
+}
+
+void RandomUniform::reference(Inputs /*inputs*/, Outputs outputs) const {
+  draw_uniform(random_key(seed), 0, std::span(outputs[0].as<float>(), outputs[0].size()));
+}
+
+Value random_uniform(Graph& graph, const Extents& shape, std::optional<uint64_t> seed) {
+  return reshape(graph.add(RandomUniform{element_count(shape), seed}, {})[0], shape);
+}
+
+Value random_normal(Graph& graph, const Extents& shape, std::optional<uint64_t> seed) {
+  // The Box-Muller transform.
+  const Value pairs = random_uniform(graph, {2, element_count(shape)}, seed);
+  const Value radius = sqrt(compute(ScalarOp::log, {slice(pairs, 0, 0, 1)}) * -2.0);
+  const Value angle = slice(pairs, 0, 1, 1) * (2 * std::numbers::pi);
+  return reshape(radius * compute(ScalarOp::cos, {angle}), shape);
+}
 
 Types Multinomial::infer(const Values& inputs) const {
   const Value logits = inputs[0];

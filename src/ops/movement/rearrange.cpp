@@ -67,14 +67,16 @@ Value depth_to_space(Value x, int64_t block, bool channel_first) {
   return reshape(spread, {batch, height * block, width * block, channels});
 }
 
-Value space_to_depth(Value x, int64_t block) {
+Value space_to_depth(Value x, int64_t block, bool channel_first) {
   const int64_t area = block_area(x, block);
   require(x.extent(1) % block == 0 && x.extent(2) % block == 0,
           "the image {} does not divide into blocks of size {}", x, block);
   const Extent rows = x.extent(1) / block;
   const Extent columns = x.extent(2) / block;
   const Value blocks = reshape(x, {x.extent(0), rows, block, columns, block, x.extent(3)});
-  return reshape(move_axis(blocks, 2, 3), {x.extent(0), rows, columns, x.extent(3) * area});
+  const Value moved =
+      transpose(blocks, channel_first ? Ints{0, 1, 3, 5, 2, 4} : Ints{0, 1, 3, 2, 4, 5});
+  return reshape(moved, {x.extent(0), rows, columns, x.extent(3) * area});
 }
 
 Value tile(Value x, const Extents& repeats) {

@@ -8,8 +8,8 @@ namespace fuselet {
 /// Spreads the channels of [batch, height, width, channels] over squares of `block` pixels. The
 /// input's channels count [row, column, channel], or [channel, row, column] if `channel_first`.
 Value depth_to_space(Value x, int64_t block, bool channel_first = false);
-/// Undoes `depth_to_space(x, block)`.
-Value space_to_depth(Value x, int64_t block);
+/// Undoes `depth_to_space`.
+Value space_to_depth(Value x, int64_t block, bool channel_first = false);
 
 /// Moves the cells of each block, along the axes that follow the batch, into the batch. That then
 /// counts [position within a block..., image]. Those axes are first padded with `fill`.

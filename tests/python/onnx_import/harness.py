@@ -12,7 +12,7 @@ from onnx_import.builder import Const
 from open_extents import run_with_open_extents
 
 BACKENDS = ["reference", "cpu"]
-NEWEST_OPSET = 25
+NEWEST_OPSET = 29
 
 
 class Cases(random.Random):

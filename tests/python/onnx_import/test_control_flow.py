@@ -174,7 +174,7 @@ def test_a_function_takes_attributes_defaults_and_optional_inputs():
 @each(
     ("body", "message"),
     ("r = local.F(v)", "call themselves"),
-    ("r = Bernoulli(v)", "not supported: Bernoulli"),
+    ("r = ImageDecoder(v)", "not supported: ImageDecoder"),
     ("r = Neg(x)", '"x" is read, but nothing has written it'),
 )
 def test_a_bad_function_is_refused(body, message):

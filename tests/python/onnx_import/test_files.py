@@ -104,15 +104,15 @@ def test_the_standard_domain_has_two_names():
 def test_one_error_lists_every_operator_that_is_lacking(cases):
     inner = single("StringConcat", "a", "b").proto().graph
     model = Builder()
-    y = model.add("Bernoulli", model.add("Relu", model.add("Bernoulli", cases.array([2]))))
+    y = model.add("ImageDecoder", model.add("Relu", model.add("ImageDecoder", cases.array([2]))))
     model.add("org.example.Relu", y, body=inner)
     with pytest.raises(
-        fuselet.Error, match=r"supported: Bernoulli, StringConcat, org\.example\.Relu$"
+        fuselet.Error, match=r"supported: ImageDecoder, StringConcat, org\.example\.Relu$"
     ):
         fuselet.load(model.bytes())
 
 
-@each("opset", 6, 26)
+@each("opset", 6, 30)
 def test_an_opset_out_of_range_is_refused(cases, opset):
     check_refused(single("Relu", cases.array([2]), opset=opset), f"opset {opset} is not supported")
 

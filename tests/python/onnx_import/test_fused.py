@@ -45,6 +45,22 @@ def test_a_product_with_its_activation(cases, activation, parameters):
         check(microsoft("FusedGemm", *operands, activation=activation, beta=0.5, **named))
 
 
+@each(
+    ("activation", "parameters"),
+    ("Elu", {"alpha": 0.7}),
+    ("Selu", {"alpha": 1.2, "gamma": 0.9}),
+    ("Softplus", {}),
+    ("Softsign", {}),
+    ("ThresholdedRelu", {"alpha": 0.1}),
+    ("ScaledTanh", {"alpha": 1.5, "beta": 0.4}),
+    ("ParametricSoftplus", {"alpha": 1.5, "beta": 0.4}),
+)
+def test_an_activation_that_only_gemm_takes(cases, activation, parameters):
+    named = {f"activation_{name}": value for name, value in parameters.items()}
+    operands = [small(cases, 5, 4), Const(small(cases, 4, 3)), Const(small(cases, 3))]
+    check(microsoft("FusedGemm", *operands, activation=activation, **named))
+
+
 def test_a_beta_of_0_leaves_the_addend_out():
     one = np.float32([[1]])
     check(

@@ -12,7 +12,7 @@ from onnx import TensorProto, numpy_helper
 from onnx.backend.test.case.node import collect_testcases
 
 import fuselet
-from onnx_import.harness import BACKENDS, NEWEST_OPSET
+from onnx_import.harness import BACKENDS
 
 with warnings.catch_warnings():
     # Some cases overflow on purpose as they compute what they expect.
@@ -33,7 +33,6 @@ WRONG_EXPECTATIONS = {
 KNOWN_REFUSALS = "|".join(
     [
         "operators that are not supported",
-        r"ONNX opset \d+ is not supported",
         r"element type (string|bfloat16|float[468]e\w+|u?int[24]) is not supported",
         'type "(sequence|optional)" is not supported',
         "training_mode",
@@ -59,6 +58,11 @@ def refusal_of(case, proto, backend):
         except fuselet.Error as error:
             return str(error)
         for got, want in zip(outputs.values(), map(array, expected), strict=True):
+            if "bernoulli" in case.name:
+                # It expects NumPy's own draws. `test_draws` tests the distribution.
+                assert (got.dtype, got.shape) == (want.dtype, want.shape)
+                assert np.isin(got, [0, 1]).all()
+                continue
             rtol = case.rtol if want.dtype.kind == "f" else 0
             np.testing.assert_allclose(
                 got, want, rtol=rtol, atol=case.atol, strict=True, err_msg=f"{case.name}, {backend}"
@@ -69,7 +73,7 @@ def refusal_of(case, proto, backend):
 def test_most_of_the_suite_is_supported():
     assert set(WRONG_EXPECTATIONS) <= set(CASES)
     models = (case.model.SerializeToString() for case in CASES.values())
-    assert sum(not fuselet.inspect(model).missing for model in models) >= 1300
+    assert sum(not fuselet.inspect(model).missing for model in models) >= 1790
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -98,19 +102,3 @@ def test_an_attribute_that_holds_its_default_changes_nothing():
         assert refusal_of(case, model, "cpu") is None, name
         compared += 1
     assert compared >= 900
-
-
-def test_cases_of_newer_opsets_hold_in_the_newest_that_is_read():
-    """The suite gives an operator's cases its latest opset, even if that only adds a type."""
-    compared = 0
-    for case in CASES.values():
-        opset = standard_opset(case.model)
-        if opset is None or opset.version <= NEWEST_OPSET:
-            continue
-        # Opset 29 changed its coefficients.
-        if any(node.op_type == "HammingWindow" for node in case.model.graph.node):
-            continue
-        model = copy.deepcopy(case.model)
-        standard_opset(model).version = NEWEST_OPSET
-        compared += all(refusal_of(case, model, backend) is None for backend in BACKENDS)
-    assert compared >= 280

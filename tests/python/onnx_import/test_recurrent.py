@@ -36,6 +36,25 @@ def layer(op, named, **attributes):
     return single(op, *named.values(), hidden_size=units, outputs=2 + (op == "LSTM"), **attributes)
 
 
+@each("per_column", False, True)
+@each("dtype", "int8", "uint8")
+def test_an_lstm_with_quantized_weights_equals_its_float_twin(cases, dtype, per_column):
+    named = operands(cases, "LSTM", 5, directions=2)
+    stored, parameters = {}, []
+    for name in "wr":
+        _, columns, depth = named[name].value.shape
+        shape = [2, columns] if per_column else [2]
+        codes, zero = cases.bytes_of([2, depth, columns], dtype), cases.bytes_of(shape, dtype)
+        scale = cases.array(shape, low=0.001, high=0.002)
+        reals = (codes.astype("float32") - zero.reshape(2, 1, -1)) * scale.reshape(2, 1, -1)
+        named[name], stored[name] = Const(reals.transpose(0, 2, 1).copy()), Const(codes)
+        parameters += [Const(scale), Const(zero)]
+    attributes = {"direction": "bidirectional", "hidden_size": depth, "outputs": 3}
+    inputs = [*(named | stored).values(), *parameters]
+    model = single("com.microsoft.DynamicQuantizeLSTM", *inputs, **attributes)
+    check(model, onnx_runtime(layer("LSTM", named, direction="bidirectional")))
+
+
 @repeat(8)
 @each("direction", "forward", "reverse", "bidirectional")
 @each_op

@@ -56,7 +56,7 @@ def test_every_operator_refuses_an_unknown_attribute_and_a_further_input_at_load
 @each(
     ("op", "operands", "attributes", "message"),
     ("Conv", [IMAGE, IMAGE], {"ceil_mode": 1}, "attribute ceil_mode"),
-    ("SpaceToDepth", [IMAGE], {"blocksize": 2, "mode": "CRD"}, "attribute mode"),
+    ("SpaceToDepth", [IMAGE], {"blocksize": 2, "order": "CRD"}, "attribute order"),
     ("ReduceSum", [IMAGE, [1]], {"axes": [2]}, "attribute axes"),
     ("Clip", [IMAGE, Const(1, "float32")], {"min": 2.0}, "attribute min"),
     ("Constant", [], {"value_int": 1, "value_float": 2.0}, "attribute value_int"),

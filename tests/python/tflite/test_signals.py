@@ -28,6 +28,30 @@ def test_rfft_2d_takes_any_lengths_and_gives_complex_numbers(draw, lengths):
     np.testing.assert_allclose(got, want, atol=1e-5, strict=True)
 
 
+@pytest.mark.parametrize(
+    ("name", "function"), [("ADD", np.add), ("SUB", np.subtract), ("MUL", np.multiply)]
+)
+def test_complex_arithmetic_broadcasts(name, function):
+    a, b = np.complex64([[1 + 2j], [-3 + 0.5j]]), np.complex64([2 - 1j, 4j, 5])
+    model = single(name, [Tensor(a), Tensor(b)], result("complex64"))
+    (got,) = fuselet.load(model.bytes()).run(model.feeds()).values()
+    np.testing.assert_array_equal(got, function(a, b), strict=True)
+
+
+@pytest.mark.parametrize(
+    ("given", "dtype"),
+    [
+        (np.complex64([1.5 + 2j, -3 - 1j]), "float32"),
+        (np.complex64([1.5 + 2j, -3 - 1j]), "int32"),
+        (np.float32([1.5, -3]), "complex64"),
+    ],
+)
+def test_a_cast_keeps_the_real_part(given, dtype):
+    model = single("CAST", [Tensor(given)], result(dtype))
+    (got,) = fuselet.load(model.bytes()).run(model.feeds()).values()
+    np.testing.assert_array_equal(got, run_litert(model)[0], strict=True)
+
+
 @each_type("complex64", "complex128")
 def test_a_magnitude_neither_overflows_nor_underflows(dtype):
     x = Tensor(

@@ -62,9 +62,10 @@ def test_resize_nearest(draw, dtype, flag):
     check_exact(resizing(draw, "RESIZE_NEAREST_NEIGHBOR", dtype, flag))
 
 
-@each_mapping
-def test_resize_nearest_picks_the_same_pixel_for_all_small_sizes(draw, flag):
-    table = options("ResizeNearestNeighbor", **({flag: True} if flag else {}))
+@pytest.mark.parametrize("aligned", [False, True])
+@pytest.mark.parametrize("shifted", [False, True])
+def test_resize_nearest_picks_the_same_pixel_for_all_small_sizes(draw, aligned, shifted):
+    table = options("ResizeNearestNeighbor", alignCorners=aligned, halfPixelCenters=shifted)
     for extent in range(1, 48):
         x = draw.tensor("float32", [1, 1, extent, 1])
         ops = [

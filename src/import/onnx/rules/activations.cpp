@@ -81,6 +81,13 @@ Value swish(const Node& node) {
   return node[0] * compute(ScalarOp::sigmoid, {alpha == 1 ? node[0] : node[0] * alpha});
 }
 
+/// Multiplies the activation of the first input by the second.
+template <Value (*activation)(const Node&)>
+Value gated(const Node& node) {
+  require(node[0].shape() == node[1].shape(), "{} and {} must have one shape", node[0], node[1]);
+  return activation(node) * node[1];
+}
+
 Value binarize(const Node& node) {
   const Value x = as_real(node[0]);
   return cast(less(scalar_like(x, node.real("threshold", 0)), x), node[0].dtype());
@@ -116,6 +123,7 @@ constexpr auto activation_table = std::to_array<Rule>({
     {"Clip", 3, "max min", clip},
     {"Dropout", 3, "ratio seed", dropout},
     {"Elu", 1, "alpha", [](const Node& n) { return elu(n[0], n.real("alpha", 1)); }},
+    {"GeGLU", 2, "approximate", gated<gelu_rule>},
     {"Gelu", 1, "approximate", gelu_rule},
     {"HardSigmoid", 1, "alpha beta", hard_sigmoid_rule},
     {"HardSwish", 1, "", [](const Node& n) { return hard_swish(n[0]); }},
@@ -131,6 +139,7 @@ constexpr auto activation_table = std::to_array<Rule>({
     {"Softmax", 1, "axis", softmax_like<plain_softmax>},
     {"Softplus", 1, "", [](const Node& n) { return softplus(n[0]); }},
     {"Softsign", 1, "", [](const Node& n) { return softsign(n[0]); }},
+    {"SwiGLU", 2, "alpha", gated<swish>},
     {"Swish", 1, "alpha", swish},
     {"ThresholdedRelu", 1, "alpha",
      [](const Node& n) { return thresholded_relu(n[0], n.real("alpha", 1)); }},

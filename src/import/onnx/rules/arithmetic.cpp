@@ -11,6 +11,7 @@
 #include "ops/math/division.h"
 #include "ops/math/elementwise.h"
 #include "ops/math/reduce.h"
+#include "ops/movement/view.h"
 
 namespace fuselet::onnx {
 namespace {
@@ -113,8 +114,37 @@ Value power(const Node& node) {
 }
 
 Value modulo(const Node& node) {
-  return node.flag("fmod") ? compute(ScalarOp::remainder, node.inputs())
-                           : floor_modulo(node[0], node[1]);
+  if (node.flag("fmod")) return compute(ScalarOp::remainder, node.inputs());
+  const Value rest = floor_modulo(node[0], node[1]);
+  if (!is_float(rest.dtype())) return rest;
+  // Even a result of 0 has the sign of the divisor.
+  const Value size = abs(rest);
+  return select(less(node[1], scalar_like(rest, 0)), -size, size);
+}
+
+Value logarithm_of_one_plus(const Node& node) {
+  const Value x = node[0];
+  const Value is_fixed_point =
+      compute(ScalarOp::bit_or, {equal(x, scalar_like(x, 0)), equal(x, scalar_like(x, infinity))});
+  return select(is_fixed_point, x, log_one_plus(x));
+}
+
+/// Near 0, where exp(x) - 1 would cancel, it is computed from tanh(x / 2).
+Value exponential_less_one(const Node& node) {
+  const Value x = node[0];
+  const auto is_within = [&](double bound) { return less(abs(x), scalar_like(x, bound)); };
+  const Value t = compute(ScalarOp::tanh, {x * 0.5});
+  return select(is_within(1e-18), x,
+                select(is_within(1), t * 2 / (1 - t), compute(ScalarOp::exp, {x}) - 1));
+}
+
+Value bit_cast_rule(const Node& node) {
+  const Value x = node[0];
+  const DataType dtype = element_type(node.integer("to"));
+  require(size_of(dtype) == size_of(x.dtype()), "the elements of {} do not have the size of {}", x,
+          dtype);
+  // A boolean's byte must be 0 or 1.
+  return dtype == DataType::boolean ? cast(x, dtype) : reinterpret(x, {dtype, x.shape()});
 }
 
 Value mean_of_inputs(const Node& node) {
@@ -160,6 +190,7 @@ constexpr auto arithmetic_table = std::to_array<Rule>({
     {"Atan", 1, "", [](const Node& n) { return atan2(n[0], scalar_like(n[0], 1)); }},
     {"Atanh", 1, "",
      [](const Node& n) { return (log_one_plus(n[0]) - log_one_plus(-n[0])) * 0.5; }},
+    {"BitCast", 1, "to", bit_cast_rule},
     {"BitShift", 2, "direction", bit_shift},
     {"BitwiseAnd", 2, "", direct<ScalarOp::bit_and>},
     {"BitwiseNot", 1, "", direct<ScalarOp::bit_not>},
@@ -175,6 +206,7 @@ constexpr auto arithmetic_table = std::to_array<Rule>({
     {"Equal", 2, "", direct<ScalarOp::equal>},
     {"Erf", 1, "", direct<ScalarOp::erf>},
     {"Exp", 1, "", direct<ScalarOp::exp>},
+    {"Expm1", 1, "", exponential_less_one},
     {"Floor", 1, "", direct<ScalarOp::floor>},
     {"Greater", 2, "", swapped<ScalarOp::less>},
     {"GreaterOrEqual", 2, "", swapped<ScalarOp::less_equal>},
@@ -183,6 +215,7 @@ constexpr auto arithmetic_table = std::to_array<Rule>({
     {"Less", 2, "", direct<ScalarOp::less>},
     {"LessOrEqual", 2, "", direct<ScalarOp::less_equal>},
     {"Log", 1, "", logarithm},
+    {"Log1p", 1, "", logarithm_of_one_plus},
     {"Max", any_number, "", chained<ScalarOp::max>},
     {"Mean", any_number, "", mean_of_inputs},
     {"Min", any_number, "", chained<ScalarOp::min>},

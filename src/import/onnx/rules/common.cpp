@@ -124,17 +124,21 @@ Values quantize_to_own_range(Value x) {
 }
 
 Value gemm(const Node& node, Value a, Value b, Value c) {
-  require(a.rank() == 2 && b.rank() == 2, "{} and {} must be matrices", a, b);
-  if (node.flag("transA")) a = transpose(a, {1, 0});
+  require(b.rank() == 2 && (node.opset() >= 29 ? a.rank() > 0 : a.rank() == 2),
+          "{} and {} must be matrices", a, b);
+  if (node.flag("transA") && a.rank() > 1) a = move_axis(a, -1, -2);
   const MatMul op{.transposed_weights = node.flag("transB")};
-  const Extents shape{a.extent(0), b.extent(op.transposed_weights ? 0 : 1)};
+  const Extent columns = b.extent(op.transposed_weights ? 0 : 1);
+  Extents shape = a.shape();
+  shape.back() = columns;
+  a = with_rank(a, std::max(a.rank(), 2));
   require(!c || broadcast_shapes(shape, c.shape()) == shape, "{} does not broadcast to {}", c,
           shape);
   const double alpha = node.real("alpha", 1);
-  const bool is_bias = c && alpha == 1 && is_float(a.dtype()) && c.size() == shape[1] &&
-                       (c.rank() == 0 || c.extent(-1) == shape[1]);
-  if (is_bias) return emit(op, {a, b, reshape(c, {shape[1]}), {}, {}});
-  Value result = cast(emit(op, {a, b, {}, {}, {}}), a.dtype());
+  const bool is_bias = c && alpha == 1 && is_float(a.dtype()) && c.size() == columns &&
+                       (c.rank() == 0 || c.extent(-1) == columns);
+  if (is_bias) return reshape(emit(op, {a, b, reshape(c, {columns}), {}, {}}), shape);
+  Value result = cast(reshape(emit(op, {a, b, {}, {}, {}}), shape), a.dtype());
   if (alpha != 1) result = result * alpha;
   return c ? result + c : result;
 }

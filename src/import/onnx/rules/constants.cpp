@@ -62,17 +62,27 @@ Value cosine_window(const Node& node, double a0, double a1, double a2) {
               element_type(node.integer("output_datatype", 1)));
 }
 
+Value hamming_window(const Node& node) {
+  if (node.opset() < 29) return cosine_window(node, 25.0 / 46, 21.0 / 46, 0);
+  return cosine_window(node, node.real("alpha", 0.54), node.real("beta", 0.46), 0);
+}
+
+Value range_rule(const Node& node) {
+  // No error accumulates, since each element is computed from its index in float32 or better.
+  node.ignore({"stash_type"});
+  return range(node[0], node[1], node[2], RangeCount::float64);
+}
+
 constexpr auto constant_table = std::to_array<Rule>({
     {"BlackmanWindow", 1, "output_datatype periodic",
      [](const Node& n) { return cosine_window(n, 0.42, 0.5, 0.08); }},
     {"Constant", 0, "sparse_value value value_float value_floats value_int value_ints", constant},
     {"ConstantOfShape", 1, "value", constant_of_shape},
     {"EyeLike", 1, "dtype k", eye_like},
-    {"HammingWindow", 1, "output_datatype periodic",
-     [](const Node& n) { return cosine_window(n, 25.0 / 46, 21.0 / 46, 0); }},
+    {"HammingWindow", 1, "alpha beta output_datatype periodic", hamming_window},
     {"HannWindow", 1, "output_datatype periodic",
      [](const Node& n) { return cosine_window(n, 0.5, 0.5, 0); }},
-    {"Range", 3, "", [](const Node& n) { return range(n[0], n[1], n[2], RangeCount::float64); }},
+    {"Range", 3, "stash_type", range_rule},
     {"Shape", 1, "end start", shape_of},
     {"Size", 1, "", size},
 });

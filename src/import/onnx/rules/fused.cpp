@@ -3,6 +3,7 @@
 #include <array>
 
 #include "import/onnx/rules/common.h"
+#include "import/onnx/rules/named_activations.h"
 #include "import/onnx/table.h"
 #include "ops/math/activations.h"
 #include "ops/math/elementwise.h"
@@ -13,50 +14,43 @@
 namespace fuselet::onnx {
 namespace {
 
-enum class FusedActivation : uint8_t { none, relu, sigmoid, tanh, leaky_relu, clip, hard_sigmoid };
-
 Value plus(Value x, Value addend) { return addend ? x + addend : x; }
 
-Value activated(const Node& node, Value x, const std::vector<double>& parameters) {
-  const auto parameter = [&](size_t i) {
-    require(i < parameters.size(), "the activation lacks a parameter");
-    return parameters[i];
-  };
-  using enum FusedActivation;
-  // clang-format off
-  switch (node.choice<FusedActivation>("activation", {{"", none}, {"Relu", relu}, {"Sigmoid", sigmoid},
-                                                 {"Tanh", tanh}, {"LeakyRelu", leaky_relu},
-                                                 {"Clip", clip}, {"HardSigmoid", hard_sigmoid}})) {
-    case relu: return clamp(x, 0, infinity);
-    case sigmoid: return compute(ScalarOp::sigmoid, {x});
-    case tanh: return compute(ScalarOp::tanh, {x});
-    case leaky_relu: return fuselet::leaky_relu(x, scalar_like(x, parameter(0)));
-    case clip: return clamp(x, parameter(0), parameter(1));
-    case hard_sigmoid: return fuselet::hard_sigmoid(x, parameter(0), parameter(1));
-    default: return x;
-  }
-  // clang-format on
+std::string_view activation_name(const Node& node) {
+  return node.has("activation") ? node.string("activation") : "";
 }
 
 Value fused_conv(const Node& node) {
   const Value x = channels_last(node[0]);
   const Value weights = channels_last(node[1]);
-  const Value y = channels_first(conv(x, weights, node[2], conv_of(node, x, weights)));
-  return activated(
-      node, plus(y, node[3]),
-      node.has("activation_params") ? node.reals("activation_params") : std::vector<double>{});
+  const Value y =
+      plus(channels_first(conv(x, weights, node[2], conv_of(node, x, weights))), node[3]);
+  const std::vector<double> parameters =
+      node.has("activation_params") ? node.reals("activation_params") : std::vector<double>{};
+  const auto parameter = [&](size_t i) {
+    require(i < parameters.size(), "the activation lacks a parameter");
+    return parameters[i];
+  };
+  const std::string_view name = activation_name(node);
+  if (name.empty()) return y;
+  if (name == "Clip") return clamp(y, parameter(0), parameter(1));
+  const NamedActivation& activation = named_activation(name);
+  return activation.apply(y, activation.alpha ? parameter(0) : 0,
+                          activation.beta ? parameter(1) : 0);
 }
 
 Value fused_gemm(const Node& node) {
-  require(!node.has("activation") || node.string("activation") != "Clip",
-          "activation \"Clip\" is not supported");
-  const bool leaks = node.has("activation") && node.string("activation") == "LeakyRelu";
   const double beta = node.real("beta", 1);
   // With a beta of 0, not even a NaN in C reaches the result.
   const Value y = gemm(node, node[0], node[1], node[2] && beta != 0 ? node[2] * beta : Value{});
-  return activated(
-      node, y,
-      {node.real("activation_alpha", leaks ? 0.01 : 0.2), node.real("activation_beta", 0.5)});
+  // An activation that does not take one of these is the same whatever its value.
+  node.ignore({"activation_alpha", "activation_beta"});
+  const std::string_view name = activation_name(node);
+  if (name.empty()) return y;
+  const NamedActivation& activation = named_activation(name);
+  const std::string_view second = name == "Selu" ? "activation_gamma" : "activation_beta";
+  return activation.apply(y, node.real("activation_alpha", activation.alpha.value_or(0)),
+                          node.real(second, activation.beta.value_or(0)));
 }
 
 Value fused_matmul(const Node& node) {
@@ -115,7 +109,8 @@ constexpr auto fused_table = std::to_array<Rule>({
     {"FusedConv", 4,
      "activation activation_params auto_pad dilations group kernel_shape pads strides", fused_conv,
      microsoft},
-    {"FusedGemm", 3, "activation activation_alpha activation_beta alpha beta transA transB",
+    {"FusedGemm", 3,
+     "activation activation_alpha activation_beta activation_gamma alpha beta transA transB",
      fused_gemm, microsoft},
     {"FusedMatMul", 2, "alpha transA transB transBatchA transBatchB", fused_matmul, microsoft},
     {"Gelu", 1, "", [](const Node& n) { return gelu(n[0], false); }, microsoft},

@@ -36,10 +36,18 @@ Value scaled_per_channel(const Node& node, Value x) {
 
 Value batch(const Node& node) {
   node.refuse_other_than("training_mode", 0);
-  node.refuse_other_than("spatial", 1);
+
   // The momentum only updates the running statistics, in training.
   node.ignore({"momentum"});
-  return batch_norm(node[0], 1, node[1], node[2], node[3], node[4], epsilon(node));
+  const Value x = node[0];
+  if (node.flag("spatial", true))
+    return batch_norm(x, 1, node[1], node[2], node[3], node[4], epsilon(node));
+  // Each element of a sample has statistics of its own.
+  const Extent size = product(x.shape(), 1, x.rank());
+  const auto flat = [&](size_t input) { return reshape(node[input], {size}); };
+  return reshape(batch_norm(reshape(x, {x.extent(0), size}), 1, flat(1), flat(2), flat(3), flat(4),
+                            epsilon(node)),
+                 x.shape());
 }
 
 Value instance(const Node& node) {
@@ -77,10 +85,11 @@ Value root_mean_square(const Node& node) {
 }
 
 Value mean_variance(const Node& node) {
-  const Ints axes = node.ints("axes", {0, 2, 3});
   const Value x = node[0];
+  Ints axes = node.ints("axes", {0, 2, 3});
+  if (axes.empty()) axes = all_axes(x.rank());
   const Value centred = x - mean_over(x, axes);
-  return centred / (sqrt(mean_over(centred * centred, axes)) + 1e-9);
+  return centred / (sqrt(mean_over(centred * centred, axes)) + node.real("epsilon", 1e-9));
 }
 
 Value unit_length(const Node& node) {
@@ -112,7 +121,7 @@ constexpr auto normalization_table = std::to_array<Rule>({
     {"LRN", 1, "alpha beta bias size", local_response},
     {"LayerNormalization", 3, "axis epsilon stash_type", layer_normalization},
     {"LpNormalization", 1, "axis p", unit_length},
-    {"MeanVarianceNormalization", 1, "axes", mean_variance},
+    {"MeanVarianceNormalization", 1, "axes epsilon", mean_variance},
     {"RMSNormalization", 2, "axis epsilon stash_type", root_mean_square},
     // ONNX Runtime's older name, which it puts in the standard domain.
     {"SimplifiedLayerNormalization", 2, "axis epsilon stash_type", root_mean_square},

@@ -8,6 +8,8 @@
 #include "ops/math/determinant.h"
 #include "ops/math/einsum.h"
 #include "ops/math/elementwise.h"
+#include "ops/movement/gather.h"
+#include "ops/sequence/scan.h"
 
 namespace fuselet::onnx {
 namespace {
@@ -44,6 +46,27 @@ Value integer_matmul(const Node& node) {
   return matmul(centred(a, per_row(node[2])), centred(b, node[3]));
 }
 
+/// Each token takes a turn, so that only the matrices which it selects are copied at one time.
+Value grouped_matmul(const Node& node) {
+  const Value x = node[0];
+  const Value weights = node[1];
+  const Value groups = node[2];
+  require(
+      x.rank() == 2 && weights.rank() == 3 && groups.rank() == 2 && groups.extent(0) == x.extent(0),
+      "the tokens {}, the weights {} and the group indices {} do not fit together", x, weights,
+      groups);
+  const MatMul op{.transposed_weights = node.flag("transB")};
+  const Extents shape{x.extent(0), groups.extent(1), weights.extent(op.transposed_weights ? 1 : 2)};
+  const Value bias = node[3];
+  if (groups.size() == 0) return broadcast_to(scalar_like(x, 0), shape);
+  const Values stacks = scan({}, {unsqueeze(x, {1}), groups}, false, [&](const Values& turn) {
+    return Values{
+        emit(op, {turn[0], gather(weights, turn[1], 0, NegativeIndex::is_error), {}, {}, {}})};
+  });
+  const Value y = cast(reshape(stacks[0], shape), x.dtype());
+  return bias ? y + gather(bias, groups, 0, NegativeIndex::is_error) : y;
+}
+
 constexpr auto product_table = std::to_array<Rule>({
     {"Conv", 3, "auto_pad dilations group kernel_shape pads strides",
      [](const Node& n) { return convolve(n, n[2], {}, {}); }},
@@ -53,6 +76,7 @@ constexpr auto product_table = std::to_array<Rule>({
     {"Einsum", any_number, "equation",
      [](const Node& n) { return einsum(n.string("equation"), n.inputs()); }},
     {"Gemm", 3, "alpha beta transA transB", gemm_rule},
+    {"GroupedMatMul", 4, "transB", grouped_matmul},
     {"MatMul", 2, "", [](const Node& n) { return cast(matmul(n[0], n[1]), n[0].dtype()); }},
     {"MatMulInteger", 4, "", integer_matmul},
 });

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "import/onnx/rules/common.h"
+#include "import/onnx/rules/named_activations.h"
 #include "import/onnx/table.h"
 #include "ops/math/activations.h"
 #include "ops/movement/concat.h"
@@ -13,28 +14,6 @@
 
 namespace fuselet::onnx {
 namespace {
-
-struct NamedActivation {
-  std::string_view name;
-  Value (*apply)(Value x, double alpha, double beta);
-  /// The defaults of the parameters that it takes.
-  std::optional<double> alpha{};
-  std::optional<double> beta{};
-};
-
-constexpr auto named_activations = std::to_array<NamedActivation>({
-    {"Affine", [](Value x, double a, double b) { return x * a + b; }, 1, 0},
-    {"Elu", [](Value x, double a, double) { return elu(x, a); }, 1},
-    {"HardSigmoid", hard_sigmoid, 0.2, 0.5},
-    {"LeakyRelu", [](Value x, double a, double) { return leaky_relu(x, scalar_like(x, a)); }, 0.01},
-    {"Relu", [](Value x, double, double) { return clamp(x, 0, infinity); }},
-    {"ScaledTanh", [](Value x, double a, double b) { return hyperbolic_tangent(x * b) * a; }, 1, 1},
-    {"Sigmoid", [](Value x, double, double) { return logistic(x); }},
-    {"Softplus", [](Value x, double, double) { return softplus(x); }},
-    {"Softsign", [](Value x, double, double) { return softsign(x); }},
-    {"Tanh", [](Value x, double, double) { return hyperbolic_tangent(x); }},
-    {"ThresholdedRelu", [](Value x, double a, double) { return thresholded_relu(x, a); }, 1},
-});
 
 /// Each activation takes only the parameters that it needs from the lists of alphas and betas.
 std::vector<Activation> activations_of(const Node& node, const Names& names) {
@@ -48,10 +27,7 @@ std::vector<Activation> activations_of(const Node& node, const Names& names) {
   };
   std::vector<Activation> activations;
   for (const std::string_view name : names) {
-    const auto* found = std::ranges::find_if(named_activations, [&](const NamedActivation& known) {
-      return lower_case(known.name) == lower_case(name);
-    });
-    require(found != named_activations.end(), "there is no activation \"{}\"", name);
+    const NamedActivation* found = &named_activation(name);
     const double alpha = next("activation_alpha", alphas, found->alpha);
     const double beta = next("activation_beta", betas, found->beta);
     activations.emplace_back([=](Value x) { return found->apply(x, alpha, beta); });
@@ -62,6 +38,8 @@ std::vector<Activation> activations_of(const Node& node, const Names& names) {
 /// What a node has for one of its directions.
 struct Pass {
   const Node& node;
+  /// The node's inputs, with the weights as floats.
+  const Values& inputs;
   int64_t index;
   int64_t gates;
   int64_t units;
@@ -69,8 +47,8 @@ struct Pass {
 
   /// One of the equal parts of an input. Null if that is left out.
   [[nodiscard]] Value part(size_t input, int64_t which) const {
-    if (!node[input]) return {};
-    return squeeze(slice(slice(node[input], 0, index, 1), 1, which * units, units), {0});
+    if (!inputs[input]) return {};
+    return squeeze(slice(slice(inputs[input], 0, index, 1), 1, which * units, units), {0});
   }
 
   [[nodiscard]] Gate gate(int64_t which, Value peephole = {}) const {
@@ -121,8 +99,33 @@ Value final_state(const Node& node, Value state) {
   return unsqueeze(state, {0});
 }
 
+/// The inputs that an LSTM has.
+constexpr size_t layer_inputs = 8;
+
+Values plain_inputs(const Node& node) {
+  Values inputs(layer_inputs);
+  for (size_t i = 0; i < layer_inputs; ++i) inputs[i] = node[i];
+  return inputs;
+}
+
+/// DynamicQuantizeLSTM stores its weights as transposed bytes. They have a scale and a zero point
+/// for each direction, or for each direction and column.
+Values dequantized_inputs(const Node& node) {
+  Values inputs = plain_inputs(node);
+  for (const size_t i : {1, 2}) {
+    const auto by_column = [&](Value parameter) {
+      return cast(reshape(parameter, {node[i].extent(0), 1, -1}), DataType::float32);
+    };
+    const size_t scale = layer_inputs + 2 * (i - 1);
+    const Value centred = cast(node[i], DataType::float32) - by_column(node[scale + 1]);
+    inputs[i] = transpose(centred * by_column(node[scale]), {0, 2, 1});
+  }
+  return inputs;
+}
+
 template <class Cell>
-Values layer(const Node& node, Cell (*cell_of)(const Pass&), int64_t gates, const Names& defaults) {
+Values layer(const Node& node, const Values& inputs, Cell (*cell_of)(const Pass&), int64_t gates,
+             const Names& defaults) {
   using enum Direction;
   const auto directions = node.choice<std::vector<Direction>>(
       "direction",
@@ -130,10 +133,10 @@ Values layer(const Node& node, Cell (*cell_of)(const Pass&), int64_t gates, cons
   const int64_t count = std::ssize(directions);
   const int64_t batch_axis = node.flag("layout") ? 0 : 1;
   const Value x = move_axis(node[0], batch_axis, 1);
-  const int64_t units = node.integer("hidden_size", node[2].extent(-1));
+  const int64_t units = node.integer("hidden_size", inputs[2].extent(-1));
   const auto expect = [&](size_t input, const Extents& shape) {
-    if (node[input] && node[input].shape() != shape) {
-      fail("{} must have the shape {}", node[input], shape);
+    if (inputs[input] && inputs[input].shape() != shape) {
+      fail("{} must have the shape {}", inputs[input], shape);
     }
   };
   expect(2, {count, checked_mul(gates, units), units});
@@ -157,7 +160,8 @@ Values layer(const Node& node, Cell (*cell_of)(const Pass&), int64_t gates, cons
     const auto state = [&](Value all) {
       return all ? squeeze(slice(all, 1 - batch_axis, i, 1), {1 - batch_axis}) : all;
     };
-    const Pass pass{node, i, gates, units, std::span(activations).subspan(i * defaults.size())};
+    const Pass pass{node,  inputs, i,
+                    gates, units,  std::span(activations).subspan(i * defaults.size())};
     const Recurrence result =
         recur(cell_of(pass), {x, state(node[5]), state(node[6]), node[4]}, directions[i]);
     parts[0].push_back(unsqueeze(result.sequence, {1}));
@@ -175,12 +179,20 @@ constexpr auto recurrent_table = std::to_array<Rule>({
     {"GRU", 6,
      "activation_alpha activation_beta activations clip direction hidden_size layout "
      "linear_before_reset",
-     [](const Node& n) { return layer(n, gru_cell, 3, {"Sigmoid", "Tanh"}); }},
+     [](const Node& n) { return layer(n, plain_inputs(n), gru_cell, 3, {"Sigmoid", "Tanh"}); }},
     {"LSTM", 8,
      "activation_alpha activation_beta activations clip direction hidden_size input_forget layout",
-     [](const Node& n) { return layer(n, lstm_cell, 4, {"Sigmoid", "Tanh", "Tanh"}); }},
+     [](const Node& n) {
+       return layer(n, plain_inputs(n), lstm_cell, 4, {"Sigmoid", "Tanh", "Tanh"});
+     }},
     {"RNN", 6, "activation_alpha activation_beta activations clip direction hidden_size layout",
-     [](const Node& n) { return layer(n, rnn_cell, 1, {"Tanh"}); }},
+     [](const Node& n) { return layer(n, plain_inputs(n), rnn_cell, 1, {"Tanh"}); }},
+    {"DynamicQuantizeLSTM", 12,
+     "activation_alpha activation_beta activations clip direction hidden_size input_forget",
+     [](const Node& n) {
+       return layer(n, dequantized_inputs(n), lstm_cell, 4, {"Sigmoid", "Tanh", "Tanh"});
+     },
+     microsoft},
 });
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "import/onnx/table.h"
+#include "ops/math/division.h"
 #include "ops/math/elementwise.h"
 #include "ops/math/positions.h"
 #include "ops/movement/indexing.h"
@@ -35,8 +36,24 @@ Value gather_rule(const Node& node) {
   return gather(node[0], selection(node));
 }
 
+/// An element's own value counts beside its updates. The sums are wide, so that they do not
+/// overflow.
+Value scatter_mean(Value x, const Selection& selection, Value updates) {
+  const DataType dtype = x.dtype();
+  require(is_float(dtype) || is_integer(dtype), "{} has no mean", x);
+  const DataType integers = dtype == DataType::uint64 ? dtype : DataType::int64;
+  const DataType wide = is_float(dtype) ? DataType::float64 : integers;
+  const Value sums = scatter(cast(x, wide), selection, cast(updates, wide), Reduction::sum);
+  const Value one = scalar_like(sums, 1);
+  const Value counts = scatter(broadcast_to(one, x.shape()), selection,
+                               broadcast_to(one, updates.shape()), Reduction::sum);
+  return cast(is_float(dtype) ? sums / counts : floor_divide(sums, counts), dtype);
+}
+
 template <Selection (*selection)(const Node&)>
 Value scatter_rule(const Node& node) {
+  if (node.has("reduction") && node.string("reduction") == "mean")
+    return scatter_mean(node[0], selection(node), node[2]);
   return scatter(node[0], selection(node), node[2], merge_of(node));
 }
 

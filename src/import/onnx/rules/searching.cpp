@@ -24,12 +24,6 @@ Values top_k(const Node& node) {
   return outputs;
 }
 
-Value cumulative_sum(const Node& node) {
-  return emit(
-      CumulativeSum{node[0].axis(node[1].integer()), node.flag("exclusive"), node.flag("reverse")},
-      {node[0]});
-}
-
 /// One of the prelude's results, cut to the count in its first result.
 Value found(const Node& node, size_t results, size_t which) {
   const auto prelude = std::span(node.inputs()).last(results);
@@ -87,7 +81,7 @@ Values suppress_boxes(const Node& node) {
 
 constexpr auto searching_table = std::to_array<Rule>({
     {"Compress", 2, "axis", compress, {}, {FindTrue::output_count, find_chosen}},
-    {"CumSum", 2, "exclusive reverse", cumulative_sum},
+
     {"NonMaxSuppression",
      5,
      "center_point_box",

@@ -67,25 +67,21 @@ Values split_rule(const Node& node) {
   return split(node[0], axis, sizes);
 }
 
-Value depth_to_space_rule(const Node& node) {
+template <Value (*move)(Value, int64_t, bool)>
+Value move_blocks(const Node& node) {
   const bool channel_first = node.choice<bool>("mode", {{"DCR", false}, {"CRD", true}});
-  return channels_first(
-      depth_to_space(channels_last(node[0]), node.integer("blocksize"), channel_first));
-}
-
-Value space_to_depth_rule(const Node& node) {
-  return channels_first(space_to_depth(channels_last(node[0]), node.integer("blocksize")));
+  return channels_first(move(channels_last(node[0]), node.integer("blocksize"), channel_first));
 }
 
 constexpr auto shape_table = std::to_array<Rule>({
     {"Concat", any_number, "axis",
      [](const Node& n) { return concat(n.inputs(), n.integer("axis")); }},
-    {"DepthToSpace", 1, "blocksize mode", depth_to_space_rule},
+    {"DepthToSpace", 1, "blocksize mode", move_blocks<depth_to_space>},
     {"Expand", 2, "", expand},
     {"Flatten", 1, "axis", flatten},
     {"Identity", 1, "", [](const Node& n) { return reshape(n[0], n[0].shape()); }},
     {"Reshape", 2, "allowzero", reshape_rule},
-    {"SpaceToDepth", 1, "blocksize", space_to_depth_rule},
+    {"SpaceToDepth", 1, "blocksize mode", move_blocks<space_to_depth>},
     {"Split", 2, "axis num_outputs split", split_rule},
     {"Squeeze", 2, "axes", squeeze_rule},
     {"Tile", 2, "", [](const Node& n) { return tile(n[0], n.list(1, "repeats")); }},

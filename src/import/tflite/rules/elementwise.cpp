@@ -6,8 +6,10 @@
 #include "ops/math/activations.h"
 #include "ops/math/division.h"
 #include "ops/math/elementwise.h"
+#include "ops/movement/concat.h"
 #include "ops/movement/view.h"
 #include "ops/quantization/quantize.h"
+#include "ops/signal/fourier.h"
 
 namespace fuselet::tflite {
 namespace {
@@ -27,8 +29,43 @@ Value swapped(const Operation& op) {
   return compute(instruction, {op.real(1), op.real(0)});
 }
 
+struct ComplexParts {
+  /// Each has a last axis of extent 1.
+  Value real;
+  Value imaginary;
+
+  static ComplexParts of(Value x) {
+    const Values parts = split(as_pairs(x), -1, {1, 1});
+    return {parts[0], parts[1]};
+  }
+  [[nodiscard]] Value joined() const { return as_complex(concat({real, imaginary}, -1)); }
+};
+
+Value complex_arithmetic(ScalarOp instruction, Value left, Value right) {
+  const auto [a, b] = ComplexParts::of(left);
+  const auto [c, d] = ComplexParts::of(right);
+  if (instruction == ScalarOp::mul) return ComplexParts{a * c - b * d, a * d + b * c}.joined();
+  require(instruction != ScalarOp::div, "a division of complex numbers is not supported");
+  return ComplexParts{compute(instruction, {a, c}), compute(instruction, {b, d})}.joined();
+}
+
+/// A complex number loses its imaginary part, unless it stays complex.
+Value convert(const Operation& op) {
+  const Value x = op[0];
+  const DataType dtype = op.output().dtype;
+  if (!is_complex(dtype))
+    return cast(is_complex(x.dtype()) ? squeeze(ComplexParts::of(x).real, {-1}) : x, dtype);
+  const DataType part = dtype == DataType::complex64 ? DataType::float32 : DataType::float64;
+  if (is_complex(x.dtype())) return as_complex(cast(as_pairs(x), part));
+  const Value real = unsqueeze(cast(x, part), {-1});
+  return ComplexParts{real, broadcast_to(scalar_like(real, 0), real.shape())}.joined();
+}
+
 template <ScalarOp instruction, class Options>
 Value activated(const Operation& op) {
+  if (is_complex(op[0].dtype()))
+    return op.activate(complex_arithmetic(instruction, op[0], op[1]),
+                       op.option(&Options::activation));
   return op.activate(binary<instruction>(op), op.option(&Options::activation));
 }
 
@@ -92,7 +129,7 @@ constexpr Rule elementwise_table[] = {
     {"ADD_N", add_n},
     {"ATAN2", binary<ScalarOp::atan2>},
     {"BITWISE_XOR", binary<ScalarOp::bit_xor>},
-    {"CAST", [](const Operation& op) { return cast(op[0], op.output().dtype); }},
+    {"CAST", convert},
     {"CEIL", unary<ScalarOp::ceil>},
     {"COS", unary<ScalarOp::cos>},
     // A sparse constant is dense by the time that an operator sees it.

@@ -71,12 +71,20 @@ Value dense_layer(const Operation& op) {
   using Options = schema::FullyConnectedOptionsT;
   const auto format = op.option(&Options::weights_format);
   require(format == 0 || format == 1, "there is no format of weights {}", static_cast<int>(format));
-  const Value x =
+  const Value given =
       op.real(0, op.option(&Options::keep_axes) ? op[0] : reshape(op[0], {-1, op[1].extent(-1)}));
   const Weights weights = format == 0 ? Weights::of(op, 1) : unshuffled(op);
-  return op.activate(matmul(x, weights.real(x.dtype()), bias_of(op), {.transposed_weights = true},
-                            dynamic_range(op, 1, op.option(&Options::asymmetric))),
-                     op.option(&Options::activation));
+  // Integer weights stand for float32 numbers.
+  const bool widens = given.dtype() == DataType::float16 && is_integer(op[1].dtype());
+  const auto wide = [&](Value value) {
+    return value && widens ? cast(value, DataType::float32) : value;
+  };
+  const Value x = wide(given);
+  const Value y = op.activate(
+      matmul(x, weights.real(x.dtype()), wide(bias_of(op)), {.transposed_weights = true},
+             dynamic_range(op, 1, op.option(&Options::asymmetric))),
+      op.option(&Options::activation));
+  return widens ? cast(y, DataType::float16) : y;
 }
 
 /// With shuffled weights, a second output is a workspace of the input's size.
@@ -92,10 +100,15 @@ std::string_view dense_lacks(const Declaration& op) {
 
 Value batch_matmul(const Operation& op) {
   using Options = schema::BatchMatMulOptionsT;
-  const Value x = op.real(0, op.option(&Options::transpose_x) ? move_axis(op[0], -1, -2) : op[0]);
-  return matmul(x, Weights::of(op, 1).real(x.dtype()), {},
-                {.transposed_weights = op.option(&Options::transpose_y)},
-                dynamic_range(op, 1, op.option(&Options::asymmetric)));
+  const Value stored = op.option(&Options::transpose_x) ? move_axis(op[0], -1, -2) : op[0];
+  const MatMul product{.transposed_weights = op.option(&Options::transpose_y)};
+  const DynamicRange range = dynamic_range(op, 1, op.option(&Options::asymmetric));
+  if (stored.dtype() == DataType::int8 && op.output().dtype == DataType::int32) {
+    // As in LiteRT, these are the sums of the stored integers, with no scale or zero point.
+    return emit(product, {stored, op[1], {}, {}, {}});
+  }
+  const Value x = op.real(0, stored);
+  return matmul(x, Weights::of(op, 1).real(x.dtype()), {}, product, range);
 }
 
 constexpr Rule product_table[] = {

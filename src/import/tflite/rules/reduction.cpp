@@ -11,7 +11,10 @@ namespace fuselet::tflite {
 namespace {
 
 Value reduce_as(const Operation& op, Reduction kind, Value x) {
-  return reduce(kind, x, op[1].ints(), op.option(&schema::ReducerOptionsT::keep_axes));
+  Ints axes = op[1].ints();
+  // LiteRT leaves a scalar as it is, whatever the axes.
+  if (x.rank() == 0) axes.clear();
+  return reduce(kind, x, axes, op.option(&schema::ReducerOptionsT::keep_axes));
 }
 
 template <Reduction kind>

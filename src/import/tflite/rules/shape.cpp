@@ -1,4 +1,5 @@
 // Operators that read a shape, make a tensor of one, or give the same elements another.
+#include <algorithm>
 #include "import/tflite/table.h"
 #include "ops/math/elementwise.h"
 #include "ops/math/positions.h"
@@ -11,13 +12,25 @@ Value integers(const Operation& op, const Extents& elements) {
   return op.graph().extents(op.output().dtype, {std::ssize(elements)}, elements);
 }
 
+/// Where the tensor is empty, the extent -1 is what the extents other than 0 leave.
+Value reshape_as_litert(Value x, Extents shape) {
+  if (std::ranges::count(shape, Extent(-1)) != 1 || std::ranges::count(shape, Extent(0)) == 0)
+    return reshape(x, std::move(shape));
+  const auto filled_size = [](Extents extents) {
+    std::erase_if(extents, [](Extent extent) { return extent <= 0; });
+    return element_count(extents);
+  };
+  *std::ranges::find(shape, Extent(-1)) = filled_size(x.shape()) / filled_size(shape);
+  return reshape(x, std::move(shape));
+}
+
 /// The shape is an operand if that is a vector, and an option otherwise.
 Value reshaped(const Operation& op) {
   const auto stated = op.option(&schema::ReshapeOptionsT::shape);
-  if (op.has(1) && op[1].rank() == 1) return reshape(op[0], op[1].elements());
+  if (op.has(1) && op[1].rank() == 1) return reshape_as_litert(op[0], op[1].elements());
   const Extents shape(stated.begin(), stated.end());
   // Early converters wrote a scalar's shape as [0].
-  return reshape(op[0], shape == Extents{0} ? Extents{} : shape);
+  return reshape_as_litert(op[0], shape == Extents{0} ? Extents{} : shape);
 }
 
 Value squeezed(const Operation& op) {

@@ -45,14 +45,16 @@ std::vector<ResizedAxis> resized_axes(const Operation& op) {
 
 template <class Options>
 Coordinates coordinates(const Operation& op, Coordinates half_pixel) {
-  require(!op.option(&Options::align_corners) || !op.option(&Options::half_pixel),
-          "align_corners and half_pixel_centers exclude each other");
-  if (op.option(&Options::align_corners)) return Coordinates::align_corners;
-  return op.option(&Options::half_pixel) ? half_pixel : Coordinates::asymmetric;
+  const bool is_shifted = op.option(&Options::half_pixel);
+  if (op.option(&Options::align_corners))
+    return is_shifted ? Coordinates::shifted_corners : Coordinates::align_corners;
+  return is_shifted ? half_pixel : Coordinates::asymmetric;
 }
 
 Value resize_bilinear(const Operation& op) {
   using Options = schema::BilinearOptionsT;
+  require(!op.option(&Options::align_corners) || !op.option(&Options::half_pixel),
+          "align_corners and half_pixel_centers exclude each other");
   return resize(op.real(0), resized_axes(op),
                 {Interpolation::linear, coordinates<Options>(op, Coordinates::half_pixel)});
 }
