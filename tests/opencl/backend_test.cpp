@@ -59,7 +59,7 @@ TEST_F(Opencl, HandsWhatItRefusesToTheHostInOneTurn) {
     const Value c = emit(CumulativeSum{0}, {x * x});
     return {reshape(a, {4, 6}) + c + kept, kept};
   });
-  EXPECT_EQ(outline_of(steps), "map map reference reference map");
+  EXPECT_EQ(outline_of(steps), "map map cpu cpu map");
   EXPECT_EQ(steps[2].reason, "there is no OpenCL kernel for CumulativeSum");
 }
 

@@ -6,6 +6,11 @@
 namespace fuselet::test {
 namespace {
 
+bool has_only_a_cpu_kernel(const PlanStep& step) {
+  return step.kernel.starts_with("top_k") || step.kernel == "cumulative_sum" ||
+         step.kernel == "find_true" || step.kernel == "suppress_boxes";
+}
+
 Cases all_cases() {
   Cases all;
   for (const auto list : {product_cases, fusion_cases, signal_cases, reduction_cases,
@@ -46,7 +51,7 @@ TEST_P(OpenclCase, AgreesWithTheReference) {
     for (const PlanStep& step :
          expect_right(one.recipe, one.dtypes[(GetParam() + turn) % types], seed,
                       is_the_reference ? Agreement::each_element : one.agreement)) {
-      EXPECT_TRUE(step.backend == "opencl" || step.kernel.starts_with("top_k"))
+      EXPECT_TRUE(step.backend == "opencl" || has_only_a_cpu_kernel(step))
           << step.kernel << ": " << step.reason;
     }
   }

@@ -3,9 +3,11 @@
 #include <algorithm>
 
 #include "backends/cpu/matchers.h"
+#include "ops/detection/suppression.h"
 #include "ops/layers/normalization.h"
 #include "ops/layers/product.h"
 #include "ops/layers/resize.h"
+#include "ops/math/counting.h"
 #include "ops/math/elementwise.h"
 #include "ops/math/positions.h"
 #include "ops/math/random.h"
@@ -39,6 +41,7 @@ constexpr auto matchers = std::to_array<Matcher>({
     {MatMul::name, match_layers},
     {BlockMatMul::name, match_layers},
     {Pool::name, match_layers},
+    {Reduce::name, match_integer_reduction},
     {Reduce::name, match_row_reduction},
     {Reduce::name, match_layers},
     {Elementwise::name, match_elementwise},
@@ -55,6 +58,7 @@ constexpr auto matchers = std::to_array<Matcher>({
     {Lstm::name, match_recurrence},
     {Gru::name, match_recurrence},
     {TopK::name, match_top_k},
+    {NonMaxSuppression::name, match_suppression},
     {Resize::name, match_image_resize},
     {Resize::name, match_resize},
     {StridedCopy::name, match_strided_copy},
@@ -66,6 +70,8 @@ constexpr auto matchers = std::to_array<Matcher>({
     {Scatter::name, match_scatter},
     {ExtentList::name, match_extent_list},
     {Iota::name, match_iota},
+    {CumulativeSum::name, match_cumulative_sum},
+    {FindTrue::name, match_find_true},
     {Offsets::name, match_offsets},
     {RandomUniform::name, match_random},
 });

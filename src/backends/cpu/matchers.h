@@ -25,6 +25,9 @@ inline bool is_taken(const Request& request, const Node& node) {
 Offer match_layers(const Request& request);
 Offer match_elementwise(const Request& request);
 Offer match_row_reduction(const Request& request);
+Offer match_integer_reduction(const Request& request);
+Offer match_cumulative_sum(const Request& request);
+Offer match_find_true(const Request& request);
 
 Offer match_quantized_softmax(const Request& request);
 Offer match_long_fourier(const Request& request);
@@ -37,6 +40,7 @@ Offer match_block_gather(const Request& request);
 Offer match_narrow_gather(const Request& request);
 Offer match_range_parameters(const Request& request);
 Offer match_top_k(const Request& request);
+Offer match_suppression(const Request& request);
 Offer match_image_resize(const Request& request);
 Offer match_resize(const Request& request);
 Offer match_strided_copy(const Request& request);

@@ -87,9 +87,7 @@ void NonMaxSuppression::reference(Inputs inputs, Outputs outputs) const {
   for (int64_t list = 0; count > 0 && list < shape[0] * shape[1]; ++list) {
     const int64_t image = list / shape[1];
     const auto box_of = [&](int32_t index) {
-      const float* at = inputs[0].as<float>() + (image * count + index) * 4;
-      return Box{std::min(at[0], at[2]), std::min(at[1], at[3]), std::max(at[0], at[2]),
-                 std::max(at[1], at[3])};
+      return box_between(inputs[0].as<float>() + (image * count + index) * 4);
     };
     for (const auto [score, index] :
          suppress(std::span(inputs[1].as<float>() + list * count, count), box_of, rule)) {

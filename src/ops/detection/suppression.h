@@ -1,6 +1,7 @@
 // Non-maximum suppression: of boxes that overlap, only the one with the best score stays.
 #pragma once
 
+#include <algorithm>
 #include <limits>
 
 #include "base/function_ref.h"
@@ -14,6 +15,12 @@ struct Box {
   float bottom = 0;
   float right = 0;
 };
+
+/// From four floats, which are any two opposite corners.
+inline Box box_between(const float* at) {
+  return {std::min(at[0], at[2]), std::min(at[1], at[3]), std::max(at[0], at[2]),
+          std::max(at[1], at[3])};
+}
 
 /// The area of the intersection over that of the union, or 0 if either box is empty.
 float overlap(const Box& a, const Box& b);

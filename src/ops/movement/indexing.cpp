@@ -94,8 +94,9 @@ Value gather(Value x, const Selection& selection) {
 }
 
 Value scatter(Value x, const Selection& selection, Value updates, Merge merge) {
-  return reshape(emit(Scatter{merge}, {as_rows(x, selection.axes), selection.offsets, updates}),
-                 x.shape());
+  const Value result =
+      emit(Scatter{merge}, {as_rows(x, selection.axes), selection.offsets, updates});
+  return selection.offsets.size() == 0 ? x : reshape(result, x.shape());
 }
 
 Value gather_batched(Value x, Value indices, int64_t axis, int64_t batch_axes,

@@ -164,6 +164,17 @@ Cases elementwise_cases() {
        },
        2},
       {"casts_of_halves_and_int64", casts_of_halves_and_int64, 16, floats, Agreement::same_bits},
+      {"floats_beside_wide_integers",
+       [](Builder& b) -> Values {
+         const Shape shape{3, b.between(1, 300)};
+         const Value x = b.activation(shape);
+         const Value whole = b.input({DataType::int32, shape}, -1e9, 1e9);
+         const Value wide = cast(whole, DataType::int64);
+         const Value scaled = cast(whole + whole, DataType::float32) * x / (x - 0.5);
+         return {select(less(x, scaled), cast(scaled, DataType::int64), wide) +
+                 cast(compute(Op::less_equal, {x + x, x}), DataType::int64)};
+       },
+       4, floats, Agreement::same_bits},
       {"atan2",
        [](Builder& b) -> Values {
          return {compute(Op::atan2, {b.activation({33}), b.activation({33})})};

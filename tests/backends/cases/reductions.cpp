@@ -1,7 +1,9 @@
 // Pooling, reductions and softmax.
 #include "backends/cases/cases.h"
+#include "ops/detection/suppression.h"
 #include "ops/layers/normalization.h"
 #include "ops/math/activations.h"
+#include "ops/math/counting.h"
 #include "ops/math/elementwise.h"
 #include "ops/math/positions.h"
 #include "ops/math/reduce.h"
@@ -112,6 +114,36 @@ Cases reduction_cases() {
          results.push_back(
              cast(x * b.pick({0.3, 1e8, 1e18}), b.pick({DataType::int32, DataType::int64})));
          return results;
+       },
+       16, floats, Agreement::same_bits},
+      {"along_any_axis",
+       [](Builder& b) -> Values {
+         Shape shape = b.shape(b.between(1, 3), 9);
+         shape.back() = b.pick({1, 7, 300, 1025});
+         const int axis = static_cast<int>(b.between(0, std::ssize(shape) - 1));
+         const CumulativeSum sum{axis, b.one_in(2), b.one_in(2)};
+         const Value x = b.activation(shape);
+         const Value whole =
+             b.input({b.pick({DataType::int32, DataType::int64}), shape}, -2e9, 2e9);
+         const Reduction kind =
+             b.pick({Reduction::sum, Reduction::product, Reduction::max, Reduction::min});
+         Values results = b.graph().add(FindTrue{}, {less(x, scalar_like(x, 0.3))});
+         results.insert(results.end(),
+                        {emit(sum, {x}), emit(sum, {whole}), reduce(kind, whole, {axis}, true)});
+         return results;
+       },
+       32, floats, Agreement::same_bits},
+      {"suppression",
+       [](Builder& b) -> Values {
+         const int64_t images = b.between(1, 2);
+         const int64_t boxes = b.pick({1, 9, 400});
+         const Suppression rule{b.pick({1, 5, 1000}), b.pick({-9.0F, 1.0F, 9.0F}),
+                                b.pick({0.0F, 0.4F})};
+         // Rounding makes many scores equal.
+         const Value scores =
+             compute(ScalarOp::round,
+                     {b.input({DataType::float32, {images, b.between(1, 20), boxes}}, -3, 3)});
+         return b.graph().add(NonMaxSuppression{rule}, {b.activation({images, boxes, 4}), scores});
        },
        16, floats, Agreement::same_bits},
       {"reduce_product",

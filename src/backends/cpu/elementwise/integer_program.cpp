@@ -1,7 +1,9 @@
 #include "backends/cpu/elementwise/integer_program.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
+#include <functional>
 
 #include "backends/cpu/elementwise/vector_program.h"
 #include "base/dtype.h"
@@ -39,7 +41,44 @@ DataType stored_type(DataType type) { return type == DataType::float32 ? DataTyp
 
 int64_t bits_of(float value) { return std::bit_cast<int32_t>(value); }
 
-void execute(const Instruction& instruction, Register result, int64_t* registers,
+float float_of(int64_t bits) { return std::bit_cast<float>(static_cast<int32_t>(bits)); }
+
+template <class Function>
+void float_loop(Register result, const int64_t* a, const int64_t* b) {
+  for (size_t i = 0; i < result.size(); ++i) {
+    const auto value = Function()(float_of(a[i]), float_of(b[i]));
+    if constexpr (std::is_same_v<decltype(value), const bool>) {
+      result[i] = value ? 1 : 0;
+    } else {
+      result[i] = bits_of(value);
+    }
+  }
+}
+
+Loop float_loop_of(ScalarOp op) {
+  // clang-format off
+  switch (op) {
+    case ScalarOp::add: return float_loop<std::plus<>>;
+    case ScalarOp::sub: return float_loop<std::minus<>>;
+    case ScalarOp::mul: return float_loop<std::multiplies<>>;
+    case ScalarOp::div: return float_loop<std::divides<>>;
+    case ScalarOp::equal: return float_loop<std::equal_to<>>;
+    case ScalarOp::less: return float_loop<std::less<>>;
+    case ScalarOp::less_equal: return float_loop<std::less_equal<>>;
+    default: return nullptr;
+  }
+  // clang-format on
+}
+
+void cast_floats(Register result, const int64_t* a, DataType type, std::byte* spare) {
+  std::array<double, register_size> reals;
+  std::transform(a, a + result.size(), reals.begin(), float_of);
+  write_elements(std::span<const double>(reals).first(result.size()), type, spare);
+  read_elements(stored_type(type), spare, 1, result);
+}
+
+/// `from` is the type of the first argument.
+void execute(const Instruction& instruction, DataType from, Register result, int64_t* registers,
              std::byte* spare) {
   const auto argument = [&](int i) { return registers + instruction.args[i] * register_size; };
   const int64_t* a = argument(0);
@@ -52,6 +91,10 @@ void execute(const Instruction& instruction, Register result, int64_t* registers
     const int64_t* if_true = argument(1);
     const int64_t* if_false = argument(2);
     for (size_t i = 0; i < result.size(); ++i) result[i] = a[i] != 0 ? if_true[i] : if_false[i];
+  } else if (from == DataType::float32 && instruction.op == ScalarOp::cast) {
+    cast_floats(result, a, type, spare);
+  } else if (from == DataType::float32) {
+    float_loop_of(instruction.op)(result, a, argument(1));
   } else if (type == DataType::float32) {
     for (size_t i = 0; i < result.size(); ++i) result[i] = bits_of(static_cast<float>(a[i]));
   } else if (instruction.op == ScalarOp::bit_not && type == DataType::boolean) {
@@ -78,8 +121,9 @@ std::optional<IntegerProgram> IntegerProgram::compile(const ScalarProgram& progr
     if (instruction.op == ScalarOp::input)
       result.input_sizes[instruction.integer] = static_cast<int>(size_of(type));
     if (arity(instruction.op) == 0 || instruction.op == ScalarOp::select) continue;
-    if (loop_of(instruction.op) == nullptr || is_float(program[instruction.args[0]].type))
-      return {};
+    const bool takes_floats = is_float(program[instruction.args[0]].type);
+    const Loop found = takes_floats ? float_loop_of(instruction.op) : loop_of(instruction.op);
+    if (found == nullptr && instruction.op != ScalarOp::cast) return {};
   }
   return result;
 }
@@ -100,7 +144,9 @@ void IntegerProgram::run(std::span<const kernels::MapOperand> inputs, std::byte*
         result =
             Register(registers + register_size * at++, std::min(register_size, columns - first));
         if (instruction.op != ScalarOp::input) {
-          execute(instruction, result, registers, scratch);
+          const DataType from =
+              arity(instruction.op) > 0 ? operations[instruction.args[0]].type : instruction.type;
+          execute(instruction, from, result, registers, scratch);
           continue;
         }
         const kernels::MapOperand& input = inputs[instruction.integer];

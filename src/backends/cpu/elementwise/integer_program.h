@@ -9,10 +9,10 @@
 
 namespace fuselet::cpu {
 
-/// It has the interface of a `VectorProgram`. Its registers hold int64, or the bits of a float32
-/// that is only selected.
+/// It has the interface of a `VectorProgram`. Its registers hold int64, or the bits of a float32.
 struct IntegerProgram {
-  /// Empty if the program computes on floats.
+  /// Empty if the program does more with floats than to compare, cast and combine them by +, -, *
+  /// and /.
   static std::optional<IntegerProgram> compile(const ScalarProgram& program, size_t input_count);
 
   [[nodiscard]] int64_t scratch_bytes() const;
