@@ -92,4 +92,4 @@ def test_a_shape_follows_the_data_from_run_to_run(cases):
         (got,) = loaded.run(model.feeds).values()
         np.testing.assert_allclose(got, onnx_runtime(model)[0], rtol=1e-5, strict=True)
     # The search is a step of the plan: it was not folded for one input's elements.
-    assert "FindTrue" in [step.kernel for step in loaded.plan()]
+    assert "find_true" in [step.kernel for step in loaded.plan()]
