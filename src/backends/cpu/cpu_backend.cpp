@@ -65,6 +65,7 @@ constexpr auto matchers = std::to_array<Matcher>({
     {BlockGather::name, match_block_gather},
     {Gather::name, match_narrow_gather},
     {Gather::name, match_gather},
+    {GatherElements::name, match_gather_elements},
     {Concat::name, match_concat},
     {Pad::name, match_pad},
     {Scatter::name, match_scatter},

@@ -45,6 +45,7 @@ Offer match_image_resize(const Request& request);
 Offer match_resize(const Request& request);
 Offer match_strided_copy(const Request& request);
 Offer match_gather(const Request& request);
+Offer match_gather_elements(const Request& request);
 Offer match_concat(const Request& request);
 Offer match_pad(const Request& request);
 Offer match_scatter(const Request& request);

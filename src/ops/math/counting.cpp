@@ -54,12 +54,13 @@ void FindTrue::reference(Inputs inputs, Outputs outputs) {
 Values find_nonzero(Value x) { return x.graph().add(FindTrue{}, {cast(x, DataType::boolean)}); }
 
 Value unravel(Value positions, const Extents& shape) {
-  const Value column = unsqueeze(positions, {1});
-  if (shape.size() == 1) return column;
-  const auto row = [&](const Extents& elements) {
-    return positions.graph().extents(DataType::int64, {std::ssize(elements)}, elements);
+  if (shape.size() == 1) return unsqueeze(positions, {1});
+  // The positions run along the last axis, so that the arithmetic has long rows.
+  const auto column = [&](const Extents& elements) {
+    return positions.graph().extents(DataType::int64, {std::ssize(elements), 1}, elements);
   };
-  return compute(ScalarOp::remainder, {column / row(dense_strides(shape)), row(shape)});
+  const Value shifted = positions / column(dense_strides(shape));
+  return transpose(compute(ScalarOp::remainder, {shifted, column(shape)}), {1, 0});
 }
 
 }  // namespace fuselet

@@ -34,6 +34,15 @@ void require_batch_axes(Value x, Value indices, int64_t count, int64_t most) {
           "{} and the indices {} differ in their {} batch axes", x, indices, count);
 }
 
+/// On all axes but `axis`.
+void require_within(Value x, Value indices, int64_t axis) {
+  bool fits = axis < indices.rank() && indices.rank() <= x.rank();
+  for (int other = 0; fits && other < indices.rank(); ++other) {
+    fits = other == axis || indices.extent(other) <= x.extent(other);
+  }
+  require(fits, "the indices {} do not lie within {}", indices, x);
+}
+
 Value as_rows(Value x, int axes) {
   Extents shape(x.shape().begin() + axes, x.shape().end());
   shape.insert(shape.begin(), product(x.shape(), 0, axes));
@@ -77,11 +86,7 @@ Selection select_tuples(Value x, Value indices, int64_t batch_axes, NegativeInde
 
 Selection select_along(Value x, Value indices, int64_t axis, NegativeIndex negative) {
   axis = x.axis(axis);
-  bool fits = axis < indices.rank() && indices.rank() <= x.rank();
-  for (int other = 0; fits && other < indices.rank(); ++other) {
-    fits = other == axis || indices.extent(other) <= x.extent(other);
-  }
-  require(fits, "the indices {} do not lie within {}", indices, x);
+  require_within(x, indices, axis);
   Extents strides = dense_strides(first_axes(x, indices.rank()));
   const Value offsets =
       emit(Offsets{{x.extent(axis)}, {strides[axis]}, negative}, {unsqueeze(indices, {-1})});
@@ -97,6 +102,20 @@ Value scatter(Value x, const Selection& selection, Value updates, Merge merge) {
   const Value result =
       emit(Scatter{merge}, {as_rows(x, selection.axes), selection.offsets, updates});
   return selection.offsets.size() == 0 ? x : reshape(result, x.shape());
+}
+
+Types GatherElements::infer(const Values& inputs) const {
+  const Value x = inputs[0];
+  const Value indices = inputs[1];
+  require(indices.rank() == x.rank(), "the indices {} must have the rank of {}", indices, x);
+  require(is_integer(indices.dtype()), "the indices {} must be integers", indices);
+  require_within(x, indices, axis);
+  return {x.type().with_shape(indices.shape())};
+}
+
+Values GatherElements::decompose(const Values& inputs) const {
+  return {
+      gather(inputs[0], select_along(inputs[0], inputs[1], axis, NegativeIndex::counts_from_end))};
 }
 
 Value gather_batched(Value x, Value indices, int64_t axis, int64_t batch_axes,

@@ -37,6 +37,16 @@ Selection select_along(Value x, Value indices, int64_t axis, NegativeIndex negat
 Value gather(Value x, const Selection& selection);
 Value scatter(Value x, const Selection& selection, Value updates, Merge merge = {});
 
+/// (x, indices): the `gather` of `select_along`, for indices of x's rank that may count from the
+/// end.
+struct GatherElements {
+  static constexpr std::string_view name = "GatherElements";
+  int axis = 0;
+
+  [[nodiscard]] Types infer(const Values& inputs) const;
+  [[nodiscard]] Values decompose(const Values& inputs) const;
+};
+
 /// As `gather` along `axis`, with indices of their own for each position in the `batch_axes`.
 Value gather_batched(Value x, Value indices, int64_t axis, int64_t batch_axes,
                      NegativeIndex negative);

@@ -3,6 +3,7 @@
 #include "ops/layers/resize.h"
 #include "ops/movement/concat.h"
 #include "ops/movement/gather.h"
+#include "ops/movement/indexing.h"
 #include "ops/movement/rearrange.h"
 #include "ops/movement/view.h"
 
@@ -137,6 +138,18 @@ Cases movement_cases() {
             return {pad_with_border(x, {1, 3, 0}, {2, 1, 0}, static_cast<Border>(b.between(0, 3)))};
           },
           4),
+      copying("gather_elements",
+              [](Builder& b) -> Values {
+                const Value x = any_tensor(b);
+                const int axis = static_cast<int>(b.between(0, x.rank() - 1));
+                Shape shape = x.shape().seen();
+                for (int64_t& extent : shape) extent = b.between((extent + 1) / 2, extent);
+                shape[axis] = b.between(1, 40);
+                const auto extent = static_cast<double>(x.extent(axis).seen());
+                const Value indices = b.input({b.pick({DataType::int32, DataType::int64}), shape},
+                                              -extent, extent - 1);
+                return {emit(GatherElements{axis}, {x, indices})};
+              }),
       copying("gather",
               [](Builder& b) -> Values {
                 const Value x = any_tensor(b);

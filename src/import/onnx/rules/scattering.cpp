@@ -31,9 +31,8 @@ Selection tuples(const Node& node) {
                        NegativeIndex::counts_from_end);
 }
 
-template <Selection (*selection)(const Node&)>
-Value gather_rule(const Node& node) {
-  return gather(node[0], selection(node));
+Value gather_elements(const Node& node) {
+  return emit(GatherElements{node[0].axis(node.integer("axis", 0))}, {node[0], node[1]});
 }
 
 /// An element's own value counts beside its updates. The sums are wide, so that they do not
@@ -82,8 +81,8 @@ Value tensor_scatter(const Node& node) {
 }
 
 constexpr auto scattering_table = std::to_array<Rule>({
-    {"GatherElements", 2, "axis", gather_rule<elements>},
-    {"GatherND", 2, "batch_dims", gather_rule<tuples>},
+    {"GatherElements", 2, "axis", gather_elements},
+    {"GatherND", 2, "batch_dims", [](const Node& n) { return gather(n[0], tuples(n)); }},
     {"Scatter", 3, "axis", scatter_rule<elements>},
     {"ScatterElements", 3, "axis reduction", scatter_rule<elements>},
     {"ScatterND", 3, "reduction", scatter_rule<tuples>},
