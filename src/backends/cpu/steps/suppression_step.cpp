@@ -73,9 +73,9 @@ class SuppressionStep final : public OpenStep<SuppressionStep> {
       const Box box = box_between(corners + int64_t{end->index} * 4);
       const auto covers = [&](const Box& other) {
         // Most pairs lie apart, which this finds with one branch.
-        const float gap = std::max(std::max(box.top - other.bottom, other.top - box.bottom),
-                                   std::max(box.left - other.right, other.left - box.right));
-        return (gap > 0 ? 0 : overlap(box, other)) > rule_.max_overlap;
+        const int gaps = int{box.top > other.bottom} + int{other.top > box.bottom} +
+                         int{box.left > other.right} + int{other.left > box.right};
+        return (gaps > 0 ? 0 : overlap(box, other)) > rule_.max_overlap;
       };
       if (std::any_of(kept, kept + count, covers)) continue;
       std::ranges::copy(std::array<int64_t, 3>{image, list % classes_, end->index},
