@@ -14,6 +14,7 @@
 #   make bench-billion [ARGS="--threads 2"]
 #   make bench-kernels
 #   make bench-functions
+#   make bench-operators [ARGS="Reduce --rounds 5"]
 #   make bench-nnapi
 #   make bench-reliability [ARGS="damage memory length"]
 #   make bench-arm-loops
@@ -64,7 +65,7 @@ GENERATED_onnx := $(addsuffix _f32.onnx,mobilenet_v2 efficientnet_b0 resnet50 co
 lacks_models = $(filter-out $(notdir $(wildcard $(MODELS)/*)),$(GENERATED_$1))
 
 .PHONY: demo test test-opencl test-arm test-packages test-sanitizers test-threads test-large fuzz \
-        fuzz-quick bench bench-billion bench-kernels bench-functions bench-nnapi bench-reliability bench-arm-loops \
+        fuzz-quick bench bench-billion bench-kernels bench-functions bench-operators bench-nnapi bench-reliability bench-arm-loops \
         lint docs command everything sanitized generated-models sequence-models language-models \
         export-language-models python-packages clean
 .NOTPARALLEL:
@@ -135,7 +136,8 @@ fuzz: sanitized | $(FUZZ)/seeds
 	  -max_total_time=$(SECONDS) -timeout=20 -malloc_limit_mb=256 -max_len=8192 \
 	  $(name) $(call seeds_of,$(name)))
 
-test-large: everything $(VENV)/large.installed generated-models language-models
+test-large: everything $(VENV)/large.installed generated-models language-models sequence-models \
+            $(MODELS)/detectors/yolo11n_int8.onnx
 	FUSELET_LARGE_MODELS="$(MODELS)" "$(PYTHON)" -m pytest tests/large $(ARGS)
 
 generated-models: $(foreach format,tflite onnx,$(if $(call lacks_models,$(format)),generate-$(format)))
@@ -148,6 +150,12 @@ generate-%: python-packages
 	build/$@/bin/python "$(FUSELET_TEST_DATA)/tools/make_benchmark_models.py" $* build/$@/models
 	mkdir -p "$(MODELS)"
 	mv $(addprefix build/$@/models/,$(call lacks_models,$*)) "$(MODELS)"
+
+$(MODELS)/detectors/yolo11n_int8.onnx: | python-packages
+	python3 -m venv build/export-detectors
+	build/export-detectors/bin/pip install --quiet --requirement scripts/requirements/export_detectors.txt
+	build/export-detectors/bin/python scripts/export_detectors.py "$(@D)" \
+	  $(foreach name,cat coffee astronaut,"$(abspath $(FUSELET_TEST_DATA))/inputs/$(name).png")
 
 # The tool skips the models that it has already made.
 sequence-models: $(VENV)/test.installed $(VENV)/large.installed
@@ -184,6 +192,9 @@ bench-kernels:
 bench-functions: everything $(VENV)/bench.installed
 	PYTHONPATH=$(BUILD)/python "$(PYTHON)" bench/functions.py
 	$(BUILD)/bin/fuselet_overhead_bench
+
+bench-operators: everything
+	PYTHONPATH=$(BUILD)/python "$(PYTHON)" bench/operators.py $(ARGS)
 
 bench-nnapi: everything generated-models
 	PYTHONPATH=$(BUILD)/python "$(PYTHON)" bench/nnapi.py "$(MODELS)/mobilenet_v2_f32.tflite" \

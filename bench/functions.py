@@ -3,7 +3,6 @@
 import functools
 import os
 import statistics
-import time
 from collections.abc import Callable
 from importlib import metadata
 from typing import Any
@@ -17,27 +16,15 @@ import fuselet
 import pages
 from measures import Method
 from oracle import data
+from rounds import ROUNDS, time_in_turns
 
-ROUNDS = 20
-ROUND_SECONDS = 0.02
 LENGTHS = [64, 400, 512, 1009, 1920, 2310, 4096]
 SIZES = [((1080, 1920), (224, 224)), ((224, 224), (448, 448)), ((1080, 1920), (2160, 3840))]
 
 
-def time_round(run: Callable[[], Any]) -> float:
-    times: list[float] = []
-    while sum(times) < ROUND_SECONDS or len(times) < 3:
-        start = time.perf_counter()
-        run()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
-
-
 def compare(name: str, runs: list[Callable[[], Any]]) -> tuple[str, list[float]]:
     """A table's row, and each other's time over the first's."""
-    rounds = [[time_round(run) for run in runs] for _ in range(ROUNDS)]
-    times = [statistics.median(each) * 1e3 for each in zip(*rounds, strict=True)]
-    ratios = [statistics.median(each[i] / each[0] for each in rounds) for i in range(1, len(runs))]
+    times, ratios = time_in_turns(runs)
     cells = [name, *(f"{each:.3g}" for each in times), *(f"{each:.2f}x" for each in ratios)]
     return f"| {' | '.join(cells)} |", ratios
 

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <complex>
 #include <cstdint>
@@ -35,6 +36,15 @@ struct Half {
   }
 };
 
+/// The upper half of a float.
+struct Bfloat {
+  std::uint16_t bits = 0;
+
+  explicit Bfloat(double value)
+      : bits((std::bit_cast<std::uint32_t>(static_cast<float>(value)) + 0x8000) >> 16) {}
+  explicit operator double() const { return std::bit_cast<float>(std::uint32_t{bits} << 16); }
+};
+
 /// Calls `function.operator()<T>()` with the C++ type of `dtype`.
 template <class Function>
 void with_type(DataType dtype, const Function& function) {
@@ -50,6 +60,7 @@ void with_type(DataType dtype, const Function& function) {
     case DataType::int64: return function.template operator()<std::int64_t>();
     case DataType::uint64: return function.template operator()<std::uint64_t>();
     case DataType::float16: return function.template operator()<Half>();
+    case DataType::bfloat16: return function.template operator()<Bfloat>();
     case DataType::float32: return function.template operator()<float>();
     case DataType::float64: return function.template operator()<double>();
     case DataType::complex64: return function.template operator()<std::complex<float>>();

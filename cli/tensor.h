@@ -14,6 +14,8 @@ struct Tensor {
   DataType dtype = DataType::float32;
   Shape shape{};
   std::vector<std::byte> bytes{};
+  /// Of the input that it is for.
+  std::string name{};
 };
 
 /// Returns a tensor's size in bytes. Throws `Error` if that is too large to address.

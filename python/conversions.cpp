@@ -38,14 +38,31 @@ constexpr auto types = std::to_array<TypeRow>({
     {DataType::complex128, NPY_COMPLEX128, 'c', 16},
 });
 
-int type_number(DataType dtype) { return std::ranges::find(types, dtype, &TypeRow::dtype)->number; }
+/// NumPy has bfloat16 only through the package ml_dtypes.
+int bfloat_number() try {
+  const nb::object type = nb::module_::import_("ml_dtypes").attr("bfloat16");
+  return nb::cast<int>(nb::module_::import_("numpy").attr("dtype")(type).attr("num"));
+} catch (const nb::python_error& error) {
+  if (!error.matches(PyExc_ImportError)) throw;
+  throw Error("arrays of bfloat16 need the package ml_dtypes");
+}
+
+int type_number(DataType dtype) {
+  if (dtype == DataType::bfloat16) return bfloat_number();
+  return std::ranges::find(types, dtype, &TypeRow::dtype)->number;
+}
 
 /// Not by type number: long and long long differ in that, and are both int64.
 const TypeRow* row_of(PyArray_Descr* dtype) {
+  static constexpr TypeRow bfloat{DataType::bfloat16, NPY_USERDEF, 'V', 2};
+  if (PyDataType_ISUSERDEF(dtype)) {
+    const nb::handle type(reinterpret_cast<PyObject*>(dtype->typeobj));
+    return type.attr("__name__").equal(nb::str("bfloat16")) ? &bfloat : nullptr;
+  }
   const auto* row = std::ranges::find_if(types, [&](const TypeRow& type) {
     return type.kind == dtype->kind && type.size == PyDataType_ELSIZE(dtype);
   });
-  return row == types.end() || PyDataType_ISUSERDEF(dtype) ? nullptr : row;
+  return row == types.end() ? nullptr : row;
 }
 
 PyArrayObject* as_array(nb::handle array) { return reinterpret_cast<PyArrayObject*>(array.ptr()); }

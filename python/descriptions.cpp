@@ -106,6 +106,9 @@ void bind_descriptions(nb::module_& module) {
       .def_ro("inputs", &ModelInfo::inputs)
       .def_ro("outputs", &ModelInfo::outputs)
       .def_ro("tensors", &ModelInfo::tensors)
+      .def_ro("optional_inputs", &ModelInfo::optional_inputs)
+      .def_prop_ro("bundled_models",
+                   [](const ModelInfo& self) { return to_list(self.bundled_models); })
       .def_prop_ro("signatures", [](const ModelInfo& self) { return to_list(self.signatures); })
       .def_prop_ro("operators", [](const ModelInfo& self) { return to_dict(self.operators); })
       .def_ro("weight_bytes", &ModelInfo::weight_bytes)

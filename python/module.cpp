@@ -217,6 +217,8 @@ void bind_model(nb::module_& module) {
   nb::class_<LoadedModel>(module, "Model", "A loaded model, which threads may share.")
       .def_prop_ro("inputs", [](const LoadedModel& self) { return self.model.inputs(); })
       .def_prop_ro("outputs", [](const LoadedModel& self) { return self.model.outputs(); })
+      .def_prop_ro("optional_inputs",
+                   [](const LoadedModel& self) { return self.model.optional_inputs(); })
       .def_prop_ro("signatures", &LoadedModel::signatures)
       .def(
           "info", [](const LoadedModel& self) { return self.model.info(); }, "What its file holds.")

@@ -1,5 +1,6 @@
 #include "session.h"
 
+#include <algorithm>
 #include <span>
 #include <string>
 #include <utility>
@@ -51,14 +52,14 @@ nb::dict LockedSession::run(nb::handle inputs, const std::optional<std::string>&
   const std::string chosen = signature.value_or("");
   const auto held = turns_.take();
   Binding& bound = binding(chosen);
-  if (given.size() != bound.views.size()) bound.check_names(given);
-
   const ClearOnExit clear{viewed_arrays_};
-  for (std::size_t i = 0; i < bound.views.size(); ++i) {
+  bound.views.resize(bound.input_names.size());
+  if (given.size() != bound.views.size()) view_optional_inputs(given, bound);
+  for (std::size_t i = 0; i < bound.input_names.size(); ++i) {
     const std::string& name = model_.inputs(chosen)[i].name;
     const nb::object value = nb::borrow(PyDict_GetItem(given.ptr(), bound.input_names[i].ptr()));
     if (!value.is_valid()) {
-      bound.check_names(given);
+      view_optional_inputs(given, bound);
       throw Error("input \"" + name + "\" is missing");
     }
     viewed_arrays_.push_back(view_array(value, name, bound.views[i]));
@@ -99,13 +100,18 @@ void LockedSession::reset() {
   session_.reset();
 }
 
-void LockedSession::Binding::check_names(const nb::dict& inputs) const {
+void LockedSession::view_optional_inputs(const nb::dict& given, Binding& bound) {
   nb::list names;
-  for (const nb::str& name : input_names) names.append(name);
-  for (const nb::handle key : inputs.keys()) {
-    if (PySequence_Contains(names.ptr(), key.ptr()) != 1) {
+  for (const nb::str& name : bound.input_names) names.append(name);
+  const std::vector<TensorInfo>& optional = model_.optional_inputs();
+  for (const auto& [key, value] : given) {
+    if (PySequence_Contains(names.ptr(), key.ptr()) == 1) continue;
+    const auto found =
+        std::ranges::find(optional, std::string(nb::str(key).c_str()), &TensorInfo::name);
+    if (found == optional.end())
       throw Error(nb::str("the model has no input {!r}; it takes {}").format(key, names).c_str());
-    }
+    TensorView& view = bound.views.emplace_back(TensorView{found->name});
+    viewed_arrays_.push_back(view_array(value, found->name, view));
   }
 }
 

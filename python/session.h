@@ -32,11 +32,11 @@ class LockedSession {
     std::vector<nb::str> input_names;
     std::vector<nb::str> output_names;
     std::vector<TensorView> views;
-
-    void check_names(const nb::dict& inputs) const;
   };
 
   Binding& binding(const std::string& signature);
+  /// Appends a view of each optional input that is given. Throws if a name is no input's.
+  void view_optional_inputs(const nb::dict& given, Binding& bound);
 
   Model model_;
   Session session_;

@@ -28,5 +28,9 @@ set_target_properties(fuselet PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 target_compile_features(fuselet PUBLIC cxx_std_20)
 set_source_files_properties(api/load.cpp PROPERTIES COMPILE_DEFINITIONS FUSELET_VERSION="${PROJECT_VERSION}")
 # The loops in these are most of the time that some models take to load or to run.
-set_source_files_properties(base/dtype.cpp ops/sequence/quantized_lstm.cpp PROPERTIES
-                            COMPILE_OPTIONS -ftree-vectorize)
+set_source_files_properties(
+  base/dtype.cpp ops/detection/suppression.cpp ops/sequence/fixed_point_lstm.cpp
+  backends/cpu/elementwise/typed_loops.cpp
+  backends/cpu/steps/region_step.cpp backends/cpu/steps/running_steps.cpp
+  backends/cpu/steps/sampling_step.cpp backends/cpu/steps/scatter_step.cpp
+  PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>;-fno-math-errno;-fno-trapping-math")

@@ -17,6 +17,9 @@ TRANSCRIBER = ROOT / "examples/python/transcribe.py"
 IMAGENET_LABELS = FOLDER / "inputs/imagenet_labels.txt"
 
 MODELS = sorted(path for path in FOLDER.glob("models/*") if path.suffix in (".tflite", ".onnx"))
+FIELD_MODELS = sorted(
+    path for path in FOLDER.glob("field-models/*") if path.suffix in (".tflite", ".onnx")
+)
 # It takes a volume of 256^3, which is too slow for CI and for the benchmark's rounds.
 LARGE_MODEL = FOLDER / "models/meshnet_conv3d_f32.onnx"
 
@@ -42,7 +45,8 @@ CORE_MODELS = [
 
 def listed_shapes(model: Path) -> dict[str, tuple[int, ...]]:
     """The input shapes that the data's index gives for a model, if it lists that model."""
-    with (FOLDER / "SOURCES.tsv").open(newline="") as index:
+    folder = model.parent if model in FIELD_MODELS else FOLDER
+    with (folder / "SOURCES.tsv").open(newline="") as index:
         rows = {Path(row["file"]).name: row for row in csv.DictReader(index, delimiter="\t")}
     listed = rows[model.name]["inputs_as_run"] if model.name in rows else ""
     return {

@@ -73,7 +73,14 @@ std::vector<std::optional<std::string>> assign_files(const std::vector<TensorInf
 Tensor read_input(const std::string& path, const TensorInfo& input, const InputOptions& options) {
   try {
     const std::string file = read_file(path);
-    if (is_npy(file)) return decode_npy(file);
+    if (is_npy(file)) {
+      Tensor array = decode_npy(file);
+      if (input.dtype != DataType::bfloat16 || array.dtype != DataType::float32) return array;
+      // An .npy file cannot hold bfloat16.
+      const std::span floats(reinterpret_cast<const float*>(array.bytes.data()),
+                             element_count(array.shape));
+      return from_real_values(floats, input.dtype, array.shape, {});
+    }
     if (is_image(file)) return image_tensor(file, input, options.pixels);
     if (is_wav(file)) return audio_tensor(file, input, options.rate);
     throw Error("it is not an .npy, PNG, JPEG, BMP or WAV file");
@@ -146,6 +153,7 @@ std::vector<Tensor> read_inputs(std::vector<TensorInfo> inputs, const InputOptio
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     tensors.push_back(paths[i] ? read_input(*paths[i], inputs[i], options)
                                : generate_input(inputs[i]));
+    tensors.back().name = inputs[i].name;
     if (const Tensor& read = tensors.back(); fixed[i] && read.shape != inputs[i].shape) {
       throw Error(fmt::format("the file for input \"{}\" is {}, but --shape says {}",
                               inputs[i].name, describe(read.dtype, read.shape),
@@ -195,6 +203,18 @@ std::pair<std::string, std::string> split_argument(const std::vector<TensorInfo>
   return {argument.substr(0, length), argument.substr(length)};
 }
 
+std::vector<TensorInfo> inputs_to_feed(const Model& model, std::string_view signature,
+                                       const InputOptions& options) {
+  std::vector<TensorInfo> inputs = model.inputs(signature);
+  for (const TensorInfo& input : model.optional_inputs()) {
+    const auto names_it = [&](const std::string& argument) {
+      return argument.starts_with(input.name + '=');
+    };
+    if (std::ranges::any_of(options.files, names_it)) inputs.push_back(input);
+  }
+  return inputs;
+}
+
 void check_arguments(const std::vector<TensorInfo>& inputs, const InputOptions& options) {
   assign_files(inputs, options.files, Missing::refuse);
 }
@@ -203,7 +223,10 @@ std::vector<TensorView> views_of(const std::vector<Tensor>& tensors) {
   std::vector<TensorView> views;
   views.reserve(tensors.size());
   for (const Tensor& tensor : tensors) {
-    views.push_back({.dtype = tensor.dtype, .shape = tensor.shape, .data = tensor.bytes.data()});
+    views.push_back({.name = tensor.name,
+                     .dtype = tensor.dtype,
+                     .shape = tensor.shape,
+                     .data = tensor.bytes.data()});
   }
   return views;
 }

@@ -48,6 +48,10 @@ std::optional<std::int64_t> parse_extent(const std::string& text);
 std::pair<std::string, std::string> split_argument(const std::vector<TensorInfo>& inputs,
                                                    const std::string& argument);
 
+/// The model's inputs, and those of its optional ones that the arguments name.
+std::vector<TensorInfo> inputs_to_feed(const Model& model, std::string_view signature,
+                                       const InputOptions& options);
+
 /// Throws unless the arguments give each input one file. It opens none.
 void check_arguments(const std::vector<TensorInfo>& inputs, const InputOptions& options);
 

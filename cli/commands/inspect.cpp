@@ -102,9 +102,11 @@ void print_inspection(const ModelOptions& model, const Inspection& result, bool 
   print_field("model", fmt::format("{} ({}, {})", model.path, info.format,
                                    info.is_quantized ? "quantised" : "not quantised"));
   print_tensors("input", info.inputs);
+  print_tensors("optional", info.optional_inputs);
   print_tensors("output", info.outputs);
   if (with_tensors) print_tensors("tensor", info.tensors);
   for (const std::string& name : info.signatures) print_field("signature", name);
+  for (const std::string& name : info.bundled_models) print_field("holds", name);
   std::vector<std::pair<std::string, std::int64_t>> counts(info.operators.begin(),
                                                            info.operators.end());
   std::ranges::stable_sort(counts, std::greater(), [](const auto& pair) { return pair.second; });
@@ -137,7 +139,9 @@ Json json_of_inspection(const ModelOptions& model, const Inspection& result, boo
   Json json = {{"model", model.path},
                {"format", info.format},
                {"inputs", json_of_all(info.inputs)},
+               {"optional_inputs", json_of_all(info.optional_inputs)},
                {"outputs", json_of_all(info.outputs)},
+               {"bundled_models", info.bundled_models},
                {"signatures", info.signatures},
                {"operators", info.operators},
                {"is_quantized", info.is_quantized},

@@ -20,11 +20,14 @@ std::optional<std::pair<dev_t, ino_t>> inode_of(const std::filesystem::path& pat
 
 ProtectedFiles::ProtectedFiles(const ModelOptions& options, const Model& model) {
   const std::filesystem::path path = options.path;
-  add(path, "the model");
+  // The path may lead into a bundle.
+  for (std::filesystem::path part = path; part.has_relative_path(); part = part.parent_path())
+    add(part, "the model");
   for (const std::string& location : model.info().external_files)
     add(path.parent_path() / location, "the model's external data");
   for (const std::string& argument : options.inputs.files)
-    add(split_argument(model.inputs(options.signature), argument).second, "the input");
+    add(split_argument(inputs_to_feed(model, options.signature, options.inputs), argument).second,
+        "the input");
 }
 
 void ProtectedFiles::add(const std::filesystem::path& path, std::string_view role) {

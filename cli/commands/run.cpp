@@ -42,8 +42,8 @@ class Runner {
         labels_path_(options.labels),
         labels_(labels_path_ ? read_labels(*labels_path_) : Labels()) {}
 
-  [[nodiscard]] const std::vector<TensorInfo>& inputs() const {
-    return model_.inputs(options_.signature);
+  [[nodiscard]] std::vector<TensorInfo> inputs() const {
+    return inputs_to_feed(model_, options_.signature, options_.inputs);
   }
   [[nodiscard]] Plan plan() const { return latest_plan(session_); }
 

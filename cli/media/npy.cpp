@@ -206,6 +206,12 @@ Tensor decode_npy(std::string_view file) {
 }
 
 void write_npy(const std::filesystem::path& path, const TensorView& tensor) {
+  // The format has no code for bfloat16, and float32 holds it exactly.
+  if (tensor.dtype == DataType::bfloat16) {
+    const std::vector<double> values = real_values(tensor, {});
+    const std::vector<float> floats(values.begin(), values.end());
+    return write_npy(path, {.shape = tensor.shape, .data = floats.data()});
+  }
   std::string text =
       fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
                   size_of(tensor.dtype) == 1 ? '|' : native_order,

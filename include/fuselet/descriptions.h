@@ -44,7 +44,8 @@ struct TensorInfo {
 
 /// What a file holds, which is known even if it cannot run.
 struct ModelInfo {
-  /// "tflite" or "onnx". Empty for a model that was built in code.
+  /// "tflite", "onnx", or "task" for a bundle of several models. Empty for a model that was built
+  /// in code.
   std::string format{};
   /// Of the main graph, without those of a type that `DataType` lacks.
   std::vector<TensorInfo> inputs{};
@@ -66,6 +67,10 @@ struct ModelInfo {
   std::map<std::string, std::string> metadata{};
   /// The files that hold an ONNX model's external data, relative to the model's folder.
   std::vector<std::string> external_files{};
+  /// As `Model::optional_inputs`.
+  std::vector<TensorInfo> optional_inputs{};
+  /// The models in a bundle. To choose one, append a slash and its name to the bundle's path.
+  std::vector<std::string> bundled_models{};
 };
 
 /// Bytes of a session's arena that hold a tensor, from the step that lists them to `last_step`.

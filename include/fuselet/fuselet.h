@@ -120,6 +120,9 @@ class FUSELET_API Model {
   [[nodiscard]] const std::vector<TensorInfo>& inputs(std::string_view signature = {}) const;
   [[nodiscard]] const std::vector<TensorInfo>& outputs(std::string_view signature = {}) const;
 
+  /// An ONNX file's inputs that have a default. A run may give any of them, by its name.
+  [[nodiscard]] const std::vector<TensorInfo>& optional_inputs() const;
+
   /// The steps that a run takes for these input shapes. An input that is left out has its declared
   /// shape, with 1 for each open extent.
   [[nodiscard]] std::vector<PlanStep> plan(const std::map<std::string, Shape>& shapes = {},
@@ -137,7 +140,8 @@ class FUSELET_API Model {
 };
 
 /// Loads a TFLite or ONNX file, which is told apart by its content. Once this returns, the
-/// model's files may be replaced or deleted.
+/// model's files may be replaced or deleted. The path may lead into a MediaPipe bundle, as
+/// "face.task/face_detector.tflite" does.
 FUSELET_API Model load(const std::filesystem::path& path, const LoadOptions& options = {});
 
 /// Loads a model from a copy of `bytes`.

@@ -35,7 +35,8 @@ enum {
   FUSELET_FLOAT32 = 10,
   FUSELET_FLOAT64 = 11,
   FUSELET_COMPLEX64 = 12,
-  FUSELET_COMPLEX128 = 13
+  FUSELET_COMPLEX128 = 13,
+  FUSELET_BFLOAT16 = 14
 };
 
 typedef struct fuselet_options fuselet_options;

@@ -26,6 +26,7 @@ enum class DataType : std::uint8_t {
   float64,
   complex64,
   complex128,
+  bfloat16,
 };
 
 /// Bytes in one element.

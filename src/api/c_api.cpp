@@ -32,7 +32,7 @@ namespace fuselet::c {
 namespace {
 
 static_assert(FUSELET_FLOAT32 == static_cast<int>(DataType::float32) &&
-              FUSELET_COMPLEX128 == static_cast<int>(DataType::complex128));
+              FUSELET_BFLOAT16 == static_cast<int>(DataType::bfloat16));
 
 struct InvalidArgument : Error {
   using Error::Error;
@@ -101,7 +101,7 @@ void load_into(fuselet_model** model, const Source& source, const fuselet_option
 
 void take_input(const fuselet_tensor& given, TensorView& view) {
   constexpr size_t most_axes = 64;
-  expect(given.dtype >= 0 && given.dtype <= FUSELET_COMPLEX128, "there is no type {}", given.dtype);
+  expect(given.dtype >= 0 && given.dtype <= FUSELET_BFLOAT16, "there is no type {}", given.dtype);
   expect(given.rank <= most_axes, "rank {} is past the limit of {}", given.rank, most_axes);
   expect(given.rank == 0 || given.shape != nullptr, "an input's shape is null");
   view.name = given.name != nullptr ? given.name : "";

@@ -114,7 +114,7 @@ class FunctionMaker {
         return {graph.constant(info.dtype, shape, Ints{})};
       }
       const Extent length = cache.grows ? inputs[1].element() : inputs[0].extent(cache.axis);
-      const DataType wide = info.dtype == DataType::float16 ? DataType::float32 : info.dtype;
+      const DataType wide = is_16_bit_float(info.dtype) ? DataType::float32 : info.dtype;
       return {onnx::narrowed(emit(ReadCache{cache.axis, length, wide}, {inputs[0]}), info.dtype)};
     };
     function_.statements.push_back({text("{} (Decoder)", pair.cache.name),

@@ -1,5 +1,6 @@
 #include "api/formats.h"
 
+#include "api/bundle.h"
 #include "import/onnx/importer.h"
 #include "import/tflite/importer.h"
 
@@ -73,12 +74,27 @@ Module import_model(const FilePtr& file, const std::filesystem::path& path) {
   const std::string_view content(reinterpret_cast<const char*>(bytes.data()), bytes.size());
   std::string_view kind = foreign_model(content);
   if (kind.empty() && looks_like_onnx(bytes)) return import_onnx(file, path);
-  if (kind.empty()) kind = foreign_kind(content);
+  if (kind.empty()) {
+    if (std::optional<Module> bundled = import_bundle(bytes, {})) return std::move(*bundled);
+    kind = foreign_kind(content);
+  }
   require(kind.empty(), "the file is not a TFLite or ONNX model: it looks like {}", kind);
   require(bytes.size() >= tflite_header_size,
           "the file is cut off, or is not a TFLite or ONNX model: it ends after byte {}",
           bytes.size());
   fail("the file is not a TFLite or ONNX model");
+}
+
+Module import_from(const std::filesystem::path& path, bool in_place) {
+  std::error_code error;
+  std::filesystem::path file = path;
+  while (file.has_relative_path() && !exists(file, error)) file = file.parent_path();
+  if (file == path || !is_regular_file(file, error))
+    return import_model(std::make_shared<const MappedFile>(path, in_place), path);
+  std::optional<Module> bundled =
+      import_bundle(MappedFile(file, in_place).bytes(), path.lexically_relative(file).string());
+  if (!bundled) fail("{} is neither a folder nor a bundle of models", file.string());
+  return std::move(*bundled);
 }
 
 }  // namespace fuselet

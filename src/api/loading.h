@@ -12,10 +12,6 @@
 
 namespace fuselet {
 
-inline Module import_from(const std::filesystem::path& path, bool in_place) {
-  return import_model(std::make_shared<const MappedFile>(path, in_place), path);
-}
-
 inline Module import_from(std::span<const std::byte> bytes, bool /*in_place*/) {
   return import_model(std::make_shared<const MappedFile>(bytes), {});
 }

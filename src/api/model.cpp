@@ -175,6 +175,10 @@ const std::vector<TensorInfo>& Model::outputs(std::string_view signature) const 
   return state_->entry_point(signature).outputs;
 }
 
+const std::vector<TensorInfo>& Model::optional_inputs() const {
+  return state_->program.module().info.optional_inputs;
+}
+
 std::vector<PlanStep> Model::plan(const std::map<std::string, Shape>& shapes,
                                   std::string_view signature) const try {
   const BudgetScope scope(state_->budget);

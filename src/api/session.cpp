@@ -21,27 +21,43 @@ void check_alignment(const void* data, DataType dtype, const std::string& name) 
   require(is_aligned(data, dtype), "the memory of \"{}\" is not aligned as {} needs", name, dtype);
 }
 
-void bind_inputs(Run& run, const EntryPoint& entry, std::span<const TensorView> inputs) {
-  run.input_types.resize(std::max(run.input_types.size(), entry.inputs.size()));
+/// `type` must outlive the slot.
+Slot slot_of(const TensorView& given, const TensorInfo& input, TensorType& type) {
+  require(given.dtype == input.dtype, "input \"{}\" is {}, but the model expects {}", input.name,
+          given.dtype, input.dtype);
+  check_shape(input, given.shape);
+  const bool empty = byte_count(given.dtype, given.shape) == 0;
+  require(given.data != nullptr || empty, "input \"{}\" has no data", input.name);
+  check_alignment(given.data, given.dtype, input.name);
+  type.dtype = given.dtype;
+  type.shape = given.shape;
+  type.quantization = input.quantization;
+  // The runtime takes a null pointer for elements that are not known.
+  return {&type, static_cast<const std::byte*>(empty ? &type : given.data), nullptr,
+          open_axes_of(input)};
+}
+
+void bind_inputs(Run& run, const EntryPoint& entry, const std::vector<TensorInfo>& optional,
+                 std::span<const TensorView> inputs) {
+  run.input_types.resize(std::max(run.input_types.size(), inputs.size()));
   run.arguments.assign(entry.inputs.size(), {});
+  run.overrides.clear();
   for (size_t i = 0; i < inputs.size(); ++i) {
     const TensorView& given = inputs[i];
+    const bool is_in_order = i < entry.inputs.size() && given.name == entry.inputs[i].name;
+    const auto found =
+        is_in_order ? optional.end() : std::ranges::find(optional, given.name, &TensorInfo::name);
+    if (found != optional.end()) {
+      const LocalId local = entry.defaults[found - optional.begin()];
+      require(std::ranges::count(run.overrides, local, &Override::local) == 0,
+              "input \"{}\" is given twice", given.name);
+      run.overrides.push_back({local, slot_of(given, *found, run.input_types[i])});
+      continue;
+    }
     const size_t position = place(given.name, i, entry.inputs, "input");
     const TensorInfo& input = entry.inputs[position];
     require(run.arguments[position].type == nullptr, "input \"{}\" is given twice", input.name);
-    require(given.dtype == input.dtype, "input \"{}\" is {}, but the model expects {}", input.name,
-            given.dtype, input.dtype);
-    check_shape(input, given.shape);
-    const bool empty = byte_count(given.dtype, given.shape) == 0;
-    require(given.data != nullptr || empty, "input \"{}\" has no data", input.name);
-    check_alignment(given.data, given.dtype, input.name);
-    TensorType& type = run.input_types[position];
-    type.dtype = given.dtype;
-    type.shape = given.shape;
-    type.quantization = input.quantization;
-    // The runtime takes a null pointer for elements that are not known.
-    run.arguments[position] = {&type, static_cast<const std::byte*>(empty ? &type : given.data),
-                               nullptr, open_axes_of(input)};
+    run.arguments[position] = slot_of(given, input, run.input_types[i]);
   }
   for (size_t i = 0; i < entry.inputs.size(); ++i) {
     require(run.arguments[i].type != nullptr, "input \"{}\" is missing", entry.inputs[i].name);
@@ -123,10 +139,10 @@ std::span<const TensorView> Session::run(std::span<const TensorView> inputs,
   Run& run = state_->run();
   const Running running(*state_);
   run.function = entry.function;
-  bind_inputs(run, entry, inputs);
+  bind_inputs(run, entry, state_->model->program.module().info.optional_inputs, inputs);
   bind_outputs(run, entry, outputs);
-  const std::span results =
-      run.executor.run(entry.function, run.arguments, run.targets, state_->variables);
+  const std::span results = run.executor.run(entry.function, run.arguments, run.targets,
+                                             state_->variables, run.overrides);
   deliver(run, entry, results);
   run.executor.commit(entry.function, state_->variables);
   return run.outputs;

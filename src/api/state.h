@@ -33,6 +33,7 @@ struct Session::State {
     size_t function = 0;
     TensorTypes input_types;
     std::vector<Slot> arguments;
+    std::vector<Override> overrides;
     std::vector<std::span<std::byte>> targets;
     std::vector<TensorView> outputs;
   };

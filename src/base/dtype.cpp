@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "base/text.h"
+#include "base/typed.h"
 
 namespace fuselet {
 namespace {
@@ -16,7 +17,7 @@ struct Description {
   size_t size;
 };
 
-constexpr std::array<Description, 14> descriptions{{{"bool", 1},
+constexpr std::array<Description, 15> descriptions{{{"bool", 1},
                                                     {"int8", 1},
                                                     {"uint8", 1},
                                                     {"int16", 2},
@@ -29,7 +30,8 @@ constexpr std::array<Description, 14> descriptions{{{"bool", 1},
                                                     {"float32", 4},
                                                     {"float64", 8},
                                                     {"complex64", 8},
-                                                    {"complex128", 16}}};
+                                                    {"complex128", 16},
+                                                    {"bfloat16", 2}}};
 
 const Description& describe(DataType dtype) {
   const auto index = static_cast<size_t>(dtype);
@@ -52,33 +54,11 @@ float widened(uint16_t half) {
                               (half & 0x8000) << 16);
 }
 
-template <class... Types, class Visitor>
-bool visit_among(DataType dtype, const Visitor& visitor) {
-  return ((dtype == dtype_of<Types>() && (visitor(Types{}), true)) || ...);
-}
-
 template <class Visitor>
 void visit(DataType dtype, const Visitor& visitor) {
   require(visit_among<float, int8_t, uint8_t, int32_t, int64_t, bool, int16_t, uint16_t, uint32_t,
-                      uint64_t, Half, double>(dtype, visitor),
+                      uint64_t, Half, Bfloat, double>(dtype, visitor),
           "{} elements are not supported here", dtype);
-}
-
-template <class To, class From>
-To convert(From value) {
-  if constexpr (std::is_same_v<From, Half>) {
-    return convert<To>(static_cast<double>(value));
-  } else if constexpr (std::is_same_v<To, Half>) {
-    return Half(static_cast<double>(value));
-  } else if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To> &&
-                       !std::is_same_v<To, bool>) {
-    using Limits = std::numeric_limits<To>;
-    if (std::isnan(value)) return 0;
-    if (value >= static_cast<From>(Limits::max())) return Limits::max();
-    return value <= static_cast<From>(Limits::min()) ? Limits::min() : static_cast<To>(value);
-  } else {
-    return static_cast<To>(value);
-  }
 }
 
 template <class Wide>
@@ -128,12 +108,33 @@ Half::Half(double value) : bits(std::signbit(value) ? 0x8000 : 0) {
 
 Half::operator double() const { return widened(bits); }
 
-void widen_halves(const std::byte* from, std::span<float> to) {
-  for (size_t i = 0; i < to.size(); ++i) {
-    uint16_t bits = 0;
-    std::memcpy(&bits, from + 2 * i, 2);
-    to[i] = widened(bits);
+Bfloat::Bfloat(double value) {
+  // Rounding to float32 first would round twice.
+  if (std::isfinite(value) && value != 0) {
+    const int exponent = std::max(std::ilogb(value), -126);
+    value = std::ldexp(std::nearbyint(std::ldexp(value, 7 - exponent)), exponent - 7);
   }
+  bits = static_cast<uint16_t>(std::bit_cast<uint32_t>(static_cast<float>(value)) >> 16);
+}
+
+Bfloat::operator double() const { return std::bit_cast<float>(uint32_t{bits} << 16); }
+
+void widen_floats(DataType dtype, const std::byte* from, std::span<float> to) {
+  const auto widen_all = [&](auto widen) {
+    for (size_t i = 0; i < to.size(); ++i) {
+      uint16_t bits = 0;
+      std::memcpy(&bits, from + 2 * i, 2);
+      to[i] = widen(bits);
+    }
+  };
+  if (dtype == DataType::float16) return widen_all([](uint16_t bits) { return widened(bits); });
+  widen_all([](uint32_t bits) { return std::bit_cast<float>(bits << 16); });
+}
+
+double largest_finite(DataType floats) {
+  if (is_16_bit_float(floats)) return floats == DataType::float16 ? 65504 : 0x1.fep127;
+  return floats == DataType::float32 ? std::numeric_limits<float>::max()
+                                     : std::numeric_limits<double>::max();
 }
 
 int64_t highest_integer(DataType dtype) {

@@ -17,7 +17,7 @@ void Call::takes(size_t least, size_t most) const {
 Value Call::real(size_t index) const {
   const Value x = inputs_[index];
   if (is_quantized(x)) return dequantize(x, x.type().quantization);
-  return x.dtype() == DataType::float16 ? cast(x, DataType::float32) : x;
+  return is_16_bit_float(x.dtype()) ? cast(x, DataType::float32) : x;
 }
 
 Value Call::floats(size_t index) const {
@@ -53,9 +53,10 @@ Value Call::result(Value y, bool keeps_range) const {
   }
   if (keeps_range && inputs_[0].type().quantization.scales.size() == 1)
     return quantized(y, inputs_[0].dtype(), inputs_[0].type().quantization);
-  const bool halves = std::ranges::count(inputs_, DataType::float16, &Value::dtype) > 0 &&
-                      std::ranges::count(inputs_, DataType::float32, &Value::dtype) == 0;
-  return halves && is_float(y.dtype()) ? cast(y, DataType::float16) : y;
+  const auto narrow = std::ranges::find_if(inputs_, is_16_bit_float, &Value::dtype);
+  const bool halves =
+      narrow != inputs_.end() && std::ranges::count(inputs_, DataType::float32, &Value::dtype) == 0;
+  return halves && is_float(y.dtype()) ? cast(y, narrow->dtype()) : y;
 }
 
 Value quantized(Value x, DataType dtype, const Quantization& quantization) {

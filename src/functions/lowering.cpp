@@ -149,13 +149,13 @@ Value only_input(const Call& call) {
 
 Value lowered(const Cast& op, const Call& call) {
   const Value x = only_input(call);
-  const DataType dtype = known(op.dtype, DataType::complex128, "type");
+  const DataType dtype = known(op.dtype, DataType::bfloat16, "type");
   return reinterpret(cast(x, dtype), {dtype, x.shape()});
 }
 
 Value lowered(const Quantize& op, const Call& call) {
   only_input(call);
-  return quantized(call.floats(0), known(op.dtype, DataType::complex128, "type"), op.quantization);
+  return quantized(call.floats(0), known(op.dtype, DataType::bfloat16, "type"), op.quantization);
 }
 
 Value lowered(const Dequantize& /*op*/, const Call& call) {
@@ -189,7 +189,7 @@ std::optional<bool> allows_fast_math(const Operation& operation) {
 }
 
 TensorType type_of(const Description& description) {
-  TensorType type{known(description.dtype, DataType::complex128, "type"), description.shape,
+  TensorType type{known(description.dtype, DataType::bfloat16, "type"), description.shape,
                   description.quantization};
   type.validate();
   return type;

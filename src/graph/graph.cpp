@@ -65,7 +65,8 @@ Value Graph::extents(DataType dtype, Shape shape, Extents elements) {
   if (elements.is_fixed()) return constant(dtype, std::move(shape), elements.seen());
   const auto is_exact = [&](Extent element) {
     if (is_float(dtype)) {
-      const int64_t largest = dtype == DataType::float16 ? 1 << 11 : 1 << 24;
+      const int digits = dtype == DataType::bfloat16 ? 8 : (dtype == DataType::float16 ? 11 : 24);
+      const int64_t largest = int64_t{1} << digits;
       return element >= -largest && element <= largest;
     }
     return element >= lowest_integer(dtype) && element <= highest_integer(dtype);

@@ -21,6 +21,8 @@ struct Local {
   /// Null, and `type` unused, unless the local is a constant.
   ConstantPtr constant{};
   TensorType type{};
+  /// Whether a run may give a tensor in place of the constant.
+  bool is_default = false;
 };
 
 /// Adds the nodes of one statement to a graph, and returns the values of its outputs. It may be
@@ -72,6 +74,8 @@ struct EntryPoint {
   size_t function = 0;
   std::vector<TensorInfo> inputs{};
   std::vector<TensorInfo> outputs{};
+  /// The local that holds the default of each of the module's `info.optional_inputs`.
+  std::vector<LocalId> defaults{};
 };
 
 struct Module {

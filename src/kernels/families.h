@@ -28,6 +28,7 @@ void add_winograd(Kernels& table);
 void add_maps(Kernels& table);
 void add_gates(Kernels& table);
 void add_reductions(Kernels& table);
+void add_searches(Kernels& table);
 void add_movement(Kernels& table);
 void add_resampling(Kernels& table);
 void add_fourier(Kernels& table);

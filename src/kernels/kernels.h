@@ -298,6 +298,7 @@ enum class MapOp : std::uint8_t {
   erf,
   sin,
   cos,
+  atan2,
   gelu,           ///< x * (erf(x * a) + 1) / 2.
   gate,           ///< x * (x * a + b, within min and max).
   from_bytes,     ///< (x - zero point) * a.
@@ -307,10 +308,11 @@ enum class MapOp : std::uint8_t {
   to_bytes_from,  ///< The same, with y added to the zero point.
   to_int16,
   from_int64,
-  to_int32,  ///< Truncated and saturated, with 0 for NaN. So is the next.
-  to_int64,
+  to_int32,  ///< Truncated and saturated, with 0 for NaN.
   from_half,
   to_half,
+  from_bfloat,
+  to_bfloat,
   rescale_bytes,  ///< from_bytes, then to_bytes. In these three, results must stay within int32.
   add_bytes,      ///< to_bytes of (x - zero point) * a + (y - zero point) * b.
   mul_bytes,      ///< The same with a product.
@@ -331,11 +333,28 @@ struct Pooling {
   Index channels = 0;
   /// A float sum is multiplied by this.
   float scale = 1;
-  /// Bytes sum to int32, with their signs restored. Up to 65,536 int16 sum to int64.
+  /// Bytes sum to int32, with their signs restored. Up to 65,536 int16 sum to int64, and uint16
+  /// become those by a flip of 0x8000.
   int flip = 0;
   Byte* output = nullptr;
   Index output_stride = 0;
 };
+
+/// For each of `count` lists, finds the index of its greatest or least element. NaN wins.
+struct Search {
+  const Byte* from = nullptr;
+  Index length = 0;
+  Index count = 0;
+  /// From one element of a list to the next, and from list to list. One of them is an element's
+  /// size.
+  Index element_stride = 0;
+  Index list_stride = 0;
+  bool least = false;
+  bool last_of_equals = false;
+  std::int64_t* to = nullptr;
+};
+
+enum class Searched : std::uint8_t { floats, int32, int8, uint8, count };
 
 /// Output row i is the weighted sum of the input rows that entries i * taps onward name.
 struct Blend {
@@ -491,6 +510,10 @@ struct Kernels {
   void (*pool_int16[static_cast<int>(Fold::count)])(const Pooling&) = {};
   /// Folds each row to one float. A sum is multiplied by `scale`.
   void (*fold_rows[static_cast<int>(Fold::count)])(const Rows&, float scale) = {};
+  void (*search[static_cast<int>(Searched::count)])(const Search&) = {};
+  /// Each output row is the sum of the input rows up to its own. `scratch` has 16 bytes for each
+  /// column, in whole vectors.
+  void (*add_up_rows)(const Rows&, Byte* scratch) = nullptr;
   /// The output must be dense.
   void (*softmax)(const Rows&, float beta) = nullptr;
   void (*standardize)(const Rows&, float epsilon) = nullptr;
@@ -499,6 +522,9 @@ struct Kernels {
   void (*widen_range)(const Byte* from, Index count, float* range) = nullptr;
   void (*lstm_gates)(const Gates&) = nullptr;
   void (*gru_gates)(const Gates&) = nullptr;
+  /// Multiplies a dense matrix by a vector. The sums wrap.
+  void (*bytes_times_int16)(const std::int8_t* matrix, Index rows, const std::int16_t* vector,
+                            Index depth, std::int32_t* sums) = nullptr;
   void (*blend)(const Blend&) = nullptr;
   void (*resample[static_cast<int>(ChunkKind::count)])(const ResampledRow&) = {};
   /// By radix: 4, 8 and the primes.

@@ -41,6 +41,10 @@ GraphPtr hoist_row_slices(GraphPtr graph);
 /// Replaces the composite operators that `wanted` picks, until none is left.
 GraphPtr decompose(GraphPtr graph, FunctionRef<bool(const Node&)> wanted);
 
+/// Turns each product of 16-bit integers that `wanted` picks into an exact sum of products of
+/// bytes.
+GraphPtr split_wide_products(GraphPtr graph, FunctionRef<bool(const Node&)> wanted);
+
 /// Moves zero padding into the window of the convolution that reads it.
 GraphPtr fold_padding(GraphPtr graph);
 
@@ -50,6 +54,9 @@ GraphPtr convolve_by_fourier(GraphPtr graph, FunctionRef<bool(const Node&)> want
 /// Composes reshapes, transpositions and slices, carries them past operators that work in any
 /// order of axes, and leaves at most one `StridedCopy` where an operator needs its own order.
 GraphPtr sink_layouts(GraphPtr graph);
+
+/// Turns each reduction that `wanted` picks into one for each group of neighbouring axes.
+GraphPtr split_reductions(GraphPtr graph, FunctionRef<bool(const Node&)> wanted);
 
 /// Moves constant factors and terms per channel, such as batch norm's, into the weights and bias
 /// of the product before them.

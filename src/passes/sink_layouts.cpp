@@ -3,7 +3,9 @@
 #include "graph/rewriter.h"
 #include "ops/layers/normalization.h"
 #include "ops/layers/resize.h"
+#include "ops/math/counting.h"
 #include "ops/math/elementwise.h"
+#include "ops/math/positions.h"
 #include "ops/math/reduce.h"
 #include "ops/movement/concat.h"
 #include "ops/movement/gather.h"
@@ -31,6 +33,10 @@ std::optional<Operator> reordered(const Node& node, Ints& order) {
     std::ranges::sort(turned.axes);
     return turned;
   }
+  if (const auto* op = node.op.as<FindExtreme>())
+    return FindExtreme{op->kind, new_axis(op->axis), op->last_of_equals};
+  if (const auto* op = node.op.as<Accumulate>())
+    return Accumulate{new_axis(op->axis), op->exclusive, op->backward, op->multiplies};
   if (const auto* op = node.op.as<Resize>()) {
     Resize turned = *op;
     for (AxisTaps& along : turned.axes) along.axis = new_axis(along.axis);

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/float_mode.h"
+#include "base/turn.h"
 
 namespace fuselet {
 namespace {
@@ -67,22 +68,29 @@ Executor::Frame& Executor::frame_of(size_t function) {
 
 std::span<const Slot> Executor::run(size_t function, std::span<const Slot> arguments,
                                     std::span<const std::span<std::byte>> targets,
-                                    std::span<const HeldTensor> variables) {
+                                    std::span<const HeldTensor> variables,
+                                    std::span<const Override> overrides) {
   preparation_ = {};
+  // The caller may feed an earlier output back in.
+  const auto is_fed = [&](const Buffer& buffer) {
+    const auto is_inside = [&](const Slot& given) { return lies_in(buffer, given.data); };
+    return std::ranges::any_of(arguments, is_inside) ||
+           std::ranges::any_of(overrides, is_inside, &Override::slot);
+  };
   arguments_.assign(arguments.begin(), arguments.end());
-  for (const HeldTensor& variable : variables) {
-    // The caller may feed an earlier output, which lies in a variable, back in.
-    const auto is_inside = [&](const Slot& given) { return lies_in(variable.bytes, given.data); };
-    arguments_.emplace_back(variable.slot()).is_disposable =
-        std::ranges::none_of(arguments, is_inside);
-  }
+  for (const HeldTensor& variable : variables)
+    arguments_.emplace_back(variable.slot()).is_disposable = !is_fed(variable.bytes);
   workspace_.watchdog.start();
   history_.clear();
   loop_depth_ = 0;
   if (workspace_.profile) workspace_.profile->clear();
   Frame& frame = frame_of(function);
   const std::vector<LocalId>& outputs = program_.module().functions[function].outputs;
-  const auto set_targets = [&](bool set) {
+  const std::vector<Local>& locals = program_.module().functions[function].locals;
+  const auto use_callers_memory = [&](bool set) {
+    for (const auto& [id, slot] : overrides)
+      frame.slots[id] =
+          set ? slot : Slot{.type = &locals[id].type, .constant = locals[id].constant};
     for (size_t i = 0; i < targets.size(); ++i) {
       frame.storage[outputs[i]].target = set ? targets[i] : std::span<std::byte>{};
     }
@@ -96,26 +104,25 @@ std::span<const Slot> Executor::run(size_t function, std::span<const Slot> argum
       std::shared_ptr<Buffer>(last).reset();
       storage.held.bytes = std::move(*last);
     }
-    const auto is_inside = [&](const Slot& argument) {
-      return lies_in(storage.held.bytes, argument.data);
-    };
-    if (std::ranges::any_of(arguments, is_inside)) std::swap(storage.held.bytes, storage.spare);
+    if (is_fed(storage.held.bytes)) std::swap(storage.held.bytes, storage.spare);
   }
-  set_targets(true);
+  use_callers_memory(true);
   try {
     call(function, arguments_);
   } catch (...) {
-    set_targets(false);
+    use_callers_memory(false);
     throw;
   }
-  set_targets(false);
+  use_callers_memory(false);
   // An input that is passed through must not stay in the caller's memory, nor extents in a segment.
   for (size_t i = 0; i < outputs.size() - variables.size(); ++i) {
     const std::vector<LocalId>& inputs = program_.module().functions[function].inputs;
-    if (std::ranges::find(inputs, outputs[i]) == inputs.end() && !frame.results[i].holds_extents)
+    if (std::ranges::count(inputs, outputs[i]) == 0 && !locals[outputs[i]].is_default &&
+        !frame.results[i].holds_extents)
       continue;
-    assign(frame, outputs[i], frame.results[i]);
-    frame.results[i] = frame.slots[outputs[i]];
+    HeldTensor& held = frame.storage[outputs[i]].held;
+    held.assign(frame.results[i]);
+    frame.results[i] = held.slot();
   }
   return frame.results;
 }
@@ -334,6 +341,7 @@ void Executor::run_loop(const Statement& statement, const Loop& loop, Frame& fra
     workspace_.watchdog.check_loop(began);
     for (size_t i = 0; i < loop.carried; ++i)
       (arguments[2 + i] = carried[i].slot()).is_disposable = true;
+    const TurnScope turn(iteration);
     const std::span<const Slot> results = call(loop.body, arguments);
     for (size_t i = 0; i < stacked; ++i) {
       const TensorType& type = *results[1 + loop.carried + i].type;

@@ -17,6 +17,12 @@ struct HeldTensor {
   [[nodiscard]] Slot slot() const { return {&type, bytes.data(), nullptr, open_axes}; }
 };
 
+/// A tensor that one run has in place of a local's default.
+struct Override {
+  LocalId local = no_local;
+  Slot slot{};
+};
+
 class Executor {
  public:
   Executor(const Program& program, int threads);
@@ -29,7 +35,8 @@ class Executor {
   /// `commit` or `roll_back` must follow, whether the run fails or not.
   std::span<const Slot> run(size_t function, std::span<const Slot> arguments,
                             std::span<const std::span<std::byte>> targets = {},
-                            std::span<const HeldTensor> variables = {});
+                            std::span<const HeldTensor> variables = {},
+                            std::span<const Override> overrides = {});
   /// Gives the variables the values that the run left them with.
   void commit(size_t function, std::span<HeldTensor> variables);
   void roll_back() { undo_.undo(); }

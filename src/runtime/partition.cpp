@@ -36,7 +36,9 @@ GraphPtr apply_passes(GraphPtr graph, const PlanOptions& options) {
     graph = convolve_by_fourier(fold_padding(std::move(graph)), [&](const Node& node) {
       return options.first().prefers_fourier(node);
     });
-    for (const auto pass : {sink_layouts, fold_affine, merge_elementwise}) {
+    graph = split_wide_products(std::move(graph), refused);
+    graph = split_reductions(sink_layouts(std::move(graph)), refused);
+    for (const auto pass : {fold_affine, merge_elementwise}) {
       graph = pass(std::move(graph));
 #ifndef NDEBUG
       verify(*graph);

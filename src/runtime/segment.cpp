@@ -136,7 +136,7 @@ class Tracer {
     Value& value = scope[id];
     if (value) return value;
     const Local& local = function.locals[id];
-    if (local.constant) {
+    if (local.constant && !(local.is_default && &function == &function_)) {
       value = graph_->add_constant(local.type, local.constant);
     } else {
       value = read_slot(id);
@@ -162,6 +162,7 @@ class Tracer {
       require(type.shape[axis] > 1, "an open extent must be above 1");
     }
     if (slot.constant) return graph_->add_constant(std::move(type), slot.constant);
+    if (slot.type->size() == 0) return graph_->add_constant(std::move(type), Constant::copy_of({}));
     segment_.inputs.push_back(id);
     return graph_->add_input(std::move(type));
   }

@@ -43,9 +43,7 @@ class OperatorCase : public testing::TestWithParam<Case> {
       reason += step.reason;
     }
     kernels_used_[target.kernels.name] += kernels;
-    if (reason.empty() == GetParam().falls_back) {
-      return reason.empty() ? "nothing fell back" : "it fell back: " + reason;
-    }
+    if (!reason.empty()) return "it fell back: " + reason;
     const Tensors alone = runner.run(one_thread_);
     std::string found = difference(alone, expected, GetParam().agreement);
     if (!found.empty()) return found + kernels;
@@ -104,6 +102,8 @@ INSTANTIATE_TEST_SUITE_P(Signals, OperatorCase, testing::ValuesIn(signal_cases()
 INSTANTIATE_TEST_SUITE_P(Reductions, OperatorCase, testing::ValuesIn(reduction_cases()), case_name);
 INSTANTIATE_TEST_SUITE_P(Elementwise, OperatorCase, testing::ValuesIn(elementwise_cases()),
                          case_name);
+INSTANTIATE_TEST_SUITE_P(Typed, OperatorCase, testing::ValuesIn(typed_cases()), case_name);
+INSTANTIATE_TEST_SUITE_P(Detection, OperatorCase, testing::ValuesIn(detection_cases()), case_name);
 INSTANTIATE_TEST_SUITE_P(Movement, OperatorCase, testing::ValuesIn(movement_cases()), case_name);
 INSTANTIATE_TEST_SUITE_P(Aliasing, OperatorCase, testing::ValuesIn(aliasing_cases()), case_name);
 

@@ -25,8 +25,7 @@ TEST(CpuBackend, NamesWhyItRefusesAMatrixProduct) {
             "there is no kernel for float64 elements");
   EXPECT_EQ(refusal_of_product({DataType::int16, {2, 3}}, {DataType::int8, {3, 4}}),
             "its sums may need 64 bits");
-  EXPECT_EQ(refusal_of_product({DataType::int8, {5, 2, 3}}, {DataType::int8, {5, 3, 4}}),
-            "a product of int8 has a kernel only for one matrix of weights");
+
   EXPECT_EQ(refusal_of_product({DataType::int8, {5, 2, 3}}, {DataType::int8, {3, 4}}), "");
 }
 

@@ -24,7 +24,7 @@ def test_the_networks_have_been_generated():
 
 @pytest.mark.parametrize("path", GENERATED, ids=lambda path: path.name)
 def test_a_generated_network_agrees_with_its_own_engine(path):
-    model = fuselet.load(path)
+    model = fuselet.load(path, strict=True)
     for sample in range(SAMPLES):
         inputs = make_inputs(path, sample)
         assert Oracle(path, inputs, GENERATED_QUANTIZED_BOUND).faults(model.run(inputs)) == []
@@ -33,8 +33,32 @@ def test_a_generated_network_agrees_with_its_own_engine(path):
 @pytest.mark.shared_data
 def test_a_model_of_volumes_agrees_with_its_own_engine():
     inputs = make_inputs(data.LARGE_MODEL)
-    outputs = fuselet.load(data.LARGE_MODEL).run(inputs)
+    outputs = fuselet.load(data.LARGE_MODEL, strict=True).run(inputs)
     assert Oracle(data.LARGE_MODEL, inputs).faults(outputs) == []
+
+
+@pytest.mark.shared_data
+@pytest.mark.parametrize("name", ["yolo11n", "yolo11n_nms", "yolo11n_int8"])
+def test_a_detector_agrees_with_its_own_engine_without_a_fallback(name):
+    path = FOLDER / f"detectors/{name}.onnx"
+    model = fuselet.load(path, strict=True)
+    inputs = make_inputs(path, 1)
+    for each in inputs, {"images": inputs["images"] * 0 + 0.5}:
+        assert Oracle(path, each).faults(model.run(each)) == []
+
+
+def test_piper_agrees_without_noise_and_speaks_with_it():
+    path = FOLDER / "sequences/piper/en_US-ljspeech-medium.onnx"
+    model = fuselet.load(path, strict=True)
+    inputs = {
+        "input": np.random.default_rng(0).integers(14, 60, (1, 40)),
+        "input_lengths": np.int64([40]),
+        "scales": np.float32([0, 1, 0]),
+    }
+    oracle = Oracle(path, inputs)
+    assert oracle.faults(model.run(inputs)) == []
+    (noisy,) = model.run(inputs | {"scales": np.float32([0.667, 1, 0.8])}).values()
+    assert 0.3 < noisy.std() / oracle.plain["output"].std() < 3
 
 
 def sentences(batch, length):
@@ -50,10 +74,14 @@ def sentences(batch, length):
 @pytest.mark.parametrize("file", ["model.onnx", "model_quantized.onnx"])
 def test_minilm_agrees_at_every_size_without_a_reload(file):
     path = Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", f"onnx/{file}"))
-    model = fuselet.load(path)
+    model = fuselet.load(path, strict=True)
+    # One rounding can flip the quantised model, between ONNX Runtime's own kernels too.
+    oracle = Oracle(path, sentences(1, 2))
+    oracle.survey(sentences(3, length) for length in range(10, 30))
     for batch, length in [(1, 2), (1, 128), (3, 17), (8, 64), (2, 512), (1, 128)]:
         inputs = sentences(batch, length)
-        assert Oracle(path, inputs).faults(model.run(inputs)) == [], (batch, length)
+        oracle.advance(inputs, {})
+        assert oracle.faults(model.run(inputs)) == [], (batch, length)
 
 
 @pytest.fixture(scope="module")
@@ -75,7 +103,7 @@ def log_magnitudes(waveform):
 def test_kokoro_speaks_with_the_spectrum_of_its_own_engine(kokoro):
     path, inputs = kokoro
     (expected,) = onnxruntime.InferenceSession(path).run(None, inputs)
-    waveform = fuselet.load(path).run(inputs)["waveform"]
+    waveform = fuselet.load(path, strict=True).run(inputs)["waveform"]
     assert waveform.shape == expected.shape
     # The model takes the phase of rounding noise, so its samples are chaotic. ONNX Runtime
     # correlates with itself by 0.98 after a change of 1e-6 in the style.

@@ -55,12 +55,12 @@ TEST_F(Opencl, HandsWhatItRefusesToTheHostInOneTurn) {
   const auto steps = expect_right([](Builder& b) -> Values {
     const Value x = b.activation({4, 6});
     const Value kept = compute(ScalarOp::tanh, {x});
-    const Value a = emit(CumulativeSum{1}, {reshape(kept, {6, 4})}) * 2;
-    const Value c = emit(CumulativeSum{0}, {x * x});
+    const Value a = emit(Accumulate{1}, {reshape(kept, {6, 4})}) * 2;
+    const Value c = emit(Accumulate{0}, {x * x});
     return {reshape(a, {4, 6}) + c + kept, kept};
   });
   EXPECT_EQ(outline_of(steps), "map map cpu cpu map");
-  EXPECT_EQ(steps[2].reason, "there is no OpenCL kernel for CumulativeSum");
+  EXPECT_EQ(steps[2].reason, "there is no OpenCL kernel for Accumulate");
 }
 
 TEST_F(Opencl, CopiesAConcatenationOfManyPartsInSeveralKernels) {

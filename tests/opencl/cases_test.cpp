@@ -7,8 +7,8 @@ namespace fuselet::test {
 namespace {
 
 bool has_only_a_cpu_kernel(const PlanStep& step) {
-  return step.kernel.starts_with("top_k") || step.kernel == "cumulative_sum" ||
-         step.kernel == "find_true" || step.kernel == "suppress_boxes";
+  return step.kernel.starts_with("top_k") || step.kernel.starts_with("cumulative_") ||
+         step.kernel == "find_true";
 }
 
 Cases all_cases() {
@@ -42,15 +42,13 @@ const Cases& listed_cases() {
 TEST_P(OpenclCase, AgreesWithTheReference) {
   const Case& one = listed_cases()[GetParam()];
   const int64_t types = std::ssize(one.dtypes);
-  // Where the CPU has no kernel, the reference itself runs and gives its very bits.
-  const bool is_the_reference = one.falls_back && one.agreement == Agreement::same_value;
+
   for (int64_t graph = 0; graph < std::min(graphs_per_case(), one.seeds * types); ++graph) {
     const int64_t turn = GTEST_FLAG_GET(random_seed) + graph;
     const auto seed = static_cast<int>(turn / types);
     take_family(GetParam() / 3 + seed);
     for (const PlanStep& step :
-         expect_right(one.recipe, one.dtypes[(GetParam() + turn) % types], seed,
-                      is_the_reference ? Agreement::each_element : one.agreement)) {
+         expect_right(one.recipe, one.dtypes[(GetParam() + turn) % types], seed, one.agreement)) {
       EXPECT_TRUE(step.backend == "opencl" || has_only_a_cpu_kernel(step))
           << step.kernel << ": " << step.reason;
     }

@@ -15,13 +15,8 @@ CASES = sorted(path.parent for path in data.FOLDER.glob("cases/*/case.json"))
 ONCE_WRONG = sorted(path.parent for path in data.FOLDER.glob("wrong-answers/*/case.json"))
 
 
-STILL_REFUSED = {
-    "initializer_overridden_by_input",
-    "tflite_unknown_rank_input",
-    "unbind_as_split_to_sequence",
-}
 REFUSALS = sorted(path.parent for path in data.FOLDER.glob("refusals/*/case.json"))
-CASES += [folder for folder in REFUSALS if folder.name not in STILL_REFUSED]
+CASES += REFUSALS
 
 
 def test_the_cases_are_there():

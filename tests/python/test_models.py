@@ -13,6 +13,7 @@ from oracle.inputs import SAMPLES, make_inputs
 pytestmark = pytest.mark.shared_data
 
 MODELS = [path for path in data.MODELS if path != data.LARGE_MODEL]
+STYLE_TRANSFER = data.FOLDER / "field-models/winml_candy_style.onnx"
 
 # For each input that takes the state of the run before, the output that has it.
 STATEFUL = {
@@ -55,12 +56,19 @@ def case(path, sample):
 @pytest.mark.parametrize(
     ("backend", "sample"), [("reference", 0), *(("cpu", sample) for sample in range(SAMPLES))]
 )
-@each(MODELS)
-def test_a_model_agrees_with_its_own_engine(path, backend, sample):
+@each([*MODELS, *(path for path in data.FIELD_MODELS if path != STYLE_TRANSFER)])
+def test_a_model_agrees_with_its_own_engine_without_a_fallback(path, backend, sample):
     inputs, oracle = case(path, sample)
-    outputs = fuselet.load(path, backend=backend).run(inputs)
+    outputs = fuselet.load(path, backend=backend, strict=True).run(inputs)
     assert list(outputs) == list(oracle.plain)
     assert oracle.faults(outputs) == []
+
+
+def test_a_style_is_transferred_as_by_its_own_engine():
+    inputs, oracle = case(STYLE_TRANSFER, 0)
+    # ONNX Runtime sums half a million pixels in float32, and lies 7e-4 from the exact result.
+    oracle.model_bound = 1e-3
+    assert oracle.faults(fuselet.load(STYLE_TRANSFER, strict=True).run(inputs)) == []
 
 
 @pytest.mark.parametrize("name", STATEFUL)
@@ -92,10 +100,3 @@ def test_a_model_follows_the_sizes_of_its_inputs(path):
         if "sr" in inputs and inputs["input"].shape[1] < 512:
             inputs["sr"] = np.array(8000)  # The other branch of a model of speech.
         assert Oracle(path, inputs).faults(model.run(inputs)) == [], shapes
-
-
-@each(data.CORE_MODELS)
-def test_no_step_falls_back_from_the_cpu(path):
-    plan = fuselet.load(path).plan()
-    assert plan
-    assert [step for step in plan if step.backend != "cpu" or step.reason] == []

@@ -244,10 +244,9 @@ TEST(Session, NamesTheNodeThatFailsDuringARun) {
 
 TEST(Plan, AllocatesNothingOnceWarmInAnyOperatorCase) {
   Workspace workspace(3);
-  for (const Cases& cases : {product_cases(), reduction_cases(), elementwise_cases(),
-                             movement_cases(), aliasing_cases()}) {
+  for (const Cases& cases : {product_cases(), reduction_cases(), elementwise_cases(), typed_cases(),
+                             detection_cases(), movement_cases(), aliasing_cases()}) {
     for (const Case& one : cases) {
-      if (one.falls_back) continue;
       for (const DataType dtype : one.dtypes) {
         Example example = Builder::build(one.recipe, dtype, 0);
         std::vector<const std::byte*> inputs;

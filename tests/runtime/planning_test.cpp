@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/arena.h"
+#include "ops/math/determinant.h"
 #include "ops/math/elementwise.h"
 #include "ops/movement/concat.h"
 #include "ops/movement/view.h"
@@ -70,31 +71,33 @@ TEST(Arena, PacksManyTensorsThatLiveAtOnce) {
   EXPECT_EQ(lay_out(nested).bytes, 64 * count);
 }
 
-Values angle_of_a_sum(Builder& b) {
+Values determinant_of_a_product(Builder& b) {
   static const std::string first = "first (Gemm)";
-  static const std::string second = "second (Atan)";
+  static const std::string second = "second (Det)";
   b.graph().origin = {&first};
-  const Value y = b.connect(b.activation({3, 5}), 7);
+  const Value y = b.connect(b.activation({3, 5}), 3);
   b.graph().origin = {&second};
-  return {compute(ScalarOp::atan2, {y, scalar_like(y, 1)})};
+  return {emit(Determinant{}, {y})};
 }
 
 TEST(Partition, ReportsAFallbackWithItsNodeAndReason) {
-  const std::vector<PlanStep> steps = Runner(Builder::build(angle_of_a_sum), native_cpu()).steps();
+  const std::vector<PlanStep> steps =
+      Runner(Builder::build(determinant_of_a_product), native_cpu()).steps();
   ASSERT_EQ(steps.size(), 2U);
   EXPECT_EQ(join(steps[0].nodes), "first (Gemm)");
   EXPECT_EQ(steps[0].backend, "cpu");
   EXPECT_EQ(steps[0].reason, "");
-  EXPECT_EQ(join(steps[1].nodes), "second (Atan)");
+  EXPECT_EQ(join(steps[1].nodes), "second (Det)");
   EXPECT_EQ(steps[1].backend, "reference");
-  EXPECT_NE(steps[1].reason.find("no kernel for atan2"), std::string::npos) << steps[1].reason;
+  EXPECT_NE(steps[1].reason.find("no kernel for Determinant"), std::string::npos)
+      << steps[1].reason;
 }
 
 TEST(Partition, RefusesAFallbackWhenStrict) {
   PlanOptions options = native_cpu();
   options.strict = true;
-  EXPECT_TRUE(fails_with("second (Atan): the cpu backend cannot run it",
-                         [&] { Runner(Builder::build(angle_of_a_sum), options).run(); }));
+  EXPECT_TRUE(fails_with("second (Det): the cpu backend cannot run it",
+                         [&] { Runner(Builder::build(determinant_of_a_product), options).run(); }));
 }
 
 TEST(Partition, FusesAResidualAndAClampIntoTheirProducer) {

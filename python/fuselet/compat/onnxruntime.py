@@ -165,8 +165,7 @@ class InferenceSession:
         return [_node_arg(tensor) for tensor in self._model.outputs]
 
     def get_overridable_initializers(self) -> list[NodeArg]:
-        """None: weights are packed at load."""
-        return []
+        return [_node_arg(tensor) for tensor in self._model.optional_inputs]
 
     def get_modelmeta(self) -> ModelMetadata:
         info = self._model.info()

@@ -3,10 +3,13 @@
 #include <algorithm>
 
 #include "backends/cpu/matchers.h"
+#include "ops/detection/detection.h"
+#include "ops/detection/regions.h"
 #include "ops/detection/suppression.h"
 #include "ops/layers/normalization.h"
 #include "ops/layers/product.h"
 #include "ops/layers/resize.h"
+#include "ops/layers/sampling.h"
 #include "ops/math/counting.h"
 #include "ops/math/elementwise.h"
 #include "ops/math/positions.h"
@@ -17,11 +20,13 @@
 #include "ops/movement/gather.h"
 #include "ops/movement/indexing.h"
 #include "ops/movement/scatter.h"
+#include "ops/movement/tensor_list.h"
 #include "ops/movement/view.h"
 #include "ops/quantization/blocks.h"
 #include "ops/quantization/dynamic_range.h"
 #include "ops/sequence/attention.h"
 #include "ops/sequence/cache.h"
+#include "ops/sequence/fixed_point_lstm.h"
 #include "ops/sequence/usual_cells.h"
 #include "ops/signal/fourier.h"
 #include "ops/signal/fourier_conv.h"
@@ -41,7 +46,7 @@ constexpr auto matchers = std::to_array<Matcher>({
     {MatMul::name, match_layers},
     {BlockMatMul::name, match_layers},
     {Pool::name, match_layers},
-    {Reduce::name, match_integer_reduction},
+    {Reduce::name, match_typed_reduction},
     {Reduce::name, match_row_reduction},
     {Reduce::name, match_layers},
     {Elementwise::name, match_elementwise},
@@ -57,6 +62,7 @@ constexpr auto matchers = std::to_array<Matcher>({
     {Fourier::name, match_fourier},
     {Lstm::name, match_recurrence},
     {Gru::name, match_recurrence},
+    {Distinct::name, match_distinct},
     {TopK::name, match_top_k},
     {NonMaxSuppression::name, match_suppression},
     {Resize::name, match_image_resize},
@@ -67,11 +73,18 @@ constexpr auto matchers = std::to_array<Matcher>({
     {Gather::name, match_gather},
     {GatherElements::name, match_gather_elements},
     {Concat::name, match_concat},
+    {JoinList::name, match_join_list},
     {Pad::name, match_pad},
     {Scatter::name, match_scatter},
     {ExtentList::name, match_extent_list},
     {Iota::name, match_iota},
-    {CumulativeSum::name, match_cumulative_sum},
+    {Accumulate::name, match_accumulate},
+    {FindExtreme::name, match_find_extreme},
+    {Detect::name, match_detection},
+    {Sample::name, match_sample},
+    {RoiAlign::name, match_regions},
+    {RoiPool::name, match_regions},
+    {QuantizedLstm::name, match_quantized_lstm},
     {FindTrue::name, match_find_true},
     {Offsets::name, match_offsets},
     {RandomUniform::name, match_random},
@@ -139,9 +152,13 @@ Match match_node(const Request& request, std::string_view kernel, std::unique_pt
                  bool inputs_take_pitch, bool output_takes_pitch) {
   Match match{.nodes = {&request.node},
               .kernel = std::string(kernel),
-              .outputs = {{request.node.outputs[0], output_takes_pitch}},
+
               .step = std::move(step)};
-  for (const Value input : request.node.inputs) match.inputs.push_back({input, inputs_take_pitch});
+  for (const Value input : request.node.inputs) {
+    if (input) match.inputs.push_back({input, inputs_take_pitch});
+  }
+  for (const Value output : request.node.outputs)
+    match.outputs.push_back({output, output_takes_pitch});
   return match;
 }
 

@@ -25,8 +25,13 @@ inline bool is_taken(const Request& request, const Node& node) {
 Offer match_layers(const Request& request);
 Offer match_elementwise(const Request& request);
 Offer match_row_reduction(const Request& request);
-Offer match_integer_reduction(const Request& request);
-Offer match_cumulative_sum(const Request& request);
+Offer match_typed_reduction(const Request& request);
+Offer match_accumulate(const Request& request);
+Offer match_find_extreme(const Request& request);
+Offer match_detection(const Request& request);
+Offer match_sample(const Request& request);
+Offer match_regions(const Request& request);
+Offer match_quantized_lstm(const Request& request);
 Offer match_find_true(const Request& request);
 
 Offer match_quantized_softmax(const Request& request);
@@ -39,6 +44,7 @@ Offer match_append_tokens(const Request& request);
 Offer match_block_gather(const Request& request);
 Offer match_narrow_gather(const Request& request);
 Offer match_range_parameters(const Request& request);
+Offer match_distinct(const Request& request);
 Offer match_top_k(const Request& request);
 Offer match_suppression(const Request& request);
 Offer match_image_resize(const Request& request);
@@ -47,6 +53,7 @@ Offer match_strided_copy(const Request& request);
 Offer match_gather(const Request& request);
 Offer match_gather_elements(const Request& request);
 Offer match_concat(const Request& request);
+Offer match_join_list(const Request& request);
 Offer match_pad(const Request& request);
 Offer match_scatter(const Request& request);
 Offer match_extent_list(const Request& request);
@@ -54,7 +61,7 @@ Offer match_iota(const Request& request);
 Offer match_offsets(const Request& request);
 Offer match_random(const Request& request);
 
-/// A step for one node, which reads all of that node's inputs.
+/// A step for one node, which reads all of that node's inputs and writes all its outputs.
 Match match_node(const Request& request, std::string_view kernel, std::unique_ptr<Step> step,
                  bool inputs_take_pitch = false, bool output_takes_pitch = false);
 

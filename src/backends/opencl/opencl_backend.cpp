@@ -27,7 +27,9 @@ constexpr std::array operators{
     MatMul::name, Offsets::name, Pad::name,         Pool::name,        QuantizedSoftmax::name,
     Reduce::name, Resize::name,  Softmax::name,     Standardize::name, StridedCopy::name};
 
-bool is_unsupported(DataType dtype) { return dtype == DataType::float64 || is_complex(dtype); }
+bool is_unsupported(DataType dtype) {
+  return dtype == DataType::float64 || dtype == DataType::bfloat16 || is_complex(dtype);
+}
 
 std::string window_fault(const Window& window, Value x) {
   double padded = static_cast<double>(x.extent(0) * x.extent(-1));
@@ -54,8 +56,10 @@ std::string fault_of(const Node& node, const DeviceLimits& limits) {
       return text("{} is larger than the device can allocate or index", tensor);
   }
   if (const auto* op = node.op.as<Elementwise>()) {
-    if (std::ranges::any_of(op->program.code, is_unsupported, &Instruction::type))
-      return "there are no OpenCL kernels for float64";
+    for (const Instruction& instruction : op->program.code) {
+      if (is_unsupported(instruction.type))
+        return text("there are no OpenCL kernels for {}", instruction.type);
+    }
   }
   if (const auto* op = node.op.as<Conv>()) return window_fault(op->window, node.inputs[0]);
   if (const auto* op = node.op.as<Pool>()) return window_fault(op->window, node.inputs[0]);

@@ -65,11 +65,6 @@ std::set<std::string_view> read_as_stored(const GraphMessage& graph) {
   return names;
 }
 
-bool has_seeded_draws(const NodeMessage& node) {
-  return node.op_type != "Dropout" &&
-         std::ranges::count(node.attributes, "seed", &AttributeMessage::name) > 0;
-}
-
 /// What all of a model's graphs share.
 struct Context {
   std::shared_ptr<const Storage> storage;
@@ -85,8 +80,8 @@ struct Context {
 /// Turns the names of one graph into the locals of a function.
 class GraphImporter {
  public:
-  GraphImporter(Context& context, const Opsets& opsets, int depth, bool is_in_loop = false)
-      : context_(context), opsets_(opsets), depth_(depth), is_in_loop_(is_in_loop) {
+  GraphImporter(Context& context, const Opsets& opsets, int depth)
+      : context_(context), opsets_(opsets), depth_(depth) {
     require_nesting(depth);
   }
 
@@ -101,7 +96,7 @@ class GraphImporter {
     }
     for (const ValueMessage& input : graph.inputs) {
       const LocalId id = local(input.name);
-      // Files before IR version 4 must list their weights as inputs.
+      // An input with an initializer is optional.
       if (!function_.locals[id].constant) function_.inputs.push_back(id);
     }
     for (const NodeMessage& node : graph.nodes) operands(node.outputs);
@@ -164,8 +159,7 @@ class GraphImporter {
     if (rule == nullptr) return add_unsupported(node);
     const int64_t opset = opset_of(node, opsets_);
     require_listed(*rule, node);
-    // Every turn would draw the same numbers.
-    require(!is_in_loop_ || !has_seeded_draws(node), "a seed inside a loop is not supported");
+
     // Any inputs past those that the rule takes are left out.
     node.inputs.resize(std::min(node.inputs.size(), rule->most_inputs));
     // Some exporters store all weights as Constant nodes. Reading a tensor also opens its file,
@@ -210,8 +204,7 @@ class GraphImporter {
                 void (*expand)(const Expansion&), const Prelude<Node>& /*prelude*/) {
     const Names captured = captures(node);
     const auto import = [&](const GraphMessage& graph) {
-      return GraphImporter(context_, opsets_, depth_ + 1, is_in_loop_ || node.op_type != "If")
-          .build(graph, captured);
+      return GraphImporter(context_, opsets_, depth_ + 1).build(graph, captured);
     };
     Graph empty;
     const Values no_inputs;
@@ -224,8 +217,7 @@ class GraphImporter {
 
   void add_call(const NodeMessage& node, const std::string& label, const FunctionMessage& callee) {
     const GraphMessage body = instantiate(callee, node, context_.copied_bytes);
-    const Call call{
-        GraphImporter(context_, callee.opsets, depth_ + 1, is_in_loop_).build(body, {})};
+    const Call call{GraphImporter(context_, callee.opsets, depth_ + 1).build(body, {})};
     LocalIds inputs = operands(node.inputs);
     std::erase(inputs, no_local);
     function_.statements.push_back({label, std::move(inputs), operands(node.outputs), call});
@@ -241,7 +233,7 @@ class GraphImporter {
   Context& context_;
   const Opsets& opsets_;
   int depth_;
-  bool is_in_loop_;
+
   Function function_;
   std::map<std::string, LocalId, std::less<>> ids_;
 };
@@ -272,6 +264,12 @@ void import_functions(const ModelMessage& model, const std::shared_ptr<const Sto
   const std::vector operators(context.unsupported.begin(), context.unsupported.end());
   module.refusal =
       text("the model uses ONNX operators that are not supported: {}", join(operators));
+  // The file does not say in blocks of how many channels its weights lie.
+  if (module.refusal.find("com.microsoft.nchwc.") != std::string::npos) {
+    module.refusal +=
+        ". ONNX Runtime has laid it out for one kind of processor: use the original file, or "
+        "optimise that at the level ORT_ENABLE_EXTENDED";
+  }
   module.info.missing.insert(module.info.missing.begin(), operators.begin(), operators.end());
 }
 

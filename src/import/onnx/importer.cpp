@@ -1,7 +1,9 @@
 #include "import/onnx/importer.h"
+#include <unordered_map>
 
 #include "import/onnx/functions.h"
 #include "import/onnx/metadata.h"
+#include "import/onnx/sequence_parts.h"
 #include "import/onnx/tensor.h"
 
 namespace fuselet {
@@ -27,16 +29,36 @@ TensorInfo describe(const ValueMessage& value, bool is_input) {
   return info;
 }
 
+/// An initializer that is also an input is only that input's default.
+void offer_defaults(const GraphMessage& graph, Function& main, Module& module) {
+  std::unordered_map<std::string_view, const ValueMessage*> inputs;
+  for (const ValueMessage& input : graph.inputs) inputs.emplace(input.name, &input);
+  for (LocalId id = 0; id < std::ssize(main.locals); ++id) {
+    Local& local = main.locals[id];
+    if (!local.constant || !inputs.contains(local.name)) continue;
+    // The declared type may be missing, or one that only weights can have.
+    ValueMessage declared = *inputs[local.name];
+    declared.element_type = 0;
+    note_fault(module, text("input \"{}\"", local.name), [&] {
+      module.info.optional_inputs.emplace_back(describe(declared, false)).dtype = local.type.dtype;
+      module.entry_points[0].defaults.push_back(id);
+      local.is_default = true;
+    });
+  }
+}
+
 Module make_module(const FilePtr& file, const std::filesystem::path& path) {
-  const ModelMessage model = read_model(file->bytes());
-  const auto storage = std::make_shared<const Storage>(file, path);
+  ModelMessage model = read_model(file->bytes());
+  const auto storage = std::make_shared<Storage>(file, path);
   Module module{
       .info = {.format = "onnx", .properties = model.properties, .metadata = model.metadata}};
+  note_fault(module, {}, [&] { spell_out_sequences(model, storage->names); });
   import_functions(model, storage, module);
   module.files = storage->files();
   EntryPoint& entry = module.entry_points.emplace_back();
   entry.function = module.functions.size() - 1;
-  const Function& main = module.functions.back();
+  Function& main = module.functions.back();
+  offer_defaults(model.graph, main, module);
   for (size_t next = 0; const ValueMessage& input : model.graph.inputs) {
     if (next == main.inputs.size() || main.locals[main.inputs[next]].name != input.name) continue;
     ++next;

@@ -10,6 +10,7 @@ namespace fuselet::onnx {
 namespace {
 
 GraphMessage read_graph(Reader reader, int depth);
+void read_type(Reader reader, ValueMessage& value);
 
 Reader reader_of(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
@@ -50,6 +51,12 @@ AttributeMessage read_attribute(Reader reader, int depth) {
         for_each_integer(reader, [&](int64_t element) { attribute.integers.push_back(element); });
         break;
       case delimited(9): attribute.strings.push_back(view(reader)); break;
+      case delimited(14): {
+        ValueMessage value;
+        read_type(reader.get_message(), value);
+        attribute.container = value.container;
+        break;
+      }
       case varint(20): attribute.type = attribute_type(reader.get_uint64()); break;
       case delimited(21): attribute.reference = view(reader); break;
       case delimited(22): attribute.tensor = {view(reader), true}; break;

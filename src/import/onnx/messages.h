@@ -45,10 +45,12 @@ struct AttributeMessage {
   int64_t integer = 0;
   std::string_view string{};
   TensorMessage tensor{};
-  std::shared_ptr<const GraphMessage> graph{};
+  std::shared_ptr<GraphMessage> graph{};
   std::vector<double> reals{};
   Ints integers{};
   Names strings{};
+  /// For an attribute that is a type: what that is if not a dense tensor, such as "sequence".
+  std::string_view container{};
   /// Its size in the file.
   size_t bytes = 0;
 

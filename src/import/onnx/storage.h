@@ -1,6 +1,7 @@
 // The files in which a model's tensors lie: its own, and those beside it that it names.
 #pragma once
 
+#include <deque>
 #include <map>
 #include <mutex>
 
@@ -24,6 +25,9 @@ class Storage {
 
   /// The names by which the model has asked for external files so far.
   [[nodiscard]] std::vector<std::string> locations() const;
+
+  /// Of the tensors that the importer adds. Messages point to them, as to those in the file.
+  std::deque<std::string> names;
 
  private:
   FilePtr model_;

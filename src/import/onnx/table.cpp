@@ -22,15 +22,15 @@ Rules all_rules() {
   static const std::vector<Rule> sorted = [] {
     std::vector<Rule> rules;
     for (const Rules family :
-         {activation_rules(),    arithmetic_rules(),   attention_rules(),
-          constant_rules(),      control_flow_rules(), cumulative_rules(),
-          fused_rules(),         indexing_rules(),     linear_attention_rules(),
-          normalization_rules(), packing_rules(),      pooling_rules(),
-          product_rules(),       quantization_rules(), random_rules(),
-          recurrent_rules(),     reduction_rules(),    resize_rules(),
-          sampling_rules(),      scattering_rules(),   searching_rules(),
-          shape_rules(),         signal_rules(),       transposed_conv_rules(),
-          withdrawn_rules()}) {
+         {activation_rules(),    arithmetic_rules(),      attention_rules(),
+          constant_rules(),      control_flow_rules(),    cumulative_rules(),
+          fused_rules(),         indexing_rules(),        linear_attention_rules(),
+          normalization_rules(), packing_rules(),         pooling_rules(),
+          product_rules(),       quantization_rules(),    random_rules(),
+          recurrent_rules(),     reduction_rules(),       resize_rules(),
+          sampling_rules(),      scattering_rules(),      searching_rules(),
+          sequence_rules(),      packed_block_rules(),    shape_rules(),
+          signal_rules(),        transposed_conv_rules(), withdrawn_rules()}) {
       rules.insert(rules.end(), family.begin(), family.end());
     }
     std::ranges::sort(rules, {}, key_of);

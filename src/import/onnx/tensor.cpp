@@ -43,7 +43,7 @@ constexpr auto element_types = std::to_array<ElementType>({
     {"uint64", DataType::uint64, List::uint64s},
     {"complex64", DataType::complex64, List::floats},
     {"complex128", DataType::complex128, List::doubles},
-    {"bfloat16", DataType::float32, List::int32s, 16},
+    {"bfloat16", DataType::bfloat16},
     {"float8e4m3fn"},
     {"float8e4m3fnuz"},
     {"float8e5m2"},

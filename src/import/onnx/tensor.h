@@ -13,8 +13,8 @@ DataType element_type(int64_t number);
 std::string_view name_of(const TensorMessage& message);
 
 /// The elements stay in their file: those that are not stored as they lie in memory are decoded
-/// whenever they are read. If `may_widen`, integers of 2 and 4 bits become bytes and bfloat16
-/// becomes float32. Otherwise those are refused.
+/// whenever they are read. If `may_widen`, integers of 2 and 4 bits become bytes.
+/// Otherwise those are refused.
 Local read_tensor(const TensorMessage& message, const Storage& storage, bool may_widen = false);
 
 }  // namespace fuselet::onnx

@@ -18,6 +18,15 @@ std::vector<int> dynamic_axes(const schema::Tensor& tensor) {
   return axes;
 }
 
+/// Whether a tensor without extents and without `has_rank` is of unknown rank, and not a scalar.
+bool marks_ranks(const schema::Subgraph& subgraph) {
+  for (int64_t id = 0; id < length(subgraph.tensors()); ++id) {
+    const schema::Tensor& tensor = entry(subgraph.tensors(), id, "tensor");
+    if (length(tensor.shape()) > 0) return tensor.has_rank();
+  }
+  return true;
+}
+
 /// Callers go by name, so a name that repeats gets its position appended.
 std::vector<TensorInfo> describe(const FilePtr& file, const schema::Subgraph& subgraph,
                                  const Locals& ids, const std::vector<std::string>& names) {
@@ -35,6 +44,8 @@ std::vector<TensorInfo> describe(const FilePtr& file, const schema::Subgraph& su
     info.inner_name = tensor_name(subgraph, id);
     while (!taken.insert(info.name).second) info.name += text("_{}", infos.size());
     info.dynamic_axes = dynamic_axes(tensor);
+    info.has_rank = !type.shape.empty() || tensor.has_rank() ||
+                    (tensor.shape() != nullptr && !marks_ranks(subgraph));
     infos.push_back(std::move(info));
   }
   return infos;

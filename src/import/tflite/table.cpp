@@ -7,9 +7,9 @@ const std::map<std::string_view, const Rule*>& all_rules() {
     std::map<std::string_view, const Rule*> by_name;
     for (const auto table :
          {argmax_pool_rules(), detection_rules(), elementwise_rules(), flex_rules(), lookup_rules(),
-          recurrent_rules(), stablehlo_rules(), product_rules(), reduction_rules(), scatter_rules(),
-          search_rules(), shape_rules(), signal_rules(), slice_rules(), spatial_rules(),
-          transposed_conv_rules()}) {
+          random_rules(), recurrent_rules(), stablehlo_rules(), product_rules(), reduction_rules(),
+          scatter_rules(), search_rules(), shape_rules(), signal_rules(), slice_rules(),
+          spatial_rules(), transposed_conv_rules()}) {
       for (const Rule& rule : table) by_name[rule.name] = &rule;
     }
     return by_name;

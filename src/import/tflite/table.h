@@ -27,6 +27,7 @@ std::span<const Rule> elementwise_rules();
 std::span<const Rule> flex_rules();
 std::span<const Rule> lookup_rules();
 std::span<const Rule> product_rules();
+std::span<const Rule> random_rules();
 std::span<const Rule> recurrent_rules();
 std::span<const Rule> reduction_rules();
 std::span<const Rule> scatter_rules();

@@ -20,6 +20,16 @@ void lstm_gates(const Gates& args) {
   });
 }
 
+void bytes_times_int16(const std::int8_t* matrix, Index rows, const std::int16_t* vector,
+                       Index depth, std::int32_t* sums) {
+  for (Index row = 0; row < rows; ++row, matrix += depth) {
+    std::uint32_t sum = 0;
+    for (Index i = 0; i < depth; ++i)
+      sum += static_cast<std::uint32_t>(std::int16_t{matrix[i]} * vector[i]);
+    sums[row] = static_cast<std::int32_t>(sum);
+  }
+}
+
 void gru_gates(const Gates& args) {
   const Gates gates = args;
   for_vectors<lanes>(gates.units, [&](Index at, Index count) FUSELET_LAMBDA {
@@ -40,6 +50,7 @@ void gru_gates(const Gates& args) {
 void add_gates(Kernels& table) {
   table.lstm_gates = lstm_gates;
   table.gru_gates = gru_gates;
+  table.bytes_times_int16 = bytes_times_int16;
 }
 
 }  // namespace fuselet::kernels::FUSELET_TIER

@@ -207,31 +207,40 @@ void to_half(const Map& map) {
       });
 }
 
-void from_int64(const Map& map) {
+void from_bfloat(const Map& map) {
+  for_chunks<lanes, 4, 2>(
+      map, [](Byte* output, Index count, const Byte* x, const Byte*, const Byte*) FUSELET_LAMBDA {
+        store_words(output, bits<F32>(bits<U32>(load_16_bits(x, count)) << 16), count);
+      });
+}
+
+void to_bfloat(const Map& map) {
+  for_chunks<lanes, 2, 4>(map, [](Byte* output, Index count, const Byte* from, const Byte*,
+                                  const Byte*) FUSELET_LAMBDA {
+    const U32 x = bits<U32>(load_words(from, count));
+    // Half to even. A NaN must not carry over into an infinity or a zero.
+    const U32 rounded = (x & 0x7fffffff) > 0x7f800000 ? x | 0x400000 : x + 0x7fff + (x >> 16 & 1);
+    store_16_bits(output, bits<I32>(rounded >> 16), count);
+  });
+}
+
+void from_int64(const Map& args) {
+  const Map map = args;
   const MapOperand x = map.inputs[0];
+  const Index step = x.dense ? 8 : 0;
   for (Index row = 0; row < map.rows; ++row) {
-    for (Index i = 0; i < map.columns; ++i) {
-      const auto whole = load<std::int64_t>(x.data + row * x.stride + (x.dense ? i * 8 : 0));
-      store(map.output + row * map.output_stride + i * 4,
-            static_cast<float>(static_cast<double>(whole)));
-    }
+    const Byte* const from = x.data + row * x.stride;
+    Byte* const to = map.output + row * map.output_stride;
+    FUSELET_UNROLL
+    for (Index i = 0; i < map.columns; ++i)
+      store(to + i * 4, static_cast<float>(load<std::int64_t>(from + i * step)));
   }
 }
 
-template <class Integer>
-void truncate(const Map& map) {
-  constexpr Index size = sizeof(Integer);
-  constexpr auto highest = static_cast<Integer>(~std::uint64_t{0} >> (65 - 8 * size));
-  constexpr auto limit = static_cast<float>(highest);
-  const MapOperand x = map.inputs[0];
-  for (Index row = 0; row < map.rows; ++row) {
-    for (Index i = 0; i < map.columns; ++i) {
-      const auto real = load<float>(x.data + row * x.stride + (x.dense ? i * 4 : 0));
-      const Integer beyond = real > 0 ? highest : (real < 0 ? -highest - 1 : 0);
-      store(map.output + row * map.output_stride + i * size,
-            real > -limit && real < limit ? static_cast<Integer>(real) : beyond);
-    }
-  }
+FUSELET_INLINE F32 to_int32(F32 x) {
+  const I32 beyond = ((x > 0) & 0x7fffffff) | ((x < 0) << 31);
+  const I32 fits = abs(x) < 0x1p31F;
+  return bits<F32>(fits ? __builtin_convertvector(fits ? x : F32{}, I32) : beyond);
 }
 
 void lookup_bytes(const Map& map) {
@@ -290,6 +299,7 @@ void add_maps(Kernels& table) {
   add(MapOp::erf, unary<erf>);
   add(MapOp::sin, unary<sine<false>>);
   add(MapOp::cos, unary<sine<true>>);
+  add(MapOp::atan2, binary<atan2>);
   add(MapOp::gelu, gelu);
   add(MapOp::gate, gate);
   add(MapOp::from_bytes, from_bytes);
@@ -299,10 +309,11 @@ void add_maps(Kernels& table) {
   add(MapOp::to_bytes_from, to_bytes_from);
   add(MapOp::to_int16, to_int16);
   add(MapOp::from_int64, from_int64);
-  add(MapOp::to_int32, truncate<std::int32_t>);
-  add(MapOp::to_int64, truncate<std::int64_t>);
+  add(MapOp::to_int32, unary<to_int32>);
   add(MapOp::from_half, from_half);
   add(MapOp::to_half, to_half);
+  add(MapOp::from_bfloat, from_bfloat);
+  add(MapOp::to_bfloat, to_bfloat);
   add(MapOp::rescale_bytes, rescale_bytes);
   add(MapOp::add_bytes, combine_bytes<sum>);
   add(MapOp::mul_bytes, combine_bytes<product>);

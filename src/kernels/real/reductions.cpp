@@ -77,14 +77,16 @@ struct Int16Fold {
     if (fold == Fold::sum) return total + x;
     return fold == Fold::max ? greater(total, x) : lesser(total, x);
   }
-  FUSELET_INLINE static I32 read(const Byte* from, Index count, int /*flip*/) {
-    return __builtin_convertvector(
-        bits<Vector<std::int16_t, lanes * 2>>(load_bytes<lanes * 2>(from, count * 2)), I32);
+  FUSELET_INLINE static I32 read(const Byte* from, Index count, int flip) {
+    const auto shorts =
+        bits<Shorts>(load_bytes<lanes * 2>(from, count * 2)) ^ static_cast<std::uint16_t>(flip);
+    return __builtin_convertvector((bits<Vector<std::int16_t, lanes * 2>>(shorts)), I32);
   }
-  FUSELET_INLINE static void write(Byte* to, I32 total, Index count, const Pooling& /*pool*/) {
+  FUSELET_INLINE static void write(Byte* to, I32 total, Index count, const Pooling& pool) {
+    const Index cells = pool.counts[0] * pool.counts[1] * pool.counts[2];
     for (Index i = 0; i < count; ++i) {
-      fold == Fold::sum ? store(to + i * 8, std::int64_t{total[i]})
-                        : store(to + i * 2, static_cast<std::int16_t>(total[i]));
+      fold == Fold::sum ? store(to + i * 8, total[i] + cells * pool.flip)
+                        : store(to + i * 2, static_cast<std::int16_t>(total[i] ^ pool.flip));
     }
   }
 };
@@ -135,8 +137,47 @@ void pool(const Pooling& args) {
   }
 }
 
+/// Floats are summed in parts of about this many, so that no term meets a total far larger than
+/// itself.
+constexpr Index longest_sum = 4096;
+
+/// Windows that are one long line, as those of a reduction are, are cut into parts.
+void sum_floats(const Pooling& args) {
+  constexpr Index part = longest_sum / 8;
+  if (args.counts[2] <= part) return pool<FloatFold<Fold::sum>>(args);
+  for (Index pixel = 0; pixel < args.pixels; ++pixel) {
+    for (Index first = 0; first < args.channels; first += part) {
+      float sums[part];
+      Pooling some = args;
+      some.pixels = 1;
+      some.channels = lesser(part, args.channels - first);
+      some.output = reinterpret_cast<Byte*>(sums);
+      some.scale = 1;
+      double totals[part] = {};
+      for (Index cell = 0; cell < args.counts[2]; cell += part) {
+        some.input = args.input + pixel * args.input_step + first * 4 + cell * args.strides[2];
+        some.counts[2] = lesser(part, args.counts[2] - cell);
+        pool<FloatFold<Fold::sum>>(some);
+        for (Index i = 0; i < some.channels; ++i) totals[i] += sums[i];
+      }
+      for (Index i = 0; i < some.channels; ++i)
+        store(args.output + pixel * args.output_stride + (first + i) * 4,
+              static_cast<float>(totals[i]) * args.scale);
+    }
+  }
+}
+
+/// Adds up `sum_of_part(first, count)` over `total` elements.
+template <class Part>
+FUSELET_INLINE float sum_in_parts(Index total, const Part& sum_of_part) {
+  double sum = 0;
+  for (Index first = 0; first < total; first += longest_sum)
+    sum += sum_of_part(first, lesser(longest_sum, total - first));
+  return static_cast<float>(sum);
+}
+
 template <Fold fold>
-FUSELET_INLINE float fold_row(const Byte* row, Index count) {
+FUSELET_INLINE float fold_part(const Byte* row, Index count) {
   using Folder = FloatFold<fold>;
   F32 totals[4] = {Folder::start(), Folder::start(), Folder::start(), Folder::start()};
   Index at = 0;
@@ -157,10 +198,55 @@ FUSELET_INLINE float fold_row(const Byte* row, Index count) {
 }
 
 template <Fold fold>
+FUSELET_INLINE float fold_row(const Byte* row, Index count) {
+  if (fold != Fold::sum || count <= longest_sum) return fold_part<fold>(row, count);
+  return sum_in_parts(count, [&](Index first, Index some)
+                                 FUSELET_LAMBDA { return fold_part<fold>(row + first * 4, some); });
+}
+
+/// Of the elements' distances from `mean`.
+FUSELET_INLINE float sum_of_squares(const Byte* row, Index count, float mean) {
+  return sum_in_parts(count, [&](Index first, Index part) FUSELET_LAMBDA {
+    F32 squares{};
+    for_vectors(part, [&](Index at, Index some) FUSELET_LAMBDA {
+      F32 centred = load_words(row + (first + at) * 4, some) - mean;
+      if (some < lanes) centred = lane_numbers() < static_cast<int>(some) ? centred : F32{};
+      squares = V::fma(centred, centred, squares);
+    });
+    return sum_of_lanes(squares);
+  });
+}
+
+template <Fold fold>
 void fold_rows(const Rows& block, float scale) {
   for (Index row = 0; row < block.rows; ++row) {
     store(block.to + row * block.to_stride,
           fold_row<fold>(block.from + row * block.from_stride, block.count) * scale);
+  }
+}
+
+/// The rows of a block add up from zero, and only whole blocks are added in double precision. So
+/// the error does not grow with the number of rows.
+void add_up_rows(const Rows& args, Byte* scratch) {
+  constexpr Index block_rows = 16;
+  const Rows block = args;
+  const Index room = (block.count + lanes - 1) / lanes * lanes;
+  auto* __restrict const totals = reinterpret_cast<double*>(scratch);
+  auto* __restrict const bases = reinterpret_cast<float*>(totals + room);
+  float* __restrict const sums = bases + room;
+  __builtin_memset(scratch, 0, room * 16);
+  for (Index row = 0; row < block.rows; ++row) {
+    for_vectors(block.count, [&](Index at, Index some) FUSELET_LAMBDA {
+      const F32 sum =
+          load<F32>(sums + at) + load_words(block.from + row * block.from_stride + at * 4, some);
+      store(sums + at, sum);
+      store_words(block.to + row * block.to_stride + at * 4, load<F32>(bases + at) + sum, some);
+    });
+    if (row % block_rows != block_rows - 1) continue;
+    for (Index i = 0; i < room; ++i) {
+      bases[i] = static_cast<float>(totals[i] += sums[i]);
+      sums[i] = 0;
+    }
   }
 }
 
@@ -227,16 +313,11 @@ void standardize(const Rows& args, float epsilon) {
     float scales[together];
     for (Index r = 0; r < rows; ++r)
       means[r] = fold_row<Fold::sum>(from + r * block.from_stride, block.count) * share;
-    for (Index r = 0; r < rows; ++r) {
-      F32 squares{};
-      for_vectors(block.count, [&](Index at, Index some) FUSELET_LAMBDA {
-        F32 centred = load_words(from + r * block.from_stride + at * 4, some) - means[r];
-        if (some < lanes) centred = lane_numbers() < static_cast<int>(some) ? centred : F32{};
-        squares = V::fma(centred, centred, squares);
-      });
+    for (Index r = 0; r < rows; ++r)
       scales[r] =
-          1 / __builtin_sqrtf(fold_lanes(squares, FloatFold<Fold::sum>::combine) * share + epsilon);
-    }
+          1 / __builtin_sqrtf(sum_of_squares(from + r * block.from_stride, block.count, means[r]) *
+                                  share +
+                              epsilon);
     for (Index r = 0; r < rows; ++r) {
       for_vectors(block.count, [&](Index at, Index some) FUSELET_LAMBDA {
         const F32 x = load_words(from + r * block.from_stride + at * 4, some);
@@ -289,6 +370,8 @@ void add_reductions(Kernels& table) {
   add_fold<Fold::sum, ByteSum>(table);
   add_fold<Fold::max, ByteExtreme<Fold::max>>(table);
   add_fold<Fold::min, ByteExtreme<Fold::min>>(table);
+  table.add_up_rows = add_up_rows;
+  table.pool_floats[static_cast<int>(Fold::sum)] = sum_floats;
   table.softmax = softmax;
   table.standardize = standardize;
   table.rms_normalize = rms_normalize;

@@ -11,6 +11,7 @@ void add_real_kernels(Kernels& table) {
   add_maps(table);
   add_gates(table);
   add_reductions(table);
+  add_searches(table);
   add_movement(table);
   add_resampling(table);
   add_fourier(table);

@@ -135,6 +135,24 @@ FUSELET_INLINE F32 sine(F32 x) {
   return result;
 }
 
+FUSELET_INLINE F32 atan2(F32 y, F32 x) {
+  constexpr float pi = 3.14159265F;
+  const I32 is_steep = abs(y) > abs(x);
+  const F32 low = is_steep ? abs(x) : abs(y);
+  const F32 high = is_steep ? abs(y) : abs(x);
+  // Two zeros count as 0, and two infinities as 1.
+  const F32 ratio = low == high ? (high == 0 ? F32{} : splat(1.0F)) : low / high;
+  // Beyond an eighth of pi, the series is taken around a quarter.
+  const I32 is_far = ratio > 0.41421356F;
+  const F32 near = is_far ? (ratio - 1) / (ratio + 1) : ratio;
+  F32 angle = near * polynomial(near * near, 1.0F, -1.0F / 3, 1.0F / 5, -1.0F / 7, 1.0F / 9,
+                                -1.0F / 11, 1.0F / 13, -1.0F / 15);
+  angle = is_far ? angle + pi / 4 : angle;
+  angle = is_steep ? pi / 2 - angle : angle;
+  angle = bits<I32>(x) < 0 ? pi - angle : angle;
+  return bits<F32>(bits<I32>(angle) ^ bits<I32>(y) ^ bits<I32>(abs(y)));
+}
+
 FUSELET_INLINE F32 log(F32 x) {
   const I32 tiny = x < 0x1p-126F;
   const U32 word = bits<U32>(tiny ? x * 0x1p24F : x);

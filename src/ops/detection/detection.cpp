@@ -9,160 +9,42 @@
 namespace fuselet {
 namespace {
 
-/// A class at an anchor. Better ones are greater: by score, then by the earlier class and anchor.
-struct Finding {
-  float score;
-  int32_t label;
-  int32_t anchor;
-
-  bool operator<(const Finding& other) const {
-    return std::tie(score, other.label, other.anchor) < std::tie(other.score, label, anchor);
+/// What stays of one image, in the order of the outputs. `scores` is [anchors, classes].
+std::vector<Finding> findings_of(const Detect& op, const std::vector<Box>& boxes,
+                                 const std::vector<float>& scores, int64_t& count) {
+  const int64_t classes = op.scores.classes;
+  const auto box_of = [&](int32_t anchor) { return boxes[anchor]; };
+  const auto is_better = [](const Finding& a, const Finding& b) { return b < a; };
+  std::vector<float> column(boxes.size(), -HUGE_VALF);
+  std::vector<Finding> all;
+  if (op.boxes_per_class > 0) {
+    Suppression rule = op.rule;
+    rule.limit = op.boxes_per_class;
+    for (int32_t label = 0; label < classes; ++label) {
+      for (size_t anchor = 0; anchor < boxes.size(); ++anchor)
+        column[anchor] = scores[anchor * classes + label];
+      for (const auto [score, anchor] : suppress(column, box_of, rule))
+        all.push_back({score, label, anchor});
+    }
+    std::ranges::sort(all, is_better);
+    all.resize(count = std::min<int64_t>(std::ssize(all), op.rule.limit));
+    return all;
   }
-};
-
-/// Ignores NaN. Blocks of a fixed length are what compilers turn into vector instructions.
-template <class T>
-T greatest(const T* row, int64_t length) {
-  constexpr int64_t block = 16;
-  T best = std::numeric_limits<T>::lowest();
-  if (length < block) {
-    for (int64_t i = 0; i < length; ++i) best = std::max(best, row[i]);
-    return best;
+  for (size_t i = 0; i < scores.size(); ++i)
+    column[i / classes] = std::max(column[i / classes], scores[i]);
+  for (const auto [best, anchor] : suppress(column, box_of, op.rule)) {
+    std::vector<Finding> ranked;
+    for (int32_t label = 0; label < classes; ++label) {
+      if (const float score = scores[anchor * classes + label]; !std::isnan(score))
+        ranked.push_back({score, label, anchor});
+    }
+    std::ranges::sort(ranked, is_better);
+    ranked.resize(op.classes_per_box, {.score = 0, .label = 0, .anchor = -1});
+    all.insert(all.end(), ranked.begin(), ranked.end());
+    ++count;
   }
-  std::array<T, block> lanes{};
-  lanes.fill(best);
-  for (int64_t first = 0; first < length; first += block) {
-    // Read in place, the bytes might be the lanes themselves for all that a compiler knows.
-    std::array<T, block> from{};
-    std::memcpy(from.data(), row + std::min(first, length - block), sizeof from);
-    for (int64_t i = 0; i < block; ++i) lanes[i] = lanes[i] < from[i] ? from[i] : lanes[i];
-  }
-  for (const T lane : lanes) best = best < lane ? lane : best;
-  return best;
+  return all;
 }
-
-/// One image's inputs and outputs.
-class Detector {
- public:
-  Detector(const Detect& op, Inputs inputs, Outputs outputs, int64_t image)
-      : op_(op),
-        inputs_(inputs),
-        outputs_(outputs),
-        image_(image),
-        anchors_(inputs[0].shape()[1]),
-        best_(anchors_),
-        row_(anchors_ > 0 ? op.scores.classes : 0) {
-    const DataType dtype = inputs[2].dtype();
-    if (dtype == DataType::uint8) find_best<uint8_t>();
-    if (dtype == DataType::int8) find_best<int8_t>();
-    if (dtype == DataType::float32) find_best<float>();
-  }
-
-  /// These return the count.
-  int64_t across_classes() {
-    const auto kept = suppress(best_, [&](int32_t anchor) { return box_at(anchor); }, op_.rule);
-    for (int64_t i = 0; i < std::ssize(kept); ++i) {
-      std::vector<Finding> ranked = findings_at(kept[i].index, -HUGE_VALF);
-      const int64_t listed = std::min<int64_t>(op_.classes_per_box, std::ssize(ranked));
-      std::partial_sort(ranked.begin(), ranked.begin() + listed, ranked.end(),
-                        [](const Finding& a, const Finding& b) { return b < a; });
-      for (int64_t rank = 0; rank < listed; ++rank)
-        put(i * op_.classes_per_box + rank, ranked[rank]);
-    }
-    return std::ssize(kept);
-  }
-
-  /// Walks all classes at once in the order of their scores, so it can stop at the limit. An
-  /// anchor waits as one entry without a class until its best score comes up.
-  int64_t within_classes() {
-    std::vector<Finding> closed;
-    for (int32_t anchor = 0; anchor < anchors_; ++anchor) {
-      if (best_[anchor] >= op_.rule.min_score) closed.push_back({best_[anchor], -1, anchor});
-    }
-    std::priority_queue<Finding> waiting({}, std::move(closed));
-    std::unordered_map<int32_t, std::vector<Box>> kept;
-    int64_t count = 0;
-    while (!waiting.empty() && count < op_.rule.limit) {
-      const Finding next = waiting.top();
-      waiting.pop();
-      if (next.label < 0) {
-        for (const Finding& one : findings_at(next.anchor, op_.rule.min_score)) waiting.push(one);
-        continue;
-      }
-      std::vector<Box>& rivals = kept[next.label];
-      const Box box = box_at(next.anchor);
-      const auto covers = [&](const Box& rival) {
-        return overlap(box, rival) > op_.rule.max_overlap;
-      };
-      if (std::ssize(rivals) == op_.boxes_per_class || std::ranges::any_of(rivals, covers))
-        continue;
-      rivals.push_back(box);
-      put(count++, next);
-    }
-    return count;
-  }
-
- private:
-  /// Of an anchor's first class among the stored scores.
-  [[nodiscard]] int64_t position_of(int64_t anchor) const {
-    return (image_ * anchors_ + anchor + 1) * inputs_[2].shape()[2] - op_.scores.classes;
-  }
-
-  [[nodiscard]] float real(float stored) const {
-    return (stored - op_.scores.zero_point) * op_.scores.scale;
-  }
-
-  template <class T>
-  void find_best() {
-    for (int64_t anchor = 0; anchor < anchors_; ++anchor) {
-      best_[anchor] = real(greatest(inputs_[2].as<T>() + position_of(anchor), op_.scores.classes));
-    }
-  }
-
-  [[nodiscard]] Box box_at(int64_t anchor) const {
-    const float* offsets =
-        inputs_[0].as<float>() + (image_ * anchors_ + anchor) * inputs_[0].shape()[2];
-    const float* prior = inputs_[1].as<float>() + anchor * 4;
-    const auto offset = [&](int which) { return double{offsets[which]} / op_.divisors[which]; };
-    const auto ends = [&](int axis) {
-      const auto centre = static_cast<float>(offset(axis) * prior[axis + 2] + prior[axis]);
-      const auto half = static_cast<float>(0.5 * std::exp(offset(axis + 2)) * prior[axis + 2]);
-      return std::pair(centre - half, centre + half);
-    };
-    const auto [top, bottom] = ends(0);
-    const auto [left, right] = ends(1);
-    return {top, left, bottom, right};
-  }
-
-  std::vector<Finding> findings_at(int32_t anchor, float min_score) {
-    const Array& stored = inputs_[2];
-    read_elements(stored.dtype(), stored.data + position_of(anchor) * size_of(stored.dtype()), 1,
-                  row_);
-    std::vector<Finding> findings;
-    findings.reserve(row_.size());
-    for (int32_t label = 0; label < op_.scores.classes; ++label) {
-      const float score = real(static_cast<float>(row_[label]));
-      if (score >= min_score) findings.push_back({score, label, anchor});
-    }
-    return findings;
-  }
-
-  void put(int64_t place, const Finding& finding) const {
-    place += image_ * outputs_[1].shape()[1];
-    const auto [top, left, bottom, right] = box_at(finding.anchor);
-    std::ranges::copy(std::array{top, left, bottom, right}, outputs_[0].as<float>() + place * 4);
-    outputs_[1].as<float>()[place] = static_cast<float>(finding.label);
-    outputs_[2].as<float>()[place] = finding.score;
-  }
-
-  const Detect& op_;
-  Inputs inputs_;
-  Outputs outputs_;
-  int64_t image_;
-  int64_t anchors_;
-  std::vector<float> best_;
-  std::vector<double> row_;
-};
 
 }  // namespace
 
@@ -192,11 +74,41 @@ Types Detect::infer(const Values& inputs) const {
 
 void Detect::reference(Inputs inputs, Outputs outputs) const {
   for (const MutableArray& output : outputs) std::fill_n(output.as<float>(), output.size(), 0.0F);
+  const int64_t anchors = inputs[0].shape()[1];
+  const int64_t columns = inputs[2].shape()[2];
+  const std::vector<double> stored = inputs[2].read<double>();
   for (int64_t image = 0; image < outputs[3].size(); ++image) {
-    Detector detector(*this, inputs, outputs, image);
-    outputs[3].as<float>()[image] = static_cast<float>(
-        boxes_per_class > 0 ? detector.within_classes() : detector.across_classes());
+    std::vector<Box> boxes;
+    std::vector<float> reals;
+    for (int64_t row = image * anchors; row < (image + 1) * anchors; ++row) {
+      boxes.push_back(decode(inputs[0].as<float>() + row * inputs[0].shape()[2],
+                             inputs[1].as<float>() + row % anchors * 4));
+      for (int64_t column = columns - scores.classes; column < columns; ++column)
+        reals.push_back(scores.real(static_cast<float>(stored[row * columns + column])));
+    }
+    int64_t count = 0;
+    int64_t next = image * outputs[1].shape()[1];
+    for (const auto [score, label, anchor] : findings_of(*this, boxes, reals, count)) {
+      const int64_t place = next++;
+      if (anchor < 0) continue;
+      std::memcpy(outputs[0].as<float>() + place * 4, &boxes[anchor], sizeof(Box));
+      outputs[1].as<float>()[place] = static_cast<float>(label);
+      outputs[2].as<float>()[place] = score;
+    }
+    outputs[3].as<float>()[image] = static_cast<float>(count);
   }
+}
+
+Box Detect::decode(const float* offsets, const float* anchor) const {
+  const auto offset = [&](int which) { return double{offsets[which]} / divisors[which]; };
+  const auto ends = [&](int axis) {
+    const auto centre = static_cast<float>(offset(axis) * anchor[axis + 2] + anchor[axis]);
+    const auto half = static_cast<float>(0.5 * std::exp(offset(axis + 2)) * anchor[axis + 2]);
+    return std::pair(centre - half, centre + half);
+  };
+  const auto [top, bottom] = ends(0);
+  const auto [left, right] = ends(1);
+  return {top, left, bottom, right};
 }
 
 }  // namespace fuselet

@@ -12,7 +12,7 @@ namespace fuselet {
 ///   anchors [anchors, 4]: the centre's y and x, height and width;
 ///   scores [batch, anchors, classes], perhaps after a column for the background, as bytes or
 ///   float32.
-/// After one pass for each anchor's best score, only anchors that come into question are decoded.
+
 ///
 /// The outputs are corners [batch, room, 4], classes [batch, room], scores [batch, room] and counts
 /// [batch], where the room is `rule.limit * classes_per_box` and ends in zeros. All tensors but the
@@ -25,6 +25,8 @@ struct Detect {
     /// A stored score q stands for `(q - zero_point) * scale`.
     float scale = 1;
     float zero_point = 0;
+
+    [[nodiscard]] float real(float stored) const { return (stored - zero_point) * scale; }
   };
 
   Scores scores{};
@@ -39,6 +41,20 @@ struct Detect {
 
   [[nodiscard]] Types infer(const Values& inputs) const;
   void reference(Inputs inputs, Outputs outputs) const;
+
+  /// The box that an anchor's four offsets describe.
+  [[nodiscard]] Box decode(const float* offsets, const float* anchor) const;
+};
+
+/// A class at an anchor. Better ones are greater: by score, then by the earlier class and anchor.
+struct Finding {
+  float score;
+  int32_t label;
+  int32_t anchor;
+
+  bool operator<(const Finding& other) const {
+    return std::tie(score, other.label, other.anchor) < std::tie(other.score, label, anchor);
+  }
 };
 
 }  // namespace fuselet

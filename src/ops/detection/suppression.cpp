@@ -1,7 +1,9 @@
 #include "ops/detection/suppression.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <cstring>
 
 namespace fuselet {
 namespace {
@@ -31,16 +33,39 @@ float overlap(const Box& a, const Box& b) {
   return shared > 0 ? shared / (area(a) + area(b) - shared) : 0;
 }
 
-std::vector<Candidate> suppress(std::span<const float> scores, FunctionRef<Box(int32_t)> box_of,
-                                const Suppression& rule) {
-  std::vector<Waiting> heap;
+int64_t suppression_bytes(int64_t count, const Suppression& rule) {
+  return count * int64_t{sizeof(Waiting)} +
+         std::clamp<int64_t>(rule.limit, 0, count) * int64_t{sizeof(Candidate) + sizeof(Box)};
+}
+
+std::pmr::vector<Candidate> suppress(std::span<const float> scores,
+                                     FunctionRef<Box(int32_t)> box_of, const Suppression& rule,
+                                     std::pmr::memory_resource* memory) {
+  std::pmr::vector<Waiting> heap(memory);
   heap.reserve(scores.size());
-  for (int32_t index = 0; index < std::ssize(scores); ++index) {
-    if (scores[index] >= rule.min_score) heap.push_back({scores[index], index, 0});
+  const float least = rule.min_score;
+  const auto consider = [&](size_t i) {
+    if (scores[i] >= least) heap.push_back({scores[i], static_cast<int32_t>(i), 0});
+  };
+  // Most scores fail, which vector instructions find for a whole block.
+  using Four [[gnu::vector_size(16)]] = float;
+  size_t first = 0;
+  for (; first + 16 <= scores.size(); first += 16) {
+    std::array<Four, 4> block;
+    std::memcpy(block.data(), &scores[first], sizeof block);
+    // Each score has its own bit.
+    auto bits = (block[0] >= least) & 1;
+    for (int i = 1; i < 4; ++i) bits |= (block[i] >= least) & (1 << 4 * i);
+    for (unsigned left = bits[0] | bits[1] << 1 | bits[2] << 2 | bits[3] << 3; left != 0;
+         left &= left - 1)
+      consider(first + std::countr_zero(left));
   }
+  for (; first < scores.size(); ++first) consider(first);
   std::make_heap(heap.begin(), heap.end());
-  std::vector<Candidate> kept;
-  std::vector<Box> boxes;
+  std::pmr::vector<Candidate> kept(memory);
+  std::pmr::vector<Box> boxes(memory);
+  kept.reserve(std::clamp<int64_t>(rule.limit, 0, std::ssize(heap)));
+  boxes.reserve(kept.capacity());
   while (!heap.empty() && std::ssize(kept) < rule.limit) {
     std::pop_heap(heap.begin(), heap.end());
     const Waiting next = heap.back();
@@ -49,7 +74,12 @@ std::vector<Candidate> suppress(std::span<const float> scores, FunctionRef<Box(i
     float score = next.score;
     bool passes = true;
     for (size_t other = boxes.size(); passes && other-- > next.compared;) {
-      const float shared = overlap(box, boxes[other]);
+      const Box& rival = boxes[other];
+      // Most pairs lie apart, which this finds with one branch.
+      const int gaps = int{box.top > rival.bottom} + int{rival.top > box.bottom} +
+                       int{box.left > rival.right} + int{rival.left > box.right};
+      if (gaps > 0 && rule.max_overlap >= 0) continue;
+      const float shared = overlap(box, rival);
       if (rule.sigma > 0) score *= std::exp(-0.5F / rule.sigma * shared * shared);
       const bool covered = shared > rule.max_overlap;
       if (covered) score *= rule.overlapped == Overlapped::scaled ? 1 - shared : 0;
@@ -72,10 +102,10 @@ Types NonMaxSuppression::infer(const Values& inputs) const {
   require(
       scores.dtype() == DataType::float32 && scores.rank() == 3 && scores.extent(2) <= INT32_MAX,
       "the scores {} must be float32 [batch, classes, boxes]", scores);
-  const Shape shape{scores.extent(0), scores.extent(2), 4};
+  const Extents shape{scores.extent(0), scores.extent(2), 4};
   require(boxes.dtype() == DataType::float32 && boxes.shape() == shape,
           "the boxes {} must be float32{}", boxes, shape);
-  const int64_t room = product(scores.shape(), 0, 2) * std::clamp<int64_t>(rule.limit, 0, shape[1]);
+  const Extent room = product(scores.shape(), 0, 2) * std::clamp<Extent>(rule.limit, 0, shape[1]);
   return {{DataType::int64}, {DataType::int64, {room, 3}}, {DataType::float32, {room}}};
 }
 

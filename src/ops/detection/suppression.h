@@ -50,8 +50,11 @@ struct Candidate {
 
 /// The boxes that stay, best first. Of equal scores, the earlier wins. Only the boxes that are
 /// looked at are asked for.
-std::vector<Candidate> suppress(std::span<const float> scores, FunctionRef<Box(int32_t)> box_of,
-                                const Suppression& rule);
+std::pmr::vector<Candidate> suppress(
+    std::span<const float> scores, FunctionRef<Box(int32_t)> box_of, const Suppression& rule,
+    std::pmr::memory_resource* memory = std::pmr::get_default_resource());
+/// The most that `suppress` takes from its memory, for so many scores.
+int64_t suppression_bytes(int64_t count, const Suppression& rule);
 
 /// Float32 boxes [batch, count, 4], each any two opposite corners, and scores [batch, classes,
 /// count]. Suppresses within each image and class. The outputs are how many boxes stay in all

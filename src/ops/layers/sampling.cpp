@@ -60,7 +60,7 @@ class Sampler {
     counter_ = pixels <= 1 << 24 ? DataType::float32 : DataType::float64;
     for (int axis = 1; axis < x.rank() - 1; ++axis) {
       const auto extent = static_cast<double>(x.extent(axis));
-      Value at = cast(coordinates[axis - 1], x.dtype());
+      Value at = coordinates[axis - 1];
       if (outside == Outside::zeros || outside == Outside::border) at = clamp(at, -3, extent + 2);
       for (Tap& tap : taps_.emplace_back(taps_at(at, interpolation))) {
         tap.cell = within(cast(tap.cell, counter_), extent, outside);
@@ -94,6 +94,14 @@ class Sampler {
 }  // namespace
 
 Value sample(Value x, const Values& coordinates, Interpolation interpolation, Outside outside) {
+  Values inputs{x};
+  for (const Value along : coordinates) inputs.push_back(cast(along, x.dtype()));
+  return emit(Sample{interpolation, outside}, std::move(inputs));
+}
+
+Types Sample::infer(const Values& inputs) {
+  const Value x = inputs[0];
+  const auto coordinates = std::span(inputs).subspan(1);
   // Each axis multiplies the number of gathers.
   constexpr size_t most_axes = 5;
   require(is_float(x.dtype()) && x.rank() == std::ssize(coordinates) + 2 && !coordinates.empty() &&
@@ -102,8 +110,16 @@ Value sample(Value x, const Values& coordinates, Interpolation interpolation, Ou
           coordinates.size(), most_axes);
   require(coordinates[0].extent(0) == x.extent(0), "{} and the coordinates {} differ in batch size",
           x, coordinates[0]);
-  return Sampler(x, coordinates, interpolation, outside)
-      .blend(iota(x.graph(), x.extent(0), coordinates[0].rank() - 1), 0);
+  Extents shape;
+  for (const Value along : coordinates) shape = broadcast_shapes(shape, along.shape());
+  shape.push_back(x.extent(-1));
+  return {{x.dtype(), std::move(shape)}};
+}
+
+Values Sample::decompose(const Values& inputs) const {
+  const Value x = inputs[0];
+  return {Sampler(x, {inputs.begin() + 1, inputs.end()}, interpolation, outside)
+              .blend(iota(x.graph(), x.extent(0), inputs[1].rank() - 1), 0)};
 }
 
 }  // namespace fuselet

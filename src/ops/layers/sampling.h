@@ -1,4 +1,4 @@
-// Reading images at coordinates that are data, written in gathers and element-wise arithmetic.
+// Reading images at coordinates that are data.
 #pragma once
 
 #include "ops/layers/resize.h"
@@ -11,6 +11,16 @@ enum class Outside : uint8_t {
   border,
   mirror_at_edges,    ///< b a | a b c | c b
   mirror_at_centres,  ///< c b | a b c | b a
+};
+
+/// (x, coordinates...): see `sample`.
+struct Sample {
+  static constexpr std::string_view name = "Sample";
+  Interpolation interpolation = Interpolation::linear;
+  Outside outside = Outside::zeros;
+
+  [[nodiscard]] static Types infer(const Values& inputs);
+  [[nodiscard]] Values decompose(const Values& inputs) const;
 };
 
 /// Samples [batch, spatial axes..., channels] at `coordinates`: a tensor for each spatial axis, in

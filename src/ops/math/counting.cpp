@@ -7,13 +7,13 @@
 
 namespace fuselet {
 
-Types CumulativeSum::infer(const Values& inputs) {
+Types Accumulate::infer(const Values& inputs) {
   const Value x = inputs[0];
-  require(is_float(x.dtype()) || is_integer(x.dtype()), "{} has no sum", x);
+  require(is_float(x.dtype()) || is_integer(x.dtype()), "{} has no sum or product", x);
   return {{x.dtype(), x.shape()}};
 }
 
-void CumulativeSum::reference(Inputs inputs, Outputs outputs) const {
+void Accumulate::reference(Inputs inputs, Outputs outputs) const {
   const Shape& shape = inputs[0].shape();
   const int64_t extent = shape[axis];
   const int64_t length = product(shape, axis + 1, shape.size());
@@ -21,12 +21,13 @@ void CumulativeSum::reference(Inputs inputs, Outputs outputs) const {
     std::vector<Wide> elements = inputs[0].read<Wide>();
     std::vector<Wide> sums;
     for (int64_t first = 0; first < std::ssize(elements); first += extent * length) {
-      sums.assign(length, 0);
+      sums.assign(length, multiplies ? 1 : 0);
       for (int64_t step = 0; step < extent; ++step) {
         Wide* row = &elements[first + (backward ? extent - 1 - step : step) * length];
         for (int64_t i = 0; i < length; ++i) {
           const Wide before = sums[i];
-          sums[i] = multiply_add(before, row[i], Wide{1});
+          sums[i] = multiplies ? multiply_add(Wide{0}, before, row[i])
+                               : multiply_add(before, row[i], Wide{1});
           row[i] = exclusive ? before : sums[i];
         }
       }

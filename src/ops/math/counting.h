@@ -5,12 +5,14 @@
 
 namespace fuselet {
 
-struct CumulativeSum {
-  static constexpr std::string_view name = "CumulativeSum";
+/// The running sum, or the running product, along an axis.
+struct Accumulate {
+  static constexpr std::string_view name = "Accumulate";
   int axis = 0;
-  /// Leaves each element out of its own sum.
+  /// Leaves each element out of its own result.
   bool exclusive = false;
   bool backward = false;
+  bool multiplies = false;
 
   [[nodiscard]] static Types infer(const Values& inputs);
   void reference(Inputs inputs, Outputs outputs) const;

@@ -51,11 +51,15 @@ Types Elementwise::infer(const Values& inputs) const {
   return {{program.code.back().type, std::move(shape)}};
 }
 
+bool Elementwise::widens(DataType dtype) const {
+  return program.code.size() == 2 && program[0].op == ScalarOp::input && program[0].type == dtype &&
+         program[1].op == ScalarOp::cast && program[1].type == DataType::float32;
+}
+
 void Elementwise::reference(Inputs inputs, Outputs outputs) const {
-  if (program.code.size() == 2 && program[1].op == ScalarOp::cast &&
-      program[0].type == DataType::float16 && program[1].type == DataType::float32 &&
-      inputs.size() == 1) {
-    return widen_halves(inputs[0].data, std::span(outputs[0].as<float>(), outputs[0].size()));
+  if (inputs.size() == 1 && is_16_bit_float(inputs[0].dtype()) && widens(inputs[0].dtype())) {
+    return widen_floats(inputs[0].dtype(), inputs[0].data,
+                        std::span(outputs[0].as<float>(), outputs[0].size()));
   }
   Shape shape = outputs[0].shape();
   std::vector<Ints> strides;

@@ -18,6 +18,8 @@ struct Elementwise {
   [[nodiscard]] Types infer(const Values& inputs) const;
   void reference(Inputs inputs, Outputs outputs) const;
   [[nodiscard]] std::optional<Extents> fold_extents(const Values& inputs) const;
+  /// Whether it only casts its one input from `dtype` to float32.
+  [[nodiscard]] bool widens(DataType dtype) const;
 };
 
 /// Clamps to [min, max]. Relu, Relu6 and Relu1 all import as this.

@@ -5,43 +5,10 @@
 
 #include "base/dtype.h"
 #include "base/portable_math.h"
-#include "ops/math/integer_arithmetic.h"
+#include "ops/math/scalar_arithmetic.h"
 
 namespace fuselet {
 namespace {
-
-double real_result(ScalarOp op, double a, double b) {
-  // clang-format off
-  switch (op) {
-    case ScalarOp::neg: return -a;
-    case ScalarOp::abs: return std::fabs(a);
-    case ScalarOp::sign: return a == 0 || std::isnan(a) ? a : std::copysign(1.0, a);
-    case ScalarOp::floor: return std::floor(a);
-    case ScalarOp::ceil: return std::ceil(a);
-    case ScalarOp::round: return std::nearbyint(a);
-    case ScalarOp::sqrt: return std::sqrt(a);
-    case ScalarOp::exp: return portable::exp(a);
-    case ScalarOp::log: return portable::log(a);
-    case ScalarOp::sigmoid: return 1 / (1 + portable::exp(-a));
-    case ScalarOp::tanh: return portable::tanh(a);
-    case ScalarOp::erf: return portable::erf(a);
-    case ScalarOp::sin: return portable::sin(a);
-    case ScalarOp::cos: return portable::cos(a);
-    case ScalarOp::add: return a + b;
-    case ScalarOp::sub: return a - b;
-    case ScalarOp::div: return a / b;
-    case ScalarOp::remainder: return std::fmod(a, b);
-    case ScalarOp::min: return a < b || std::isnan(a) ? a : b;
-    case ScalarOp::max: return a > b || std::isnan(a) ? a : b;
-    case ScalarOp::pow: return portable::pow(a, b);
-    case ScalarOp::atan2: return std::atan2(a, b);
-    case ScalarOp::equal: return a == b ? 1 : 0;
-    case ScalarOp::less: return a < b ? 1 : 0;
-    case ScalarOp::less_equal: return a <= b ? 1 : 0;
-    default: return a * b;
-  }
-  // clang-format on
-}
 
 template <class T>
 std::byte* bytes_of(T* elements) {
@@ -144,6 +111,11 @@ void Interpreter::execute_on_integers(int position, size_t count) {
   } else if (instruction.op == ScalarOp::lookup) {
     const int64_t lowest = lowest_integer(from);
     for (size_t i = 0; i < count; ++i) result[i] = (*instruction.table)[a[i] - lowest];
+  } else if (instruction.type == DataType::float32) {
+    // By way of a double, a large integer would round twice.
+    for (size_t i = 0; i < count; ++i)
+      reals(position, count)[i] =
+          wide ? static_cast<float>(static_cast<uint64_t>(a[i])) : static_cast<float>(a[i]);
   } else if (is_float(instruction.type)) {
     read_elements(wide ? from : DataType::int64, bytes_of(a.data()), 1, reals(position, count));
   } else if (instruction.op == ScalarOp::bit_not && from == DataType::boolean) {

@@ -51,16 +51,27 @@ Value range(Value start, Value limit, Value delta, RangeCount count) {
 }
 
 Value position_of(Reduction kind, Value x, int64_t axis, bool last_of_equals) {
+  return emit(FindExtreme{kind, x.axis(axis), last_of_equals}, {x});
+}
+
+Types FindExtreme::infer(const Values& inputs) const {
+  Extents shape = inputs[0].shape();
+  require(shape[axis] > 0, "axis {} of {} has no elements to choose from", axis, inputs[0]);
+  shape[axis] = 1;
+  return {{DataType::int64, std::move(shape)}};
+}
+
+Values FindExtreme::decompose(const Values& inputs) const {
+  const Value x = inputs[0];
   const Extent extent = x.extent(axis);
-  require(extent > 0, "axis {} of {} has no elements to choose from", axis, x);
   // Backends are quickest on floats, which count exactly this far.
   const Value indices = cast(iota(x.graph(), extent, x.rank() - 1 - x.axis(axis)),
                              extent <= 1 << 24 ? DataType::float32 : DataType::int64);
   const Value none = scalar_like(indices, last_of_equals ? Extent(-1) : extent);
   Value hits = select(equal(x, reduce(kind, x, {axis}, true)), indices, none);
   if (is_float(x.dtype())) hits = select(equal(x, x), hits, indices);
-  return cast(reduce(last_of_equals ? Reduction::max : Reduction::min, hits, {axis}, true),
-              DataType::int64);
+  return {cast(reduce(last_of_equals ? Reduction::max : Reduction::min, hits, {axis}, true),
+               DataType::int64)};
 }
 
 }  // namespace fuselet

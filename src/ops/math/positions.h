@@ -24,7 +24,19 @@ enum class RangeCount : uint8_t { own_precision, float64 };
 /// From `start` in steps of `delta`, up to but without `limit`. It reads their one element each.
 Value range(Value start, Value limit, Value delta, RangeCount count = RangeCount::own_precision);
 
-/// The index of the greatest or least element along `axis`, which remains with extent 1. NaN wins.
+/// The int64 index of the greatest or least element along `axis`, which remains with extent 1. NaN
+/// wins.
+struct FindExtreme {
+  static constexpr std::string_view name = "FindExtreme";
+  Reduction kind = Reduction::max;
+  int axis = 0;
+  bool last_of_equals = false;
+
+  [[nodiscard]] Types infer(const Values& inputs) const;
+  [[nodiscard]] Values decompose(const Values& inputs) const;
+};
+
+/// A `FindExtreme`, whose axis may count from the end.
 Value position_of(Reduction kind, Value x, int64_t axis, bool last_of_equals);
 
 }  // namespace fuselet

@@ -1,8 +1,13 @@
 #include "ops/math/random.h"
+#include "base/turn.h"
+#include "ops/math/counting.h"
 #include "ops/math/elementwise.h"
+#include "ops/math/reduce.h"
+#include "ops/movement/indexing.h"
 #include "ops/movement/view.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <numbers>
 #include <random>
@@ -21,7 +26,7 @@ uint64_t scramble(uint64_t bits) {
 }  // namespace
 
 uint64_t random_key(std::optional<uint64_t> seed) {
-  if (seed) return scramble(*seed);
+  if (seed) return scramble(*seed) ^ TurnScope::current();
   std::random_device device;
   return std::uniform_int_distribution<uint64_t>()(device);
 }
@@ -51,6 +56,29 @@ Value random_normal(Graph& graph, const Extents& shape, std::optional<uint64_t> 
   return reshape(radius * compute(ScalarOp::cos, {angle}), shape);
 }
 
+Value random_classes(Value logits, int64_t samples, std::optional<uint64_t> seed) {
+  require(is_float(logits.dtype()) && logits.rank() == 2 && logits.extent(1) > 0,
+          "the logits {} must be floats [batch, classes]", logits);
+  require(samples >= 0, "there cannot be {} samples", samples);
+  logits = cast(logits, DataType::float32);
+  const int64_t classes = logits.extent(1);
+  const Value weights =
+      compute(ScalarOp::exp, {logits - reduce(Reduction::max, logits, {1}, true)});
+  const Value bounds = emit(Accumulate{1}, {weights});
+  const Value points = random_uniform(logits.graph(), {logits.extent(0), samples}, seed) *
+                       slice(bounds, 1, classes - 1, 1);
+  // A binary search for the first bound above each point.
+  Value found = broadcast_to(logits.graph().scalar(DataType::int64, 0), points.shape());
+  for (auto step = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(classes))); step > 0;
+       step /= 2) {
+    const Value next = minimum(found + Extent(step), scalar_like(found, Extent(classes - 1)));
+    found = select(compute(ScalarOp::less_equal,
+                           {emit(GatherElements{1}, {bounds, next - Extent(1)}), points}),
+                   next, found);
+  }
+  return found;
+}
+
 Types Multinomial::infer(const Values& inputs) const {
   const Value logits = inputs[0];
   require(is_float(logits.dtype()) && logits.rank() == 2 && logits.extent(1) > 0,
@@ -63,7 +91,7 @@ Types Multinomial::infer(const Values& inputs) const {
 void Multinomial::reference(Inputs inputs, Outputs outputs) const {
   Ints seeds = inputs[1].read<int64_t>();
   if (seeds == Ints{0, 0}) seeds = {std::random_device()(), std::random_device()()};
-  std::mt19937_64 generator(static_cast<uint64_t>(seeds[0]) << 32 ^
+  std::mt19937_64 generator(TurnScope::current() ^ static_cast<uint64_t>(seeds[0]) << 32 ^
                             static_cast<uint32_t>(seeds[1]));
   std::vector<double> logits = inputs[0].read<double>();
   const int64_t classes = inputs[0].shape()[1];

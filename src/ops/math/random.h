@@ -32,6 +32,10 @@ Value random_uniform(Graph& graph, const Extents& shape, std::optional<uint64_t>
 /// With a mean of 0 and a deviation of 1.
 Value random_normal(Graph& graph, const Extents& shape, std::optional<uint64_t> seed);
 
+/// From logits [batch, classes] to int64 [batch, samples]: classes drawn by the softmax of each
+/// row.
+Value random_classes(Value logits, int64_t samples, std::optional<uint64_t> seed);
+
 /// (logits [batch, classes], two seeds) -> int32 [batch, samples]: classes drawn by the softmax of
 /// each row. The same seeds give the same draws, unless both are 0.
 struct Multinomial {

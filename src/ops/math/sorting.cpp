@@ -9,20 +9,22 @@ namespace fuselet {
 namespace {
 
 /// Integers that are ordered as the elements are.
-Ints order_keys(const Array& x) {
-  if (!is_float(x.dtype())) {
-    Ints keys = x.read<int64_t>();
-    if (x.dtype() != DataType::uint64) return keys;
-    for (int64_t& key : keys) key ^= INT64_MIN;
-    return keys;
+void write_keys(DataType dtype, const std::byte* elements, std::span<int64_t> keys) {
+  if (!is_float(dtype)) {
+    read_elements(dtype, elements, 1, keys);
+    for (int64_t& key : keys) key ^= dtype == DataType::uint64 ? INT64_MIN : 0;
+    return;
   }
-  Ints keys(x.size());
-  std::ranges::transform(x.read<double>(), keys.begin(), [](double element) {
-    const auto magnitude = std::bit_cast<int64_t>(std::fabs(element));
-    if (std::isnan(element)) return INT64_MAX;
-    return element < 0 ? -magnitude : magnitude;
-  });
-  return keys;
+  std::array<double, 256> reals;
+  for (size_t first = 0; first < keys.size(); first += reals.size()) {
+    const std::span some = std::span(reals).first(std::min(reals.size(), keys.size() - first));
+    read_elements(dtype, elements + first * size_of(dtype), 1, some);
+    std::ranges::transform(some, &keys[first], [](double element) {
+      const auto magnitude = std::bit_cast<int64_t>(std::fabs(element));
+      if (std::isnan(element)) return INT64_MAX;
+      return element < 0 ? -magnitude : magnitude;
+    });
+  }
 }
 
 void require_order(Value x) { require(!is_complex(x.dtype()), "{} has no order", x); }
@@ -42,7 +44,8 @@ Types TopK::infer(const Values& inputs) const {
 }
 
 void TopK::reference(Inputs inputs, Outputs outputs) const {
-  const Ints keys = order_keys(inputs[0]);
+  Ints keys(inputs[0].size());
+  write_keys(inputs[0].dtype(), inputs[0].data, keys);
   const int64_t length = inputs[0].shape().back();
   const auto size = static_cast<int64_t>(size_of(inputs[0].dtype()));
   std::vector<std::pair<int64_t, int64_t>> row(length);
@@ -63,41 +66,46 @@ void TopK::reference(Inputs inputs, Outputs outputs) const {
 
 Types Distinct::infer(const Values& inputs) {
   require_order(inputs[0]);
-  const TensorType vector{DataType::int64, {inputs[0].extent(0)}};
+  const ValueType vector{DataType::int64, {inputs[0].extent(0)}};
   return {{DataType::int64}, vector, vector, vector};
 }
 
 void Distinct::reference(Inputs inputs, Outputs outputs) const {
-  const Ints keys = order_keys(inputs[0]);
   const Shape& shape = inputs[0].shape();
-  const int64_t length = product(shape, 1, shape.size());
-  const auto slice = [&](int64_t index) { return std::span(keys).subspan(index * length, length); };
-  Ints order(shape[0]);
+  Ints room(inputs[0].size() + 2 * shape[0]);
+  find(inputs[0].dtype(), inputs[0].data, shape[0], product(shape, 1, shape.size()), room.data(),
+       {outputs[0].as<int64_t>(), outputs[1].as<int64_t>(), outputs[2].as<int64_t>(),
+        outputs[3].as<int64_t>()});
+}
+
+void Distinct::find(DataType dtype, const std::byte* slices, int64_t count, int64_t length,
+                    int64_t* room, const std::array<int64_t*, output_count>& outputs) const {
+  const auto [total, numbers, firsts, counts] = outputs;
+  const std::span order(room, count);
+  // For each slice, the first that equals it.
+  const std::span leaders(room + count, count);
+  const std::span keys(room + 2 * count, count * length);
+  write_keys(dtype, slices, keys);
+  const auto compare = [&](int64_t a, int64_t b) {
+    const auto start = [&](int64_t index) { return keys.begin() + index * length; };
+    return std::lexicographical_compare_three_way(start(a), start(a + 1), start(b), start(b + 1));
+  };
   std::iota(order.begin(), order.end(), int64_t{0});
-  std::ranges::stable_sort(order, std::ranges::lexicographical_compare, slice);
-
-  std::vector<std::span<const int64_t>> groups;
-  for (auto first = order.begin(); first != order.end();) {
-    const auto last = std::find_if_not(first, order.end(), [&](int64_t index) {
-      return std::ranges::equal(slice(index), slice(*first));
-    });
-    groups.emplace_back(first, last);
-    first = last;
+  std::ranges::sort(order, [&](int64_t a, int64_t b) {
+    const auto relation = compare(a, b);
+    return std::is_eq(relation) ? a < b : std::is_lt(relation);
+  });
+  for (int64_t i = 0; i < count; ++i)
+    leaders[order[i]] =
+        i > 0 && std::is_eq(compare(order[i - 1], order[i])) ? leaders[order[i - 1]] : order[i];
+  std::fill_n(firsts, count, 0);
+  std::fill_n(counts, count, 0);
+  *total = 0;
+  for (int64_t i = 0; i < count; ++i) {
+    const int64_t index = sorted ? order[i] : i;
+    if (leaders[index] == index) firsts[numbers[index] = (*total)++] = index;
+    ++counts[numbers[index] = numbers[leaders[index]]];
   }
-  if (!sorted) std::ranges::sort(groups, {}, [](auto group) { return group[0]; });
-
-  Ints numbers(shape[0]);
-  Ints firsts(shape[0]);
-  Ints counts(shape[0]);
-  for (int64_t number = 0; number < std::ssize(groups); ++number) {
-    for (const int64_t index : groups[number]) numbers[index] = number;
-    firsts[number] = groups[number][0];
-    counts[number] = std::ssize(groups[number]);
-  }
-  outputs[0].write(Ints{std::ssize(groups)});
-  outputs[1].write(numbers);
-  outputs[2].write(firsts);
-  outputs[3].write(counts);
 }
 
 }  // namespace fuselet

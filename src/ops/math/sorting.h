@@ -28,6 +28,11 @@ struct Distinct {
 
   [[nodiscard]] static Types infer(const Values& inputs);
   void reference(Inputs inputs, Outputs outputs) const;
+
+  /// The same on raw memory, for `count` slices of `length` elements. `room` has `count * (length +
+  /// 2)`.
+  void find(DataType dtype, const std::byte* slices, int64_t count, int64_t length, int64_t* room,
+            const std::array<int64_t*, output_count>& outputs) const;
 };
 
 }  // namespace fuselet

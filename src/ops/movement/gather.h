@@ -22,15 +22,21 @@ struct Gather {
 Value gather(Value x, Value indices, int64_t axis,
              NegativeIndex negative = NegativeIndex::counts_from_end);
 
-/// `index` counted from the front. Throws if it is outside `extent`.
+/// The part of `checked_index` that loops seldom reach.
 template <class Integer>
-Integer checked_index(Integer index, Integer extent,
-                      NegativeIndex negative = NegativeIndex::counts_from_end) {
+[[gnu::noinline]] Integer unusual_index(Integer index, Integer extent, NegativeIndex negative) {
   require(index >= 0 || negative == NegativeIndex::counts_from_end, "the index {} is negative",
           index);
   require(index >= -extent && index < extent, "the index {} is outside an axis of extent {}", index,
           extent);
   return index < 0 ? index + extent : index;
+}
+
+/// `index` counted from the front. Throws if it is outside `extent`.
+template <class Integer>
+Integer checked_index(Integer index, Integer extent,
+                      NegativeIndex negative = NegativeIndex::counts_from_end) {
+  return index >= 0 && index < extent ? index : unusual_index(index, extent, negative);
 }
 
 }  // namespace fuselet

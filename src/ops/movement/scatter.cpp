@@ -20,9 +20,7 @@ Value identity_of(Reduction kind, Value like) {
     return like.graph().constant(
         dtype, {}, Ints{kind == Reduction::max ? lowest_integer(dtype) : highest_integer(dtype)});
   }
-  double largest = std::numeric_limits<double>::max();
-  if (dtype == DataType::float32) largest = std::numeric_limits<float>::max();
-  if (dtype == DataType::float16) largest = 65504;
+  const double largest = largest_finite(dtype);
   return scalar_like(like, kind == Reduction::max ? -largest : largest);
 }
 

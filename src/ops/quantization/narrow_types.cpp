@@ -21,21 +21,14 @@ void WidenIntegers::reference(Inputs inputs, Outputs outputs) const {
     *to++ = static_cast<uint8_t>(((from[bit >> 3] >> (bit & 7) & mask) ^ sign) - sign);
 }
 
-Types WidenBfloats::infer(const Values& inputs) { return {{DataType::float32, inputs[0].shape()}}; }
-
-void WidenBfloats::reference(Inputs inputs, Outputs outputs) {
-  const std::span from(inputs[0].as<uint16_t>(), inputs[0].size());
-  std::ranges::transform(from, outputs[0].as<uint32_t>(),
-                         [](uint16_t bits) { return uint32_t{bits} << 16; });
-}
-
 TensorType narrow_storage(int64_t count, int bits) {
-  return bits == 16 ? TensorType{DataType::uint16, {count}}
+  return bits == 16 ? TensorType{DataType::bfloat16, {count}}
                     : TensorType{DataType::uint8, {ceil_div(count * bits, 8)}};
 }
 
 ConstantPtr widened_constant(ConstantPtr stored, DataType dtype, int64_t count, int bits) {
-  return deferred({bits == 16 ? Operator(WidenBfloats{}) : WidenIntegers{bits, dtype, count},
+  const ScalarProgram cast{{{.type = DataType::bfloat16}, {.op = ScalarOp::cast}}};
+  return deferred({bits == 16 ? Operator(Elementwise{cast}) : WidenIntegers{bits, dtype, count},
                    {narrow_storage(count, bits)},
                    {std::move(stored)},
                    {{dtype, {count}}}});
@@ -62,10 +55,8 @@ int stored_bits(Value integers) {
 
 const Constant* narrow_source(const Constant& floats) {
   const auto* op = evaluated_by<Elementwise>(floats);
-  const bool is_cast =
-      op != nullptr && op->program.code.size() == 2 && op->program[0].type == DataType::float16 &&
-      op->program[1].op == ScalarOp::cast && op->program[1].type == DataType::float32;
-  const bool widens = is_cast || evaluated_by<WidenBfloats>(floats) != nullptr;
+  const bool widens =
+      op != nullptr && (op->widens(DataType::float16) || op->widens(DataType::bfloat16));
   return widens ? floats.evaluation()->inputs[0].get() : nullptr;
 }
 

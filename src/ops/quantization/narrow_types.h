@@ -18,14 +18,6 @@ struct WidenIntegers {
   void reference(Inputs inputs, Outputs outputs) const;
 };
 
-/// Turns the bits of bfloat16, given as uint16, into float32.
-struct WidenBfloats {
-  static constexpr std::string_view name = "WidenBfloats";
-
-  [[nodiscard]] static Types infer(const Values& inputs);
-  static void reference(Inputs inputs, Outputs outputs);
-};
-
 /// What holds `count` elements of so many bits. Those of 16 bits are bfloat16.
 TensorType narrow_storage(int64_t count, int bits);
 

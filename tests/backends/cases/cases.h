@@ -17,8 +17,7 @@ struct Case {
   int seeds = 8;
   std::vector<DataType> dtypes = floats_and_quantized;
   Agreement agreement = Agreement::overall;
-  /// Whether the CPU backend hands a step to the reference.
-  bool falls_back = false;
+
   /// If not empty, the name of a kernel that some run of the case must use, on every tier.
   std::string kernel{};
   /// If not empty, it takes the place of `kernel` on a tier that multiplies four bytes at once.
@@ -45,6 +44,8 @@ Cases fusion_cases();
 Cases transformer_cases();
 Cases signal_cases();
 Cases reduction_cases();
+Cases detection_cases();
+Cases typed_cases();
 Cases elementwise_cases();
 Cases movement_cases();
 Cases aliasing_cases();

@@ -175,16 +175,12 @@ Cases elementwise_cases() {
                  cast(compute(Op::less_equal, {x + x, x}), DataType::int64)};
        },
        4, floats, Agreement::same_bits},
-      {"atan2",
-       [](Builder& b) -> Values {
-         return {compute(Op::atan2, {b.activation({33}), b.activation({33})})};
-       },
-       1, floats, Agreement::same_value, true},
+
   };
   for (const ScalarOp op :
-       {Op::neg,     Op::abs,  Op::floor, Op::ceil,  Op::round, Op::sqrt,      Op::exp, Op::log,
-        Op::sigmoid, Op::tanh, Op::erf,   Op::sin,   Op::cos,   Op::add,       Op::sub, Op::mul,
-        Op::div,     Op::min,  Op::max,   Op::equal, Op::less,  Op::less_equal}) {
+       {Op::neg,     Op::abs,  Op::floor, Op::ceil,  Op::round, Op::sqrt,       Op::exp,  Op::log,
+        Op::sigmoid, Op::tanh, Op::erf,   Op::sin,   Op::cos,   Op::add,        Op::sub,  Op::mul,
+        Op::div,     Op::min,  Op::max,   Op::equal, Op::less,  Op::less_equal, Op::atan2}) {
     cases.push_back(instruction(op));
   }
   for (const ScalarOp op : {Op::add, Op::sub, Op::mul, Op::div, Op::min, Op::max})

@@ -1,6 +1,5 @@
 // Pooling, reductions and softmax.
 #include "backends/cases/cases.h"
-#include "ops/detection/suppression.h"
 #include "ops/layers/normalization.h"
 #include "ops/math/activations.h"
 #include "ops/math/counting.h"
@@ -94,7 +93,7 @@ Cases reduction_cases() {
                  emit(Pool{Reduction::max, same_window(x, 2)}, {x})};
        },
        4,
-       {DataType::int16},
+       {DataType::int16, DataType::uint16},
        Agreement::same_bits},
       {"top_k_and_positions",
        [](Builder& b) -> Values {
@@ -121,36 +120,42 @@ Cases reduction_cases() {
          Shape shape = b.shape(b.between(1, 3), 9);
          shape.back() = b.pick({1, 7, 300, 1025});
          const int axis = static_cast<int>(b.between(0, std::ssize(shape) - 1));
-         const CumulativeSum sum{axis, b.one_in(2), b.one_in(2)};
+         const Accumulate sum{axis, b.one_in(2), b.one_in(2)};
          const Value x = b.activation(shape);
          const Value whole =
              b.input({b.pick({DataType::int32, DataType::int64}), shape}, -2e9, 2e9);
          const Reduction kind =
              b.pick({Reduction::sum, Reduction::product, Reduction::max, Reduction::min});
          Values results = b.graph().add(FindTrue{}, {less(x, scalar_like(x, 0.3))});
-         results.insert(results.end(),
-                        {emit(sum, {x}), emit(sum, {whole}), reduce(kind, whole, {axis}, true)});
+         results.insert(results.end(), {emit(sum, {compute(ScalarOp::round, {x * 1000})}),
+                                        emit(sum, {whole}), reduce(kind, whole, {axis}, true)});
          return results;
        },
        32, floats, Agreement::same_bits},
-      {"suppression",
+
+      {"sums_of_very_many",
        [](Builder& b) -> Values {
-         const int64_t images = b.between(1, 2);
-         const int64_t boxes = b.pick({1, 9, 400});
-         const Suppression rule{b.pick({1, 5, 1000}), b.pick({-9.0F, 1.0F, 9.0F}),
-                                b.pick({0.0F, 0.4F})};
-         // Rounding makes many scores equal.
-         const Value scores =
-             compute(ScalarOp::round,
-                     {b.input({DataType::float32, {images, b.between(1, 20), boxes}}, -3, 3)});
-         return b.graph().add(NonMaxSuppression{rule}, {b.activation({images, boxes, 4}), scores});
+         const Value x = b.input({DataType::float32, {300'000, 2}}, 100, 101);
+         return {reduce(Reduction::mean, x, {0}, true), reduce(Reduction::sum, x, {0, 1}, true),
+                 reduce(Reduction::mean, reshape(x, {20, -1}), {0}, true), emit(Accumulate{0}, {x}),
+                 emit(Accumulate{0, true}, {x})};
        },
-       16, floats, Agreement::same_bits},
+       1, floats},
       {"reduce_product",
        [](Builder& b) -> Values {
          return {reduce(Reduction::product, b.activation({3, 4, 5}), {1}, false)};
        },
-       1, floats, Agreement::overall, true},
+       1, floats},
+      {"reduce_axes_that_lie_apart",
+       [](Builder& b) -> Values {
+         const Value x =
+             b.input({DataType::float32, {3, b.between(2, 5), 2, b.between(1, 4), b.channels(40)}},
+                     0.9, 1.1);
+         const Reduction kind =
+             b.pick({Reduction::sum, Reduction::mean, Reduction::max, Reduction::product});
+         return {reduce(kind, x, {0, 2, 4}, true), reduce(kind, x, {0, 2, 3}, false)};
+       },
+       8, floats},
       {"softmax",
        [](Builder& b) -> Values {
          const Value x =

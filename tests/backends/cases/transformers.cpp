@@ -195,8 +195,7 @@ Cases transformer_cases() {
           "attention_f16", "attention_of_few_queries",
           [](Builder& b) { return attention(b, b.pick({1, 1, 2}), b.channels(600)); }, 24),
       through("rotary", "rotary", rotary, 16),
-      {"appended_tokens", appended_tokens, 16, floats, Agreement::same_bits, false,
-       "append_tokens"},
+      {"appended_tokens", appended_tokens, 16, floats, Agreement::same_bits, "append_tokens"},
       through("gemm_q4_f32", "blocks_times_floats", product(Rounding::never), 32),
       through("gemm_q4_i8", "blocks_times_rounded_floats", product(Rounding::allowed), 32),
       through("gemm_q4_i8", "blocks_times_whole_numbers", product(Rounding::needless), 8),
@@ -204,7 +203,7 @@ Cases transformer_cases() {
       through("gather_f16", "tied_embeddings", tied_embeddings, 16),
       through("gemm_f16_f32", "weights_of_halves", weights_of_halves, 6),
       through("rms_normalize", "last_row_of_logits", last_row_of_logits, 6),
-      {"range_parameters", range_parameters, 12, floats, Agreement::same_value, false, "range_f32"},
+      {"range_parameters", range_parameters, 12, floats, Agreement::same_value, "range_f32"},
   };
 }
 

@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-import pytest
 from onnx import TensorProto, helper
 
 import fuselet
@@ -82,5 +81,6 @@ def loop_of_draws(**attributes):
 
 def test_the_turns_of_a_loop_never_repeat_their_draws():
     assert len(np.unique(drawn(loop_of_draws()), axis=0)) == 50
-    with pytest.raises(fuselet.Error, match="a seed inside a loop"):
-        drawn(loop_of_draws(seed=1.0))
+    seeded = drawn(loop_of_draws(seed=1.0))
+    assert len(np.unique(seeded, axis=0)) == 50
+    np.testing.assert_array_equal(drawn(loop_of_draws(seed=1.0), backend="reference"), seeded)

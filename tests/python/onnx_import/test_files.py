@@ -183,7 +183,7 @@ FILTER = Const(np.zeros([2, 2, 1, 1], "float32"))
     ("Gather", [IMAGE, [1]], {}, "index 1 is outside"),
     ("Range", [Const(0), Const(2**62), Const(1)], {}, "past the limit"),
     ("Range", [Const(0), Const(2), Const(0.5)], {}, "of one type"),
-    ("Cast", [IMAGE], {"to": TensorProto.BFLOAT16}, "bfloat16 is not supported"),
+    ("Cast", [IMAGE], {"to": TensorProto.FLOAT8E5M2}, "float8e5m2 is not supported"),
 )
 def test_a_bad_node_is_named_with_the_cause(op, operands, attributes, message):
     check_refused(single(op, *operands, **attributes), rf"y0_0 \({op}\): .*{message}")

@@ -1,11 +1,12 @@
-"""Float16 models, which are computed in float32."""
+"""Float16 and bfloat16 models, which are computed in float32."""
 
+import ml_dtypes
 import numpy as np
 from onnx import TensorProto
 
 import fuselet
 from onnx_import.builder import Builder, Const, single
-from onnx_import.harness import check, onnx_runtime
+from onnx_import.harness import BACKENDS, check, onnx_runtime
 
 
 def test_an_inner_tensor_is_not_rounded():
@@ -39,3 +40,25 @@ def test_mel_weights_keep_their_own_type_whatever_that_of_the_edges():
         return single("MelWeightMatrix", *map(Const, (8, 400, 16000)), *edges)
 
     check(weights("float16"), onnx_runtime(weights("float32")))
+
+
+def test_bfloat16_is_computed_in_float32_and_rounded_once(cases):
+    x, weights = (cases.array([7, 7]).astype(ml_dtypes.bfloat16) for _ in range(2))
+    model = Builder(opset=22)
+    model.add("Relu", model.add("MatMul", x, Const(weights)))
+    expected = np.maximum(x.astype(float) @ weights.astype(float), 0).astype(x.dtype)
+    for backend in BACKENDS:
+        loaded = fuselet.load(model.bytes(), backend=backend, strict=True)
+        np.testing.assert_array_equal(*loaded.run(model.feeds).values(), expected, strict=True)
+
+
+def test_a_cast_to_bfloat16_rounds_half_to_even_and_keeps_nan():
+    x = np.uint32(
+        [0x3F808000, 0x3F818000, 0x3F808001, 0x7F7FFFFF, 0x7F800001, 0xFFFFFFFF, 0x80000000]
+    )
+    model = single("Cast", x.view(np.float32), to=TensorProto.BFLOAT16)
+    for backend in BACKENDS:
+        (y,) = fuselet.load(model.bytes(), backend=backend).run(model.feeds).values()
+        np.testing.assert_array_equal(
+            y.astype(float), [1, 1 + 2**-6, 1 + 2**-7, np.inf, np.nan, np.nan, 0]
+        )

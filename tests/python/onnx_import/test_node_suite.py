@@ -33,9 +33,10 @@ WRONG_EXPECTATIONS = {
 KNOWN_REFUSALS = "|".join(
     [
         "operators that are not supported",
-        r"element type (string|bfloat16|float[468]e\w+|u?int[24]) is not supported",
+        r"element type (string|float[468]e\w+|u?int[24]) is not supported",
         'type "(sequence|optional)" is not supported',
         "training_mode",
+        'format "gguf:iq[123]_',
     ]
 )
 
@@ -64,6 +65,10 @@ def refusal_of(case, proto, backend):
                 assert np.isin(got, [0, 1]).all()
                 continue
             rtol = case.rtol if want.dtype.kind == "f" else 0
+            if want.dtype.name == "bfloat16":
+                # As ONNX's own runner compares them.
+                assert got.dtype == want.dtype
+                got, want, rtol = got.astype(float), want.astype(float), max(case.rtol, 2**-6)
             np.testing.assert_allclose(
                 got, want, rtol=rtol, atol=case.atol, strict=True, err_msg=f"{case.name}, {backend}"
             )
@@ -73,7 +78,7 @@ def refusal_of(case, proto, backend):
 def test_most_of_the_suite_is_supported():
     assert set(WRONG_EXPECTATIONS) <= set(CASES)
     models = (case.model.SerializeToString() for case in CASES.values())
-    assert sum(not fuselet.inspect(model).missing for model in models) >= 1790
+    assert sum(not fuselet.inspect(model).missing for model in models) >= 1840
 
 
 @pytest.mark.parametrize("name", CASES)

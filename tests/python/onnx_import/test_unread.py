@@ -43,7 +43,9 @@ def test_every_attribute_and_input_of_every_opset_is_known():
     for schema, opset in supported_schemas():
         attributes = dict.fromkeys(set(schema.attributes) - STRINGS, 0)
         report = missing(schema.name, min(schema.max_input, 12), opset, **attributes)
-        assert "is not supported" not in report or "sequence_lens" in report, (schema.name, opset)
+        # A sequence cannot be the model's output.
+        is_known = "sequence_lens" in report or report.startswith('output "y0_0": the type "seq')
+        assert "is not supported" not in report or is_known, (schema.name, opset)
 
 
 def test_every_operator_refuses_an_unknown_attribute_and_a_further_input_at_load():

@@ -7,7 +7,7 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 
 import fuselet
-from tflite.builder import Model, Op, Tensor, constant, options, serialize, single
+from tflite.builder import Model, Op, Tensor, constant, options, result, serialize, single
 from tflite.harness import BACKENDS
 
 X = np.float32([[1, -2, 3]])
@@ -206,3 +206,14 @@ def test_long_lists_of_operands_count_as_nodes():
     assert fuselet.load(content).outputs
     with pytest.raises(fuselet.Error, match="max_nodes"):
         fuselet.load(content, limits={"max_nodes": 100})
+
+
+@pytest.mark.parametrize(("marks_ranks", "has_rank"), [(True, True), (True, False), (False, False)])
+def test_an_input_without_extents_is_a_scalar_unless_the_file_says_otherwise(marks_ranks, has_rank):
+    x = Tensor(np.zeros((), np.float32), fields={"hasRank": has_rank})
+    terms = constant([1, 2], np.float32, fields={"hasRank": marks_ranks})
+    model = fuselet.load(single("ADD", [x, terms], result()).bytes())
+    assert model.inputs[0].has_rank == (has_rank or not marks_ranks)
+    for shape in [()] if model.inputs[0].has_rank else [(), (3, 2), (2,)]:
+        (y,) = model.run({"t0": np.ones(shape, np.float32)}).values()
+        np.testing.assert_array_equal(y, np.ones(shape) + terms.data)

@@ -31,7 +31,7 @@ OTHER_TABLES = {
 }
 # The tables with fields that belong to operators which we refuse.
 REFUSED = re.compile(
-    "ConcatEmbeddings|SkipGram|Hashtable|Random|Stablehlo(Concatenate|BroadcastInDim|Slice|Convolution"
+    "ConcatEmbeddings|SkipGram|Hashtable|Stablehlo(Concatenate|BroadcastInDim|Slice|Convolution"
     "|CustomCall|ReduceOptions|Compare|DynamicSlice|Iota|DotGeneral|Sort|While|Transpose|Rng)"
 )
 

@@ -1,4 +1,3 @@
-#include "backends/cpu/elementwise/integer_program.h"
 #include "backends/cpu/elementwise/vector_program.h"
 #include "backends/cpu/matchers.h"
 #include "backends/cpu/parallel.h"
@@ -9,10 +8,9 @@ namespace fuselet::cpu {
 namespace {
 
 /// Sees the output as matrices of rows and columns, and each input as strides through those.
-template <class Program>
-class ElementwiseStep final : public OpenStep<ElementwiseStep<Program>> {
+class ElementwiseStep final : public OpenStep<ElementwiseStep> {
  public:
-  ElementwiseStep(const Node& node, Program program) : program_(std::move(program)) {
+  ElementwiseStep(const Node& node, VectorProgram program) : program_(std::move(program)) {
     const Value y = node.outputs[0];
     Extents outer = y.shape();
     output_size_ = element_size(y);
@@ -84,7 +82,7 @@ class ElementwiseStep final : public OpenStep<ElementwiseStep<Program>> {
                  stride, rows, columns, context.scratch(thread));
   }
 
-  Program program_;
+  VectorProgram program_;
   BoundExtents outer_;
   BoundExtent rows_;
   BoundExtent columns_;
@@ -95,29 +93,28 @@ class ElementwiseStep final : public OpenStep<ElementwiseStep<Program>> {
   std::vector<bool> dense_;
 };
 
-template <class Program>
-Match match_program(const Request& request, Program compiled) {
+}  // namespace
+
+Offer match_elementwise(const Request& request) {
   const Node& node = request.node;
   const ScalarProgram& program = node.op.as<Elementwise>()->program;
-  auto step = std::make_unique<ElementwiseStep<Program>>(node, std::move(compiled));
+  const size_t inputs = node.inputs.size();
+  if (inputs > MapOperands().size()) return Refusal{"the program has too many inputs"};
+  // Small integers and booleans are quicker as they are than as floats, but for a lookup.
+  const auto suits_floats = [](const Instruction& each) {
+    return is_float(each.type) || each.op == ScalarOp::lookup;
+  };
+  std::optional<VectorProgram> compiled;
+  if (std::ranges::any_of(program.code, suits_floats))
+    compiled = compile(program, inputs, request.target.kernels);
+  auto step = std::make_unique<ElementwiseStep>(
+      node,
+      compiled ? std::move(*compiled) : compile_typed(program, inputs, request.target.kernels));
   const bool takes_pitch = step->takes_pitch();
   Match match = match_node(request, text("elementwise: {}", program), std::move(step), takes_pitch,
                            takes_pitch);
   for (Port& port : match.inputs) port.in_place = same(port.value.size(), node.outputs[0].size());
   return match;
-}
-
-}  // namespace
-
-Offer match_elementwise(const Request& request) {
-  const ScalarProgram& program = request.node.op.as<Elementwise>()->program;
-  const size_t inputs = request.node.inputs.size();
-  auto compiled = compile(program, inputs, request.target.kernels);
-  if (auto* vectors = std::get_if<VectorProgram>(&compiled))
-    return match_program(request, std::move(*vectors));
-  if (auto integers = IntegerProgram::compile(program, inputs))
-    return match_program(request, std::move(*integers));
-  return std::get<Refusal>(std::move(compiled));
 }
 
 }  // namespace fuselet::cpu

@@ -40,8 +40,8 @@ std::optional<RowProgram> RowProgram::make(ScalarProgram program, const Values& 
     instruction.integer = std::ssize(ports);
   }
   auto compiled = compile(program, ports.size() + 1, kernels);
-  if (std::holds_alternative<Refusal>(compiled)) return {};
-  result.program_ = std::get<VectorProgram>(std::move(compiled));
+  if (!compiled) return {};
+  result.program_ = std::move(*compiled);
   step_ports.insert(step_ports.end(), ports.begin(), ports.end());
   return result;
 }

@@ -39,9 +39,8 @@ class Compiler {
     }
   }
 
-  std::variant<VectorProgram, Refusal> run() && {
-    if (result_.input_sizes.size() > MapOperands().size())
-      return Refusal{"the program has too many inputs"};
+  std::optional<VectorProgram> run() && {
+    if (result_.input_sizes.size() > MapOperands().size()) return {};
     const int last = program_.last();
     const Source output = program_[last].type == DataType::float32 ? real(last) : stored(last);
     if (output.kind != Source::Kind::temporary ||
@@ -53,8 +52,8 @@ class Compiler {
                byte_format(is_small(program_[last].type) ? program_[last].type : DataType::uint8));
       }
     }
-    if (!refusal_.empty()) return Refusal{refusal_};
-    share_registers();
+    if (is_refused_) return {};
+    result_.share_registers();
     return std::move(result_);
   }
 
@@ -66,13 +65,8 @@ class Compiler {
     return output;
   }
 
-  Source refuse(int at) {
-    const Instruction& instruction = program_[at];
-    const DataType from =
-        arity(instruction.op) > 0 ? program_[instruction.args[0]].type : instruction.type;
-    if (refusal_.empty())
-      refusal_ =
-          text("there is no kernel for {} from {} to {}", instruction.op, from, instruction.type);
+  Source refuse() {
+    is_refused_ = true;
     return literal(0);
   }
 
@@ -91,7 +85,7 @@ class Compiler {
   Source make_real(int at) {
     const Instruction& instruction = program_[at];
     const DataType type = instruction.type;
-    if (type != DataType::float32 && !is_small(type)) return refuse(at);
+    if (type != DataType::float32 && !is_small(type)) return refuse();
     if (const auto value = patterns_.constant(at)) return literal(*value);
     const Patterns::Bounded bounded = patterns_.bounded(at);
     const ScalarOp inner = program_[bounded.inner].op;
@@ -145,7 +139,7 @@ class Compiler {
     const int b = instruction.args[1];
     const bool floats = instruction.type == DataType::float32;
     const bool logical = instruction.type == DataType::boolean;
-    const auto unary = [&](MapOp op) { return floats ? emit(op, {real(a)}) : refuse(at); };
+    const auto unary = [&](MapOp op) { return floats ? emit(op, {real(a)}) : refuse(); };
     const auto binary = [&](MapOp op) { return emit(op, {real(a), real(b)}); };
     const auto opposite = [&](Source truth) { return emit(MapOp::equal, {truth, literal(0)}); };
     if (const auto x = patterns_.swish(at); x && floats) return emit(MapOp::swish, {real(*x)});
@@ -169,20 +163,21 @@ class Compiler {
       case ScalarOp::erf: return unary(MapOp::erf);
       case ScalarOp::sin: return unary(MapOp::sin);
       case ScalarOp::cos: return unary(MapOp::cos);
+      case ScalarOp::atan2: return binary(MapOp::atan2);
       case ScalarOp::min: return binary(MapOp::min);
       case ScalarOp::max: return binary(MapOp::max);
       case ScalarOp::equal: return binary(MapOp::equal);
       case ScalarOp::less: return binary(MapOp::less);
       case ScalarOp::less_equal: return binary(MapOp::less_equal);
-      case ScalarOp::bit_and: return logical ? binary(MapOp::min) : refuse(at);
-      case ScalarOp::bit_or: return logical ? binary(MapOp::max) : refuse(at);
-      case ScalarOp::bit_xor: return logical ? opposite(binary(MapOp::equal)) : refuse(at);
-      case ScalarOp::bit_not: return logical ? opposite(real(a)) : refuse(at);
+      case ScalarOp::bit_and: return logical ? binary(MapOp::min) : refuse();
+      case ScalarOp::bit_or: return logical ? binary(MapOp::max) : refuse();
+      case ScalarOp::bit_xor: return logical ? opposite(binary(MapOp::equal)) : refuse();
+      case ScalarOp::bit_not: return logical ? opposite(real(a)) : refuse();
       case ScalarOp::select: return emit(MapOp::select, {real(a), real(b), real(instruction.args[2])});
-      case ScalarOp::pow: return floats ? power(at) : refuse(at);
+      case ScalarOp::pow: return floats ? power(at) : refuse();
       case ScalarOp::dequantize: return dequantize(at);
       case ScalarOp::cast: return logical ? opposite(opposite(real(a))) : cast(at);
-      default: return refuse(at);
+      default: return refuse();
     }
     // clang-format on
   }
@@ -190,8 +185,9 @@ class Compiler {
   Source cast(int at) {
     const int from = program_[at].args[0];
     if (program_[at].type != DataType::float32 && program_[from].type != DataType::boolean)
-      return refuse(at);
+      return refuse();
     if (program_[from].type == DataType::float16) return emit(MapOp::from_half, {stored(from)});
+    if (program_[from].type == DataType::bfloat16) return emit(MapOp::from_bfloat, {stored(from)});
     if (program_[from].type == DataType::int64) return emit(MapOp::from_int64, {stored(from)});
     if (program_[from].type != DataType::int32) return real(from);
     return emit(MapOp::from_int32, {stored(from), literal(0), literal(1)});
@@ -212,7 +208,7 @@ class Compiler {
     if (exponent == 3.0) return emit(MapOp::mul, {emit(MapOp::mul, {x, x}), x});
     if (exponent == 0.5) return half_power(x);
     if (exponent == -0.5) return emit(MapOp::div, {literal(1), half_power(x)});
-    return exponent == -1.0 ? emit(MapOp::div, {literal(1), x}) : refuse(at);
+    return exponent == -1.0 ? emit(MapOp::div, {literal(1), x}) : refuse();
   }
 
   /// A small integer, less a zero point and times a scale.
@@ -233,7 +229,7 @@ class Compiler {
     }
     if (program_[q].type == DataType::int64 && patterns_.constant(zero_point) == 0.0)
       return emit(MapOp::mul, {emit(MapOp::from_int64, {stored(q)}), real(scale)});
-    if (!is_small(program_[q].type)) return refuse(at);
+    if (!is_small(program_[q].type)) return refuse();
     if (has_fixed_parameters(at))
       return widen(q, *patterns_.constant(zero_point), *patterns_.constant(scale));
     return emit(MapOp::mul, {emit(MapOp::sub, {real(q), real(zero_point)}), real(scale)});
@@ -250,23 +246,19 @@ class Compiler {
     const auto size = static_cast<int>(size_of(instruction.type));
     if (instruction.op == ScalarOp::input)
       return {Source::Kind::input, static_cast<int>(instruction.integer), size};
-    if (instruction.op == ScalarOp::cast && instruction.type == DataType::float16) {
-      return emit(MapOp::to_half, {real(instruction.args[0])}, {}, 2);
+    if (instruction.op == ScalarOp::cast && is_16_bit_float(instruction.type)) {
+      return emit(instruction.type == DataType::float16 ? MapOp::to_half : MapOp::to_bfloat,
+                  {real(instruction.args[0])}, {}, 2);
     }
-    if (instruction.op == ScalarOp::cast &&
-        program_[instruction.args[0]].type == DataType::float32) {
-      if (instruction.type == DataType::int32)
-        return emit(MapOp::to_int32, {real(instruction.args[0])});
-      // A register has no room for eight bytes an element.
-      if (instruction.type == DataType::int64 && at == program_.last())
-        return emit(MapOp::to_int64, {real(instruction.args[0])}, {}, 8);
-    }
+    if (instruction.op == ScalarOp::cast && instruction.type == DataType::int32 &&
+        program_[instruction.args[0]].type == DataType::float32)
+      return emit(MapOp::to_int32, {real(instruction.args[0])});
     if (instruction.op == ScalarOp::constant && size <= 4 && !is_float(instruction.type)) {
       return {.kind = Source::Kind::constant,
               .size = size,
               .word = static_cast<uint32_t>(instruction.integer)};
     }
-    if (!is_small(instruction.type)) return refuse(at);
+    if (!is_small(instruction.type)) return refuse();
     if (instruction.op == ScalarOp::lookup) return lookup(at);
     const Patterns::Bounded bounded = patterns_.bounded(at);
     ByteFormat format = byte_format(instruction.type);
@@ -328,7 +320,7 @@ class Compiler {
 
   Source lookup(int at) {
     const int from = program_[at].args[0];
-    if (!is_8_bit(program_[from].type) || !is_8_bit(program_[at].type)) return refuse(at);
+    if (!is_8_bit(program_[from].type) || !is_8_bit(program_[at].type)) return refuse();
     auto table = std::make_shared<std::array<uint8_t, 256>>();
     const int flip = byte_format(program_[from].type).flip;
     for (int byte = 0; byte < 256; ++byte)
@@ -338,41 +330,19 @@ class Compiler {
     return result;
   }
 
-  /// Until here, each operation has had a register of its own.
-  void share_registers() {
-    auto& operations = result_.operations;
-    std::vector<size_t> last_uses(operations.size());
-    for (size_t i = 0; i < operations.size(); ++i) {
-      for (const Source& input : operations[i].inputs) {
-        if (input.kind == Source::Kind::temporary) last_uses[input.index] = i;
-      }
-    }
-    std::vector<size_t> busy_until;
-    for (size_t i = 0; i < operations.size(); ++i) {
-      for (Source& input : operations[i].inputs) {
-        if (input.kind == Source::Kind::temporary)
-          input.index = operations[input.index].output.index;
-      }
-      const auto free = std::ranges::find_if(busy_until, [&](size_t until) { return until < i; });
-      operations[i].output.index = static_cast<int>(free - busy_until.begin());
-      (free == busy_until.end() ? busy_until.emplace_back() : *free) = last_uses[i];
-    }
-    result_.registers = static_cast<int>(busy_until.size());
-  }
-
   const ScalarProgram& program_;
   Patterns patterns_;
   const kernels::Kernels& kernels_;
   std::vector<Source> reals_;
   std::vector<Source> stored_;
   VectorProgram result_;
-  std::string refusal_;
+  bool is_refused_ = false;
 };
 
 }  // namespace
 
-std::variant<VectorProgram, Refusal> compile(const ScalarProgram& program, size_t input_count,
-                                             const kernels::Kernels& kernels) {
+std::optional<VectorProgram> compile(const ScalarProgram& program, size_t input_count,
+                                     const kernels::Kernels& kernels) {
   return Compiler(program, input_count, kernels).run();
 }
 

@@ -9,7 +9,6 @@ namespace {
 using kernels::MapOperand;
 using Kind = VectorProgram::Source::Kind;
 
-constexpr int64_t register_bytes = VectorProgram::tile_size * 4;
 /// Below this, an input that is the same in each row is worth repeating to a whole tile.
 constexpr int64_t short_row = 64;
 
@@ -27,7 +26,7 @@ void run_tile(const VectorProgram& program, const MapOperand* inputs, std::byte*
                      .columns = columns,
                      .parameters = &operation.parameters};
     if (&operation != &program.operations.back()) {
-      map.output = scratch + operation.output.index * register_bytes;
+      map.output = scratch + operation.output.index * program.register_bytes;
       map.output_stride = columns * operation.output.size;
     }
     bool flat = map.output_stride == columns * operation.output.size;
@@ -39,7 +38,7 @@ void run_tile(const VectorProgram& program, const MapOperand* inputs, std::byte*
       } else if (source.kind == Kind::constant) {
         map.inputs[i] = {reinterpret_cast<const std::byte*>(&source.word), 0, false};
       } else {
-        map.inputs[i] = {scratch + source.index * register_bytes, columns * source.size};
+        map.inputs[i] = {scratch + source.index * program.register_bytes, columns * source.size};
       }
     }
     if (flat) map.columns *= std::exchange(map.rows, 1);
@@ -53,6 +52,27 @@ kernels::ByteFormat byte_format(DataType dtype, int64_t zero_point) {
   const auto flip = static_cast<int>(-lowest_integer(dtype));
   return {flip, static_cast<int>(zero_point) + flip, 0,
           static_cast<int>(highest_integer(dtype)) + flip};
+}
+
+void VectorProgram::share_registers() {
+  std::vector<size_t> last_uses(operations.size());
+  for (size_t i = 0; i < operations.size(); ++i) {
+    for (const Source& input : operations[i].inputs) {
+      if (input.kind == Kind::temporary) last_uses[input.index] = i;
+      if (input.size == 8) register_bytes = tile_size * 8;
+    }
+  }
+  std::vector<size_t> busy_until;
+  for (size_t i = 0; i < operations.size(); ++i) {
+    for (Source& input : operations[i].inputs) {
+      if (input.kind == Kind::temporary) input.index = operations[input.index].output.index;
+    }
+    if (operations[i].output.size == 8) register_bytes = tile_size * 8;
+    const auto free = std::ranges::find_if(busy_until, [&](size_t until) { return until < i; });
+    operations[i].output.index = static_cast<int>(free - busy_until.begin());
+    (free == busy_until.end() ? busy_until.emplace_back() : *free) = last_uses[i];
+  }
+  registers = static_cast<int>(busy_until.size());
 }
 
 int64_t VectorProgram::scratch_bytes() const {
@@ -74,8 +94,8 @@ void VectorProgram::run(std::span<const MapOperand> inputs, std::byte* output,
   const int64_t width = std::min(columns, tile_size);
   const int64_t height = tile_size / width;
   const auto repeats = [&](size_t i) {
-    return input_sizes[i] <= 4 && inputs[i].stride == 0 && inputs[i].dense && columns < short_row &&
-           rows > 4 * height;
+    return input_sizes[i] * tile_size <= register_bytes && inputs[i].stride == 0 &&
+           inputs[i].dense && columns < short_row && rows > 4 * height;
   };
   const auto repeated = [&](size_t i) { return scratch + (registers + i) * register_bytes; };
   for (size_t i = 0; i < inputs.size(); ++i) {

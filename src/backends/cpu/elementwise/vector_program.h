@@ -28,7 +28,7 @@ struct VectorProgram {
     /// Bytes in an element.
     int size = 4;
     /// A constant's bytes.
-    uint32_t word = 0;
+    uint64_t word = 0;
   };
 
   struct Operation {
@@ -37,9 +37,12 @@ struct VectorProgram {
     /// The last operation writes the program's output instead.
     Source output{};
     kernels::MapParameters parameters{};
-    std::shared_ptr<const std::array<uint8_t, 256>> table{};
+    /// Owns what the parameters point to.
+    std::shared_ptr<const void> table{};
   };
 
+  /// Until this is called, each operation has a register of its own.
+  void share_registers();
   [[nodiscard]] int64_t scratch_bytes() const;
 
   /// The output may lie exactly on an input.
@@ -50,10 +53,18 @@ struct VectorProgram {
   /// Bytes in an element of each input.
   std::vector<int> input_sizes{};
   int registers = 0;
+  /// Twice as many if any element has eight bytes.
+  int64_t register_bytes = tile_size * 4;
   void (*copy)(const kernels::Rows&) = nullptr;
 };
 
-std::variant<VectorProgram, Refusal> compile(const ScalarProgram& program, size_t input_count,
-                                             const kernels::Kernels& kernels);
+/// Computes in float32, with the kernels that join several instructions. Empty if a value does not
+/// fit that.
+std::optional<VectorProgram> compile(const ScalarProgram& program, size_t input_count,
+                                     const kernels::Kernels& kernels);
+
+/// Takes any program whose inputs fit `MapOperands`.
+VectorProgram compile_typed(const ScalarProgram& program, size_t input_count,
+                            const kernels::Kernels& kernels);
 
 }  // namespace fuselet::cpu

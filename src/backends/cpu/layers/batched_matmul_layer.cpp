@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "backends/cpu/layers/layer.h"
+#include "backends/cpu/packing/late_pairs.h"
 #include "backends/cpu/packing/panels.h"
 #include "backends/cpu/parallel.h"
 #include "base/odometer.h"
@@ -56,7 +57,8 @@ class BatchedMatMulLayer final : public Layer {
     weight_strides_ = weight_strides;
     coverage_.inputs.push_back({source});
     if (has_bias_) coverage_.inputs.push_back({request.node.inputs[2]});
-    traits_.name = text("batched_gemm_f32_{}", target_.kernels.name);
+    if (is_integer(x.dtype())) pairs_.emplace(request, coverage_);
+    traits_.name = text("batched_gemm_{}_{}", pairs_ ? "i16" : "f32", target_.kernels.name);
     matrix_rows_ = y.extent(-2);
     traits_.is_local = same(row_count(x), row_count(y));
     traits_.overwrites_residual = true;
@@ -74,11 +76,12 @@ class BatchedMatMulLayer final : public Layer {
     bind_all(binding, matrix_rows_, batch_, x_strides_, weight_strides_, weights_offset_,
              depth_stride_, column_stride_);
     divide_into_panels(target_.kernels, geometry_.output_channels,
-                       best_width(target_.kernels.floats, matrix_rows_), panels_);
+                       best_width(products(), matrix_rows_), panels_);
     const int64_t widest = std::ranges::max(panels_, {}, &Panel::row_bytes).row_bytes;
     epilogue_.lay_out(widest / 4, scratch);
     bias_ = scratch.add(widest);
     packed_ = scratch.add(widest * geometry_.input_channels);
+    if (pairs_) pairs_->lay_out(geometry_.input_channels, widest / 4, scratch);
     return {
         .parts = std::ssize(panels_),
         .granule = matrix_rows_,
@@ -93,28 +96,44 @@ class BatchedMatMulLayer final : public Layer {
           for (int64_t part = work.first_part; part < work.last_part; ++part) {
             const Panel& panel = panels_[part];
             pack_panel(work, offset_at(matrix, batch_, weight_strides_), panel);
-            epilogue_.produce(
-                work, matrix * matrix_rows_ + top, bottom - top, panel.first_channel,
-                panel.channels,
-                [&](kernels::Finish finish, std::byte* output, int64_t stride, int64_t row,
-                    int64_t rows) {
-                  finish.bias = work.scratch + bias_;
-                  panel.kernel(target_.kernels.floats)({.input = work.input.at(first_row + row),
-                                                        .row_stride = work.input.stride,
-                                                        .rows = rows,
-                                                        .taps = &only_stretch,
-                                                        .depth = geometry_.input_channels,
-                                                        .panel = work.scratch + packed_,
-                                                        .channels = panel.channels,
-                                                        .output = output,
-                                                        .output_stride = stride,
-                                                        .finish = finish});
-                });
+            epilogue_.produce(work, matrix * matrix_rows_ + top, bottom - top, panel.first_channel,
+                              panel.channels,
+                              [&](kernels::Finish finish, std::byte* output, int64_t stride,
+                                  int64_t row, int64_t rows) {
+                                finish.bias = work.scratch + bias_;
+                                multiply(work, panel,
+                                         {.input = work.input.at(first_row + row),
+                                          .row_stride = work.input.stride,
+                                          .rows = rows,
+                                          .taps = &only_stretch,
+                                          .depth = geometry_.input_channels,
+                                          .panel = work.scratch + packed_,
+                                          .channels = panel.channels,
+                                          .output = output,
+                                          .output_stride = stride,
+                                          .finish = finish});
+                              });
           }
         });
   }
 
  private:
+  [[nodiscard]] const kernels::ProductKernels& products() const {
+    return pairs_ ? target_.kernels.pairs : target_.kernels.floats;
+  }
+
+  void multiply(const Work& work, const Panel& panel, const kernels::Gemm& whole) const {
+    if (!pairs_) return panel.kernel(products())(whole);
+    for (int64_t top = 0; top < whole.rows; top += LatePairs::most_rows) {
+      kernels::Gemm gemm = whole;
+      gemm.input += top * whole.row_stride;
+      gemm.output += top * whole.output_stride;
+      gemm.rows = std::min(LatePairs::most_rows, whole.rows - top);
+      pairs_->stage(work, gemm);
+      panel.kernel(products())(gemm);
+    }
+  }
+
   void pack_panel(const Work& work, int64_t offset, const Panel& panel) const {
     std::memset(work.scratch + bias_, 0, panel.row_bytes);
     if (has_bias_) {
@@ -123,9 +142,13 @@ class BatchedMatMulLayer final : public Layer {
                   panel.channels * 4);
     }
     const int64_t depth = geometry_.input_channels;
-    const std::byte* from = work.operands[weights_port_].data +
-                            (weights_offset_ + offset + panel.first_channel * column_stride_) * 4;
+    const std::byte* from =
+        work.operands[weights_port_].data +
+        (weights_offset_ + offset + panel.first_channel * column_stride_) * input_size_;
     std::byte* to = work.scratch + packed_;
+    if (pairs_)
+      return pairs_->pack(work, panel, from, depth_stride_, column_stride_, to,
+                          work.scratch + bias_);
     if (column_stride_ != 1)
       return panel.pack(target_.kernels, from, column_stride_ * 4, depth, to);
     panel.pack_rows(target_.kernels, from, depth_stride_ * 4, depth, to);
@@ -142,6 +165,8 @@ class BatchedMatMulLayer final : public Layer {
   std::vector<Panel> panels_;
   size_t weights_port_;
   bool has_bias_;
+  /// Only for integers.
+  std::optional<LatePairs> pairs_;
   BoundExtent matrix_rows_;
   /// Offsets in the scratch.
   int64_t bias_ = 0;
@@ -152,7 +177,7 @@ class BatchedMatMulLayer final : public Layer {
 
 LayerOffer make_batched_matmul_layer(const Request& request, const Coverage& earlier) {
   const Value x = request.node.inputs[0];
-  if (x.dtype() != DataType::float32)
+  if (x.dtype() == DataType::int16)
     return Refusal{text("a product of {} has a kernel only for one matrix of weights", x.dtype())};
   return std::make_unique<BatchedMatMulLayer>(request, x, request.node.outputs[0], earlier);
 }

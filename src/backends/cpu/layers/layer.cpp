@@ -33,7 +33,7 @@ std::optional<Refusal> check_product(const Node& node) {
   if (node.outputs[0].dtype() == DataType::int64) return Refusal{"its sums may need 64 bits"};
   if (halves && node.inputs[3] && !node.inputs[3].constant())
     return Refusal{"its 16-bit zero point is computed at run time"};
-  if (node.inputs[4] && !node.inputs[4].constant())
+  if (node.op.as<Conv>() != nullptr && node.inputs[4] && !node.inputs[4].constant())
     return Refusal{"its weights' zero points are computed at run time"};
   for (const int which : {0, 1}) {
     const Value zero_point = node.inputs[which + 3];
@@ -78,7 +78,9 @@ LayerOffer make_layer(const Request& request, const Coverage& earlier) {
   if (std::optional<Refusal> refusal = check_product(node)) return std::move(*refusal);
   const bool is_late = !node.inputs[1].constant() || (node.inputs[2] && !node.inputs[2].constant());
   if (conv == nullptr) {
-    if ((is_late && is_float(x.dtype())) || node.inputs[1].size() != x.extent(-1) * y.extent(-1))
+    const bool has_late_zero_points = node.inputs[4] && !node.inputs[4].constant();
+    if ((is_late && is_float(x.dtype())) || has_late_zero_points ||
+        node.inputs[1].size() != x.extent(-1) * y.extent(-1))
       return make_batched_matmul_layer(request, earlier);
     if (auto layer = make_narrow_float_layer(request, earlier)) return layer;
     return make_gemm_layer(request, OpenGeometry::of_rows(row_count(y), x.extent(-1), y.extent(-1)),

@@ -20,8 +20,8 @@ class PoolLayer final : public Layer {
     const int fold = *fold_of(op.kind);
     kernel_ =
         is_float(dtype) ? target_.kernels.pool_floats[fold] : target_.kernels.pool_bytes[fold];
-    if (dtype == DataType::int16) kernel_ = target_.kernels.pool_int16[fold];
-    flip_ = dtype == DataType::int8 ? 0x80 : 0;
+    if (is_16_bit(dtype)) kernel_ = target_.kernels.pool_int16[fold];
+    flip_ = dtype == DataType::int8 ? 0x80 : (dtype == DataType::uint16 ? 0x8000 : 0);
     traits_.name = text("{}_pool_{}_{}", op.kind, dtype, target_.kernels.name);
     traits_.takes_pitch = by_rows;
     traits_.is_local = request.node.op.as<Pool>() != nullptr;
@@ -111,7 +111,7 @@ LayerOffer make_pool_layer(const Request& request, const Coverage& earlier) {
   const Node& node = request.node;
   const Value x = node.inputs[0];
   const Value y = node.outputs[0];
-  if (x.dtype() != DataType::float32 && !is_8_bit(x.dtype()) && x.dtype() != DataType::int16)
+  if (x.dtype() != DataType::float32 && !is_8_bit(x.dtype()) && !is_16_bit(x.dtype()))
     return refuse_type(x);
   const auto* pool = node.op.as<Pool>();
   const Pool op = pool != nullptr ? *pool : Pool{node.op.as<Reduce>()->kind};

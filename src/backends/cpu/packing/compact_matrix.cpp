@@ -23,7 +23,7 @@ float read_float(FloatFormat format, const std::byte* from, int64_t index) {
   if (format != FloatFormat::float16)
     return std::bit_cast<float>(format == FloatFormat::bfloat16 ? bits << 16 : bits);
   float wide = 0;
-  widen_halves(from + index * 2, std::span(&wide, 1));
+  widen_floats(DataType::float16, from + index * 2, std::span(&wide, 1));
   return wide;
 }
 
@@ -71,8 +71,8 @@ FloatFormat narrowest_format(const Fits& fits) {
 FloatFormat narrowest_format(const kernels::Kernels& kernels, const Constant& floats,
                              int64_t count) {
   if (narrow_source(floats) != nullptr)
-    return evaluated_by<WidenBfloats>(floats) != nullptr ? FloatFormat::bfloat16
-                                                         : FloatFormat::float16;
+    return floats.evaluation()->input_types[0].dtype == DataType::bfloat16 ? FloatFormat::bfloat16
+                                                                           : FloatFormat::float16;
   if (floats.narrowest_format() < 0) {
     floats.narrowest_format() = static_cast<int>(narrowest_format(
         [&](FloatFormat format) { return all_fit(kernels, floats, count, format); }));

@@ -35,10 +35,7 @@ class FindTrueStep final : public OpenStep<FindTrueStep> {
 }  // namespace
 
 Offer match_find_true(const Request& request) {
-  Match match =
-      match_node(request, "find_true", std::make_unique<FindTrueStep>(request.node.inputs[0]));
-  match.outputs.push_back({request.node.outputs[1]});
-  return match;
+  return match_node(request, "find_true", std::make_unique<FindTrueStep>(request.node.inputs[0]));
 }
 
 }  // namespace fuselet::cpu

@@ -51,8 +51,7 @@ class GatherElementsStep final : public OpenStep<GatherElementsStep<Element, Ind
     const int64_t index_stride = index_stride_;
     const int64_t column_stride = column_stride_;
     for (int64_t column = left; column < right; ++column) {
-      int64_t index = indices[column];
-      if (index < 0 || index >= extent) index = checked_index(index, extent);
+      const auto index = checked_index<int64_t>(indices[column], extent);
       to[column] = from[index * index_stride + column * column_stride];
     }
   }

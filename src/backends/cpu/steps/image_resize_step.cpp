@@ -18,9 +18,7 @@ namespace {
 std::optional<VectorProgram> conversion(const Request& request, const Node* node) {
   const auto* op = node != nullptr ? node->op.as<Elementwise>() : nullptr;
   if (op == nullptr || node->inputs.size() != 1 || is_taken(request, *node)) return {};
-  auto compiled = compile(op->program, 1, request.target.kernels);
-  if (auto* program = std::get_if<VectorProgram>(&compiled)) return std::move(*program);
-  return {};
+  return compile(op->program, 1, request.target.kernels);
 }
 
 std::optional<DataType> bytes_behind(Value x) {

@@ -23,19 +23,18 @@ class OffsetsStep final : public OpenStep<OffsetsStep<Index>> {
     const int64_t axes = std::ssize(extents);
     const auto* const indices = reinterpret_cast<const Index*>(context.inputs[0].data);
     auto* const offsets = reinterpret_cast<int64_t*>(context.outputs[0].data);
-    for_ranges(context, count_, 8, 2 * axes * count_,
-               [&](int64_t first, int64_t last, int /*thread*/) {
-                 for (int64_t row = first; row < last; ++row) {
-                   int64_t offset = 0;
-                   for (int64_t axis = 0; axis < axes; ++axis) {
-                     int64_t index = indices[row * axes + axis];
-                     if (index < 0 || index >= extents[axis])
-                       index = checked_index(index, extents[axis], negative_);
-                     offset += index * strides[axis];
-                   }
-                   offsets[row] = offset;
-                 }
-               });
+    for_ranges(
+        context, count_, 8, 2 * axes * count_, [&](int64_t first, int64_t last, int /*thread*/) {
+          for (int64_t row = first; row < last; ++row) {
+            int64_t offset = 0;
+            for (int64_t axis = 0; axis < axes; ++axis) {
+              offset +=
+                  checked_index<int64_t>(indices[row * axes + axis], extents[axis], negative_) *
+                  strides[axis];
+            }
+            offsets[row] = offset;
+          }
+        });
   }
 
  private:

@@ -47,11 +47,9 @@ class RangeStep final : public OpenStep<RangeStep> {
 }  // namespace
 
 Offer match_range_parameters(const Request& request) {
-  Match match = match_node(
+  return match_node(
       request, text("range_f32_{}", request.target.kernels.name),
       std::make_unique<RangeStep>(request.target.kernels, request.node.inputs[0].size()));
-  match.outputs.push_back({request.node.outputs[1]});
-  return match;
 }
 
 }  // namespace fuselet::cpu

@@ -90,6 +90,7 @@ Offer match_quantized_softmax(const Request& request) {
   if (x.dtype() == DataType::int8) return match_softmax_by_table<int8_t>(request);
   if (x.dtype() == DataType::uint8) return match_softmax_by_table<uint8_t>(request);
   if (x.dtype() == DataType::int16) return match_softmax_by_table<int16_t>(request);
+  if (x.dtype() == DataType::uint16) return match_softmax_by_table<uint16_t>(request);
   return refuse_type(x);
 }
 

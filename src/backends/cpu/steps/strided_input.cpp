@@ -7,9 +7,7 @@ namespace fuselet::cpu {
 
 bool is_widened(Value x) {
   const auto* op = made_by<Elementwise>(x);
-  return op != nullptr && op->program.code.size() == 2 && op->program[1].op == ScalarOp::cast &&
-         op->program[0].op == ScalarOp::input && op->program[0].type == DataType::float16 &&
-         x.dtype() == DataType::float32;
+  return op != nullptr && op->widens(DataType::float16);
 }
 
 StridedInput::StridedInput(const Request& request, Value x, Match& match, bool takes_halves) {

@@ -14,12 +14,6 @@
 namespace fuselet::onnx {
 namespace {
 
-double largest_finite(DataType dtype) {
-  if (dtype == DataType::float16) return 65504;
-  return dtype == DataType::float32 ? std::numeric_limits<float>::max()
-                                    : std::numeric_limits<double>::max();
-}
-
 /// A bound that is left out is the end of the type's finite range, so it clips an infinity.
 Value clip(const Node& node) {
   const DataType dtype = node[0].dtype();

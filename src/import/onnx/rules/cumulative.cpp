@@ -12,29 +12,22 @@
 namespace fuselet::onnx {
 namespace {
 
-Value cumulative_sum(const Node& node) {
-  return emit(
-      CumulativeSum{node[0].axis(node[1].integer()), node.flag("exclusive"), node.flag("reverse")},
-      {node[0]});
+template <bool multiplies>
+Value accumulated(const Node& node) {
+  return emit(Accumulate{node[0].axis(node[1].integer()), node.flag("exclusive"),
+                         node.flag("reverse"), multiplies},
+              {node[0]});
 }
 
 /// What `turn` stacks as it walks along `axis`. Each state is first filled with one of `starts`.
-Value carried(Value x, int64_t axis, const std::vector<double>& starts, bool is_backward,
+Value carried(Value x, int64_t axis, const std::vector<double>& starts,
               FunctionRef<Values(const Values&)> turn) {
   const Value slices = move_axis(x, axis, 0);
   if (x.size() == 0) return x;
   const Extents shape(slices.shape().begin() + 1, slices.shape().end());
   Values states;
   for (const double start : starts) states.push_back(broadcast_to(scalar_like(x, start), shape));
-  return move_axis(scan(states, {slices}, is_backward, turn).back(), 0, axis);
-}
-
-Value cumulative_product(const Node& node) {
-  const bool is_exclusive = node.flag("exclusive");
-  return carried(node[0], node[1].integer(), {1}, node.flag("reverse"), [&](const Values& turn) {
-    const Value product = turn[0] * turn[1];
-    return Values{product, is_exclusive ? turn[0] : product};
-  });
+  return move_axis(scan(states, {slices}, false, turn).back(), 0, axis);
 }
 
 /// The states are the greatest element so far, and the sum of exp(x - greatest) over the others.
@@ -52,13 +45,13 @@ Values add_exponential(const Values& turn) {
 
 Value cumulative_log_sum_exp(const Node& node) {
   require(is_float(node[0].dtype()), "{} must be floats", node[0]);
-  return carried(node[0], node.integer("axis", 0), {-infinity, 0}, false,
+  return carried(node[0], node.integer("axis", 0), {-infinity, 0},
                  [](const Values& turn) { return add_exponential(turn); });
 }
 
 constexpr auto cumulative_table = std::to_array<Rule>({
-    {"CumProd", 2, "exclusive reverse", cumulative_product},
-    {"CumSum", 2, "exclusive reverse", cumulative_sum},
+    {"CumProd", 2, "exclusive reverse", accumulated<true>},
+    {"CumSum", 2, "exclusive reverse", accumulated<false>},
     {"LogCumSumExp", 1, "axis", cumulative_log_sum_exp},
 });
 

@@ -120,6 +120,8 @@ constexpr auto pooling_table = std::to_array<Rule>({
     {"MaxPool", 1, "auto_pad ceil_mode dilations kernel_shape pads storage_order strides",
      max_pool},
     {"MaxUnpool", 3, "kernel_shape pads strides", max_unpool},
+    {"NhwcMaxPool", 1, "auto_pad ceil_mode dilations kernel_shape pads strides",
+     [](const Node& n) { return pool(n, Reduction::max, n[0]); }, microsoft},
 });
 
 }  // namespace

@@ -49,10 +49,7 @@ Value bernoulli(const Node& node) {
 }
 
 Value multinomial(const Node& node) {
-  const std::optional<uint64_t> seed = seed_of(node);
-  const Value seeds = node.graph().constant(
-      DataType::int64, {2}, Ints{seed ? 1 : 0, static_cast<int64_t>(seed.value_or(0))});
-  return cast(emit(Multinomial{node.integer("sample_size", 1)}, {node[0], seeds}),
+  return cast(random_classes(node[0], node.integer("sample_size", 1), seed_of(node)),
               result_type(node, DataType::int32));
 }
 

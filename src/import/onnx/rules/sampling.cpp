@@ -29,7 +29,7 @@ Value grid_sample(const Node& node) {
   const bool corners = node.flag("align_corners");
   Values coordinates;
   for (int axis = 0; axis < axes; ++axis) {
-    const auto extent = static_cast<double>(x.extent(axis + 1));
+    const Extent extent = x.extent(axis + 1);
     const Value from_edge = component(grid, axes - 1 - axis) + 1;
     coordinates.push_back(corners ? from_edge * 0.5 * (extent - 1)
                                   : (from_edge * extent - 1) * 0.5);

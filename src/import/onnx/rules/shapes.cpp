@@ -79,7 +79,7 @@ constexpr auto shape_table = std::to_array<Rule>({
     {"DepthToSpace", 1, "blocksize mode", move_blocks<depth_to_space>},
     {"Expand", 2, "", expand},
     {"Flatten", 1, "axis", flatten},
-    {"Identity", 1, "", [](const Node& n) { return reshape(n[0], n[0].shape()); }},
+
     {"Reshape", 2, "allowzero", reshape_rule},
     {"SpaceToDepth", 1, "blocksize mode", move_blocks<space_to_depth>},
     {"Split", 2, "axis num_outputs split", split_rule},

@@ -15,8 +15,8 @@ Values top_k(const Operation& op) {
 
 Value cumulative_sum(const Operation& op) {
   using Options = schema::CumsumOptionsT;
-  return emit(CumulativeSum{op[0].axis(op[1].integer()), op.option(&Options::exclusive),
-                            op.option(&Options::backward)},
+  return emit(Accumulate{op[0].axis(op[1].integer()), op.option(&Options::exclusive),
+                         op.option(&Options::backward)},
               {op.real(0)});
 }
 

@@ -1,6 +1,9 @@
-// What each `ScalarOp` means on integers, before the result wraps to its type.
+// What each `ScalarOp` means, before the result is rounded or wraps to its type.
 #pragma once
 
+#include <cmath>
+
+#include "base/portable_math.h"
 #include "base/scalar_program.h"
 
 namespace fuselet {
@@ -53,6 +56,39 @@ inline int64_t integer_pow(int64_t base, int64_t exponent) {
     case ScalarOp::less: return int64_t{less};
     case ScalarOp::less_equal: return int64_t{less || a == b};
     default: return a;  // Rounding leaves an integer as it is.
+  }
+  // clang-format on
+}
+
+[[gnu::always_inline]] inline double real_result(ScalarOp op, double a, double b) {
+  // clang-format off
+  switch (op) {
+    case ScalarOp::neg: return -a;
+    case ScalarOp::abs: return std::fabs(a);
+    case ScalarOp::sign: return a == 0 || std::isnan(a) ? a : std::copysign(1.0, a);
+    case ScalarOp::floor: return std::floor(a);
+    case ScalarOp::ceil: return std::ceil(a);
+    case ScalarOp::round: return std::nearbyint(a);
+    case ScalarOp::sqrt: return std::sqrt(a);
+    case ScalarOp::exp: return portable::exp(a);
+    case ScalarOp::log: return portable::log(a);
+    case ScalarOp::sigmoid: return 1 / (1 + portable::exp(-a));
+    case ScalarOp::tanh: return portable::tanh(a);
+    case ScalarOp::erf: return portable::erf(a);
+    case ScalarOp::sin: return portable::sin(a);
+    case ScalarOp::cos: return portable::cos(a);
+    case ScalarOp::add: return a + b;
+    case ScalarOp::sub: return a - b;
+    case ScalarOp::div: return a / b;
+    case ScalarOp::remainder: return std::fmod(a, b);
+    case ScalarOp::min: return a < b || std::isnan(a) ? a : b;
+    case ScalarOp::max: return a > b || std::isnan(a) ? a : b;
+    case ScalarOp::pow: return portable::pow(a, b);
+    case ScalarOp::atan2: return std::atan2(a, b);
+    case ScalarOp::equal: return a == b ? 1 : 0;
+    case ScalarOp::less: return a < b ? 1 : 0;
+    case ScalarOp::less_equal: return a <= b ? 1 : 0;
+    default: return a * b;
   }
   // clang-format on
 }
