@@ -15,6 +15,8 @@
 #   make bench-kernels
 #   make bench-functions
 #   make bench-operators [ARGS="Reduce --rounds 5"]
+#   make bench-plugins [ARGS="model.onnx"]
+#   make bench-packages [ARGS="rapidocr --rounds 1"]
 #   make bench-nnapi
 #   make bench-reliability [ARGS="damage memory length"]
 #   make bench-arm-loops
@@ -65,7 +67,8 @@ GENERATED_onnx := $(addsuffix _f32.onnx,mobilenet_v2 efficientnet_b0 resnet50 co
 lacks_models = $(filter-out $(notdir $(wildcard $(MODELS)/*)),$(GENERATED_$1))
 
 .PHONY: demo test test-opencl test-arm test-packages test-sanitizers test-threads test-large fuzz \
-        fuzz-quick bench bench-billion bench-kernels bench-functions bench-operators bench-nnapi bench-reliability bench-arm-loops \
+        fuzz-quick bench bench-billion bench-kernels bench-functions bench-operators bench-plugins \
+  bench-packages bench-nnapi bench-reliability bench-arm-loops \
         lint docs command everything sanitized generated-models sequence-models language-models \
         export-language-models python-packages clean
 .NOTPARALLEL:
@@ -195,6 +198,16 @@ bench-functions: everything $(VENV)/bench.installed
 
 bench-operators: everything
 	PYTHONPATH=$(BUILD)/python "$(PYTHON)" bench/operators.py $(ARGS)
+
+bench-plugins: everything
+	PYTHONPATH=$(BUILD)/python "$(PYTHON)" bench/plugins.py $(ARGS)
+
+# The packages stay out of the tests' environment.
+bench-packages: everything sequence-models language-models
+	python3 -m venv build/quick-starts
+	build/quick-starts/bin/pip install --quiet --requirement scripts/requirements/quick_starts.txt
+	PYTHONPATH=$(BUILD)/python build/quick-starts/bin/python bench/quick_starts.py $(ARGS) \
+	  --models "$(MODELS)"
 
 bench-nnapi: everything generated-models
 	PYTHONPATH=$(BUILD)/python "$(PYTHON)" bench/nnapi.py "$(MODELS)/mobilenet_v2_f32.tflite" \

@@ -15,7 +15,7 @@ set_target_properties(fuselet_python PROPERTIES
   OUTPUT_NAME _core
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/fuselet)
 file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/fuselet
-     fuselet/*.py fuselet/*.pyi)
+     fuselet/*.py fuselet/*.pyi fuselet/*.egg-info)
 foreach(file ${files} py.typed)
   configure_file(fuselet/${file} fuselet/${file} COPYONLY)
 endforeach()

@@ -143,6 +143,15 @@ nb::object view_array(nb::handle value, std::string_view name, TensorView& view)
   return owner;
 }
 
+OutputBuffer buffer_of(nb::handle value, const std::string& name, TensorView& view) {
+  if (!PyArray_Check(value.ptr()) || !PyArray_ISCARRAY(as_array(value)) ||
+      row_of(PyArray_DESCR(as_array(value))) == nullptr)
+    throw Error("output \"" + name + "\" needs a dense, writable array in native byte order");
+  view_array(value, name, view);
+  return {name, PyArray_DATA(as_array(value)),
+          static_cast<std::size_t>(PyArray_NBYTES(as_array(value)))};
+}
+
 nb::object new_array(DataType dtype, const Shape& shape, void*& data) {
   std::array<npy_intp, NPY_MAXDIMS> extents;
   if (shape.size() > extents.size()) throw Error("an output has more axes than NumPy allows");

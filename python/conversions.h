@@ -4,6 +4,7 @@
 #include <fuselet/tensor.h>
 #include <nanobind/nanobind.h>
 
+#include <fuselet/fuselet.h>
 #include <memory>
 #include <string_view>
 
@@ -27,6 +28,9 @@ Quantization to_quantization(nb::handle given);
 /// Points `view` at `value`, or at a copy if it is not a dense, aligned array in native byte order.
 /// Returns the array, which must outlive the view. `name` is for messages.
 nb::object view_array(nb::handle value, std::string_view name, TensorView& view);
+
+/// The memory of an array that a run can write to as it lies. Throws for any other.
+OutputBuffer buffer_of(nb::handle value, const std::string& name, TensorView& view);
 
 /// Sets `data` to its elements, which are yet to be written.
 nb::object new_array(DataType dtype, const Shape& shape, void*& data);

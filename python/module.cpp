@@ -32,9 +32,9 @@ struct LoadedModel {
   std::unique_ptr<LockedSession> default_session{};
 
   nb::dict run(nb::handle inputs, const std::optional<std::string>& signature,
-               std::optional<double> timeout) {
+               std::optional<double> timeout, nb::handle out) {
     if (!default_session) default_session = std::make_unique<LockedSession>(model);
-    return default_session->run(inputs, signature, timeout);
+    return default_session->run(inputs, signature, timeout, out);
   }
 
   void cancel() const {
@@ -136,10 +136,12 @@ LoadedModel* load_model(nb::handle source, std::string backend, std::optional<in
                         const std::vector<std::string>& extra_outputs,
                         const std::optional<std::map<std::string, Shape>>& input_shapes,
                         const LimitChoice& limits, bool map_files,
-                        const std::optional<std::map<std::string, std::string>>& state) {
+                        const std::optional<std::map<std::string, std::string>>& state,
+                        std::optional<std::uint64_t> seed) {
   LoadOptions options = load_options(std::move(backend), threads, strict, fast_math, device, tune);
   options.map_files = map_files;
   if (state) options.state = *state;
+  options.seed = seed;
   options.limits = to_limits(limits);
   options.extra_outputs = extra_outputs;
   if (input_shapes) options.input_shapes = *input_shapes;
@@ -148,6 +150,7 @@ LoadedModel* load_model(nb::handle source, std::string backend, std::optional<in
   keywords["extra_outputs"] = options.extra_outputs;
   keywords["input_shapes"] = options.input_shapes;
   if (state) keywords["state"] = *state;
+  if (seed) keywords["seed"] = *seed;
   if (limits) keywords["limits"] = *limits;
   nb::object origin = nb::none();
   if (model.bytes().empty()) origin = nb::module_::import_("os.path").attr("abspath")(source);
@@ -168,13 +171,14 @@ void open_decoder(LockedDecoder* self, nb::handle source, std::optional<std::int
                   std::optional<int> threads, std::string backend, bool strict, bool fast_math,
                   const DeviceChoice& device, bool tune,
                   const std::optional<std::map<std::string, Shape>>& input_shapes,
-                  const LimitChoice& limits, bool map_files) {
+                  const LimitChoice& limits, bool map_files, std::optional<std::uint64_t> seed) {
   if (context && *context < 1)
     throw Error("context must be at least 1, or None, but is " + std::to_string(*context));
   LoadOptions options = load_options(std::move(backend), threads, strict, fast_math, device, tune);
   options.map_files = map_files;
   options.limits = to_limits(limits);
   if (input_shapes) options.input_shapes = *input_shapes;
+  options.seed = seed;
   const std::filesystem::path path = to_path(source);
   const WithoutGil released;
   new (self) LockedDecoder(Decoder(path, context.value_or(0), options));
@@ -205,7 +209,7 @@ void bind_model(nb::module_& module) {
 
   nb::class_<LockedSession>(module, "Session", "One caller's memory, threads and variables.")
       .def("run", &LockedSession::run, "inputs"_a, "signature"_a = nb::none(), nb::kw_only(),
-           "timeout"_a = nb::none(), run_doc)
+           "timeout"_a = nb::none(), "out"_a = nb::none(), run_doc)
       .def("cancel", &LockedSession::cancel, "Stops the run that another thread is in.")
       .def("plan", &LockedSession::plan, "The steps of the latest run. Empty before the first.")
       .def("preparation", &LockedSession::preparation,
@@ -224,7 +228,16 @@ void bind_model(nb::module_& module) {
           "info", [](const LoadedModel& self) { return self.model.info(); }, "What its file holds.")
       .def("_recipe", &LoadedModel::recipe)
       .def("run", &LoadedModel::run, "inputs"_a, "signature"_a = nb::none(), nb::kw_only(),
-           "timeout"_a = nb::none(), run_doc)
+           "timeout"_a = nb::none(), "out"_a = nb::none(), run_doc)
+      .def(
+          "output_shapes",
+          [](const LoadedModel& self, const std::map<std::string, Shape>& shapes,
+             const std::optional<std::string>& signature) {
+            const WithoutGil released;
+            return self.model.output_shapes(shapes, signature.value_or(""));
+          },
+          "shapes"_a, "signature"_a = nb::none(),
+          "The outputs' shapes for these input shapes, or None if they depend on the data.")
       .def("reset", &LoadedModel::reset, "Returns run()'s variables to their initial values.")
       .def("cancel", &LoadedModel::cancel, "Stops the run() that another thread is in.")
       .def("plan", &LoadedModel::plan, "The steps of the latest run, or for the declared shapes.")
@@ -236,7 +249,7 @@ void bind_model(nb::module_& module) {
              "strict"_a = false, "fast_math"_a = false, nb::kw_only(), "device"_a = nb::none(),
              "tune"_a = false, "extra_outputs"_a = nb::tuple(), "input_shapes"_a = nb::none(),
              "limits"_a = nb::none(), "map_files"_a = false, "state"_a = nb::none(),
-             "Loads a TFLite or ONNX model.");
+             "seed"_a = nb::none(), "Loads a TFLite or ONNX model.");
   module.def(
       "inspect",
       [](nb::handle source, const LimitChoice& limits) {
@@ -266,7 +279,7 @@ NB_MODULE(_core, module) {
                            "threads"_a = nb::none(), nb::kw_only(), "backend"_a = "cpu",
                            "strict"_a = false, "fast_math"_a = false, "device"_a = nb::none(),
                            "tune"_a = false, "input_shapes"_a = nb::none(), "limits"_a = nb::none(),
-                           "map_files"_a = false);
+                           "map_files"_a = false, "seed"_a = nb::none());
   bind_functions(module).def("build", build_model, nb::arg(), nb::arg(), nb::arg().none(),
                              nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none());
   module.attr("__version__") = to_str(fuselet::version());

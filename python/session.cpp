@@ -1,5 +1,6 @@
 #include "session.h"
 
+#include <nanobind/stl/vector.h>
 #include <algorithm>
 #include <span>
 #include <string>
@@ -26,6 +27,49 @@ nb::dict as_dict(nb::handle inputs) {
   return copy;
 }
 
+std::string text_of(const TensorView& tensor) {
+  return nb::str("{}{}").format(to_dtype(tensor.dtype), nb::cast(tensor.shape)).c_str();
+}
+
+/// The arrays that a caller gave for some of the outputs.
+class OutputArrays {
+ public:
+  OutputArrays(nb::handle out, const std::vector<TensorInfo>& outputs,
+               const std::vector<nb::str>& names) {
+    if (out.is_none()) return;
+    const nb::dict given = as_dict(out);
+    arrays_.resize(names.size());
+    views_.resize(names.size());
+    buffers.resize(names.size());
+    std::size_t found = 0;
+    for (std::size_t i = 0; i < names.size(); ++i) {
+      arrays_[i] = nb::borrow(PyDict_GetItem(given.ptr(), names[i].ptr()));
+      if (!arrays_[i].is_valid()) continue;
+      buffers[i] = buffer_of(arrays_[i], outputs[i].name, views_[i]);
+      ++found;
+    }
+    if (found == given.size()) return;
+    throw Error(nb::str("`out` has {}, but the model's outputs are {}")
+                    .format(nb::list(given), nb::cast(names))
+                    .c_str());
+  }
+
+  /// The array that a run has written this output to, or null. Throws if it is of another kind.
+  [[nodiscard]] nb::handle written(std::size_t index, const TensorView& output) const {
+    if (arrays_.empty() || !arrays_[index].is_valid()) return {};
+    if (views_[index].dtype == output.dtype && views_[index].shape == output.shape)
+      return arrays_[index];
+    throw Error("output \"" + output.name + "\" is " + text_of(output) + ", but its array is " +
+                text_of(views_[index]));
+  }
+
+  std::vector<OutputBuffer> buffers;
+
+ private:
+  std::vector<nb::object> arrays_;
+  std::vector<TensorView> views_;
+};
+
 /// Lets go of the caller's arrays when a run ends, however it does.
 struct ClearOnExit {
   std::vector<nb::object>& arrays;
@@ -46,7 +90,7 @@ LockedSession::Binding& LockedSession::binding(const std::string& signature) {
 }
 
 nb::dict LockedSession::run(nb::handle inputs, const std::optional<std::string>& signature,
-                            std::optional<double> timeout) {
+                            std::optional<double> timeout, nb::handle out) {
   if (timeout && !(*timeout > 0)) throw Error("timeout must be above 0, or None");
   const nb::dict given = as_dict(inputs);
   const std::string chosen = signature.value_or("");
@@ -66,10 +110,15 @@ nb::dict LockedSession::run(nb::handle inputs, const std::optional<std::string>&
   }
 
   session_.set_timeout(std::chrono::duration<double>(timeout.value_or(0)));
-  const std::span outputs =
-      interruption_.run_without_gil([&] { return session_.run(bound.views, {}, chosen); });
+  const OutputArrays arrays(out, model_.outputs(chosen), bound.output_names);
+  const std::span outputs = interruption_.run_without_gil(
+      [&] { return session_.run(bound.views, arrays.buffers, chosen); });
   nb::dict result;
   for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (const nb::handle array = arrays.written(i, outputs[i])) {
+      result[bound.output_names[i]] = array;
+      continue;
+    }
     // A small one is quicker to copy than to replace in the next run.
     constexpr std::int64_t least_elements = 16 << 10;
     std::shared_ptr<void> memory =

@@ -43,6 +43,7 @@ MAY_INCLUDE: dict[str, list[str]] = {
     "src/nnapi": ["include", "src/api", "src/import/common"],
     "cli": [PUBLIC],
     "examples": ["include", PUBLIC],
+    "plugins": [PUBLIC],
     "python": [PUBLIC],
 }
 

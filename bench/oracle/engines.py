@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 Arrays = dict[str, NDArray[Any]]
 Run = Callable[[Arrays], Arrays]
 
+PROVIDER = "FuseletExecutionProvider"
+
 
 def is_tflite(model: Path) -> bool:
     with model.open("rb") as file:
@@ -27,13 +29,39 @@ class Input:
     zero_point: int = 0
 
 
+def our_delegate(**options: object) -> Any:
+    from ai_edge_litert.interpreter import load_delegate
+
+    import fuselet
+
+    return load_delegate(fuselet.plugins.litert_delegate_path(), options)
+
+
+def add_our_provider(session_options: Any, **options: object) -> None:
+    import onnxruntime
+
+    import fuselet
+
+    def offered() -> list[Any]:
+        return [each for each in onnxruntime.get_ep_devices() if each.ep_name == PROVIDER]
+
+    if not offered():
+        path = fuselet.plugins.onnxruntime_provider_path()
+        onnxruntime.register_execution_provider_library(PROVIDER, path)
+    session_options.add_provider_for_devices(offered(), {k: str(v) for k, v in options.items()})
+
+
 class LiteRt:
-    def __init__(self, model: Path, threads: int = 1, plain: bool = False) -> None:
+    def __init__(
+        self, model: Path, threads: int = 1, plain: bool = False, plugged_in: bool = False
+    ) -> None:
+        """`plugged_in` gives it our delegate."""
         from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
         self.interpreter = Interpreter(
             str(model),
             num_threads=threads,
+            experimental_delegates=[our_delegate()] if plugged_in else None,
             experimental_op_resolver_type=(
                 OpResolverType.BUILTIN_REF if plain else OpResolverType.AUTO
             ),
@@ -80,9 +108,15 @@ class LiteRt:
 
 class OnnxRuntime:
     def __init__(
-        self, model: Path, threads: int = 1, plain: bool = False, exact: bool = True
+        self,
+        model: Path,
+        threads: int = 1,
+        plain: bool = False,
+        exact: bool = True,
+        plugged_in: bool = False,
     ) -> None:
-        """Without VNNI, its sums of bytes saturate. `exact` mends that in its optimised kernels."""
+        """Without VNNI, its sums of bytes saturate. `exact` mends that in its optimised kernels.
+        `plugged_in` gives it our provider, and forbids it its own."""
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
@@ -92,7 +126,11 @@ class OnnxRuntime:
         if plain:
             options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         self.model = model
-        self.session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        if plugged_in:
+            add_our_provider(options, threads=threads)
+            options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+        providers = None if plugged_in else ["CPUExecutionProvider"]
+        self.session = onnxruntime.InferenceSession(model, options, providers, enable_fallback=0)
         self.output_names = [output.name for output in self.session.get_outputs()]
 
     def inputs(self) -> list[Input]:

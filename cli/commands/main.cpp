@@ -56,6 +56,9 @@ void add_model_options(CLI::App& command, ModelOptions& options) {
   command.add_flag("--strict", options.load.strict, "Fail if a step falls back to another backend");
   command.add_flag("--fast-math", options.load.fast_math,
                    "Allow products in fp16 or bf16, and the FFT for large windows");
+  command.add_option_function<std::uint64_t>(
+      "--seed", [&options](std::uint64_t seed) { options.load.seed = seed; },
+      "Makes the model's random operators draw the same numbers in every run");
   command.add_flag("--map-files", options.load.map_files,
                    "For read-only storage: map the model's files in place of copying them");
   command.add_option("--timeout", options.timeout, "Stop a run that takes longer")

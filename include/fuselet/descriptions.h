@@ -62,7 +62,8 @@ struct ModelInfo {
   std::vector<std::string> missing{};
   /// ONNX's "producer_name", "graph_name", "graph_description", "domain", "description" and
   /// "version", where the file gives them, and the pairs that its author added. For TFLite, the
-  /// property "subgraph of NAME" is the index of a signature's subgraph.
+  /// property "subgraph of NAME" is the index of a signature's subgraph, and "subgraphs" is their
+  /// count.
   std::map<std::string, std::string> properties{};
   std::map<std::string, std::string> metadata{};
   /// The files that hold an ONNX model's external data, relative to the model's folder.

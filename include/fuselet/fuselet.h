@@ -12,12 +12,23 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace fuselet {
+
+/// Weights in the caller's memory, for a model that is loaded from bytes.
+struct ExternalData {
+  /// By the name that the model uses: the location of an ONNX tensor's external data, or the group
+  /// of a TFLite tensor's external buffer.
+  std::map<std::string, std::span<const std::byte>> bytes{};
+  /// Borrowed memory must stay as it is while the model lives. Otherwise the model takes a private
+  /// copy, as it does of a file.
+  bool is_borrowed = false;
+};
 
 struct LoadOptions {
   /// "cpu", "opencl", or "reference" for the plain loops that the others are tested against.
@@ -48,15 +59,23 @@ struct LoadOptions {
   /// By an input's name, the output that is its next value. Each session keeps these pairs itself,
   /// from zeros, and they are no longer among the model's inputs and outputs.
   std::map<std::string, std::string> state{};
+  ExternalData external_data{};
+  /// For the random operators that have no seed in the file. With one, every run draws the same
+  /// numbers, on any backend and thread count. Otherwise each run draws afresh.
+  std::optional<std::uint64_t> seed{};
 };
 
-/// Memory of the caller's that a run writes an output to. It must not overlap an input.
+/// Memory of the caller's that a run writes an output to. If it is also an input's memory, the run
+/// updates that in place, and touches only the part that changes where it can.
 struct OutputBuffer {
   /// A buffer without a name is taken by its position.
   std::string name{};
   void* data = nullptr;
   std::size_t bytes = 0;
 };
+
+/// Returns the caller's memory for the output at `index`, once a run knows its type and shape.
+using OutputAllocator = std::function<void*(std::size_t index, DataType dtype, const Shape& shape)>;
 
 /// One caller's memory, threads and variables. Use it from one thread at a time.
 /// It keeps its model alive.
@@ -76,6 +95,11 @@ class FUSELET_API Session {
   std::span<const TensorView> run(std::span<const TensorView> inputs,
                                   std::span<const OutputBuffer> outputs = {},
                                   std::string_view signature = {});
+
+  /// As `run`, for a caller that cannot know the outputs' sizes. A run that succeeds has called
+  /// `allocate` once for each output, on the caller's thread.
+  void run_into(std::span<const TensorView> inputs, const OutputAllocator& allocate,
+                std::string_view signature = {});
 
   /// Gives the caller the memory in which an output of the latest run lies, so that it outlasts the
   /// next run without a copy. Null if the output has no memory of its own there.
@@ -128,6 +152,10 @@ class FUSELET_API Model {
   [[nodiscard]] std::vector<PlanStep> plan(const std::map<std::string, Shape>& shapes = {},
                                            std::string_view signature = {}) const;
 
+  /// The outputs' shapes for such input shapes, unless they depend on the inputs' elements.
+  [[nodiscard]] std::optional<std::vector<Shape>> output_shapes(
+      const std::map<std::string, Shape>& shapes = {}, std::string_view signature = {}) const;
+
   [[nodiscard]] Session session() const;
 
   [[nodiscard]] ModelInfo info() const;
@@ -150,6 +178,12 @@ FUSELET_API Model load(std::span<const std::byte> bytes, const LoadOptions& opti
 /// Describes a file without planning a run, so also one that needs what Fuselet lacks.
 FUSELET_API ModelInfo inspect(const std::filesystem::path& path, const Limits& limits = {});
 FUSELET_API ModelInfo inspect(std::span<const std::byte> bytes, const Limits& limits = {});
+
+/// For each node of the main graph, in the file's order: why it cannot run, or nothing if it can.
+/// What follows a refused node, or one whose shapes depend on the data, is checked only as far as
+/// that needs no shapes. Throws if the model has a fault that belongs to no node.
+FUSELET_API std::vector<std::string> node_refusals(std::span<const std::byte> bytes,
+                                                   const LoadOptions& options = {});
 
 /// The OpenCL devices that can run a model. Empty if no driver is installed.
 FUSELET_API std::vector<DeviceInfo> devices();

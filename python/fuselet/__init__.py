@@ -1,6 +1,6 @@
 """Neural-network inference for TFLite and ONNX models."""
 
-from . import _pickling, fft, functional
+from . import _pickling, compat, fft, functional, plugins
 from ._builder import GraphBuilder
 from ._comparison import Comparison, Difference, compare
 from ._core import (
@@ -45,10 +45,12 @@ __all__ = [
     "TensorInfo",
     "__version__",
     "compare",
+    "compat",
     "cpu_tier",
     "devices",
     "fft",
     "functional",
     "inspect",
     "load",
+    "plugins",
 ]

@@ -51,7 +51,7 @@ struct Decoder::State {
     if (past == 0) std::ranges::generate(caches, [] { return HeldTensor{.type = {.shape = {0}}}; });
     const size_t function = past == 0 ? functions.first : functions.next;
     const Slot logits = executor.run(
-        function, std::span(arguments).first(functions.encoder_output ? 3 : 2), {}, caches)[0];
+        function, std::span(arguments).first(functions.encoder_output ? 3 : 2), nullptr, caches)[0];
     executor.commit(function, caches);
     for (size_t i = 0; i < caches.size(); ++i)
       caches[i].open_axes = AxisSet{1} << functions.caches[i].axis;

@@ -8,11 +8,28 @@
 #include "api/state.h"
 #include "backends/opencl/device.h"
 #include "base/cpu.h"
+#include "base/digest.h"
 #include "base/float_mode.h"
 #include "graph/verifier.h"
 
 namespace fuselet {
 namespace {
+
+/// Gives each statement a seed of its own, for the draws that have none in the file.
+void seed_draws(Module& module, uint64_t seed) {
+  uint64_t position = 0;
+  for (Function& function : module.functions) {
+    for (Statement& statement : function.statements) {
+      auto* lowering = std::get_if<Lowering>(&statement.action);
+      if (lowering == nullptr) continue;
+      *lowering = [own = Digest().add(seed).add(position++).value(), lower = std::move(*lowering)](
+                      Graph& graph, const Values& inputs) {
+        graph.seed = own;
+        return lower(graph, inputs);
+      };
+    }
+  }
+}
 
 template <class Source>
 Model load_from(const Source& source, std::string_view name, const LoadOptions& options) {
@@ -22,6 +39,7 @@ Model load_from(const Source& source, std::string_view name, const LoadOptions& 
     require(module.refusal.empty(), "{}", module.refusal);
     adjust_entry_points(module, options);
     keep_state(module, options.state);
+    if (options.seed) seed_draws(module, *options.seed);
     if (std::ranges::any_of(module.entry_points[0].inputs, lacks_an_extent))
       plan.backends = host_backends(options, true);
     return Model(std::make_shared<const Model::State>(std::move(module), std::move(plan), threads));

@@ -187,6 +187,20 @@ std::vector<PlanStep> Model::plan(const std::map<std::string, Shape>& shapes,
   fail("out of memory");
 }
 
+std::optional<std::vector<Shape>> Model::output_shapes(const std::map<std::string, Shape>& shapes,
+                                                       std::string_view signature) const try {
+  const BudgetScope scope(state_->budget);
+  const EntryPoint& entry = state_->entry_point(signature);
+  const TensorTypes types = outline(*state_, entry, shapes).outputs;
+  if (types.size() < entry.outputs.size()) return std::nullopt;
+  std::vector<Shape> result;
+  for (const TensorType& type : std::span(types).first(entry.outputs.size()))
+    result.push_back(type.shape);
+  return result;
+} catch (const std::bad_alloc&) {
+  fail("out of memory");
+}
+
 Session Model::session() const try {
   Session session(std::make_unique<Session::State>(state_));
   session.reset();
@@ -203,7 +217,8 @@ ModelInfo Model::info() const {
 
 std::span<const std::byte> Model::bytes() const {
   const std::vector<FilePtr>& files = state_->program.module().files;
-  return files.size() == 1 ? files[0]->bytes() : std::span<const std::byte>();
+  const bool is_whole = files.size() == 1 && files[0]->attachments().empty();
+  return is_whole ? files[0]->bytes() : std::span<const std::byte>();
 }
 
 }  // namespace fuselet

@@ -64,31 +64,72 @@ void bind_inputs(Run& run, const EntryPoint& entry, const std::vector<TensorInfo
   }
 }
 
+bool overlap(std::span<const std::byte> bytes, const Slot& slot) {
+  return std::less()(bytes.data(), slot.data + slot.type->bytes()) &&
+         std::less()(slot.data, bytes.data() + bytes.size());
+}
+
+int64_t inputs_within(const Run& run, std::span<const std::byte> bytes) {
+  const auto overlaps = [&](const Slot& slot) { return overlap(bytes, slot); };
+  return std::ranges::count_if(run.arguments, overlaps) +
+         std::ranges::count_if(run.overrides, overlaps, &Override::slot);
+}
+
 void bind_outputs(Run& run, const EntryPoint& entry, std::span<const OutputBuffer> buffers) {
-  run.targets.assign(entry.outputs.size(), {});
+  run.targets.assign(entry.outputs.size(), std::nullopt);
   for (size_t i = 0; i < buffers.size(); ++i) {
     const size_t position = place(buffers[i].name, i, entry.outputs, "output");
     if (buffers[i].data == nullptr) continue;
     check_alignment(buffers[i].data, entry.outputs[position].dtype, entry.outputs[position].name);
-    run.targets[position] = {static_cast<std::byte*>(buffers[i].data), buffers[i].bytes};
+    const std::span target(static_cast<std::byte*>(buffers[i].data), buffers[i].bytes);
+    run.targets[position] = target;
+    const auto shared = std::ranges::find(run.arguments, target.data(), &Slot::data);
+    if (shared != run.arguments.end() && shared->type->bytes() == std::ssize(target))
+      shared->is_disposable = inputs_within(run, target) == 1;
   }
 }
 
-void deliver(Run& run, const EntryPoint& entry, std::span<const Slot> results) {
+/// The caller's memory for an output. An allocator is asked only once.
+std::span<std::byte> target_of(Run& run, const EntryPoint& entry, const OutputAllocator* allocate,
+                               size_t index, const TensorType& type) {
+  std::optional<std::span<std::byte>>& target = run.targets[index];
+  if (target || allocate == nullptr) return target.value_or(std::span<std::byte>());
+  const std::string& name = entry.outputs[index].name;
+  void* data = (*allocate)(index, type.dtype, type.shape);
+  require(data != nullptr || type.size() == 0, "there is no memory for output \"{}\"", name);
+  check_alignment(data, type.dtype, name);
+  return target.emplace(static_cast<std::byte*>(data), static_cast<size_t>(type.bytes()));
+}
+
+void deliver(Run& run, const EntryPoint& entry, const OutputAllocator* allocate,
+             std::span<const Slot> results) {
   run.outputs.resize(entry.outputs.size());
+  run.spares.resize(entry.outputs.size());
+  // Nothing is copied to the caller until all outputs are known to fit, and to be out of the way.
   for (size_t i = 0; i < entry.outputs.size(); ++i) {
     const TensorType& type = *results[i].type;
-    const std::span<std::byte> target = run.targets[i];
+    const std::span<std::byte> target = target_of(run, entry, allocate, i, type);
     TensorView& output = run.outputs[i];
     output.name = entry.outputs[i].name;
     output.dtype = type.dtype;
     output.shape = type.shape;
-    output.data = target.data() != nullptr ? target.data() : results[i].data;
-    if (output.data == results[i].data) continue;
-    require(std::ssize(target) >= type.bytes(),
+    output.data = results[i].data;
+    if (target.data() == results[i].data) continue;
+    require(target.data() == nullptr || std::ssize(target) >= type.bytes(),
             "output \"{}\" {} needs {} bytes, but its buffer has {}", output.name, type,
             type.bytes(), target.size());
-    std::copy_n(results[i].data, type.bytes(), target.data());
+    const std::span bytes(results[i].data, static_cast<size_t>(type.bytes()));
+    if (!results[i].is_disposable || inputs_within(run, bytes) == 0) continue;
+    run.spares[i].grow(type.bytes());
+    std::ranges::copy(bytes, run.spares[i].data());
+    output.data = run.spares[i].data();
+  }
+  for (size_t i = 0; i < entry.outputs.size(); ++i) {
+    std::byte* target = run.targets[i].value_or(std::span<std::byte>()).data();
+    const void*& data = run.outputs[i].data;
+    if (target == nullptr || target == data) continue;
+    std::copy_n(static_cast<const std::byte*>(data), results[i].type->bytes(), target);
+    data = target;
   }
 }
 
@@ -106,6 +147,34 @@ struct Running {
 
   Session::State& state;
 };
+
+std::span<const TensorView> run_session(Session::State& state, std::span<const TensorView> inputs,
+                                        std::span<const OutputBuffer> outputs,
+                                        const OutputAllocator* allocate,
+                                        std::string_view signature) try {
+  const BudgetScope scope(state.model->budget);
+  const EntryPoint& entry = state.model->entry_point(signature);
+  Run& run = state.run();
+  const Running running(state);
+  run.function = entry.function;
+  bind_inputs(run, entry, state.model->program.module().info.optional_inputs, inputs);
+  bind_outputs(run, entry, outputs);
+  const auto direct_target = [&](size_t index, const TensorType& type) {
+    const std::span<std::byte> target = target_of(run, entry, allocate, index, type);
+    const bool fits = std::ssize(target) >= std::max<int64_t>(type.bytes(), 1);
+    return fits && inputs_within(run, target) == 0 ? target.data() : nullptr;
+  };
+  const Targets targets(direct_target);
+  const std::span results =
+      run.executor.run(entry.function, run.arguments, &targets, state.variables, run.overrides);
+  deliver(run, entry, allocate, results);
+  run.executor.commit(entry.function, state.variables);
+  return run.outputs;
+} catch (const std::bad_alloc&) {
+  fail("out of memory");
+} catch (const Watchdog::Stop& stop) {
+  throw Stopped(stop.reason);
+}
 
 }  // namespace
 
@@ -133,23 +202,13 @@ Session::~Session() = default;
 
 std::span<const TensorView> Session::run(std::span<const TensorView> inputs,
                                          std::span<const OutputBuffer> outputs,
-                                         std::string_view signature) try {
-  const BudgetScope scope(state_->model->budget);
-  const EntryPoint& entry = state_->model->entry_point(signature);
-  Run& run = state_->run();
-  const Running running(*state_);
-  run.function = entry.function;
-  bind_inputs(run, entry, state_->model->program.module().info.optional_inputs, inputs);
-  bind_outputs(run, entry, outputs);
-  const std::span results = run.executor.run(entry.function, run.arguments, run.targets,
-                                             state_->variables, run.overrides);
-  deliver(run, entry, results);
-  run.executor.commit(entry.function, state_->variables);
-  return run.outputs;
-} catch (const std::bad_alloc&) {
-  fail("out of memory");
-} catch (const Watchdog::Stop& stop) {
-  throw Stopped(stop.reason);
+                                         std::string_view signature) {
+  return run_session(*state_, inputs, outputs, nullptr, signature);
+}
+
+void Session::run_into(std::span<const TensorView> inputs, const OutputAllocator& allocate,
+                       std::string_view signature) {
+  run_session(*state_, inputs, {}, &allocate, signature);
 }
 
 std::shared_ptr<void> Session::take_output(size_t index) {

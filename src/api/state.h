@@ -34,7 +34,10 @@ struct Session::State {
     TensorTypes input_types;
     std::vector<Slot> arguments;
     std::vector<Override> overrides;
-    std::vector<std::span<std::byte>> targets;
+    /// The caller's memory for each output, once it is known.
+    std::vector<std::optional<std::span<std::byte>>> targets;
+    /// Where results wait that lie in an input whose memory another output takes.
+    std::vector<Buffer> spares;
     std::vector<TensorView> outputs;
   };
 

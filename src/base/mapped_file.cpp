@@ -53,24 +53,52 @@ bool move_all(int64_t size, const Move& move) {
   return true;
 }
 
-/// Maps a nameless copy of the file in `folder`. Returns `MAP_FAILED` if that cannot take it.
+/// The model must not take the last of the disk, and writing past the limit raises a signal.
+bool has_room(int file, int64_t size) {
+  struct statvfs disk{};
+  rlimit limit{};
+  return fstatvfs(file, &disk) == 0 && getrlimit(RLIMIT_FSIZE, &limit) == 0 &&
+         std::cmp_less(size, uint64_t{disk.f_bavail} * disk.f_frsize / 2) &&
+         std::cmp_less(size, limit.rlim_cur);
+}
+
+/// Maps a nameless file in `folder`, which `fill` writes. Returns `MAP_FAILED` if any of that
+/// fails.
+template <class Fill>
+void* map_new_file(const std::filesystem::path& folder, int64_t size, const Fill& fill) {
+  const Descriptor file(open(folder.c_str(), O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600));
+  if (file < 0 || !fill(file)) return MAP_FAILED;
+  return mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file, 0);
+}
+
 void* map_copy(int source, int64_t size, const std::filesystem::path& folder) {
-  const Descriptor copy(open(folder.c_str(), O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600));
-  if (copy < 0) return MAP_FAILED;
-  // Btrfs and XFS can share the blocks, and copy only those that are overwritten later.
-  if (ioctl(copy, FICLONE, source) != 0) {
-    // The model must not take the last of the disk, and writing past the limit raises a signal.
-    struct statvfs disk{};
-    rlimit limit{};
-    const bool fits = fstatvfs(copy, &disk) == 0 && getrlimit(RLIMIT_FSIZE, &limit) == 0 &&
-                      std::cmp_less(size, uint64_t{disk.f_bavail} * disk.f_frsize / 2) &&
-                      std::cmp_less(size, limit.rlim_cur);
+  return map_new_file(folder, size, [&](int copy) {
     const auto send = [&](off_t from, size_t count) {
       return sendfile(copy, source, &from, count);
     };
-    if (!fits || !move_all(size, send)) return MAP_FAILED;
+    // Btrfs and XFS can share the blocks, and copy only those that are overwritten later.
+    return ioctl(copy, FICLONE, source) == 0 || (has_room(copy, size) && move_all(size, send));
+  });
+}
+
+/// /tmp is often memory.
+std::filesystem::path temporary_folder() {
+  const char* chosen = std::getenv("TMPDIR");
+  return chosen != nullptr ? chosen : "/var/tmp";
+}
+
+/// Calls `visit` with each attachment and its offset in a copy of them all, until that returns
+/// false.
+template <class Visit>
+bool lay_out(MappedFile::Attachments& attachments, const Visit& visit) {
+  constexpr int64_t alignment = 64;
+  int64_t end = 0;
+  for (auto& [name, part] : attachments) {
+    const int64_t offset = round_up(end, alignment);
+    end = offset + std::ssize(part);
+    if (!visit(part, offset)) return false;
   }
-  return mmap(nullptr, size, PROT_READ, MAP_PRIVATE, copy, 0);
+  return true;
 }
 
 }  // namespace
@@ -93,11 +121,9 @@ MappedFile::MappedFile(const std::filesystem::path& path, bool in_place) : is_in
     mapped = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file, 0);
     if (mapped == MAP_FAILED) fail_with_errno("map");
   } else if (size >= least_bytes_on_disk) {
-    // The model's own folder is as well protected as the model. /tmp is often memory.
-    const char* chosen = std::getenv("TMPDIR");
+    // The model's own folder is as well protected as the model.
     mapped = map_copy(file, size, path.parent_path() / ".");
-    if (mapped == MAP_FAILED)
-      mapped = map_copy(file, size, chosen != nullptr ? chosen : "/var/tmp");
+    if (mapped == MAP_FAILED) mapped = map_copy(file, size, temporary_folder());
   }
   bool is_whole = true;
   if (mapped == MAP_FAILED) {
@@ -115,31 +141,60 @@ MappedFile::MappedFile(const std::filesystem::path& path, bool in_place) : is_in
   if (is_whole && fstat(file, &after) == 0 && after.st_size == size &&
       after.st_mtim.tv_sec == status.st_mtim.tv_sec &&
       after.st_mtim.tv_nsec == status.st_mtim.tv_nsec) {
+    if (mapped != MAP_FAILED) mapping_ = bytes_;
     return;
   }
   if (mapped != MAP_FAILED) munmap(mapped, size);
   fail("the file changed while it was being read");
 }
 
-MappedFile::MappedFile(std::span<const std::byte> bytes) : copy_(std::ssize(bytes)) {
-  std::copy_n(bytes.data(), bytes.size(), copy_.data());
+MappedFile::MappedFile(std::span<const std::byte> bytes, Attachments attachments, bool borrowed)
+    : copy_(std::ssize(bytes)), attachments_(std::move(attachments)) {
+  using Part = std::span<const std::byte>;
+  std::ranges::copy(bytes, copy_.data());
   bytes_ = {copy_.data(), bytes.size()};
+  if (borrowed || attachments_.empty()) return;
+
+  int64_t size = 0;
+  lay_out(attachments_, [&](Part part, int64_t offset) {
+    size = offset + std::ssize(part);
+    return true;
+  });
+  const auto fill = [&](int file) {
+    return has_room(file, size) && lay_out(attachments_, [&](Part part, int64_t offset) {
+             return move_all(std::ssize(part), [&](off_t from, size_t count) {
+               return pwrite(file, part.data() + from, count, offset + from);
+             });
+           });
+  };
+  void* mapped =
+      size >= least_bytes_on_disk ? map_new_file(temporary_folder(), size, fill) : MAP_FAILED;
+  if (mapped != MAP_FAILED) {
+    mapping_ = {static_cast<const std::byte*>(mapped), static_cast<size_t>(size)};
+  } else {
+    attachments_copy_ = Buffer(size);
+  }
+  lay_out(attachments_, [&](Part& part, int64_t offset) {
+    if (mapping_.empty()) std::ranges::copy(part, attachments_copy_.data() + offset);
+    part = {(mapping_.empty() ? attachments_copy_.data() : mapping_.data()) + offset, part.size()};
+    return true;
+  });
 }
 
 MappedFile::~MappedFile() {
-  if (copy_.data() == nullptr && !bytes_.empty()) {
-    munmap(const_cast<std::byte*>(bytes_.data()), bytes_.size());
-  }
+  if (!mapping_.empty()) munmap(const_cast<std::byte*>(mapping_.data()), mapping_.size());
 }
 
 void MappedFile::release(std::span<const std::byte> part) const {
-  if (copy_.data() != nullptr) return;
+  if (std::less()(part.data(), mapping_.data()) ||
+      !std::less()(part.data(), mapping_.data() + mapping_.size()))
+    return;
   const int64_t page = sysconf(_SC_PAGESIZE);
-  const int64_t offset = part.data() - bytes_.data();
+  const int64_t offset = part.data() - mapping_.data();
   const int64_t first = round_up(offset, page);
   const int64_t last = (offset + std::ssize(part)) / page * page;
   if (first < last)
-    madvise(const_cast<std::byte*>(bytes_.data()) + first, last - first, MADV_DONTNEED);
+    madvise(const_cast<std::byte*>(mapping_.data()) + first, last - first, MADV_DONTNEED);
 }
 
 }  // namespace fuselet

@@ -19,6 +19,7 @@ class FunctionBuilder {
   LocalId add(Local local = {});
   Locals add(size_t count);
   void add(Statement statement) { function_.statements.push_back(std::move(statement)); }
+  [[nodiscard]] std::span<Statement> statements() { return function_.statements; }
   void add_prelude(Statement& rest, size_t results, Lowering lowering) {
     fuselet::add_prelude(function_, rest, results, std::move(lowering));
   }

@@ -66,6 +66,8 @@ class Graph {
 
   /// Given to each node that is added.
   Origin origin;
+  /// For the random draws that are added without a seed of their own.
+  std::optional<uint64_t> seed;
 
  private:
   Value add_value(ValueType type);

@@ -57,6 +57,8 @@ struct Statement {
   std::vector<LocalId> inputs{};
   std::vector<LocalId> outputs{};
   std::variant<Lowering, Call, If, Loop> action{};
+  /// The position of its node, if that is one of the file's main graph.
+  std::optional<size_t> node{};
 };
 
 /// Every local is assigned once, before it is read. A function captures nothing.
@@ -93,6 +95,8 @@ struct Module {
   ModelInfo info{};
   /// Why the module cannot run, if anything is missing. Its functions are then not whole.
   std::string refusal{};
+  /// The same for each node of the main graph, in the file's order.
+  std::vector<std::string> node_refusals{};
   /// If the main function's first locals are the file's tensors by position, with their types: the
   /// dynamic axes of each.
   std::vector<std::vector<int>> declared_axes{};

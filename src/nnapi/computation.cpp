@@ -35,11 +35,13 @@ void Execution::run(Executor& executor, size_t function) {
     std::copy_n(input.bytes.data(), input.actual.bytes(), input.aligned.data());
     slots.back().data = input.aligned.data();
   }
-  std::vector<std::span<std::byte>> targets(outputs.size());
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    if (is_aligned(outputs[i].bytes.data(), outputs[i].actual.dtype)) targets[i] = outputs[i].bytes;
-  }
-  const std::span<const Slot> results = executor.run(function, slots, targets);
+  const auto target_of = [&](size_t index, const TensorType& type) {
+    const std::span<std::byte> bytes = outputs[index].bytes;
+    const bool fits = std::ssize(bytes) >= std::max<int64_t>(type.bytes(), 1);
+    return fits && is_aligned(bytes.data(), type.dtype) ? bytes.data() : nullptr;
+  };
+  const Targets targets(target_of);
+  const std::span<const Slot> results = executor.run(function, slots, &targets);
   for (size_t i = 0; i < outputs.size(); ++i) {
     Argument& output = outputs[i];
     output.actual = *results[i].type;

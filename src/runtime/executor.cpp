@@ -67,8 +67,7 @@ Executor::Frame& Executor::frame_of(size_t function) {
 }
 
 std::span<const Slot> Executor::run(size_t function, std::span<const Slot> arguments,
-                                    std::span<const std::span<std::byte>> targets,
-                                    std::span<const HeldTensor> variables,
+                                    const Targets* targets, std::span<const HeldTensor> variables,
                                     std::span<const Override> overrides) {
   preparation_ = {};
   // The caller may feed an earlier output back in.
@@ -91,9 +90,9 @@ std::span<const Slot> Executor::run(size_t function, std::span<const Slot> argum
     for (const auto& [id, slot] : overrides)
       frame.slots[id] =
           set ? slot : Slot{.type = &locals[id].type, .constant = locals[id].constant};
-    for (size_t i = 0; i < targets.size(); ++i) {
-      frame.storage[outputs[i]].target = set ? targets[i] : std::span<std::byte>{};
-    }
+    targets_ = set ? targets : nullptr;
+    for (size_t i = 0; targets != nullptr && i < outputs.size() - variables.size(); ++i)
+      frame.storage[outputs[i]].result = set ? std::optional(i) : std::nullopt;
   };
   for (const LocalId output : outputs) {
     Storage& storage = frame.storage[output];
@@ -128,7 +127,7 @@ std::span<const Slot> Executor::run(size_t function, std::span<const Slot> argum
 }
 
 void Executor::commit(size_t function, std::span<HeldTensor> variables) {
-  if (variables.empty()) return;
+  if (variables.empty()) return undo_.clear();
   const auto no_fork = delay_forks();
   carry(function, frames_[function].results.size() - variables.size(), variables);
   undo_.clear();
@@ -276,10 +275,9 @@ void Executor::run_segment(const BoundSegment& bound, Frame& frame) {
       continue;
     }
     Storage& storage = frame.storage[result.local];
-    const bool has_target = std::ssize(storage.target) >= std::max<int64_t>(slot.type->bytes(), 1);
-    if (!has_target) storage.held.bytes.grow(slot.type->bytes());
-    slot.data =
-        outputs_.emplace_back(has_target ? storage.target.data() : storage.held.bytes.data());
+    std::byte* target = storage.result ? (*targets_)(*storage.result, *slot.type) : nullptr;
+    if (target == nullptr) storage.held.bytes.grow(slot.type->bytes());
+    slot.data = outputs_.emplace_back(target != nullptr ? target : storage.held.bytes.data());
   }
   // A loop updates its own copies, which nothing needs after a failure.
   bound.plan().run(inputs_, outputs_, workspace_, loop_depth_ == 0 ? &undo_ : nullptr);

@@ -1,6 +1,7 @@
 // Runs a program's functions for one session: segments in turn, and the control flow between them.
 #pragma once
 
+#include "base/function_ref.h"
 #include "runtime/program.h"
 
 namespace fuselet {
@@ -23,18 +24,21 @@ struct Override {
   Slot slot{};
 };
 
+/// The caller's memory for one of a function's results, or null if it has none that will do.
+using Targets = FunctionRef<std::byte*(size_t result, const TensorType& type)>;
+
 class Executor {
  public:
   Executor(const Program& program, int threads);
 
   /// The results have their data, which is valid until the next run and may be an argument to it.
-  /// A result is written straight to its target, if it has one that is large enough; a result that
-  /// no step computes, such as a constant, is not.
+  /// A result is written straight to its target, if it has one; a result that no step computes,
+  /// such as a constant, is not.
   ///
   /// The function also takes and gives `variables`, and may update them in place. So either
   /// `commit` or `roll_back` must follow, whether the run fails or not.
   std::span<const Slot> run(size_t function, std::span<const Slot> arguments,
-                            std::span<const std::span<std::byte>> targets = {},
+                            const Targets* targets = nullptr,
                             std::span<const HeldTensor> variables = {},
                             std::span<const Override> overrides = {});
   /// Gives the variables the values that the run left them with.
@@ -60,7 +64,8 @@ class Executor {
     Buffer spare;
     ConstantPtr constant;
     SharedBytes constant_bytes;
-    std::span<std::byte> target;
+    /// During a run of this function that has targets: which of its results the local is.
+    std::optional<size_t> result;
     /// The latest results that the caller took. One that the caller has dropped serves again, which
     /// spares the faults of new pages.
     std::array<std::shared_ptr<Buffer>, 2> taken;
@@ -96,6 +101,7 @@ class Executor {
   const Program& program_;
   Workspace workspace_;
   std::vector<Frame> frames_;
+  const Targets* targets_ = nullptr;
   int loop_depth_ = 0;
   UndoLog undo_;
   Preparation preparation_;

@@ -10,9 +10,13 @@ from oracle import data
 ROOT = quote(str(data.ROOT))
 MODEL, PICTURE = f"{ROOT}/examples/shapes/shapes.onnx", f"{ROOT}/examples/shapes/star.png"
 SAMPLE = """
-import sys, numpy, fuselet
+import ctypes, importlib.metadata, sys, numpy, fuselet
 from fuselet.compat.onnxruntime import InferenceSession
 assert "/venv/" in fuselet.__file__
+for path in fuselet.plugins.litert_delegate_path(), fuselet.plugins.onnxruntime_provider_path():
+    ctypes.CDLL(path)
+fuselet.compat.install()
+assert importlib.metadata.metadata("tflite-runtime")["Summary"] == "Fuselet's stand-in"
 (scores,) = InferenceSession(sys.argv[1]).run(None, {"image": numpy.zeros((1, 1, 32, 32), "f")})
 print(scores.shape)
 """
@@ -45,6 +49,7 @@ def test_the_cmake_prefix(shell, cmake_options, compiler, shared):
         cmake --build {tree} --parallel $(nproc)
         cmake --install {tree} --prefix prefix
         test -f prefix/lib/libfuselet.{"so" if shared == "ON" else "a"}
+        test -f prefix/lib/libfuselet_onnxruntime.so -a -f prefix/lib/libfuselet_litert.so
         cmake -S {ROOT}/examples/c -B app -GNinja -DCMAKE_PREFIX_PATH=$PWD/prefix
         cmake --build app
         cc {ROOT}/examples/c/classify.c -o plain -Wl,-rpath,$PWD/prefix/lib \\

@@ -9,9 +9,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._core import Error, Model, TensorInfo, load
+from .._core import Error, Model, PlanStep, TensorInfo, load
+from ._delegates import Delegate, load_delegate
 
-__all__ = ["Interpreter", "OpResolverType", "SignatureRunner"]
+__all__ = [
+    "Delegate",
+    "Interpreter",
+    "InterpreterWithCustomOps",
+    "OpResolverType",
+    "SignatureRunner",
+    "load_delegate",
+]
 
 _Details = dict[str, Any]
 _Shape = tuple[int, ...]
@@ -64,6 +72,11 @@ def _check_type(declared: TensorInfo, array: NDArray[Any]) -> None:
         )
 
 
+def _require_main(subgraph_index: int) -> None:
+    if subgraph_index != 0:
+        raise ValueError("Only the main subgraph's tensors can be read; use a signature runner")
+
+
 def _open_shapes(model: Model) -> dict[str, list[int]]:
     """Opens every axis of every input, except where signatures give one name several ranks."""
     ranks: dict[str, set[int]] = {}
@@ -94,8 +107,6 @@ class Interpreter:
         source = model_path or model_content
         if not source or (model_path and model_content):
             raise ValueError("Give either `model_path` or `model_content`")
-        if experimental_delegates:
-            warnings.warn('Fuselet takes no delegates; backend="opencl" uses a GPU', stacklevel=2)
         plain = experimental_op_resolver_type.name == "BUILTIN_REF"
         self._options: dict[str, Any] = {
             "backend": backend or ("reference" if plain else "cpu"),
@@ -103,6 +114,12 @@ class Interpreter:
             "device": device,
             "fast_math": fast_math,
         }
+        for delegate in experimental_delegates or ():
+            if isinstance(delegate, Delegate) and delegate._settings is not None:
+                self._options.update(delegate._settings)
+            else:
+                message = 'Fuselet takes no other delegates; backend="opencl" uses a GPU'
+                warnings.warn(message, stacklevel=2)
         try:
             self._model = load(source, **self._options)
         except Error as error:
@@ -157,7 +174,18 @@ class Interpreter:
             self._allocate_outputs()
         return [self._details_of(each) for each in self._outputs]
 
-    def get_tensor_details(self) -> list[_Details]:
+    def plan(self) -> list[PlanStep]:
+        """Fuselet's own: the steps of the latest run, or else those for the declared shapes."""
+        return self._model.plan()
+
+    def num_subgraphs(self) -> int:
+        return int(self._properties["subgraphs"])
+
+    def experimental_compress_quantization_zero_points(self) -> None:
+        """It only saves some of LiteRT's memory."""
+
+    def get_tensor_details(self, subgraph_index: int = 0) -> list[_Details]:
+        _require_main(subgraph_index)
         return [self._details_of(self._tensors[index]) for index in sorted(self._tensors)]
 
     def resize_tensor_input(
@@ -183,8 +211,7 @@ class Interpreter:
         self._value(tensor_index)[...] = array
 
     def get_tensor(self, tensor_index: int, subgraph_index: int = 0) -> NDArray[Any]:
-        if subgraph_index != 0:
-            raise ValueError("Only the main subgraph's tensors can be read; use a signature runner")
+        _require_main(subgraph_index)
         return self._value(tensor_index).copy()
 
     def tensor(self, tensor_index: int) -> Callable[[], NDArray[Any]]:
@@ -255,12 +282,12 @@ class Interpreter:
     def _allocate_outputs(self) -> None:
         if all(each.index in self._values for each in self._outputs):
             return
-        outputs = self._outputs
+        shapes: Sequence[Sequence[int]] = [each.shape for each in self._outputs]
         if any(self._shapes[each.index] != each.shape for each in self._inputs):
-            shapes = {each.name: self._shapes[each.index] for each in self._inputs}
-            outputs = self._load(input_shapes=shapes).outputs
-        for each in outputs:
-            self._values.setdefault(each.index, np.zeros(each.shape, each.dtype))
+            given = {each.name: self._shapes[each.index] for each in self._inputs}
+            shapes = self._model.output_shapes(given) or shapes
+        for each, shape in zip(self._outputs, shapes, strict=False):
+            self._values.setdefault(each.index, np.zeros(shape, each.dtype))
 
     def _details_of(self, tensor: TensorInfo) -> _Details:
         value = self._values.get(tensor.index)
@@ -298,6 +325,13 @@ class Interpreter:
         # Weights are packed at load, so a write through `tensor()` would have no effect.
         value.flags.writeable = False
         return value
+
+
+class InterpreterWithCustomOps(Interpreter):
+    """Fuselet runs the custom operators that it knows, and refuses any other by name."""
+
+    def __init__(self, custom_op_registerers: Any = None, **keywords: Any) -> None:
+        super().__init__(**keywords)
 
 
 class SignatureRunner:

@@ -72,6 +72,8 @@ struct Context {
   /// By domain, name and overload.
   std::map<std::array<std::string_view, 3>, const FunctionMessage*> definitions{};
   std::set<std::string> unsupported{};
+  /// Why the main graph's latest node cannot run, if it cannot.
+  std::string node_refusal{};
   /// Each call of a model's own function is imported anew, which can multiply a small file's nodes.
   int64_t nodes = 0;
   int64_t copied_bytes = 0;
@@ -109,7 +111,13 @@ class GraphImporter {
       const std::string label =
           text("{} ({})", by_output ? node.outputs[0] : node.name, node.op_type);
       ++context_.module.info.operators[full_name(node)];
+      const size_t first = function_.statements.size();
+      if (depth_ == 0) context_.node_refusal.clear();
       attempt(label, [&] { add_node(node, label); });
+      if (depth_ > 0) continue;
+      for (Statement& statement : std::span(function_.statements).subspan(first))
+        statement.node = context_.module.node_refusals.size();
+      context_.module.node_refusals.push_back(context_.node_refusal);
     }
     for (const ValueMessage& output : graph.outputs)
       function_.outputs.push_back(local(output.name));
@@ -121,7 +129,10 @@ class GraphImporter {
  private:
   /// A fault in a subgraph is one of the main graph's node that holds it.
   void attempt(const std::string& place, FunctionRef<void()> part) {
-    if (depth_ == 0) return note_fault(context_.module, place, part);
+    if (depth_ == 0) {
+      context_.node_refusal += note_fault(context_.module, place, part);
+      return;
+    }
     try {
       part();
     } catch (const Error& error) {
@@ -225,6 +236,7 @@ class GraphImporter {
 
   void add_unsupported(const NodeMessage& node) {
     context_.unsupported.insert(full_name(node));
+    context_.node_refusal = text("the operator {} is not supported", full_name(node));
     for (const AttributeMessage& attribute : node.attributes) {
       if (attribute.graph) GraphImporter(context_, opsets_, depth_ + 1).build(*attribute.graph, {});
     }
@@ -240,8 +252,9 @@ class GraphImporter {
 
 }  // namespace
 
-void note_fault(Module& module, const std::string& place, FunctionRef<void()> part) try {
+std::string note_fault(Module& module, const std::string& place, FunctionRef<void()> part) try {
   part();
+  return {};
 } catch (const Error& error) {
   constexpr size_t most_faults = 100;
   const std::string fault = fault_at(place, error);
@@ -251,6 +264,7 @@ void note_fault(Module& module, const std::string& place, FunctionRef<void()> pa
   // A reason that concerns no single node, such as an opset that is too old, is noted only once.
   const auto repeats = [&](const std::string& known) { return known.ends_with(error.what()); };
   if (std::ranges::none_of(missing, repeats)) missing.push_back(fault);
+  return error.what();
 }
 
 void import_functions(const ModelMessage& model, const std::shared_ptr<const Storage>& storage,

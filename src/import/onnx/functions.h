@@ -14,6 +14,7 @@ void import_functions(const ModelMessage& model, const std::shared_ptr<const Sto
                       Module& module);
 
 /// Calls `part`. Its `Error` is noted as missing, and is the module's refusal if that has none.
-void note_fault(Module& module, const std::string& place, FunctionRef<void()> part);
+/// Returns that error's message, or nothing.
+std::string note_fault(Module& module, const std::string& place, FunctionRef<void()> part);
 
 }  // namespace fuselet::onnx

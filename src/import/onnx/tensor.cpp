@@ -166,14 +166,18 @@ ConstantPtr from_external_file(const Header& header, const TensorType& type,
   };
   const auto location = header.whereabouts.find("location");
   require(location != header.whereabouts.end(), "it does not name its external file");
-  const FilePtr file = storage.external(location->second);
+  const MappedFile::Attachments& attachments = storage.model()->attachments();
+  const auto attached = attachments.find(std::string(location->second));
+  const bool is_attached = attached != attachments.end();
+  const FilePtr file = is_attached ? storage.model() : storage.external(location->second);
+  const Bytes bytes = is_attached ? attached->second : file->bytes();
   const uint64_t offset = number("offset", 0);
   const uint64_t length = number("length", type.bytes());
-  const size_t size = file->bytes().size();
+  const size_t size = bytes.size();
   require(offset <= size && length <= size - offset,
           "its {} bytes from offset {} run past the end of the external file \"{}\", which has {}",
           length, offset, location->second, size);
-  return in_place(file->bytes().subspan(offset, length), type, file);
+  return in_place(bytes.subspan(offset, length), type, file);
 }
 
 const ElementType& numbered(int64_t number) {

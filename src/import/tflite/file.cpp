@@ -48,6 +48,28 @@ Quantization read_quantization(const schema::Quantization& stored, int rank) {
   return result;
 }
 
+/// Nothing unless the tensor's external buffer is plain, and in a group that the caller gave.
+std::optional<std::span<const std::byte>> external_bytes(const FilePtr& file, uint32_t id) {
+  const schema::Model& model = *schema::GetModel(file->bytes().data());
+  const int64_t count = file->attachments().empty() ? 0 : length(model.external_buffers());
+  // The search starts where a buffer lies if they are numbered in order, from 1.
+  for (int64_t step = 0; step < count; ++step) {
+    const auto& buffer = entry(model.external_buffers(), (id - 1 + step) % count, "buffer");
+    if (buffer.id() != id) continue;
+    const std::string group = flatbuffers::GetString(
+        entry(model.external_buffer_groups(), buffer.group(), "group of buffers").name());
+    const auto given = file->attachments().find(group);
+    if (given == file->attachments().end() || !flatbuffers::GetString(buffer.packing()).empty())
+      break;
+    const size_t size = given->second.size();
+    require(buffer.offset() <= size && buffer.length() <= size - buffer.offset(),
+            "{} bytes from offset {} run past the end of the external data \"{}\", which has {}",
+            buffer.length(), buffer.offset(), group, size);
+    return given->second.subspan(buffer.offset(), buffer.length());
+  }
+  return std::nullopt;
+}
+
 /// The bytes at an `offset` above 1 in the file, or else those of `list`.
 std::span<const std::byte> bytes_at(const FilePtr& mapped, uint64_t offset, uint64_t size,
                                     const flatbuffers::Vector<uint8_t>* list) {
@@ -121,7 +143,10 @@ std::span<const std::byte> buffer_bytes(const FilePtr& file, int64_t index) {
 }
 
 std::span<const std::byte> stored_bytes(const FilePtr& file, const schema::Tensor& tensor) {
-  return buffer_bytes(file, tensor.buffer());
+  if (tensor.external_buffer() == 0) return buffer_bytes(file, tensor.buffer());
+  const auto external = external_bytes(file, tensor.external_buffer());
+  if (!external) fail("externally stored tensors are not supported");
+  return *external;
 }
 
 std::span<const std::byte> custom_bytes(const FilePtr& file, const schema::Operator& op) {
@@ -133,7 +158,8 @@ std::span<const std::byte> custom_bytes(const FilePtr& file, const schema::Opera
 
 std::string unsupported_kind(const FilePtr& file, const schema::Tensor& tensor) {
   if (!data_type(tensor.type())) return type_name(tensor.type());
-  if (tensor.external_buffer() != 0) return "externally stored";
+  if (tensor.external_buffer() != 0 && !external_bytes(file, tensor.external_buffer()))
+    return "externally stored";
   const bool in_blocks = blocks_of(tensor) != nullptr;
   if (!in_blocks && tensor.quantization() != nullptr &&
       tensor.quantization()->scheme_type() != schema::Scheme::NONE) {

@@ -129,6 +129,7 @@ Module import_module(const FilePtr& file) {
   if (import.variables.size() > 0 && import.lacking.empty())
     import.module.initializer = add_initializer(import);
   import.module.info.format = "tflite";
+  import.module.info.properties["subgraphs"] = text("{}", length(import.model.subgraphs()));
   const auto* tensors = import.subgraph(0).tensors();
   for (int64_t id = 0; id < length(tensors); ++id)
     import.module.declared_axes.push_back(dynamic_axes(entry(tensors, id, "tensor")));

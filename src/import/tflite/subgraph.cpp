@@ -47,7 +47,14 @@ size_t SubgraphImporter::read() && {
   }
   for (const auto& [position, variable] : use_.handles) handles_[use_.inputs[position]] = variable;
   for (int64_t index = 0; index < length(subgraph_.operators()); ++index) {
+    const bool is_main = use_.index == 0 && is_first_use_;
+    const size_t first = builder.statements().size();
+    if (is_main) import.latest_lack.clear();
     add_operator(entry(subgraph_.operators(), index, "operator"));
+    if (!is_main) continue;
+    for (Statement& statement : builder.statements().subspan(first)) statement.node = index;
+    import.module.node_refusals.push_back(
+        import.latest_lack.empty() ? "" : text("{} is not supported", import.latest_lack));
   }
   Locals outputs = use_.outputs;
   if (is_supported(outputs, "outputs that are", true)) outputs = read_tensors(outputs);
@@ -63,13 +70,13 @@ bool SubgraphImporter::is_supported(const Locals& ids, std::string_view user, bo
   for (const LocalId id : ids) {
     if (id == no_local) continue;
     if (const std::string field = unknown_field(import.file, tensor(id)); !field.empty()) {
-      import.lacking.insert(text("tensors with {}", field));
+      import.lack(text("tensors with {}", field));
       supported = false;
     }
     if (takes_handles && is_handle(tensor(id))) continue;
     const std::string kind = unsupported_kind(import.file, tensor(id));
     if (kind.empty()) continue;
-    import.lacking.insert(text("{} {} tensors", user, kind));
+    import.lack(text("{} {} tensors", user, kind));
     supported = false;
   }
   return supported;
@@ -117,11 +124,11 @@ void SubgraphImporter::add_operator(const schema::Operator& op) {
   const auto control = std::ranges::find(control_rules(), name, &ControlRule::name);
   const bool controls = control != control_rules().end();
   if (rule == all_rules().end() && !controls) {
-    import.lacking.insert(name);
+    import.lack(name);
     return;
   }
   if (const std::string field = unknown_field(import.file, op); !field.empty()) {
-    import.lacking.insert(text("{} with {}", name, field));
+    import.lack(text("{} with {}", name, field));
     return;
   }
   // Many operators could share one long list.
@@ -147,7 +154,7 @@ void SubgraphImporter::add_operator(const schema::Operator& op) {
 void SubgraphImporter::add_control(const ControlRule& rule, const Step& step) {
   rule.add(*this, step);
   const auto refuse = [&](const std::string& unread) {
-    if (!unread.empty()) import.lacking.insert(text("{} with {}", step.name, unread));
+    if (!unread.empty()) import.lack(text("{} with {}", step.name, unread));
   };
   for (size_t which = rule.inputs.value_or(step.inputs.size()); which < step.inputs.size();
        ++which) {
@@ -182,7 +189,7 @@ void SubgraphImporter::add_rule(const Rule& rule, const Step& step) {
     declared.intermediates.push_back(declared_type(entry(subgraph_.tensors(), id, "tensor")));
   }
   if (const auto lack = rule.lacks != nullptr ? rule.lacks(declared) : ""; !lack.empty()) {
-    import.lacking.insert(text("{} with {}", step.name, lack));
+    import.lack(text("{} with {}", step.name, lack));
   }
   if (rule.prelude.lower != nullptr) {
     builder.add_prelude(statement, rule.prelude.results,
@@ -230,7 +237,7 @@ LocalId SubgraphImporter::add_handle(size_t variable) {
 std::optional<size_t> SubgraphImporter::variable_of(const Step& step) {
   require(!step.inputs.empty(), "{}: input 0 is missing", step.label);
   if (handles_.contains(step.inputs[0])) return handles_[step.inputs[0]];
-  import.lacking.insert(step.name + " with a handle that a run chooses");
+  import.lack(step.name + " with a handle that a run chooses");
   return std::nullopt;
 }
 

@@ -38,6 +38,9 @@ struct Import {
   /// Imports a use when it is first met. Its function is whole only if nothing is `lacking`.
   size_t function(const SubgraphUse& use);
 
+  /// Notes an operator or a feature that is needed, but not supported.
+  void lack(const std::string& what) { lacking.insert(latest_lack = what); }
+
   /// Throws once the functions have more locals than any real model's.
   void count_locals(size_t more);
 
@@ -47,6 +50,7 @@ struct Import {
   Module module;
   /// The operators and features that the subgraphs need, but that are not supported.
   std::set<std::string> lacking;
+  std::string latest_lack;
   /// The subgraphs that are to run once, before all else.
   Ints setups;
   std::set<int64_t> imported;

@@ -45,6 +45,7 @@ void RandomUniform::reference(Inputs /*inputs*/, Outputs outputs) const {
 }
 
 Value random_uniform(Graph& graph, const Extents& shape, std::optional<uint64_t> seed) {
+  if (!seed) seed = graph.seed;
   return reshape(graph.add(RandomUniform{element_count(shape), seed}, {})[0], shape);
 }
 

@@ -1,8 +1,10 @@
 """Random operators: their distributions, and what a seed does."""
 
 import math
+import pickle
 
 import numpy as np
+import onnx
 from onnx import TensorProto, helper
 
 import fuselet
@@ -51,6 +53,21 @@ def test_a_seed_gives_the_same_draws_on_every_backend_and_thread_count():
     for threads in 1, 2, 3:
         np.testing.assert_array_equal(drawn(model, threads=threads, strict=True), expected)
     assert (drawn(single("RandomUniform", shape=[3, 50_001], seed=1.0)) != expected).mean() > 0.99
+
+
+def test_the_seed_of_a_load_repeats_the_draws_of_each_node():
+    model = onnx.parser.parse_model("""<ir_version: 8, opset_import: ["": 17]>
+        noise () => (float[999] a, float[999] b) {
+            a = RandomUniform<shape = [999]>()
+            b = RandomUniform<shape = [999]>()
+        }""").SerializeToString()
+    seeded = fuselet.load(model, backend="reference", seed=7)
+    expected = seeded.run({})
+    assert (expected["a"] != expected["b"]).mean() > 0.99
+    others = [fuselet.load(model, threads=threads, seed=7) for threads in (1, 2)]
+    for again in seeded, pickle.loads(pickle.dumps(seeded)), *others:
+        np.testing.assert_equal(again.run({}), expected)
+    assert (fuselet.load(model, seed=0).run({})["a"] != expected["a"]).mean() > 0.99
 
 
 @each("backend", *BACKENDS)

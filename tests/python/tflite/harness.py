@@ -6,9 +6,11 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 import fuselet
 from open_extents import run_with_open_extents
+from oracle.engines import our_delegate
 from tflite.builder import Activation, result
 
 BACKENDS = ["reference", "cpu"]
+DELEGATE = our_delegate()
 
 
 def each_type(*dtypes):
@@ -87,9 +89,13 @@ class Draw:
         return pair
 
 
-def litert(model, kernels=OpResolverType.BUILTIN_REF):
+def litert(model, kernels=OpResolverType.BUILTIN_REF, delegates=None):
     """Its reference kernels are the nearest that the format has to a specification."""
-    interpreter = Interpreter(model_content=model.bytes(), experimental_op_resolver_type=kernels)
+    interpreter = Interpreter(
+        model_content=model.bytes(),
+        experimental_op_resolver_type=kernels,
+        experimental_delegates=delegates,
+    )
     interpreter.allocate_tensors()
     return interpreter
 
@@ -105,10 +111,14 @@ def run_litert(model, kernels=OpResolverType.BUILTIN_REF):
     return invoke(litert(model, kernels), model)
 
 
+def by_name(model, outputs):
+    return {model.name(tensor): got for tensor, got in zip(model.outputs, outputs, strict=True)}
+
+
 def compare(model, runs, expected, steps, tolerance):
     for tensor, want in zip(model.outputs, expected, strict=True):
         results = [outputs[model.name(tensor)] for outputs in runs]
-        for backend, got in zip([*BACKENDS, "open extents"], results, strict=False):
+        for backend, got in zip([*BACKENDS, "delegate", "open extents"], results, strict=False):
             assert (got.dtype, got.shape) == (want.dtype, want.shape), backend
             if want.dtype.kind == "f":
                 bound = tolerance * np.abs(want).max(initial=0.1, where=np.isfinite(want))
@@ -123,9 +133,12 @@ def compare(model, runs, expected, steps, tolerance):
 def check(model, steps=1, expected=None, tolerance=1e-5):
     """Every backend agrees with LiteRT, or with `expected`: floats to `tolerance` of the largest,
     quantised integers to `steps`, and all else exactly. Integers are the same on all backends."""
-    expected = run_litert(model) if expected is None else expected
+    is_litert_right = expected is None
+    expected = run_litert(model) if is_litert_right else expected
     content = model.bytes()
     runs = [fuselet.load(content, backend=name).run(model.feeds()) for name in BACKENDS]
+    hosted = is_litert_right and invoke(litert(model, delegates=[DELEGATE]), model)
+    runs.append(by_name(model, hosted) if hosted else runs[-1])
     runs.append(run_with_open_extents(model.opened, model.feeds()))
     compare(model, runs, expected, steps, tolerance)
 
@@ -134,15 +147,22 @@ def check_stateful(model, draw, steps=1, tolerance=1e-5, twin=None):
     """The same over runs on shuffled inputs, and again after a reset. LiteRT runs the `twin`."""
     twin = twin or model
     ours = [fuselet.load(model.bytes(), backend=name) for name in BACKENDS]
+    host = litert(model, delegates=[DELEGATE]) if twin is model else None
     for _ in range(2):
         interpreter = litert(twin)
         for _ in range(4):
             for tensor in model.inputs:
                 tensor.data = draw.rng.permuted(tensor.data) if tensor.data.ndim else tensor.data
             runs = [each.run(model.feeds()) for each in ours]
+            runs += [by_name(model, invoke(host, model))] if host else []
             compare(model, runs, invoke(interpreter, twin), steps, tolerance)
         for each in ours:
             each.reset()
+        # LiteRT resets recurrent cells, but not resource variables.
+        if host and any(op.name == "VAR_HANDLE" for op in model.ops):
+            host = litert(model, delegates=[DELEGATE])
+        elif host:
+            host.reset_all_variables()
 
 
 def check_exact(model):

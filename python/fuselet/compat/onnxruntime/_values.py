@@ -1,6 +1,7 @@
 """ONNX Runtime's `OrtValue` and `IOBinding`, for arrays in the host's memory."""
 
 import ctypes
+import importlib
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -8,10 +9,38 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from ._errors import Fail
+
+# NumPy's names, in the order of ONNX's numbers. The gaps are the undefined type and the string.
+_NAMES = (
+    *("", "float32", "uint8", "int8", "uint16", "int16", "int32", "int64", "", "bool", "float16"),
+    *("float64", "uint32", "uint64", "complex64", "complex128", "bfloat16"),
+)
+_SPELLINGS = {"float32": "float", "float64": "double"}
+
 
 def type_name(dtype: np.dtype[Any]) -> str:
-    name = {"float32": "float", "float64": "double"}.get(dtype.name, dtype.name)
-    return f"tensor({name})"
+    return f"tensor({_SPELLINGS.get(dtype.name, dtype.name)})"
+
+
+def dtype_named(name: str) -> np.dtype[Any]:
+    """From "tensor(float)" or "float32"."""
+    name = name.removeprefix("tensor(").removesuffix(")")
+    if name == "bfloat16":
+        importlib.import_module("ml_dtypes")  # It teaches NumPy that name.
+    return np.dtype("float32" if name == "float" else name)
+
+
+def onnx_number(dtype: np.dtype[Any]) -> int:
+    return _NAMES.index(dtype.name)
+
+
+def _dtype_of(element_type: DTypeLike | int) -> np.dtype[Any]:
+    if not isinstance(element_type, int):
+        return np.dtype(element_type)
+    if element_type not in range(len(_NAMES)) or not _NAMES[element_type]:
+        raise Fail(f"Fuselet takes no tensors of ONNX's type {element_type}")
+    return dtype_named(_NAMES[element_type])
 
 
 def _require_host(device_type: str) -> None:
@@ -25,16 +54,30 @@ class OrtValue:
 
     @staticmethod
     def ortvalue_from_numpy(
-        numpy_obj: NDArray[Any], device_type: str = "cpu", device_id: int = 0
+        numpy_obj: NDArray[Any], device_type: str = "cpu", device_id: int = 0, vendor_id: int = -1
     ) -> "OrtValue":
         _require_host(device_type)
         return OrtValue(np.asarray(numpy_obj, order="C"))
 
     @staticmethod
     def ortvalue_from_shape_and_type(
-        shape: Sequence[int], element_type: DTypeLike, device_type: str = "cpu", device_id: int = 0
+        shape: Sequence[int],
+        element_type: DTypeLike | int,
+        device_type: str = "cpu",
+        device_id: int = 0,
+        vendor_id: int = -1,
     ) -> "OrtValue":
-        return OrtValue.ortvalue_from_numpy(np.zeros(shape, element_type), device_type)
+        return OrtValue.ortvalue_from_numpy(np.zeros(shape, _dtype_of(element_type)), device_type)
+
+    @staticmethod
+    def ortvalue_from_numpy_with_onnx_type(
+        data: NDArray[Any], onnx_element_type: int
+    ) -> "OrtValue":
+        return OrtValue.ortvalue_from_numpy(data.view(_dtype_of(onnx_element_type)))
+
+    @staticmethod
+    def from_dlpack(data: Any) -> "OrtValue":
+        return OrtValue.ortvalue_from_numpy(np.from_dlpack(data))
 
     def numpy(self) -> NDArray[Any]:
         return self._array
@@ -62,8 +105,21 @@ class OrtValue:
     def device_name(self) -> str:
         return "cpu"
 
+    def element_type(self) -> int:
+        return onnx_number(self._array.dtype)
+
+    def tensor_size_in_bytes(self) -> int:
+        return self._array.nbytes
+
     def is_tensor(self) -> bool:
         return True
+
+    has_value = is_tensor
+
+    def is_sparse_tensor(self) -> bool:
+        return False
+
+    is_tensor_sequence = is_sparse_tensor
 
     def update_inplace(self, np_arr: "NDArray[Any] | OrtValue") -> None:
         """Takes as many elements as it has, in any shape."""
@@ -76,10 +132,14 @@ class OrtValue:
         self._array[...] = array.reshape(self._array.shape)
 
 
-def _value_at(address: int, shape: Sequence[int], element_type: DTypeLike) -> OrtValue:
-    size = math.prod(shape) * np.dtype(element_type).itemsize
-    memory = (ctypes.c_byte * size).from_address(address)
-    return OrtValue(np.frombuffer(memoryview(memory), element_type).reshape(shape))
+def _value_at(address: int, shape: Sequence[int], element_type: DTypeLike | int) -> OrtValue:
+    dtype = _dtype_of(element_type)
+    if 0 in shape:
+        return OrtValue(np.empty(shape, dtype))
+    if not address:
+        raise Fail(f"a tensor of the shape {list(shape)} is bound to no memory")
+    memory = (ctypes.c_byte * (math.prod(shape) * dtype.itemsize)).from_address(address)
+    return OrtValue(np.frombuffer(memoryview(memory), dtype).reshape(shape))
 
 
 class IOBinding:
@@ -100,7 +160,7 @@ class IOBinding:
         name: str,
         device_type: str,
         device_id: int,
-        element_type: DTypeLike,
+        element_type: DTypeLike | int,
         shape: Sequence[int],
         buffer_ptr: int,
     ) -> None:
@@ -115,7 +175,7 @@ class IOBinding:
         name: str,
         device_type: str = "cpu",
         device_id: int = 0,
-        element_type: DTypeLike | None = None,
+        element_type: DTypeLike | int | None = None,
         shape: Sequence[int] | None = None,
         buffer_ptr: int | None = None,
     ) -> None:
@@ -129,6 +189,8 @@ class IOBinding:
 
     def get_outputs(self) -> list[OrtValue]:
         return list(self._outputs)
+
+    get_outputs_as_ortvaluevector = get_outputs
 
     def copy_outputs_to_cpu(self) -> list[NDArray[Any]]:
         return [value.numpy().copy() for value in self._outputs]
@@ -145,13 +207,10 @@ class IOBinding:
 
     synchronize_outputs = synchronize_inputs
 
-    def _deliver(self, arrays: Sequence[NDArray[Any]]) -> None:
-        self._outputs = []
-        for (name, target), array in zip(self._targets.items(), arrays, strict=True):
-            if target is not None:
-                if target.numpy().shape != array.shape:
-                    raise RuntimeError(
-                        f"Output {name!r} is {array.shape}, but bound as {target.shape()}"
-                    )
-                target.update_inplace(array)
-            self._outputs.append(target or OrtValue(array))
+    def _arrays(self) -> dict[str, NDArray[Any]]:
+        """Those that a run writes to. One that is also an input is updated in place."""
+        return {name: value.numpy() for name, value in self._targets.items() if value is not None}
+
+    def _deliver(self, outputs: Sequence[NDArray[Any]]) -> None:
+        pairs = zip(self._targets.values(), outputs, strict=True)
+        self._outputs = [target or OrtValue(array) for target, array in pairs]

@@ -7,10 +7,11 @@ import contextlib
 import enum
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from .._core import Error, Session, Stopped
+from ..._core import Session, Stopped
+from ._errors import Fail, Terminated
 
 STRICT_KEY = "session.disable_cpu_ep_fallback"
 
@@ -25,19 +26,26 @@ _TUNING_KEYS = (
     "session.debug_layout_transformation",
     "session.disable_",
     "session.dynamic_block_base",
-    "session.enable_quant_qdq_cleanup",
+    "session.enable_",
     "session.force_spinning_stop",
     "session.inter_op",
     "session.intra_op",
     "session.load_model_format",
     "session.optimized_model_",
     "session.qdq",
+    "session.record_",
     "session.save_",
     "session.set_denormal_as_zero",
     "session.strict_shape_type_inference",
     "session.use_",
     "session.x64quantprecision",
 )
+
+
+def _entry(entries: Mapping[str, str], key: str) -> str:
+    if key not in entries:
+        raise Fail(f"the options have no config entry {key!r}")
+    return entries[key]
 
 
 class GraphOptimizationLevel(enum.IntEnum):
@@ -53,9 +61,15 @@ class ExecutionMode(enum.IntEnum):
     ORT_PARALLEL = 1
 
 
+class ExecutionOrder(enum.IntEnum):
+    DEFAULT = 0
+    PRIORITY_BASED = 1
+    MEMORY_EFFICIENT = 2
+
+
 @dataclass(slots=True)
 class SessionOptions:
-    """Of the fields, only `intra_op_num_threads` has an effect. No other can change a result."""
+    """The fields on threads, profiles and the optimised file count. No other changes a result."""
 
     intra_op_num_threads: int = 0
     inter_op_num_threads: int = 0
@@ -69,19 +83,33 @@ class SessionOptions:
     log_verbosity_level: int = 0
     logid: str = ""
     enable_mem_reuse: bool = True
-    execution_order: int = 0
+    execution_order: ExecutionOrder = ExecutionOrder.DEFAULT
     profile_file_prefix: str = "onnxruntime_profile_"
     use_deterministic_compute: bool = False
     use_per_session_threads: bool = True
     _entries: dict[str, str] = field(default_factory=dict, repr=False)
+    _extents: dict[str, int] = field(default_factory=dict, repr=False)
+    _providers: list[tuple[str, Mapping[str, str]]] = field(default_factory=list, repr=False)
 
     def add_session_config_entry(self, key: str, value: str) -> None:
         if not key.startswith(_TUNING_KEYS):
-            raise Error(f"the session config entry {key!r} is not supported")
+            raise Fail(f"the session config entry {key!r} is not supported")
         self._entries[key] = value
 
     def get_session_config_entry(self, key: str) -> str:
-        return self._entries[key]
+        return _entry(self._entries, key)
+
+    def add_free_dimension_override_by_name(self, name: str, extent: int) -> None:
+        self._extents[name] = extent
+
+    def add_free_dimension_override_by_denotation(self, denotation: str, extent: int) -> None:
+        """The axis stays open, so it takes this extent too."""
+
+    def add_provider(self, provider_name: str, provider_options: Mapping[str, str]) -> None:
+        self._providers.append((provider_name, provider_options))
+
+    def has_providers(self) -> bool:
+        return bool(self._providers)
 
 
 @dataclass(slots=True, eq=False)
@@ -97,6 +125,15 @@ class RunOptions:
     # handler may set `terminate` on a thread that holds it.
     _running: list[Session] = field(default_factory=list, init=False, repr=False)
     _lock: threading.RLock = field(default_factory=threading.RLock, init=False, repr=False)
+
+    _entries: dict[str, str] = field(default_factory=dict, init=False, repr=False)
+
+    def add_run_config_entry(self, key: str, value: str) -> None:
+        """Those of ONNX Runtime only tune its memory and its providers."""
+        self._entries[key] = value
+
+    def get_run_config_entry(self, key: str) -> str:
+        return _entry(self._entries, key)
 
     @property
     def terminate(self) -> bool:
@@ -124,7 +161,7 @@ class RunOptions:
 
     def _raise_if_terminated(self) -> None:
         if self._terminate:
-            raise Stopped("the run was stopped, because RunOptions.terminate is set")
+            raise Terminated("the run was stopped, because RunOptions.terminate is set")
 
     @contextlib.contextmanager
     def _governing(self, session: Session) -> Iterator[None]:
@@ -135,6 +172,9 @@ class RunOptions:
             self._raise_if_terminated()
             yield
             self._raise_if_terminated()
+        except Stopped:
+            self._raise_if_terminated()
+            raise
         finally:
             with self._lock:
                 self._running.remove(session)

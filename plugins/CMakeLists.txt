@@ -1,0 +1,45 @@
+# The plug-ins link nothing of their hosts, which hand them tables of functions.
+add_library(fuselet_plugin_objects OBJECT common/settings.cpp common/support.cpp)
+target_link_libraries(fuselet_plugin_objects PUBLIC fuselet::fuselet)
+target_include_directories(fuselet_plugin_objects PUBLIC .)
+fuselet_unite(fuselet_plugin_objects)
+add_custom_target(fuselet_plugins)
+
+# Builds the sources in `folder` as the plug-in `target`, which exports the names in `patterns`.
+function(fuselet_plugin target folder patterns)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_library(${target} MODULE ${sources})
+  add_dependencies(fuselet_plugins ${target})
+  target_link_libraries(${target} PRIVATE fuselet_plugin_objects)
+  fuselet_unite(${target})
+  fuselet_export(${target} "${patterns}")
+  # The process's workers outlive a host's last session, so their code must stay loaded.
+  target_link_options(${target} PRIVATE LINKER:-z,nodelete)
+  set_target_properties(${target} PROPERTIES INSTALL_RPATH "$ORIGIN")
+  if(SKBUILD)
+    install(TARGETS ${target} DESTINATION fuselet COMPONENT python)
+  else()
+    install(TARGETS ${target} DESTINATION ${CMAKE_INSTALL_LIBDIR})
+  endif()
+  if(FUSELET_PYTHON)
+    file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/python/fuselet)
+    file(CREATE_LINK ../../lib/lib${target}.so ${PROJECT_BINARY_DIR}/python/fuselet/lib${target}.so
+         SYMBOLIC)
+  endif()
+endfunction()
+
+fuselet_plugin(fuselet_litert litert "tflite_plugin_*;")
+add_dependencies(fuselet_litert fuselet_tflite_schema)
+target_include_directories(fuselet_litert SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/generated)
+target_link_libraries(fuselet_litert PRIVATE deps::flatbuffers)
+
+include(${PROJECT_SOURCE_DIR}/cmake/onnxruntime_headers.cmake)
+if(TARGET deps::onnxruntime)
+  fuselet_plugin(fuselet_onnxruntime onnxruntime "CreateEpFactories; ReleaseEpFactory;")
+  target_link_libraries(fuselet_onnxruntime PRIVATE deps::onnxruntime deps::protozero)
+  if(BUILD_TESTING AND NOT CMAKE_CROSSCOMPILING)
+    # A test links this to the library in ONNX Runtime's wheel.
+    add_library(onnxruntime_example STATIC ../examples/cpp/onnxruntime_provider.cpp)
+    target_link_libraries(onnxruntime_example PRIVATE deps::onnxruntime)
+  endif()
+endif()
