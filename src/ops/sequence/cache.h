@@ -26,7 +26,8 @@ struct AppendTokens {
   int axis = 0;
   Extent length = 0;
   /// If so, the past is a cache of `length` tokens, and nothing reads those after the fresh ones.
-  /// It can then be updated in place. Otherwise those are zeros.
+  /// Otherwise those are zeros, unless the caller gave the past's own memory for the result: as in
+  /// ONNX Runtime, they then stay as they were.
   bool is_cache = false;
 
   [[nodiscard]] Types infer(const Values& inputs) const;

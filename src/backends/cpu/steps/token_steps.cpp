@@ -69,8 +69,7 @@ class AppendStep final : public OpenStep<AppendStep> {
     const Value fresh = request.node.inputs[0];
     const Value past = request.node.inputs[2];
     is_cache_ = op.is_cache;
-    if (past)
-      match.inputs.push_back({.value = past, .in_place = is_cache_, .is_updated = is_cache_});
+    if (past) match.inputs.push_back({.value = past, .in_place = is_cache_, .is_updated = true});
     starts_port_ = match.inputs.size();
     match.inputs.push_back({request.node.inputs[1]});
     has_one_start_ = request.node.inputs[1].size() == 1;
@@ -96,7 +95,13 @@ class AppendStep final : public OpenStep<AppendStep> {
     }
     const int64_t heads = shape_[0] * shape_[1];
     const int64_t row_bytes = shape_[3] * element_size_;
-    const bool is_in_place = is_cache_ && context.inputs[0].data == context.outputs[0].data;
+    const bool is_in_place = context.inputs[0].data == context.outputs[0].data;
+    // A decoder's cache needs no undoing, since its length is set last.
+    for (int64_t head = 0; context.undo != nullptr && !is_cache_ && head < heads; ++head) {
+      const int64_t row = head * length_ + starts[has_one_start_ ? 0 : head / shape_[1]];
+      context.undo->save({context.outputs[0].data + row * row_bytes,
+                          static_cast<size_t>(tokens * row_bytes)});
+    }
     const int64_t cycles =
         cycles_to_move(2 * heads * (is_in_place ? tokens : int64_t{length_}) * row_bytes);
     for_ranges(context, heads, 1, cycles, [&](int64_t first, int64_t last, int) {
@@ -111,7 +116,7 @@ class AppendStep final : public OpenStep<AppendStep> {
             {fresh_.at(context, head / shape_[1], head % shape_[1], 0), fresh_.stride(2),
              to + start * row_bytes, row_bytes, tokens, shape_[3]},
             element_size_ == 2 ? kernels::FloatFormat::float16 : kernels::FloatFormat::float32);
-        if (!is_cache_)
+        if (!is_cache_ && !is_in_place)
           std::memset(to + (start + tokens) * row_bytes, 0, (length_ - start - tokens) * row_bytes);
       }
     });
