@@ -1,4 +1,5 @@
 #include "graph/folding.h"
+#include <algorithm>
 
 namespace fuselet {
 namespace {
@@ -7,9 +8,27 @@ constexpr int64_t largest_eager_bytes = 256;
 /// Bounds both the recursion and the repeated work behind one read.
 constexpr int most_deferred_work = 16;
 
+/// Reads each computed constant to which several paths lead, so that it is computed only once.
+void hold_shared_sources(const Evaluation& evaluation, std::vector<const Constant*>& seen,
+                         std::vector<SharedBytes>& held) {
+  for (const ConstantPtr& input : evaluation.inputs) {
+    if (!input || input->work() == 0) continue;
+    if (std::ranges::count(seen, input.get()) > 0) {
+      held.push_back(input->read());
+      continue;
+    }
+    seen.push_back(input.get());
+    if (input->evaluation() != nullptr) hold_shared_sources(*input->evaluation(), seen, held);
+  }
+}
+
 }  // namespace
 
 Buffer Evaluation::run(size_t which) const {
+  // Such as the matrix of which each input is a slice.
+  std::vector<const Constant*> seen;
+  std::vector<SharedBytes> shared;
+  hold_shared_sources(*this, seen, shared);
   std::vector<SharedBytes> held(inputs.size());
   std::vector<Array> from(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {

@@ -36,6 +36,14 @@ struct Finish {
   Index residual_channels = 0;
   float min = -__builtin_inff();
   float max = __builtin_inff();
+  /// Floats only: unless `factor` is 0, the bounds apply to `x * factor + term` instead, and the
+  /// result is x times that, times `scale`. Hard swish is such a gate.
+  struct {
+    float factor = 0;
+    float term = 0;
+    float scale = 1;
+  } gate{};
+
   /// Integers only: rounds the scaled sums, which must stay within int32, to bytes.
   bool to_bytes = false;
   ByteFormat bytes{};

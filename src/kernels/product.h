@@ -42,10 +42,17 @@ FUSELET_INLINE void finish_tile(F32 (&sums)[height][width], const Finish& finish
     each([&](F32 x, int v)
              FUSELET_LAMBDA { return x < 0 ? x * load<F32>(slopes + channel + v * lanes) : x; });
   }
-  if (finish.min > -__builtin_inff())
+  if (finish.gate.factor != 0) {
+    each([&](F32 x, int) FUSELET_LAMBDA {
+      const auto [factor, term, scale] = finish.gate;
+      return x * clamp(V::fma(x, splat(factor), splat(term)), splat(finish.min), splat(finish.max)) * scale;
+    });
+  } else {
+    if (finish.min > -__builtin_inff())
     each([min = splat(finish.min)](F32 x, int) FUSELET_LAMBDA { return V::max(min, x); });
   if (finish.max < __builtin_inff())
     each([max = splat(finish.max)](F32 x, int) FUSELET_LAMBDA { return V::min(max, x); });
+  }
   for_tile<height, width>(output + row * stride + channel * 4, stride, rows,
                           [&](int r, int v, Byte* to) FUSELET_LAMBDA {
                             store_words(to, sums[r][v],

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <array>
+#include <functional>
 
 #include "base/dtype.h"
 #include "base/portable_math.h"
@@ -25,7 +27,38 @@ Interpreter::Interpreter(const ScalarProgram& program, int64_t length)
       integers_(reals_.size()),
       narrowed_(chunk_) {}
 
+// Importers transform weights in this way. Rounding a double result of these operations to float32
+// gives what float32 arithmetic does.
+bool Interpreter::run_plain_floats(std::span<const Input> inputs, std::byte* output) const {
+  const auto is_float32 = [](const Instruction& each) { return each.type == DataType::float32; };
+  if (program_.last() != 2 || arity(program_[2].op) != 2 ||
+      !std::ranges::all_of(program_.code, is_float32))
+    return false;
+  std::array<float, 2> constants{};
+  std::array<const float*, 2> from{};
+  std::array<int64_t, 2> strides{};
+  for (int side = 0; side < 2; ++side) {
+    const Instruction& operand = program_[program_[2].args[side]];
+    if (operand.op != ScalarOp::input && operand.op != ScalarOp::constant) return false;
+    constants[side] = static_cast<float>(operand.real);
+    from[side] = &constants[side];
+    if (operand.op == ScalarOp::constant) continue;
+    from[side] = reinterpret_cast<const float*>(inputs[operand.integer].data);
+    strides[side] = inputs[operand.integer].stride;
+  }
+  const auto apply = [&, to = reinterpret_cast<float*>(output)](auto operation) {
+    for (int64_t i = 0; i < length_; ++i)
+      to[i] = operation(from[0][i * strides[0]], from[1][i * strides[1]]);
+    return true;
+  };
+  const ScalarOp op = program_[2].op;
+  return (op == ScalarOp::add && apply(std::plus())) || (op == ScalarOp::sub && apply(std::minus())) ||
+         (op == ScalarOp::mul && apply(std::multiplies())) ||
+         (op == ScalarOp::div && apply(std::divides()));
+}
+
 void Interpreter::run(std::span<const Input> inputs, std::byte* output) {
+  if (run_plain_floats(inputs, output)) return;
   const auto with_lanes = [&](int position, size_t count, const auto& body) {
     is_float(program_[position].type) ? body(reals(position, count))
                                       : body(integers(position, count));

@@ -22,6 +22,8 @@ class Interpreter {
   void run(std::span<const Input> inputs, std::byte* output);
 
  private:
+  /// Returns false unless the program is one sum, product or the like of rows of float32.
+  bool run_plain_floats(std::span<const Input> inputs, std::byte* output) const;
   void execute(int position, size_t count);
   void execute_on_floats(int position, size_t count);
   void execute_on_integers(int position, size_t count);

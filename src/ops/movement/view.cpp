@@ -10,24 +10,33 @@
 namespace fuselet {
 namespace {
 
-/// Copies a matrix in square blocks, which keeps a transposition within the cache.
+/// Copies a matrix through a square tile. Both sides of a transposition then go along their lines
+/// of the cache, even where the strides would put all of those in one set.
 template <int64_t size>
 void copy_matrix(const std::byte* from, std::byte* to, const int64_t* extents,
                  const int64_t* strides) {
-  constexpr int64_t block = 64;
+  constexpr int64_t side = size <= 2 ? 64 : 32;
   const int64_t rows = extents[0];
   const int64_t columns = extents[1];
+  if (strides[1] == 1) {
+    for (int64_t row = 0; row < rows; ++row)
+      std::memcpy(to + row * columns * size, from + row * strides[0] * size, columns * size);
+    return;
+  }
   const int64_t row_stride = strides[0] * size;
-  const int64_t column_stride = strides[1] * size;
-  for (int64_t top = 0; top < rows; top += block) {
-    for (int64_t left = 0; left < columns; left += block) {
-      const int64_t right = std::min(left + block, columns);
-      for (int64_t row = top; row < std::min(top + block, rows); ++row) {
-        for (int64_t column = left; column < right; ++column) {
-          std::memcpy(to + (row * columns + column) * size,
-                      from + row * row_stride + column * column_stride, size);
-        }
+  std::byte tile[side][side * size];
+  for (int64_t top = 0; top < rows; top += side) {
+    const int64_t height = std::min(side, rows - top);
+    for (int64_t left = 0; left < columns; left += side) {
+      const int64_t width = std::min(side, columns - left);
+      for (int64_t column = 0; column < width; ++column) {
+        const std::byte* source = from + top * row_stride + (left + column) * strides[1] * size;
+#pragma GCC unroll 4
+        for (int64_t row = 0; row < height; ++row)
+          std::memcpy(&tile[row][column * size], source + row * row_stride, size);
       }
+      for (int64_t row = 0; row < height; ++row)
+        std::memcpy(to + ((top + row) * columns + left) * size, tile[row], width * size);
     }
   }
 }

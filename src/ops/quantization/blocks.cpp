@@ -10,6 +10,7 @@
 #include "ops/movement/gather.h"
 #include "ops/movement/view.h"
 #include "ops/quantization/narrow_types.h"
+#include "ops/movement/concat.h"
 
 namespace fuselet {
 namespace {
@@ -122,6 +123,27 @@ Types BlockGather::infer(const Values& inputs) const {
 
 Values BlockGather::decompose(const Values& inputs) const {
   return {gather(real_rows(table, inputs), inputs[0], 0)};
+}
+
+Value BlockMatrix::real() const { return real_rows(rows, {{}, integers, scales, zero_points}); }
+
+std::optional<BlockMatrix> BlockMatrix::behind_all(const Values& constants) {
+  std::optional<BlockMatrix> all;
+  std::array<Values, 3> parts;
+  for (const Value constant : constants) {
+    const std::optional<BlockMatrix> part = behind(constant);
+    if (!part) return {};
+    if (!all) all = part;
+    if (part->rows.depth != all->rows.depth || part->rows.block != all->rows.block ||
+        part->integers.dtype() != all->integers.dtype())
+      return {};
+    all->rows.bits = std::max(all->rows.bits, part->rows.bits);
+    parts[0].push_back(part->integers);
+    parts[1].push_back(part->scales);
+    parts[2].push_back(broadcast_to(part->zero_points, part->scales.shape()));
+  }
+  if (!all) return {};
+  return BlockMatrix{all->rows, concat(parts[0], 0), concat(parts[1], 0), concat(parts[2], 0)};
 }
 
 std::optional<BlockMatrix> BlockMatrix::behind(Value constant, bool along_columns) {

@@ -69,6 +69,10 @@ struct BlockMatrix {
   /// quantised along its rows or, with `along_columns`, its columns, which then become the rows.
   static std::optional<BlockMatrix> behind(Value constant, bool along_columns = false);
 
+  /// The rows of all these constants in turn, if each is behind such a matrix and their blocks agree.
+  static std::optional<BlockMatrix> behind_all(const Values& constants);
+
+  [[nodiscard]] Value real() const;
   [[nodiscard]] Value multiply(Value x, Value bias, Rounding rounding) const {
     return emit(BlockMatMul{rows, rounding}, {x, integers, scales, zero_points, bias});
   }

@@ -8,6 +8,7 @@
 #include "ops/movement/view.h"
 #include "ops/sequence/scan.h"
 #include "ops/sequence/usual_cells.h"
+#include "ops/quantization/blocks.h"
 
 namespace fuselet {
 namespace {
@@ -40,12 +41,21 @@ class GateStack {
       hidden_weights.push_back(gate->hidden_weights);
       biases.push_back(gate->bias && !gate->norm_scale ? gate->bias : zeros(sequence, {units_}));
     }
-    projected_ = times(sequence, concat(input_weights, 0), concat(biases, 0));
-    hidden_weights_ = concat(hidden_weights, 0);
+    const auto blocks_of = [&](const Values& weights) {
+      return range == DynamicRange::none ? BlockMatrix::behind_all(weights) : std::nullopt;
+    };
+    const auto blocks = blocks_of(input_weights);
+    projected_ = blocks && sequence.dtype() == DataType::float32
+                     ? blocks->multiply(sequence, concat(biases, 0), Rounding::never)
+                     : times(sequence, concat(input_weights, 0), concat(biases, 0));
+    hidden_blocks_ = blocks_of(hidden_weights);
+    hidden_weights_ = hidden_blocks_ ? Value{} : concat(hidden_weights, 0);
   }
 
   [[nodiscard]] int64_t units() const { return units_; }
-  [[nodiscard]] int64_t width() const { return hidden_weights_.extent(1); }
+  [[nodiscard]] int64_t width() const {
+    return hidden_blocks_ ? hidden_blocks_->rows.depth : int64_t{hidden_weights_.extent(1)};
+  }
 
   [[nodiscard]] Value times(Value x, Value weights, Value bias) const {
     return matmul(x, weights, bias, {.transposed_weights = true}, range_);
@@ -53,9 +63,22 @@ class GateStack {
 
   /// The input's share of the sums in all steps, with the biases.
   [[nodiscard]] Value from_input() const { return projected_; }
-  [[nodiscard]] Value hidden_weights() const { return hidden_weights_; }
+  [[nodiscard]] Value hidden_weights() const {
+    return hidden_blocks_ ? hidden_blocks_->real() : hidden_weights_;
+  }
+
+  /// Those weights as bytes, where each row has one scale and floats would outgrow a core's cache.
+  /// Every step reads them all, so only a large batch would not wait for memory.
+  [[nodiscard]] const BlockMatrix* hidden_bytes() const {
+    constexpr int64_t least_weights = 128 << 10;
+    const Extent batch = projected_.extent(1);
+    const bool pays = hidden_blocks_ && hidden_blocks_->rows.block >= width() &&
+                      hidden_blocks_->integers.size() >= least_weights &&
+                      (!batch.is_fixed() || batch.seen() <= 3);
+    return pays ? &*hidden_blocks_ : nullptr;
+  }
   [[nodiscard]] Value from_hidden(Value hidden, Value bias = {}) const {
-    return times(hidden, hidden_weights_, bias);
+    return times(hidden, hidden_weights(), bias);
   }
   /// One for each gate. `input` is one step of `from_input`.
   [[nodiscard]] Values sums(Value input, Value hidden) const {
@@ -67,7 +90,9 @@ class GateStack {
   size_t count_;
   DynamicRange range_;
   Value projected_;
+  /// Only one of these two is there.
   Value hidden_weights_;
+  std::optional<BlockMatrix> hidden_blocks_;
 };
 
 Value initial_state(Value given, Value sequence, int64_t width) {
@@ -218,9 +243,11 @@ Recurrence recur(const LstmCell& cell, const Recurrence& input, Direction direct
   const State first{initial_state(input.hidden, input.sequence, stack.width()),
                     initial_state(input.cell, input.sequence, stack.units())};
   if (is_usual(cell, input)) {
-    const Values results = input.sequence.graph().add(
-        Lstm{direction == Direction::backward},
-        {stack.from_input(), stack.hidden_weights(), first.hidden, first.cell});
+    const BlockMatrix* bytes = stack.hidden_bytes();
+    Values inputs{stack.from_input(), bytes != nullptr ? bytes->integers : stack.hidden_weights(),
+                  first.hidden, first.cell};
+    if (bytes != nullptr) inputs.insert(inputs.end(), {bytes->scales, bytes->zero_points});
+    const Values results = input.sequence.graph().add(Lstm{direction == Direction::backward}, inputs);
     return {results[0], results[1], results[2]};
   }
   return run_steps(input, {stack.from_input()}, direction, first,

@@ -11,7 +11,8 @@ namespace fuselet {
 // tanh.
 
 /// Its gates are the candidate, output, input and forget. It also takes the first cell state, and
-/// gives the last.
+/// gives the last. Weights that are bytes come with two more inputs: a float32 scale and zero point
+/// for each row.
 struct Lstm {
   static constexpr std::string_view name = "Lstm";
   static constexpr bool folds = false;

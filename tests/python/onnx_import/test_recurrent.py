@@ -10,9 +10,9 @@ GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 each_op = each("op", *GATES)
 
 
-def operands(cases, op, steps, directions=1):
+def operands(cases, op, steps, directions=1, units=None):
     """All of them, by name and in order."""
-    batch, features, units = cases.randint(1, 3), cases.randint(1, 9), cases.randint(1, 19)
+    batch, features, units = cases.randint(1, 3), cases.randint(1, 9), units or cases.randint(1, 19)
     rows = GATES[op] * units
 
     def weights(*shape):
@@ -38,8 +38,11 @@ def layer(op, named, **attributes):
 
 @each("per_column", False, True)
 @each("dtype", "int8", "uint8")
-def test_an_lstm_with_quantized_weights_equals_its_float_twin(cases, dtype, per_column):
-    named = operands(cases, "LSTM", 5, directions=2)
+@each("units", None, 187)
+def test_an_lstm_with_quantized_weights_equals_its_float_twin(cases, dtype, per_column, units):
+    named = operands(cases, "LSTM", 5, directions=2, units=units)
+    if units:
+        named |= {"lengths": None, "p": None}
     stored, parameters = {}, []
     for name in "wr":
         _, columns, depth = named[name].value.shape
@@ -53,6 +56,8 @@ def test_an_lstm_with_quantized_weights_equals_its_float_twin(cases, dtype, per_
     inputs = [*(named | stored).values(), *parameters]
     model = single("com.microsoft.DynamicQuantizeLSTM", *inputs, **attributes)
     check(model, onnx_runtime(layer("LSTM", named, direction="bidirectional")))
+    kernels = [step.kernel for step in fuselet.load(model.bytes()).plan()]
+    assert any(kernel.startswith("lstm_q8") for kernel in kernels) == bool(units)
 
 
 @repeat(8)

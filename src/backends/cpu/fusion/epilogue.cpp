@@ -160,6 +160,25 @@ int Epilogue::absorb_float_steps(const ScalarProgram& program, const Values& val
     if (set_factors(program[leaky->slope], values)) at = next;
     break;
   }
+  for (int next = at + 1; next <= program.last() && patterns.uses(at) == 2; ++next) {
+    const std::optional<Patterns::Gate> gate = patterns.gate(next);
+    if (!gate || gate->x != at || gate->factor == 0) continue;
+    const int after = reader_of(program, patterns, next);
+    const bool is_scaled = after >= 0 && patterns.scaled(after).other == next;
+    const int last = is_scaled ? after : next;
+    // Nothing that comes later may read a part of the gate.
+    const auto reads_part = [&](const Instruction& later) {
+      return std::any_of(later.args.begin(), later.args.begin() + arity(later.op), [&](int arg) {
+        return arg < last && arity(program[arg].op) > 0;
+      });
+    };
+    if (std::any_of(program.code.begin() + last + 1, program.code.end(), reads_part)) break;
+    finish_.gate = {gate->factor, gate->term,
+                    is_scaled ? static_cast<float>(patterns.scaled(after).constant) : 1};
+    finish_.min = gate->min;
+    finish_.max = gate->max;
+    return last;
+  }
   const auto [last, bounds] = bounds_after(program, patterns, at);
   finish_.min = static_cast<float>(bounds.min);
   finish_.max = static_cast<float>(bounds.max);

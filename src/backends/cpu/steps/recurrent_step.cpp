@@ -5,6 +5,8 @@
 #include "backends/cpu/packing/panels.h"
 #include "backends/cpu/parallel.h"
 #include "ops/sequence/usual_cells.h"
+#include "backends/cpu/packing/compact_matrix.h"
+#include "backends/cpu/fusion/epilogue.h"
 
 namespace fuselet::cpu {
 namespace {
@@ -14,8 +16,10 @@ int64_t most_rows(Extent batch) { return batch.is_fixed() ? batch.seen() : max_e
 /// Its inputs are the sums from the input, the hidden state and, for an LSTM, the cell state.
 class RecurrentStep final : public OpenStep<RecurrentStep> {
  public:
-  RecurrentStep(const Node& node, const kernels::Kernels& kernels)
+  RecurrentStep(const Node& node, const kernels::Kernels& kernels,
+                std::optional<CompactMatrix> bytes)
       : kernels_(kernels),
+        bytes_(std::move(bytes)),
         is_lstm_(node.op.as<Lstm>() != nullptr),
         is_backward_(is_lstm_ ? node.op.as<Lstm>()->is_backward : node.op.as<Gru>()->is_backward),
         weights_(node.inputs[1].constant()),
@@ -29,11 +33,13 @@ class RecurrentStep final : public OpenStep<RecurrentStep> {
 
   /// The bias comes first, and then the panels.
   void pack(WeightCache& cache) override {
+    if (bytes_) bytes_->pack(cache);
     Digest key = Digest().add("recurrent").add(weights_->identity()).add(kernels_.name);
     key.add(bias_ ? bias_->identity() : 0).add({sums_, units_, panels_[0].vectors});
     packed_ = cache.get(key, [&] {
-      Buffer buffer(bias_bytes() + bias_bytes() * units_);
+      Buffer buffer(bias_bytes() + (bytes_ ? 0 : bias_bytes() * units_));
       std::memset(buffer.data(), 0, bias_bytes());
+      if (bytes_) return std::move(buffer).share();
       if (bias_) std::memcpy(buffer.data(), bias_->read_unaligned().get(), sums_ * 4);
       const SharedBytes weights = weights_->read_unaligned();
       for (const Panel& panel : panels_) {
@@ -47,7 +53,7 @@ class RecurrentStep final : public OpenStep<RecurrentStep> {
 
   Scratch bind(const Binding& binding) override {
     bind_all(binding, turns_, batch_);
-    return {.shared = batch_ * bias_bytes()};
+    return {.shared = batch_ * (bias_bytes() + staged_bytes())};
   }
 
   void run(const StepContext& context) const override {
@@ -58,7 +64,7 @@ class RecurrentStep final : public OpenStep<RecurrentStep> {
     const std::byte* hidden = context.inputs[1].data;
     for (int64_t done = 0; done < turns_; ++done) {
       context.watchdog->check();
-      multiply(context, hidden, done % 2 == 1);
+      bytes_ ? multiply_bytes(context, hidden) : multiply(context, hidden, done % 2 == 1);
       const int64_t turn = is_backward_ ? turns_ - 1 - done : done;
       std::byte* const next = context.outputs[0].data + turn * state_bytes;
       for (int64_t row = 0; row < batch_; ++row) {
@@ -75,8 +81,15 @@ class RecurrentStep final : public OpenStep<RecurrentStep> {
   }
 
  private:
-  /// One row of sums, in whole cache lines.
-  [[nodiscard]] int64_t bias_bytes() const { return round_up(sums_ * 4, buffer_alignment); }
+  /// One row of sums, in whole panels of compact weights.
+  [[nodiscard]] int64_t bias_bytes() const { return round_up(sums_ * 4, 2 * buffer_alignment); }
+  /// One row of the hidden state, as compact weights take it.
+  [[nodiscard]] int64_t staged_bytes() const {
+    if (!bytes_) return 0;
+    const kernels::CompactLayout& layout = bytes_->layout();
+    return layout.groups *
+           (layout.group_units * kernels::unit_depth * 4 + kernels::group_trailer_bytes);
+  }
   [[nodiscard]] int64_t offset_of(const Panel& panel) const {
     return bias_bytes() + panel.first_channel * units_ * 4;
   }
@@ -103,7 +116,29 @@ class RecurrentStep final : public OpenStep<RecurrentStep> {
     });
   }
 
+  void multiply_bytes(const StepContext& context, const std::byte* hidden) const {
+    const CompactMatrix& matrix = bytes_.value();
+    std::byte* const staged = context.shared_scratch + batch_ * bias_bytes();
+    kernels_.compact.stage_floats({hidden, units_ * 4, staged, staged_bytes(), batch_},
+                                  matrix.layout());
+    const int64_t width = matrix.panel_channels();
+    const int64_t cycles = batch_ * sums_ * units_ / kernels_.lanes;
+    for_ranges(context, matrix.panel_count(), 4, cycles, [&](int64_t first, int64_t last, int) {
+      kernels_.compact.multiply_floats({.layout = &matrix.layout(),
+                                        .panels = matrix.panel(first),
+                                        .channels = std::min(last * width, sums_) - first * width,
+                                        .input = staged,
+                                        .row_stride = staged_bytes(),
+                                        .rows = batch_,
+                                        .output = context.shared_scratch + first * width * 4,
+                                        .output_stride = bias_bytes(),
+                                        .finish = {.bias = packed_.get()}});
+    });
+  }
+
   const kernels::Kernels& kernels_;
+  /// Weights that stay bytes. Without them, `packed_` has panels of floats.
+  std::optional<CompactMatrix> bytes_;
   bool is_lstm_;
   bool is_backward_;
   /// Until they are packed.
@@ -126,10 +161,17 @@ Offer match_recurrence(const Request& request) {
   if (node.inputs[0].dtype() != DataType::float32) return refuse_type(node.inputs[0]);
   if (!node.inputs[1].constant() || (!is_lstm && !node.inputs[3].constant()))
     return Refusal{"its weights are computed at run time"};
+  std::optional<CompactMatrix> bytes;
+  if (const int64_t units = node.inputs[1].extent(1); node.inputs.size() > 4) {
+    bytes = CompactMatrix::of_blocks(request.target.kernels, {units, units},
+                                     {{}, node.inputs[1], node.inputs[4], node.inputs[5]});
+    if (!bytes) return Refusal{"its scales are computed at run time"};
+  }
   Match match{.nodes = {&node},
-              .kernel = text("{}_f32_{}", is_lstm ? "lstm" : "gru", request.target.kernels.name),
+              .kernel = text("{}_{}f32_{}", is_lstm ? "lstm" : "gru", bytes ? "q8_" : "",
+                             request.target.kernels.name),
               .inputs = {{node.inputs[0]}, {node.inputs[2]}},
-              .step = std::make_unique<RecurrentStep>(node, request.target.kernels)};
+              .step = std::make_unique<RecurrentStep>(node, request.target.kernels, bytes)};
   if (is_lstm) match.inputs.push_back({node.inputs[3]});
   for (const Value output : node.outputs) match.outputs.push_back({output});
   return match;

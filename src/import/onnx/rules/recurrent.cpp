@@ -11,6 +11,7 @@
 #include "ops/math/activations.h"
 #include "ops/movement/concat.h"
 #include "ops/movement/view.h"
+#include "ops/quantization/blocks.h"
 
 namespace fuselet::onnx {
 namespace {
@@ -35,10 +36,13 @@ std::vector<Activation> activations_of(const Node& node, const Names& names) {
   return activations;
 }
 
+/// The inputs that an LSTM has.
+constexpr size_t layer_inputs = 8;
+
 /// What a node has for one of its directions.
 struct Pass {
   const Node& node;
-  /// The node's inputs, with the weights as floats.
+  /// The node's inputs, with a row of weights for each unit of each gate.
   const Values& inputs;
   int64_t index;
   int64_t gates;
@@ -51,9 +55,24 @@ struct Pass {
     return squeeze(slice(slice(inputs[input], 0, index, 1), 1, which * units, units), {0});
   }
 
+  /// DynamicQuantizeLSTM's weights are bytes, with a scale and a zero point for each direction, or
+  /// for each direction and row.
+  [[nodiscard]] Value weights(size_t input, int64_t which) const {
+    const Value stored = part(input, which);
+    if (!is_8_bit(stored.dtype()) || !node[layer_inputs]) return stored;
+    const auto by_row = [&](Value parameter) {
+      const Value own = slice(reshape(parameter, {inputs[input].extent(0), -1}), 0, index, 1);
+      const Value rows = slice(broadcast_to(own, {1, gates * units}), 1, which * units, units);
+      return cast(reshape(rows, {units, 1}), DataType::float32);
+    };
+    const size_t scale = layer_inputs + 2 * (input - 1);
+    const int64_t depth = stored.extent(1);
+    return BlockMatrix{{depth, depth}, stored, by_row(node[scale]), by_row(node[scale + 1])}.real();
+  }
+
   [[nodiscard]] Gate gate(int64_t which, Value peephole = {}) const {
     const Value bias = node[3] ? part(3, which) + part(3, gates + which) : Value{};
-    return {part(1, which), part(2, which), bias, peephole};
+    return {weights(1, which), weights(2, which), bias, peephole};
   }
 
   [[nodiscard]] Activation clipped(size_t which) const {
@@ -99,8 +118,7 @@ Value final_state(const Node& node, Value state) {
   return unsqueeze(state, {0});
 }
 
-/// The inputs that an LSTM has.
-constexpr size_t layer_inputs = 8;
+
 
 Values plain_inputs(const Node& node) {
   Values inputs(layer_inputs);
@@ -108,18 +126,10 @@ Values plain_inputs(const Node& node) {
   return inputs;
 }
 
-/// DynamicQuantizeLSTM stores its weights as transposed bytes. They have a scale and a zero point
-/// for each direction, or for each direction and column.
-Values dequantized_inputs(const Node& node) {
+/// DynamicQuantizeLSTM stores its weights transposed.
+Values transposed_inputs(const Node& node) {
   Values inputs = plain_inputs(node);
-  for (const size_t i : {1, 2}) {
-    const auto by_column = [&](Value parameter) {
-      return cast(reshape(parameter, {node[i].extent(0), 1, -1}), DataType::float32);
-    };
-    const size_t scale = layer_inputs + 2 * (i - 1);
-    const Value centred = cast(node[i], DataType::float32) - by_column(node[scale + 1]);
-    inputs[i] = transpose(centred * by_column(node[scale]), {0, 2, 1});
-  }
+  for (const size_t i : {1, 2}) inputs[i] = transpose(inputs[i], {0, 2, 1});
   return inputs;
 }
 
@@ -190,7 +200,7 @@ constexpr auto recurrent_table = std::to_array<Rule>({
     {"DynamicQuantizeLSTM", 12,
      "activation_alpha activation_beta activations clip direction hidden_size input_forget",
      [](const Node& n) {
-       return layer(n, dequantized_inputs(n), lstm_cell, 4, {"Sigmoid", "Tanh", "Tanh"});
+       return layer(n, transposed_inputs(n), lstm_cell, 4, {"Sigmoid", "Tanh", "Tanh"});
      },
      microsoft},
 });
