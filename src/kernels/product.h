@@ -45,13 +45,15 @@ FUSELET_INLINE void finish_tile(F32 (&sums)[height][width], const Finish& finish
   if (finish.gate.factor != 0) {
     each([&](F32 x, int) FUSELET_LAMBDA {
       const auto [factor, term, scale] = finish.gate;
-      return x * clamp(V::fma(x, splat(factor), splat(term)), splat(finish.min), splat(finish.max)) * scale;
+      return x *
+             clamp(V::fma(x, splat(factor), splat(term)), splat(finish.min), splat(finish.max)) *
+             scale;
     });
   } else {
     if (finish.min > -__builtin_inff())
-    each([min = splat(finish.min)](F32 x, int) FUSELET_LAMBDA { return V::max(min, x); });
-  if (finish.max < __builtin_inff())
-    each([max = splat(finish.max)](F32 x, int) FUSELET_LAMBDA { return V::min(max, x); });
+      each([min = splat(finish.min)](F32 x, int) FUSELET_LAMBDA { return V::max(min, x); });
+    if (finish.max < __builtin_inff())
+      each([max = splat(finish.max)](F32 x, int) FUSELET_LAMBDA { return V::min(max, x); });
   }
   for_tile<height, width>(output + row * stride + channel * 4, stride, rows,
                           [&](int r, int v, Byte* to) FUSELET_LAMBDA {

@@ -1,8 +1,8 @@
 #include "ops/math/interpreter.h"
 
 #include <algorithm>
-#include <cmath>
 #include <array>
+#include <cmath>
 #include <functional>
 
 #include "base/dtype.h"
@@ -52,7 +52,8 @@ bool Interpreter::run_plain_floats(std::span<const Input> inputs, std::byte* out
     return true;
   };
   const ScalarOp op = program_[2].op;
-  return (op == ScalarOp::add && apply(std::plus())) || (op == ScalarOp::sub && apply(std::minus())) ||
+  return (op == ScalarOp::add && apply(std::plus())) ||
+         (op == ScalarOp::sub && apply(std::minus())) ||
          (op == ScalarOp::mul && apply(std::multiplies())) ||
          (op == ScalarOp::div && apply(std::divides()));
 }

@@ -7,10 +7,10 @@
 #include "graph/folding.h"
 #include "ops/layers/product.h"
 #include "ops/math/elementwise.h"
+#include "ops/movement/concat.h"
 #include "ops/movement/gather.h"
 #include "ops/movement/view.h"
 #include "ops/quantization/narrow_types.h"
-#include "ops/movement/concat.h"
 
 namespace fuselet {
 namespace {

@@ -69,7 +69,8 @@ struct BlockMatrix {
   /// quantised along its rows or, with `along_columns`, its columns, which then become the rows.
   static std::optional<BlockMatrix> behind(Value constant, bool along_columns = false);
 
-  /// The rows of all these constants in turn, if each is behind such a matrix and their blocks agree.
+  /// The rows of all these constants in turn, if each is behind such a matrix and their blocks
+  /// agree.
   static std::optional<BlockMatrix> behind_all(const Values& constants);
 
   [[nodiscard]] Value real() const;

@@ -6,9 +6,9 @@
 #include "ops/movement/concat.h"
 #include "ops/movement/gather.h"
 #include "ops/movement/view.h"
+#include "ops/quantization/blocks.h"
 #include "ops/sequence/scan.h"
 #include "ops/sequence/usual_cells.h"
-#include "ops/quantization/blocks.h"
 
 namespace fuselet {
 namespace {
@@ -247,7 +247,8 @@ Recurrence recur(const LstmCell& cell, const Recurrence& input, Direction direct
     Values inputs{stack.from_input(), bytes != nullptr ? bytes->integers : stack.hidden_weights(),
                   first.hidden, first.cell};
     if (bytes != nullptr) inputs.insert(inputs.end(), {bytes->scales, bytes->zero_points});
-    const Values results = input.sequence.graph().add(Lstm{direction == Direction::backward}, inputs);
+    const Values results =
+        input.sequence.graph().add(Lstm{direction == Direction::backward}, inputs);
     return {results[0], results[1], results[2]};
   }
   return run_steps(input, {stack.from_input()}, direction, first,

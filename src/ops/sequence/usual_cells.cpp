@@ -1,9 +1,9 @@
 #include "ops/sequence/usual_cells.h"
 
 #include "ops/movement/view.h"
+#include "ops/quantization/blocks.h"
 #include "ops/sequence/recurrent.h"
 #include "ops/sequence/scan.h"
-#include "ops/quantization/blocks.h"
 
 namespace fuselet {
 namespace {
@@ -17,8 +17,8 @@ Types sequence_and_state(const Values& inputs, int64_t gates) {
           "the sums {}, the weights {} and the state {} do not fit", sums, inputs[1], hidden);
   for (const Value input : inputs) {
     const bool is_quantized = input == inputs[1] && inputs.size() > 4 && is_8_bit(input.dtype());
-    require(is_quantized || input.dtype() == sums.dtype(), "{} must have the type of {}",
-            input, sums);
+    require(is_quantized || input.dtype() == sums.dtype(), "{} must have the type of {}", input,
+            sums);
   }
   return {{sums.dtype(), {sums.extent(0), hidden.extent(0), hidden.extent(1)}},
           {sums.dtype(), hidden.shape()}};
@@ -40,8 +40,9 @@ Types Lstm::infer(const Values& inputs) {
 
 Values Lstm::decompose(const Values& inputs) const {
   const int64_t units = inputs[1].extent(1);
-  const Value weights =
-      inputs.size() > 4 ? BlockMatrix{{units, units}, inputs[1], inputs[4], inputs[5]}.real() : inputs[1];
+  const Value weights = inputs.size() > 4
+                            ? BlockMatrix{{units, units}, inputs[1], inputs[4], inputs[5]}.real()
+                            : inputs[1];
   const Values results =
       scan({inputs[2], inputs[3]}, {inputs[0]}, is_backward, [&](const Values& given) {
         const Values sums = by_gate(fully_connected(given[0], weights, {}) + given[2], 4);

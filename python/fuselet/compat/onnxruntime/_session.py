@@ -129,6 +129,9 @@ class InferenceSession:
             )
         except Error as error:
             raise _load_error(source)(str(error)) from None
+        # glibc returns freed arrays to the system, to be faulted in again, until it has seen one
+        # large block freed. ONNX Runtime's load does that, and programs' NumPy code gains by it.
+        np.empty(16 << 20, np.uint8)
         self._provider, self._settings = provider, settings
         self._extents = dict(options._extents)
         self._output_names = [tensor.name for tensor in self._model.outputs]

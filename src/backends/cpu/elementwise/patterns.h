@@ -60,11 +60,10 @@ class Patterns {
   };
   [[nodiscard]] std::optional<Gate> gate(int at) const;
 
- /// `at` as something times a constant, which may be 1.
+  /// `at` as something times a constant, which may be 1.
   [[nodiscard]] WithConstant scaled(int at) const;
 
  private:
-
   const ScalarProgram& program_;
   std::vector<int> uses_;
 };

@@ -168,9 +168,8 @@ int Epilogue::absorb_float_steps(const ScalarProgram& program, const Values& val
     const int last = is_scaled ? after : next;
     // Nothing that comes later may read a part of the gate.
     const auto reads_part = [&](const Instruction& later) {
-      return std::any_of(later.args.begin(), later.args.begin() + arity(later.op), [&](int arg) {
-        return arg < last && arity(program[arg].op) > 0;
-      });
+      return std::any_of(later.args.begin(), later.args.begin() + arity(later.op),
+                         [&](int arg) { return arg < last && arity(program[arg].op) > 0; });
     };
     if (std::any_of(program.code.begin() + last + 1, program.code.end(), reads_part)) break;
     finish_.gate = {gate->factor, gate->term,

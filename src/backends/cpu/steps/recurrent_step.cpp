@@ -1,12 +1,12 @@
 // The loop of an LSTM or a GRU: in each turn, a GEMM with the recurrent weights and then the gates.
 #include <cstring>
 
+#include "backends/cpu/fusion/epilogue.h"
 #include "backends/cpu/matchers.h"
+#include "backends/cpu/packing/compact_matrix.h"
 #include "backends/cpu/packing/panels.h"
 #include "backends/cpu/parallel.h"
 #include "ops/sequence/usual_cells.h"
-#include "backends/cpu/packing/compact_matrix.h"
-#include "backends/cpu/fusion/epilogue.h"
 
 namespace fuselet::cpu {
 namespace {

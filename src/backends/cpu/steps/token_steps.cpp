@@ -99,8 +99,8 @@ class AppendStep final : public OpenStep<AppendStep> {
     // A decoder's cache needs no undoing, since its length is set last.
     for (int64_t head = 0; context.undo != nullptr && !is_cache_ && head < heads; ++head) {
       const int64_t row = head * length_ + starts[has_one_start_ ? 0 : head / shape_[1]];
-      context.undo->save({context.outputs[0].data + row * row_bytes,
-                          static_cast<size_t>(tokens * row_bytes)});
+      context.undo->save(
+          {context.outputs[0].data + row * row_bytes, static_cast<size_t>(tokens * row_bytes)});
     }
     const int64_t cycles =
         cycles_to_move(2 * heads * (is_in_place ? tokens : int64_t{length_}) * row_bytes);

@@ -118,8 +118,6 @@ Value final_state(const Node& node, Value state) {
   return unsqueeze(state, {0});
 }
 
-
-
 Values plain_inputs(const Node& node) {
   Values inputs(layer_inputs);
   for (size_t i = 0; i < layer_inputs; ++i) inputs[i] = node[i];
