@@ -42,7 +42,8 @@ seeds_of = $(FUZZ)/seeds/$(subst graphs,models,$1)
 
 BUILD_PACKAGES := g++ cmake ninja-build flatbuffers-compiler libflatbuffers-dev libprotozero-dev \
                   libfmt-dev libcli11-dev nlohmann-json3-dev libstb-dev libgtest-dev libgmock-dev \
-                  opencl-c-headers
+                  opencl-c-headers pkg-config libsndfile1-dev libsoxr-dev libwebp-dev libtiff-dev \
+                  libzip-dev libyaml-cpp-dev
 PYTHON_PACKAGES := python3-dev python3-venv
 OPENCL_PACKAGES := ocl-icd-libopencl1 pocl-opencl-icd
 TEST_PACKAGES := $(OPENCL_PACKAGES) chromium dpkg-dev file pkg-config

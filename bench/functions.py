@@ -1,4 +1,4 @@
-"""Measures the FFT and resizing beside SciPy, FFTW and OpenCV. See docs/performance.md."""
+"""Measures the FFT, resizing and frames beside SciPy, FFTW and OpenCV. See docs/performance.md."""
 
 import functools
 import os
@@ -12,6 +12,7 @@ import numpy as np
 import pyfftw
 import scipy.fft
 
+import frames
 import fuselet
 import pages
 from measures import Method
@@ -78,6 +79,8 @@ def main() -> None:
             *transforms(random),
             "\nMilliseconds for one picture:\n",
             *resizes(random),
+            "\nMilliseconds from a frame to a float32 tensor in planes:\n",
+            *frames.table(random),
         ]
     )
     print(section)

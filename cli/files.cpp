@@ -13,29 +13,36 @@
 #include <random>
 
 namespace fuselet::cli {
-namespace {
-
-struct Close {
-  void operator()(std::FILE* file) const { std::fclose(file); }
-};
-using File = std::unique_ptr<std::FILE, Close>;
-
-}  // namespace
-
-std::string read_file(const std::filesystem::path& path) {
-  if (std::error_code unknown; is_character_file(path, unknown) || is_block_file(path, unknown)) {
+File open_file(const std::filesystem::path& path) {
+  const std::filesystem::path source = path == "-" ? "/dev/stdin" : path;
+  if (std::error_code unknown;
+      is_character_file(source, unknown) || is_block_file(source, unknown)) {
     throw Error("it is a device, not a file");
   }
-  const File file(std::fopen(path.c_str(), "rb"));
+  File file(path == "-" ? fdopen(dup(STDIN_FILENO), "rb") : std::fopen(path.c_str(), "rb"));
   if (!file) throw Error(std::strerror(errno));
-  std::string content;
+  return file;
+}
+
+void read_more(std::FILE& file, std::string& content, std::size_t count) {
   std::array<char, 1 << 16> chunk;
-  while (const std::size_t count = std::fread(chunk.data(), 1, chunk.size(), file.get())) {
-    content.append(chunk.data(), count);
+  while (count > 0 && std::feof(&file) == 0) {
+    const std::size_t read = std::fread(chunk.data(), 1, std::min(chunk.size(), count), &file);
+    if (std::ferror(&file) != 0) throw Error(std::strerror(errno));
+    content.append(chunk.data(), read);
+    count -= read;
   }
-  if (std::ferror(file.get()) != 0) throw Error(std::strerror(errno));
+}
+
+std::string read_file(const std::filesystem::path& path) {
+  std::string content;
+  read_more(*open_file(path), content);
   if (content.empty()) throw Error("the file is empty");
   return content;
+}
+
+void refuse_without(std::string_view library) {
+  throw Error(fmt::format("reading it needs {}, without which this command was built", library));
 }
 
 void write_file(const std::filesystem::path& path, std::initializer_list<std::string_view> parts) {

@@ -1,8 +1,8 @@
-// Any bytes, as an .npy or a WAV file.
+// Any bytes, as an .npy file or a Y4M stream.
 #include <cstdlib>
 
 #include "cli/media/npy.h"
-#include "cli/media/wav.h"
+#include "cli/media/video.h"
 #include "fuzzer.h"
 
 int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) try {
@@ -12,7 +12,12 @@ int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) try {
     const Tensor tensor = decode_npy(file);
     if (tensor.bytes.size() != byte_size(tensor.dtype, tensor.shape)) std::abort();
   }
-  if (is_wav(file) && decode_wav(file).samples.size() > size) std::abort();
+  if (file.starts_with(y4m_magic)) {
+    Video video(File(fmemopen(const_cast<std::uint8_t*>(data), size, "rb")));
+    while (const fuselet::Frame* frame = video.next()) {
+      if (frame->height * frame->width > std::ssize(file)) std::abort();
+    }
+  }
   return 0;
 } catch (const fuselet::Error&) {
   return 0;

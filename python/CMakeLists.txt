@@ -5,7 +5,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 # The module holds the whole library, so that the package needs nothing beside it.
 nanobind_add_module(fuselet_python NOMINSIZE NB_SUPPRESS_WARNINGS
-                    conversions.cpp decoder.cpp descriptions.cpp functions.cpp module.cpp
+                    conversions.cpp decoder.cpp descriptions.cpp frames.cpp functions.cpp module.cpp
                     operations.cpp session.cpp threads.cpp)
 target_link_libraries(fuselet_python PRIVATE fuselet_objects Python::NumPy)
 install(TARGETS fuselet_python DESTINATION fuselet COMPONENT python EXCLUDE_FROM_ALL)

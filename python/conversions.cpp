@@ -143,6 +143,43 @@ nb::object view_array(nb::handle value, std::string_view name, TensorView& view)
   return owner;
 }
 
+nb::object view_rows(nb::handle value, bool must_be_dense, ByteRows& rows) {
+  const auto has_whole_rows = [](PyArrayObject* array) {
+    npy_intp length = 1;
+    for (int axis = PyArray_NDIM(array) - 1; axis > 0; length *= PyArray_DIM(array, axis--)) {
+      if (PyArray_STRIDE(array, axis) != length && PyArray_DIM(array, axis) > 1) return false;
+    }
+    return PyArray_NDIM(array) > 1 && PyArray_STRIDE(array, 0) >= length;
+  };
+  const bool stays =
+      !must_be_dense && PyArray_Check(value.ptr()) && has_whole_rows(as_array(value));
+  nb::object owner = stays ? nb::borrow(value) : clean_array(value, "frame");
+  PyArrayObject* array = as_array(owner);
+  const int rank = PyArray_NDIM(array);
+  if (PyArray_TYPE(array) != NPY_UINT8 || rank < 2 || rank > 3) {
+    throw Error(nb::str("a frame is uint8 with 2 or 3 axes, not {}{}")
+                    .format(owner.attr("dtype"), owner.attr("shape"))
+                    .c_str());
+  }
+  const std::int64_t channels = rank == 3 ? PyArray_DIM(array, 2) : 0;
+  rows = {PyArray_DATA(array), PyArray_DIM(array, 0),
+          PyArray_DIM(array, 1) * (rank == 3 ? channels : 1),
+          stays && PyArray_DIM(array, 0) > 1 ? PyArray_STRIDE(array, 0) : 0, channels};
+  return owner;
+}
+
+int position_among(const char* words, nb::handle value) {
+  const std::string_view wanted =
+      nb::isinstance<nb::str>(value) ? nb::borrow<nb::str>(value).c_str() : "";
+  int position = 0;
+  for (std::string_view rest = words; !rest.empty(); ++position) {
+    const std::string_view word = rest.substr(0, rest.find(' '));
+    if (word == wanted) return position;
+    rest.remove_prefix(std::min(word.size() + 1, rest.size()));
+  }
+  throw Error(nb::str("{!r} is not one of: {}").format(value, words).c_str());
+}
+
 OutputBuffer buffer_of(nb::handle value, const std::string& name, TensorView& view) {
   if (!PyArray_Check(value.ptr()) || !PyArray_ISCARRAY(as_array(value)) ||
       row_of(PyArray_DESCR(as_array(value))) == nullptr)

@@ -29,6 +29,22 @@ Quantization to_quantization(nb::handle given);
 /// Returns the array, which must outlive the view. `name` is for messages.
 nb::object view_array(nb::handle value, std::string_view name, TensorView& view);
 
+/// The rows of an array [count, length] or [count, length / channels, channels] of uint8.
+struct ByteRows {
+  const void* data = nullptr;
+  std::int64_t count = 0;
+  std::int64_t length = 0;
+  std::int64_t stride = 0;
+  /// 0 if it has no such axis.
+  std::int64_t channels = 0;
+};
+
+/// As `view_array`, but gaps between the rows need no copy, unless it `must_be_dense`.
+nb::object view_rows(nb::handle value, bool must_be_dense, ByteRows& rows);
+
+/// The position of a string among `words`, which have spaces between them. Throws if it is none.
+int position_among(const char* words, nb::handle value);
+
 /// The memory of an array that a run can write to as it lies. Throws for any other.
 OutputBuffer buffer_of(nb::handle value, const std::string& name, TensorView& view);
 

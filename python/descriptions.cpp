@@ -82,6 +82,14 @@ void bind_descriptions(nb::module_& module) {
                      return self.scaling.mean.empty() ? nullptr : &self.scaling;
                    })
       .def_ro("is_bgr", &TensorInfo::is_bgr)
+      .def_prop_ro("meaning", [](const TensorInfo& self) { return str_or_none(self.meaning); })
+      .def_prop_ro("description",
+                   [](const TensorInfo& self) { return str_or_none(self.description); })
+      .def_prop_ro("labels", [](const TensorInfo& self) { return to_list(self.labels); })
+      .def_prop_ro("sample_rate",
+                   [](const TensorInfo& self) {
+                     return self.sample_rate > 0 ? nb::cast(self.sample_rate) : nb::none();
+                   })
       .def("__repr__", repr_of("name", "shape", "dtype", "quantization"));
 
   nb::class_<Signature>(module, "Signature", "A named way into a model.")

@@ -15,6 +15,7 @@
 #include "conversions.h"
 #include "decoder.h"
 #include "descriptions.h"
+#include "frames.h"
 #include "functions.h"
 #include "session.h"
 
@@ -120,6 +121,17 @@ Limits to_limits(const LimitChoice& given) {
   return limits;
 }
 
+using FrameChoice = std::optional<std::map<std::string, nb::dict>>;
+
+void set_frames(const FrameChoice& frames, LoadOptions& options) {
+  for (const auto& [name, keywords] : frames.value_or(FrameChoice::value_type{}))
+    options.frames[name] = to_frame_options(keywords);
+}
+
+nb::object copy_of(const FrameChoice& frames) {
+  return nb::module_::import_("copy").attr("deepcopy")(frames);
+}
+
 /// Those that loading and building share.
 nb::dict keywords_of(const LoadOptions& options) {
   nb::dict keywords;
@@ -137,9 +149,10 @@ LoadedModel* load_model(nb::handle source, std::string backend, std::optional<in
                         const std::optional<std::map<std::string, Shape>>& input_shapes,
                         const LimitChoice& limits, bool map_files,
                         const std::optional<std::map<std::string, std::string>>& state,
-                        std::optional<std::uint64_t> seed) {
+                        std::optional<std::uint64_t> seed, const FrameChoice& frames) {
   LoadOptions options = load_options(std::move(backend), threads, strict, fast_math, device, tune);
   options.map_files = map_files;
+  set_frames(frames, options);
   if (state) options.state = *state;
   options.seed = seed;
   options.limits = to_limits(limits);
@@ -151,6 +164,7 @@ LoadedModel* load_model(nb::handle source, std::string backend, std::optional<in
   keywords["input_shapes"] = options.input_shapes;
   if (state) keywords["state"] = *state;
   if (seed) keywords["seed"] = *seed;
+  if (frames) keywords["frames"] = copy_of(frames);
   if (limits) keywords["limits"] = *limits;
   nb::object origin = nb::none();
   if (model.bytes().empty()) origin = nb::module_::import_("os.path").attr("abspath")(source);
@@ -159,10 +173,13 @@ LoadedModel* load_model(nb::handle source, std::string backend, std::optional<in
 
 LoadedModel* build_model(const GraphBuilder& builder, nb::tuple calls, std::string backend,
                          std::optional<int> threads, bool strict, bool fast_math,
-                         const DeviceChoice& device, bool tune, const LimitChoice& limits) {
+                         const DeviceChoice& device, bool tune, const LimitChoice& limits,
+                         const FrameChoice& frames) {
   LoadOptions options = load_options(std::move(backend), threads, strict, fast_math, device, tune);
   options.limits = to_limits(limits);
+  set_frames(frames, options);
   const nb::dict keywords = keywords_of(options);
+  if (frames) keywords["frames"] = copy_of(frames);
   if (limits) keywords["limits"] = *limits;
   return new LoadedModel{builder.build(options), std::move(calls), keywords};
 }
@@ -249,7 +266,7 @@ void bind_model(nb::module_& module) {
              "strict"_a = false, "fast_math"_a = false, nb::kw_only(), "device"_a = nb::none(),
              "tune"_a = false, "extra_outputs"_a = nb::tuple(), "input_shapes"_a = nb::none(),
              "limits"_a = nb::none(), "map_files"_a = false, "state"_a = nb::none(),
-             "seed"_a = nb::none(), "Loads a TFLite or ONNX model.");
+             "seed"_a = nb::none(), "frames"_a = nb::none(), "Loads a TFLite or ONNX model.");
   module.def(
       "inspect",
       [](nb::handle source, const LimitChoice& limits) {
@@ -274,6 +291,7 @@ NB_MODULE(_core, module) {
       module, "Error", "A fault in a model or an input.", PyExc_RuntimeError);
   bind_error<fuselet::Stopped>(module, "Stopped", "A run was cancelled, or timed out.", error);
   bind_descriptions(module);
+  bind_frames(module);
   bind_model(module);
   bind_decoder(module).def("__init__", open_decoder, "path"_a, "context"_a = nb::none(),
                            "threads"_a = nb::none(), nb::kw_only(), "backend"_a = "cpu",
@@ -281,7 +299,8 @@ NB_MODULE(_core, module) {
                            "tune"_a = false, "input_shapes"_a = nb::none(), "limits"_a = nb::none(),
                            "map_files"_a = false, "seed"_a = nb::none());
   bind_functions(module).def("build", build_model, nb::arg(), nb::arg(), nb::arg().none(),
-                             nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none());
+                             nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none(),
+                             nb::arg().none());
   module.attr("__version__") = to_str(fuselet::version());
   module.def(
       "cpu_tier", [] { return to_str(fuselet::cpu_tier()); },

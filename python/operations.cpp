@@ -3,7 +3,6 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include <sstream>
 #include <tuple>
 
 #include "functions.h"
@@ -17,6 +16,7 @@ using namespace functions;
 const char* spellings(Layout) { return "nhwc nchw"; }
 const char* spellings(Rounding) { return "floor ceil"; }
 const char* spellings(Pooling) { return "max average l2"; }
+const char* spellings(Pad::Mode) { return "constant edge reflect symmetric wrap"; }
 const char* spellings(Norm) { return "backward ortho forward"; }
 const char* spellings(Resize::Method) { return "nearest bilinear cubic area"; }
 const char* spellings(Resize::Sampling) { return "top_left half_pixel align_corners"; }
@@ -39,13 +39,7 @@ void read(nb::handle value, T& to) {
   } else if constexpr (std::is_same_v<T, Quantization>) {
     to = to_quantization(value);
   } else if constexpr (std::is_enum_v<T>) {
-    std::istringstream words(spellings(to));
-    int number = 0;
-    for (std::string word; words >> word; ++number) {
-      to = static_cast<T>(number);
-      if (nb::str(word.c_str()).equal(value)) return;
-    }
-    throw Error(nb::str("{!r} is not one of: {}").format(value, spellings(to)).c_str());
+    to = static_cast<T>(position_among(spellings(to), value));
   } else if constexpr (std::is_same_v<T, Activation>) {
     read(value[0], to.kind);
     read(value[1], to.min);
@@ -80,7 +74,10 @@ Operation described(const nb::dict& fields) {
   FUSELET_FIELD(multiplier) FUSELET_FIELD(norm) FUSELET_FIELD(order) FUSELET_FIELD(output_padding)
   FUSELET_FIELD(padding) FUSELET_FIELD(quantization) FUSELET_FIELD(real) FUSELET_FIELD(rounding)
   FUSELET_FIELD(sampling) FUSELET_FIELD(shape) FUSELET_FIELD(size) FUSELET_FIELD(stride)
-  FUSELET_FIELD(transpose_a) FUSELET_FIELD(transpose_b)
+  FUSELET_FIELD(transpose_a) FUSELET_FIELD(transpose_b) FUSELET_FIELD(start) FUSELET_FIELD(stop)
+  FUSELET_FIELD(step) FUSELET_FIELD(before) FUSELET_FIELD(after) FUSELET_FIELD(mode)
+  FUSELET_FIELD(value) FUSELET_FIELD(count) FUSELET_FIELD(least) FUSELET_FIELD(indices)
+  FUSELET_FIELD(limit) FUSELET_FIELD(max_overlap) FUSELET_FIELD(min_score)
       // clang-format on
       return op;
 }
@@ -96,6 +93,8 @@ Operation to_operation(const std::string& name, const nb::dict& fields) {
   FUSELET_KIND(Elementwise) FUSELET_KIND(Fft1d) FUSELET_KIND(Fft2d) FUSELET_KIND(MatMul)
   FUSELET_KIND(Softmax) FUSELET_KIND(Reduce) FUSELET_KIND(Permute) FUSELET_KIND(Reshape)
   FUSELET_KIND(Concat) FUSELET_KIND(Cast) FUSELET_KIND(Quantize) FUSELET_KIND(Dequantize)
+  FUSELET_KIND(Slice) FUSELET_KIND(Pad) FUSELET_KIND(TopK) FUSELET_KIND(Gather)
+  FUSELET_KIND(WarpAffine) FUSELET_KIND(NonMaxSuppression)
       // clang-format on
       throw Error("there is no operation " + name);
 }

@@ -1,5 +1,7 @@
 #include "session.h"
 
+#include "frames.h"
+
 #include <nanobind/stl/vector.h>
 #include <algorithm>
 #include <span>
@@ -106,7 +108,9 @@ nb::dict LockedSession::run(nb::handle inputs, const std::optional<std::string>&
       view_optional_inputs(given, bound);
       throw Error("input \"" + name + "\" is missing");
     }
-    viewed_arrays_.push_back(view_array(value, name, bound.views[i]));
+    const bool is_frame = nb::inst_check(value) && nb::isinstance<HeldFrame>(value);
+    bound.views[i].frame = is_frame ? &nb::cast<const HeldFrame&>(value).frame : nullptr;
+    viewed_arrays_.push_back(is_frame ? value : view_array(value, name, bound.views[i]));
   }
 
   session_.set_timeout(std::chrono::duration<double>(timeout.value_or(0)));

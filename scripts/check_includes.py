@@ -8,7 +8,8 @@ from pathlib import Path
 
 PUBLIC = "include/fuselet"
 LEAF_HEADERS = {
-    f"{PUBLIC}/{name}.h" for name in ["descriptions", "error", "limits", "operations", "tensor"]
+    f"{PUBLIC}/{name}.h"
+    for name in ["descriptions", "error", "frames", "limits", "operations", "tensor"]
 }
 
 # A file belongs to the deepest folder here that holds it. It may include that folder, the leaf

@@ -17,6 +17,9 @@ struct ModelOptions {
   /// The name of the TFLite signature to run. It is empty for the main graph.
   std::string signature{};
   InputOptions inputs{};
+  /// What a `config.json` beside the model states: the names of the classes, and a layout.
+  std::vector<std::string> stated_labels{};
+  std::string stated_layout{};
   bool print_plan = false;
   bool print_source = false;
   /// The most seconds that a run may take, or 0 for no limit.
@@ -32,6 +35,12 @@ struct ModelOptions {
 struct RunOptions {
   std::optional<std::string> output_folder{};
   std::optional<std::string> labels{};
+  /// The picture to draw the answer in.
+  std::optional<std::string> draw{};
+  /// What the outputs mean, where the model does not tell.
+  std::string layout{};
+  /// The least score of a box.
+  std::optional<double> threshold{};
   /// Files, folders or patterns. The model runs once on each file that they stand for.
   std::vector<std::string> many{};
   bool json = false;
@@ -63,7 +72,7 @@ struct CompareOptions {
   bool json = false;
 };
 
-void run(const ModelOptions& model_options, const RunOptions& options);
+void run(const ModelOptions& model_options, RunOptions options);
 void bench(const ModelOptions& model_options, const BenchOptions& options);
 void inspect(const ModelOptions& model_options, const InspectOptions& options);
 /// Returns whether the two sides agree.

@@ -9,9 +9,7 @@
 #include <random>
 
 #include "files.h"
-#include "media/audio.h"
-#include "media/image.h"
-#include "media/npy.h"
+#include "media/arrays.h"
 
 namespace fuselet::cli {
 namespace {
@@ -62,6 +60,16 @@ std::vector<std::optional<std::string>> assign_files(const std::vector<TensorInf
     }
     *free = argument;
   }
+  // One archive may hold the arrays of several inputs, under their names.
+  if (std::error_code unknown; unnamed.size() == 1 &&
+                               std::ranges::count(paths, std::optional<std::string>()) > 0 &&
+                               std::filesystem::is_regular_file(unnamed[0], unknown) &&
+                               !std::filesystem::is_empty(unnamed[0], unknown)) {
+    const std::vector<std::string> names = array_names(read_file(unnamed[0]));
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      if (!paths[i] && std::ranges::count(names, inputs[i].name) > 0) paths[i] = unnamed[0];
+    }
+  }
   const auto lacking = std::find(paths.begin(), paths.end(), std::nullopt);
   if (missing == Missing::refuse && lacking != paths.end()) {
     throw Error(fmt::format("input \"{}\" is missing: give it with -i. The model takes {}",
@@ -70,25 +78,15 @@ std::vector<std::optional<std::string>> assign_files(const std::vector<TensorInf
   return paths;
 }
 
-Tensor read_input(const std::string& path, const TensorInfo& input, const InputOptions& options) {
-  try {
-    const std::string file = read_file(path);
-    if (is_npy(file)) {
-      Tensor array = decode_npy(file);
-      if (input.dtype != DataType::bfloat16 || array.dtype != DataType::float32) return array;
-      // An .npy file cannot hold bfloat16.
-      const std::span floats(reinterpret_cast<const float*>(array.bytes.data()),
-                             element_count(array.shape));
-      return from_real_values(floats, input.dtype, array.shape, {});
-    }
-    if (is_image(file)) return image_tensor(file, input, options.pixels);
-    if (is_wav(file)) return audio_tensor(file, input, options.rate);
-    throw Error("it is not an .npy, PNG, JPEG, BMP or WAV file");
-  } catch (const UnknownScaling&) {
-    throw;
-  } catch (const Error& error) {
-    throw Error(fmt::format("{}: {}", path, error.what()));
+/// `is_fixed` says whether `--shape` names the input.
+InputFile open_input(const std::string& path, const TensorInfo& input, const InputOptions& options,
+                     bool is_fixed) {
+  InputFile file(path, input, options.pixels, options.sound);
+  if (const Tensor& read = file.tensor; is_fixed && read.shape != input.shape) {
+    throw Error(fmt::format("the file for input \"{}\" is {}, but --shape says {}", input.name,
+                            describe(read.dtype, read.shape), describe(read.dtype, input.shape)));
   }
+  return file;
 }
 
 /// Generates seeded values in [0, 1). Integers that are not quantised round to 0 or 1, which suits
@@ -145,20 +143,24 @@ std::vector<bool> fix_shapes(std::vector<TensorInfo>& inputs,
 
 }  // namespace
 
+std::vector<InputFile> open_inputs(std::vector<TensorInfo> inputs, const InputOptions& options) {
+  const std::vector<bool> fixed = fix_shapes(inputs, options.shapes);
+  std::vector<InputFile> files;
+  for (const auto& path : assign_files(inputs, options.files, Missing::refuse))
+    files.push_back(
+        open_input(path.value_or(""), inputs[files.size()], options, fixed[files.size()]));
+  return files;
+}
+
 std::vector<Tensor> read_inputs(std::vector<TensorInfo> inputs, const InputOptions& options,
                                 Missing missing) {
   const std::vector<bool> fixed = fix_shapes(inputs, options.shapes);
   const auto paths = assign_files(inputs, options.files, missing);
   std::vector<Tensor> tensors;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    tensors.push_back(paths[i] ? read_input(*paths[i], inputs[i], options)
+    tensors.push_back(paths[i] ? open_input(*paths[i], inputs[i], options, fixed[i]).tensor
                                : generate_input(inputs[i]));
     tensors.back().name = inputs[i].name;
-    if (const Tensor& read = tensors.back(); fixed[i] && read.shape != inputs[i].shape) {
-      throw Error(fmt::format("the file for input \"{}\" is {}, but --shape says {}",
-                              inputs[i].name, describe(read.dtype, read.shape),
-                              describe(read.dtype, inputs[i].shape)));
-    }
   }
   return tensors;
 }
@@ -170,8 +172,9 @@ std::map<std::string, Shape> input_shapes(std::vector<TensorInfo> inputs,
   std::map<std::string, Shape> shapes;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (fixed[i] || paths[i])
-      shapes[inputs[i].name] =
-          fixed[i] ? inputs[i].shape : read_input(*paths[i], inputs[i], options).shape;
+      shapes[inputs[i].name] = fixed[i]
+                                   ? inputs[i].shape
+                                   : open_input(*paths[i], inputs[i], options, false).tensor.shape;
   }
   return shapes;
 }
@@ -219,15 +222,14 @@ void check_arguments(const std::vector<TensorInfo>& inputs, const InputOptions& 
   assign_files(inputs, options.files, Missing::refuse);
 }
 
+TensorView view_of(const Tensor& tensor, const std::string& name) {
+  return {.name = name, .dtype = tensor.dtype, .shape = tensor.shape, .data = tensor.bytes.data()};
+}
+
 std::vector<TensorView> views_of(const std::vector<Tensor>& tensors) {
   std::vector<TensorView> views;
   views.reserve(tensors.size());
-  for (const Tensor& tensor : tensors) {
-    views.push_back({.name = tensor.name,
-                     .dtype = tensor.dtype,
-                     .shape = tensor.shape,
-                     .data = tensor.bytes.data()});
-  }
+  for (const Tensor& tensor : tensors) views.push_back(view_of(tensor, tensor.name));
   return views;
 }
 

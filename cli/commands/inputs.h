@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "media/image_input.h"
+#include "media/input_file.h"
 #include "tensor.h"
 
 namespace fuselet::cli {
@@ -22,14 +22,16 @@ struct InputOptions {
   /// input.
   std::vector<std::string> shapes{};
   PixelOptions pixels{};
-  /// The sampling rate in hertz at which the model expects sound.
-  int rate = 16'000;
+  SoundOptions sound{};
 };
 
 /// What to do about an input that has no file.
 enum class Missing : bool { refuse, generate };
 
-/// Reads or generates a tensor for each of the inputs, in their order.
+/// Opens the file of each of the inputs, in their order.
+std::vector<InputFile> open_inputs(std::vector<TensorInfo> inputs, const InputOptions& options);
+
+/// Reads or generates a tensor for each of the inputs, in their order. A stream gives its first.
 std::vector<Tensor> read_inputs(std::vector<TensorInfo> inputs, const InputOptions& options,
                                 Missing missing);
 
@@ -55,6 +57,7 @@ std::vector<TensorInfo> inputs_to_feed(const Model& model, std::string_view sign
 /// Throws unless the arguments give each input one file. It opens none.
 void check_arguments(const std::vector<TensorInfo>& inputs, const InputOptions& options);
 
+TensorView view_of(const Tensor& tensor, const std::string& name);
 std::vector<TensorView> views_of(const std::vector<Tensor>& tensors);
 
 }  // namespace fuselet::cli

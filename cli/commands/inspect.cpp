@@ -83,6 +83,9 @@ std::string declaration(const TensorInfo& tensor) {
   if (const auto& [mean, deviation] = tensor.scaling; !mean.empty())
     text += fmt::format(", mean {}, std {}", fmt::join(mean, ","), fmt::join(deviation, ","));
   if (tensor.is_bgr) text += ", BGR";
+  if (!tensor.meaning.empty()) text += ", " + tensor.meaning;
+  if (tensor.sample_rate > 0) text += fmt::format(" at {} Hz", tensor.sample_rate);
+  if (!tensor.labels.empty()) text += fmt::format(", {} labels", tensor.labels.size());
   return text;
 }
 
@@ -92,8 +95,9 @@ void print_field(std::string_view heading, std::string_view text) {
 
 void print_tensors(std::string_view heading, const std::vector<TensorInfo>& tensors) {
   for (const TensorInfo& tensor : tensors) {
-    print_field(heading, fmt::format("{}: {}{}", tensor.name, declaration(tensor),
-                                     tensor.node.empty() ? "" : ", from " + tensor.node));
+    print_field(heading,
+                fmt::format("{}: {}{}", tensor.name, declaration(tensor),
+                            tensor.node.empty() ? "" : ", from " + brief_node(tensor.node)));
   }
 }
 

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "commands/commands.h"
+#include "commands/model_folder.h"
 #include "terminal.h"
 
 namespace fuselet::cli {
@@ -16,10 +17,13 @@ constexpr int usage_error = 2;
 constexpr int sides_differ = 3;
 
 void add_model_options(CLI::App& command, ModelOptions& options) {
-  command.add_option("MODEL", options.path, "A TFLite or ONNX file")->type_name("")->required();
+  command.add_option("MODEL", options.path, "A TFLite or ONNX file, or a Hugging Face folder")
+      ->type_name("")
+      ->required();
   command
-      .add_option("-i,--input", options.inputs.files,
-                  "An .npy, PNG, JPEG, BMP or WAV file; repeat it for each input")
+      .add_option(
+          "-i,--input", options.inputs.files,
+          "An array, picture, sound or Y4M video, or - for a pipe; repeat it for each input")
       ->option_text("[NAME=]FILE")
       ->allow_extra_args(false);
   command
@@ -40,7 +44,20 @@ void add_model_options(CLI::App& command, ModelOptions& options) {
                   "Then divides them. Both default to what the model's file states")
       ->option_text("S")
       ->delimiter(',');
-  command.add_option("--rate", options.inputs.rate, "The model's rate for audio (default 16000)")
+  PixelOptions& pixels = options.inputs.pixels;
+  command.add_flag("--bgr", pixels.bgr, "The model takes blue, green, red");
+  const auto set_fit = [&pixels](const std::string& name) {
+    pixels.fit = name == "stretch" ? Fit::stretch : (name == "crop" ? Fit::crop : Fit::letterbox);
+  };
+  command
+      .add_option_function<std::string>(
+          "--fit", set_fit, "How a picture meets other proportions: stretch, crop or letterbox")
+      ->option_text("F")
+      ->check(CLI::IsMember({"stretch", "crop", "letterbox"}));
+  command.add_flag("--bt709", pixels.is_bt709, "A video's colours follow BT.709, and not BT.601");
+  command
+      .add_option("--rate", options.inputs.sound.rate,
+                  "The model's rate for sound, if it states none (default 16000)")
       ->option_text("HZ")
       ->check(CLI::Range(1000, 1'000'000));
   command.add_option("--backend", options.load.backend, "cpu (default), opencl or reference")
@@ -80,6 +97,7 @@ void add_model_options(CLI::App& command, ModelOptions& options) {
                    "The same, with each generated kernel's source");
   command.parse_complete_callback([&] {
     options.print_plan |= options.print_source;
+    read_model_folder(options);
     const bool needs_device = !options.load.device.empty() || command.get_name() == "tune";
     if (needs_device && command.count("--backend") == 0) options.load.backend = "opencl";
   });
@@ -121,10 +139,24 @@ CLI::App* add_run(CLI::App& app, ModelOptions& model, RunOptions& options) {
       ->allow_extra_args(false);
   command->add_option("-o,--output", options.output_folder, "Write an .npy file per output here")
       ->option_text("DIR");
-  command->add_option("--labels", options.labels, "Print the five best of these labels")
+  command->add_option("--labels", options.labels, "The names of the classes")->option_text("FILE");
+  command->add_option("--draw", options.draw, "Paint the boxes, the mask or the output picture")
       ->option_text("FILE");
+  command
+      ->add_option("--layout", options.layout,
+                   "What the outputs mean, if the model does not tell:\nssd, yolo, yolo_v5, "
+                   "yolo_nms, detr, pixel_scores or picture")
+      ->option_text("L")
+      ->check(
+          CLI::IsMember({"ssd", "yolo", "yolo_v5", "yolo_nms", "detr", "pixel_scores", "picture"}));
+  command
+      ->add_option("--threshold", options.threshold,
+                   "The least score of a box (default 0.25 for YOLO, or else 0.5)")
+      ->option_text("T")
+      ->check(CLI::Range(0.0, 1.0));
   return command->footer(
       "Examples:\n  fuselet run mobilenet.tflite -i cat.jpg --labels labels.txt\n"
+      "  fuselet run yolo11n.onnx -i street.jpg --draw boxes.png\n"
       "  fuselet run mobilenet.tflite -i photos/ --labels labels.txt > answers.jsonl");
 }
 

@@ -12,6 +12,12 @@ namespace fuselet::cli {
 /// case.
 std::vector<std::string> file_stems(const std::vector<std::string>& names);
 
+/// Whether a path of `-o` stands for one .npy file, and not for a folder.
+inline bool names_array(const std::filesystem::path& path) {
+  std::error_code unknown;
+  return path.extension() == ".npy" && !is_directory(path, unknown);
+}
+
 /// Lists the .npy files in `folder` that `save_outputs` writes for outputs of these names.
 std::vector<std::string> output_paths(const std::filesystem::path& folder,
                                       const std::vector<std::string>& names);

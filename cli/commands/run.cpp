@@ -1,4 +1,5 @@
-// `fuselet run`: a model's answer to one set of inputs, or to each of many files.
+// `fuselet run`: a model's answer to one set of inputs, to each part of a stream, or to each of
+// many files.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -8,120 +9,45 @@
 #include "commands/commands.h"
 #include "commands/listing.h"
 #include "commands/outputs.h"
-#include "commands/overwriting.h"
-#include "media/labels.h"
-#include "report/json.h"
+#include "commands/runner.h"
 #include "report/text.h"
 #include "terminal.h"
 
 namespace fuselet::cli {
 namespace {
 
-/// The classes lie along the last axis whose extent is not 1, since some classifiers end in [1,
-/// classes, 1, 1].
-std::size_t class_count(const Shape& shape) {
-  const auto found = std::find_if(shape.rbegin(), shape.rend(), [](auto n) { return n != 1; });
-  return found == shape.rend() ? 1 : *found;
+/// Prints the latest run as a line of JSON, after the keys that `line` has.
+void print_json(Json line, const Runner& runner, const ModelOptions& model,
+                const std::optional<std::string>& destination) {
+  line.update(runner.json(destination));
+  if (model.print_plan) line.update(json_of(runner.plan(), model.print_source));
+  show_progress({});
+  fmt::print("{}", dump(line, -1));
 }
 
-/// Lists the best labels for each row of scores.
-Json ranking(std::span<const double> values, const std::vector<std::string>& labels) {
-  Json rows = Json::array();
-  for (; !values.empty(); values = values.subspan(labels.size())) {
-    Json& row = rows.emplace_back(Json::array());
-    for (const std::size_t index : best_of(values.first(labels.size())))
-      row.push_back({{"label", labels[index]}, {"index", index}, {"score", values[index]}});
-  }
-  return rows;
+void flush_output() {
+  if (std::fflush(stdout) != 0) throw Error("cannot write to standard output");
 }
 
-class Runner {
- public:
-  Runner(const ModelOptions& model_options, const RunOptions& options)
-      : options_(model_options),
-        labels_path_(options.labels),
-        labels_(labels_path_ ? read_labels(*labels_path_) : Labels()) {}
-
-  [[nodiscard]] std::vector<TensorInfo> inputs() const {
-    return inputs_to_feed(model_, options_.signature, options_.inputs);
+/// Prints part `number` of a stream at once, since a reader may be waiting for it.
+void print_part(Json line, bool as_json, std::int64_t number, const Runner& runner,
+                const ModelOptions& model, std::optional<std::string> folder) {
+  if (folder) {
+    if (names_array(*folder)) throw Error("a stream has many results, so -o takes a folder");
+    *folder += fmt::format("/{:06}", number);
+    runner.check_destination(*folder);
   }
-  [[nodiscard]] Plan plan() const { return latest_plan(session_); }
-
-  /// Throws if saving the outputs in any of `folders` would replace a file that the command reads.
-  /// `batch` has the input files that the flags do not name.
-  void check_folders(const std::vector<std::string>& folders,
-                     const std::vector<std::string>& batch) const {
-    ProtectedFiles files(options_, model_);
-    if (labels_path_) files.add(*labels_path_, "the labels");
-    for (const std::string& file : batch) files.add(file, "the input");
-    std::vector<std::string> names;
-    for (const TensorInfo& output : model_.outputs(options_.signature))
-      names.push_back(output.name);
-    for (const std::string& folder : folders) {
-      for (const std::string& path : output_paths(folder, names)) files.check(path);
-    }
+  const InputFile& stream = *runner.stream();
+  if (as_json || stream.is_video()) {
+    const std::optional<double> seconds = stream.seconds();
+    line[stream.is_video() ? "frame" : "window"] = number;
+    line["seconds"] = seconds ? Json(*seconds) : Json();
+    print_json(std::move(line), runner, model, folder);
+  } else {
+    runner.print_window(folder);
   }
-
-  /// Runs the model on these files, from its initial state unless `--state` carries that on.
-  void run(InputOptions files) {
-    files.pixels.may_assume_scaling = false;
-    const auto tensors = read_inputs(inputs(), files, Missing::refuse);
-    if (options_.load.state.empty()) session_.reset();
-    outputs_ = session_.run(views_of(tensors), {}, options_.signature);
-  }
-
-  void print(const std::optional<std::string>& folder) const {
-    const auto paths = folder ? save_outputs(*folder, outputs_) : std::vector<std::string>();
-    for (std::size_t i = 0; i < outputs_.size(); ++i) {
-      if (folder) note(fmt::format("wrote \"{}\" to {}", outputs_[i].name, paths[i]));
-      if (const auto fitted = labels_for(outputs_[i]); fitted.empty()) {
-        print_summary(outputs_[i], quantization(i));
-      } else {
-        print_best_labels(outputs_[i], quantization(i), fitted);
-      }
-    }
-  }
-
-  [[nodiscard]] Json json(const std::optional<std::string>& folder) const {
-    const auto paths = folder ? save_outputs(*folder, outputs_) : std::vector<std::string>();
-    Json all = Json::object();
-    for (std::size_t i = 0; i < outputs_.size(); ++i) {
-      const TensorView& output = outputs_[i];
-      Json& entry = all[output.name] = {{"dtype", name_of(output.dtype)}, {"shape", output.shape}};
-      if (folder) entry["file"] = paths[i];
-      if (const auto fitted = labels_for(output); !fitted.empty()) {
-        entry["labels"] = ranking(real_values(output, quantization(i)), fitted);
-      } else if (!folder) {
-        entry["values"] = real_values(output, quantization(i));
-      }
-    }
-    return all;
-  }
-
-  void check_labels() const {
-    const auto fits = [&](const TensorView& output) { return !labels_for(output).empty(); };
-    if (!labels_path_ || std::ranges::any_of(outputs_, fits)) return;
-    const std::size_t last = labels_.rbegin()->first;
-    throw Error(fmt::format(
-        "{} has {} labels{}, but no output has that many classes", *labels_path_, last + 1,
-        last + 1 == labels_.size() ? "" : fmt::format(", going by its highest number, {}", last)));
-  }
-
- private:
-  [[nodiscard]] std::vector<std::string> labels_for(const TensorView& output) const {
-    return fit_labels(labels_, class_count(output.shape));
-  }
-  [[nodiscard]] const Quantization& quantization(std::size_t output) const {
-    return model_.outputs(options_.signature)[output].quantization;
-  }
-
-  const ModelOptions& options_;
-  Model model_ = load(options_.path, options_.load);
-  Session session_ = options_.session_of(model_);
-  std::optional<std::string> labels_path_;
-  Labels labels_;
-  std::span<const TensorView> outputs_;
-};
+  flush_output();
+}
 
 /// Files that take turns as one input.
 struct Batch {
@@ -170,9 +96,13 @@ void run_batch(Runner& runner, const Batch& batch, const ModelOptions& model,
   for (const std::filesystem::path file : files) names.push_back(file.filename());
   std::vector<std::string> folders;
   if (options.output_folder) {
-    for (const std::string& stem : file_stems(names))
-      folders.push_back(*options.output_folder + '/' + stem);
-    runner.check_folders(folders, files);
+    if (names_array(*options.output_folder))
+      throw Error("there are many files, so -o takes a folder");
+    runner.protect(files);
+    for (const std::string& stem : file_stems(names)) {
+      // The slash marks it as a folder, even if it is named after an .npy file.
+      runner.check_destination(folders.emplace_back(*options.output_folder + '/' + stem + '/'));
+    }
   }
   std::size_t failures = 0;
   const Clock::time_point start = Clock::now();
@@ -181,28 +111,36 @@ void run_batch(Runner& runner, const Batch& batch, const ModelOptions& model,
     show_progress(fmt::format(
         "{}/{} files, {} failed{}", i, files.size(), failures,
         i == 0 ? "" : fmt::format(", {:.0f} s left", seconds / i * (files.size() - i))));
-    Json line = {{"file", files[i]}};
     InputOptions inputs = batch.inputs;
     inputs.files[batch.position] += files[i];
-    try {
-      runner.run(std::move(inputs));
-    } catch (const UnknownScaling&) {
-      // Every picture would fail in the same way.
-      throw;
-    } catch (const Error& error) {
-      const std::string cause = error.what();
-      line["error"] = cause;
-      note(cause.starts_with(files[i]) ? cause : files[i] + ": " + cause);
-      ++failures;
-    }
-    if (!line.contains("error")) {
+    // A fault in this file ends only this file.
+    const auto succeeds = [&](const auto& step) {
+      try {
+        return step();
+      } catch (const UnknownScaling&) {
+        // Every picture would fail in the same way.
+        throw;
+      } catch (const Error& error) {
+        const std::string cause = error.what();
+        note(cause.starts_with(files[i]) ? cause : files[i] + ": " + cause);
+        fmt::print("{}", dump({{"file", files[i]}, {"error", cause}}, -1));
+        ++failures;
+        return false;
+      }
+    };
+    const auto folder = folders.empty() ? std::nullopt : std::optional(folders[i]);
+    bool has_result = succeeds([&] {
+      runner.start(std::move(inputs));
+      return true;
+    });
+    for (std::int64_t number = 0; has_result;
+         ++number, has_result = succeeds([&] { return runner.advance(); })) {
       runner.check_labels();
-      line["outputs"] = runner.json(folders.empty() ? std::nullopt : std::optional(folders[i]));
-      if (model.print_plan) line.update(json_of(runner.plan(), model.print_source));
+      const Json line = {{"file", files[i]}};
+      runner.stream() != nullptr ? print_part(line, true, number, runner, model, folder)
+                                 : print_json(line, runner, model, folder);
     }
-    show_progress({});
-    fmt::print("{}", dump(line, -1));
-    if (std::fflush(stdout) != 0) throw Error("cannot write to standard output");
+    flush_output();
   }
   if (!model.print_plan) note_fallbacks(runner.plan().steps);
   if (failures > 0) throw Error(fmt::format("{} of {} files failed", failures, files.size()));
@@ -210,20 +148,33 @@ void run_batch(Runner& runner, const Batch& batch, const ModelOptions& model,
 
 }  // namespace
 
-void run(const ModelOptions& model_options, const RunOptions& options) {
+void run(const ModelOptions& model_options, RunOptions options) {
+  if (std::error_code unknown; options.output_folder && names_picture(*options.output_folder) &&
+                               !std::filesystem::is_directory(*options.output_folder, unknown)) {
+    if (options.draw) throw Error("both -o and --draw name a picture");
+    std::swap(options.draw, options.output_folder);
+  }
   Runner runner(model_options, options);
-  if (const auto batch = find_batch(runner.inputs(), model_options.inputs, options))
-    return run_batch(runner, *batch, model_options, options);
-  if (options.output_folder) runner.check_folders({*options.output_folder}, {});
-  runner.run(model_options.inputs);
-  if (options.json) {
-    Json line = {{"outputs", runner.json(options.output_folder)}};
-    if (model_options.print_plan) line.update(json_of(runner.plan(), model_options.print_source));
-    fmt::print("{}", dump(line, -1));
+  const std::optional<Batch> batch = find_batch(runner.inputs(), model_options.inputs, options);
+  if (batch && options.draw) throw Error("--draw takes one picture, given with -i");
+  if (batch) return run_batch(runner, *batch, model_options, options);
+  if (options.output_folder) runner.check_destination(*options.output_folder);
+  runner.start(model_options.inputs);
+  if (runner.stream() != nullptr) {
+    if (options.draw) throw Error("--draw takes one picture, not a stream");
+    runner.check_labels();
+    for (std::int64_t number = 0; number == 0 || runner.advance(); ++number)
+      print_part(Json::object(), options.json, number, runner, model_options,
+                 options.output_folder);
+  } else if (options.json) {
+    print_json(Json::object(), runner, model_options, options.output_folder);
   } else {
     runner.print(options.output_folder);
-    if (model_options.print_plan) print_plan(runner.plan(), model_options.print_source);
   }
+  const bool is_text =
+      !options.json && (runner.stream() == nullptr || !runner.stream()->is_video());
+  if (model_options.print_plan && is_text) print_plan(runner.plan(), model_options.print_source);
+  if (options.draw) runner.draw(*options.draw);
   if (!model_options.print_plan) note_fallbacks(runner.plan().steps);
   runner.check_labels();
 }

@@ -4,11 +4,14 @@
 #include <fuselet/error.h>
 #include <stb_image.h>
 
+#include <stb_image_write.h>
 #include <algorithm>
 #include <cmath>
 #include <memory>
+#include <sstream>
 
 #include "media/bytes.h"
+#include "media/codecs.h"
 #include "media/orientation.h"
 
 namespace fuselet::cli {
@@ -18,7 +21,48 @@ constexpr std::int64_t max_pixels = std::int64_t{1} << 28;
 constexpr std::string_view png_magic = "\x89PNG";
 constexpr std::string_view jpeg_magic = "\xff\xd8\xff";
 constexpr std::string_view bmp_magic = "BM";
-constexpr std::string_view exif_magic("Exif\0\0", 6);
+bool is_webp(std::string_view file) { return file.starts_with("RIFF") && file.find("WEBP") == 8; }
+
+bool is_tiff(std::string_view file) {
+  const std::uint64_t version = Bytes{file, file.starts_with("MM")}.number(2, 2);
+  return (file.starts_with("II") || file.starts_with("MM")) && (version == 42 || version == 43);
+}
+
+bool is_pnm(std::string_view file) {
+  return file.size() > 2 && file[0] == 'P' && file[1] >= '1' && file[1] <= '6' &&
+         std::isspace(static_cast<unsigned char>(file[2])) != 0;
+}
+
+/// stb_image reads only the binary kinds, takes any brightest value as 255, and misses a cut.
+void check_pnm(std::string_view file) {
+  std::istringstream header(std::string(file.substr(2, 1 << 16)));
+  std::array<std::int64_t, 3> numbers{};
+  for (std::int64_t& number : numbers) {
+    while ((header >> std::ws).peek() == '#') header.ignore(1 << 16, '\n');
+    header >> number;
+  }
+  const auto [width, height, brightest] = numbers;
+  if (file[1] < '5' || brightest != 255)
+    throw Error(
+        "only binary PNM with 255 levels is read; convert it with: ffmpeg -i FILE picture.png");
+  check_image_size(height, width);
+  if (3 + header.tellg() + width * height * (file[1] == '5' ? 1 : 3) > std::ssize(file))
+    throw Error("the image is cut off");
+}
+
+/// Motion JPEG leaves out the standard's own Huffman tables, which stb_image_write also uses.
+std::string with_standard_tables(std::string_view jpeg) {
+  const std::string sample = encode_image(blank_image(8, 8, 3), "sample.jpg");
+  const std::size_t tables = sample.find("\xff\xc4");
+  return std::string(jpeg).insert(2, sample, tables, 2 + Bytes{sample, true}.number(tables + 2, 2));
+}
+
+std::string ending_of(const std::filesystem::path& path) {
+  std::string ending = path.extension();
+  for (char& letter : ending)
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  return ending;
+}
 
 /// Feeds a file to the decoder, and notes whether it read past the end. Left to itself, stb_image
 /// would take the missing bytes as zeros.
@@ -50,7 +94,7 @@ struct Reader {
 }
 
 /// Returns the EXIF data, if any. Refuses a Huffman table of over 256 codes, for which stb_image
-/// before 2.28 writes past its arrays, and a scan without tables, for which it makes up pixels.
+/// before 2.28 writes past its arrays.
 std::string_view scan_segments(std::string_view jpeg) {
   constexpr std::size_t application_1 = 0xe1;
   std::string_view exif;
@@ -59,20 +103,13 @@ std::string_view scan_segments(std::string_view jpeg) {
   };
   constexpr std::size_t huffman_tables = 0xc4;
   constexpr std::size_t end_of_image = 0xd9;
-  constexpr std::size_t start_of_scan = 0xda;
-  bool has_tables = false;
+
   for (std::size_t at = 0; at < jpeg.size(); at = jpeg.find('\xff', at + 1)) {
     const std::size_t marker = byte(at + 1);
     if (marker == end_of_image) break;
     // Stuffed bytes, restart markers and the start-of-image marker have no length field.
     if (marker < 0xc0 || marker == 0xff || (marker >= 0xd0 && marker < end_of_image)) continue;
     const std::size_t end = at + 2 + (byte(at + 2) << 8) + byte(at + 3);
-    has_tables |= marker == huffman_tables;
-    if (marker == start_of_scan && !has_tables) {
-      throw Error(
-          "the JPEG has no Huffman tables, as in a frame of Motion JPEG; save it again as an "
-          "ordinary JPEG or a PNG");
-    }
     for (std::size_t table = at + 4; marker == huffman_tables && table < end;) {
       std::size_t codes = 0;
       for (int length = 1; length <= 16; ++length) codes += byte(table + length);
@@ -81,8 +118,7 @@ std::string_view scan_segments(std::string_view jpeg) {
     }
     const std::string_view content =
         jpeg.substr(0, end).substr(std::min({at + 4, end, jpeg.size()}));
-    if (marker == application_1 && exif.empty() && content.starts_with(exif_magic))
-      exif = content.substr(exif_magic.size());
+    if (marker == application_1 && exif.empty() && content.starts_with(exif_magic)) exif = content;
     at = end - 1;
   }
   return exif;
@@ -98,46 +134,17 @@ std::string_view png_exif(std::string_view png) {
        at += framing_size + bytes.number(at, 4)) {
     const std::string_view type = png.substr(at + 4, 4);
     if (type == "IEND") break;
-    if (type != "eXIf") continue;
-    const std::string_view exif = png.substr(at + 8, bytes.number(at, 4));
-    // Some writers keep the prefix that the data has in a JPEG.
-    return exif.substr(exif.starts_with(exif_magic) ? exif_magic.size() : 0);
+    if (type == "eXIf") return png.substr(at + 8, bytes.number(at, 4));
   }
   return {};
-}
-
-/// Resamples the middle axis of an array [outer, from, inner] to the extent `to`.
-std::vector<std::uint8_t> resample(const std::vector<std::uint8_t>& source, std::size_t outer,
-                                   int from, int to, std::size_t inner) {
-  std::vector<std::uint8_t> target(outer * to * inner);
-  const double step = static_cast<double>(from) / to;
-  const double radius = std::max(step, 1.0);
-  std::vector<float> weights;
-  for (int position = 0; position < to; ++position) {
-    const double centre = (position + 0.5) * step;
-    const int first = std::max(0, static_cast<int>(centre - radius));
-    const int end = std::min(from, static_cast<int>(centre + radius) + 1);
-    weights.clear();
-    float total = 0;
-    for (int tap = first; tap < end; ++tap) {
-      total += weights.emplace_back(std::max(0.0, 1 - std::abs(tap + 0.5 - centre) / radius));
-    }
-    for (std::size_t o = 0; o < outer; ++o) {
-      const std::uint8_t* taps = &source[(o * from + first) * inner];
-      for (std::size_t i = 0; i < inner; ++i) {
-        float sum = 0;
-        for (std::size_t k = 0; k < weights.size(); ++k) sum += weights[k] * taps[k * inner + i];
-        target[(o * to + position) * inner + i] = std::min(std::lround(sum / total), 255L);
-      }
-    }
-  }
-  return target;
 }
 
 }  // namespace
 
 bool is_image(std::string_view file) {
-  return file.starts_with(png_magic) || file.starts_with(jpeg_magic) || file.starts_with(bmp_magic);
+  return file.starts_with(png_magic) || file.starts_with(jpeg_magic) ||
+         file.starts_with(bmp_magic) || file.starts_with("GIF8") || is_pnm(file) || is_webp(file) ||
+         is_tiff(file);
 }
 
 void check_image_size(std::int64_t height, std::int64_t width) {
@@ -147,7 +154,20 @@ void check_image_size(std::int64_t height, std::int64_t width) {
   }
 }
 
-Image decode_image(std::string_view file, int channels) {
+Image blank_image(std::int64_t height, std::int64_t width, int channels) {
+  check_image_size(height, width);
+  return {static_cast<int>(height), static_cast<int>(width), channels,
+          std::vector<std::uint8_t>(height * width * channels)};
+}
+
+Image decode_image(std::string_view file) {
+  if (is_webp(file)) return decode_webp(file);
+  if (is_tiff(file)) return decode_tiff(file);
+  if (is_pnm(file)) check_pnm(file);
+  // A file's own tables come later, and so replace these.
+  const std::string completed = file.starts_with(jpeg_magic) ? with_standard_tables(file) : "";
+  if (!completed.empty()) file = completed;
+  constexpr int channels = 4;
   constexpr stbi_io_callbacks callbacks{Reader::read, Reader::skip, Reader::at_end};
   Image image{.channels = channels};
   std::string_view exif;
@@ -174,20 +194,35 @@ Image decode_image(std::string_view file, int channels) {
   return upright(std::move(image), exif);
 }
 
-Image resize(Image image, int height, int width) {
-  const auto resize_width = [&] {
-    image.pixels = resample(image.pixels, image.height, image.width, width, image.channels);
-    image.width = width;
+bool names_picture(const std::filesystem::path& path) {
+  constexpr std::array<std::string_view, 10> endings{".png",  ".jpg", ".jpeg", ".bmp", ".gif",
+                                                     ".webp", ".tif", ".tiff", ".ppm", ".pgm"};
+  return std::ranges::count(endings, ending_of(path)) > 0;
+}
+
+void check_encoding(const std::filesystem::path& path) {
+  const std::string ending = ending_of(path);
+  if (ending != ".png" && ending != ".jpg" && ending != ".jpeg" && ending != ".bmp")
+    throw Error(
+        fmt::format("cannot draw to {}: its name must end in .png, .jpg or .bmp", path.string()));
+}
+
+std::string encode_image(const Image& image, const std::filesystem::path& path) {
+  const auto append = [](void* to, void* bytes, int count) {
+    static_cast<std::string*>(to)->append(static_cast<const char*>(bytes), count);
   };
-  // Shrinking comes first, so that the picture in between is never larger than both ends.
-  if (width < image.width) resize_width();
-  if (height != image.height) {
-    const std::size_t row_bytes = static_cast<std::size_t>(image.width) * image.channels;
-    image.pixels = resample(image.pixels, 1, image.height, height, row_bytes);
-    image.height = height;
-  }
-  if (width > image.width) resize_width();
-  return image;
+  const auto& [height, width, channels, pixels] = image;
+  const std::string ending = ending_of(path);
+  std::string file;
+  constexpr int quality = 92;
+  const int written =
+      ending == ".png"
+          ? stbi_write_png_to_func(append, &file, width, height, channels, pixels.data(), 0)
+      : ending == ".bmp"
+          ? stbi_write_bmp_to_func(append, &file, width, height, channels, pixels.data())
+          : stbi_write_jpg_to_func(append, &file, width, height, channels, pixels.data(), quality);
+  if (written == 0) throw Error(fmt::format("cannot encode {}", path.string()));
+  return file;
 }
 
 }  // namespace fuselet::cli

@@ -1,7 +1,9 @@
-// Decoding and resizing of pictures.
+// Decoding and encoding of pictures.
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -15,16 +17,23 @@ struct Image {
   std::vector<std::uint8_t> pixels{};
 };
 
-/// Whether the file begins as a PNG, JPEG or BMP does.
+/// Whether the file begins as a PNG, JPEG, BMP, GIF, PNM, WebP or TIFF file does.
 bool is_image(std::string_view file);
 
 /// Throws `Error` if a picture of this size is empty or past the limit.
 void check_image_size(std::int64_t height, std::int64_t width);
 
-/// Decodes a file, and converts it to 1, 3 or 4 channels.
-Image decode_image(std::string_view file, int channels);
+/// A black one, after that check.
+Image blank_image(std::int64_t height, std::int64_t width, int channels);
 
-/// Stretches with a triangle filter, which widens when shrinking so that every pixel counts.
-Image resize(Image image, int height, int width);
+/// Decodes a file to RGBA, the right way up.
+Image decode_image(std::string_view file);
+
+/// Whether the path ends as that of a picture does, in any letter case.
+bool names_picture(const std::filesystem::path& path);
+/// Throws `Error` unless the path's ending is one that `encode_image` knows.
+void check_encoding(const std::filesystem::path& path);
+/// As PNG, JPEG or BMP, by the path's ending.
+std::string encode_image(const Image& image, const std::filesystem::path& path);
 
 }  // namespace fuselet::cli

@@ -6,8 +6,6 @@
 #include <cmath>
 #include <utility>
 
-#include "media/image.h"
-
 namespace fuselet::cli {
 namespace {
 
@@ -85,42 +83,106 @@ std::vector<float> per_channel(std::vector<float> values, int channels, std::str
 
 }  // namespace
 
-Tensor image_tensor(std::string_view file, const TensorInfo& input, const PixelOptions& options) {
-  const Layout layout = find_layout(input);
-  Image image = decode_image(file, layout.channels);
+Frame frame_of(const Image& image) {
+  return {PixelFormat::rgba, image.height, image.width, {{{image.pixels.data()}}}};
+}
 
-  Shape shape = open_shape(input);
-  std::int64_t& height = shape[layout.height_axis];
-  std::int64_t& width = shape[layout.height_axis + 1];
-  if (height < 0) height = image.height;
-  if (width < 0) width = image.width;
-  std::ranges::replace(shape, -1, 1);
-  check_image_size(height, width);
-  image = resize(std::move(image), static_cast<int>(height), static_cast<int>(width));
-
-  if (input.is_bgr && layout.channels >= 3) {
-    for (std::size_t i = 0; i < image.pixels.size(); i += layout.channels)
-      std::swap(image.pixels[i], image.pixels[i + 2]);
+PictureInput::PictureInput(TensorInfo input, const PixelOptions& options, std::int64_t height,
+                           std::int64_t width)
+    : matrix_(options.is_bt709 ? ColorMatrix::bt709 : ColorMatrix::bt601) {
+  if (input.scaling.mean.empty()) input.scaling = options.scaling;
+  input.shape = open_shape(input);
+  input.dynamic_axes.clear();
+  if (input.shape.size() == 4 && input.shape[3] != 3 && !options.scaling.mean.empty()) {
+    // Hugging Face's exports have their channels first, and often leave even those open.
+    if (input.shape[1] < 0) input.shape[1] = options.scaling.mean.size() == 1 ? 1 : 3;
+    for (std::size_t i = 0; i < options.size.size(); ++i) {
+      if (input.shape[2 + i] < 0) input.shape[2 + i] = options.size[i];
+    }
   }
+  const Layout layout = find_layout(input);
+  Shape shape = input.shape;
+  std::int64_t& rows = shape[layout.height_axis];
+  std::int64_t& columns = shape[layout.height_axis + 1];
+  const bool follows_picture = rows < 0 || columns < 0;
+  if (rows < 0) rows = height;
+  if (columns < 0) columns = width;
+  std::ranges::replace(shape, -1, 1);
+  check_image_size(rows, columns);
 
   const InputScaling& flags = options.flags;
   const bool raw = takes_pixels(input, flags);
   const InputScaling used = raw ? InputScaling{{input.dtype == DataType::int8 ? 128.0F : 0.0F}, {1}}
                                 : choose_scaling(input, options);
-  const auto mean =
-      per_channel(used.mean, layout.channels, flags.mean.empty() ? "the model's mean" : "--mean");
-  const auto deviation = per_channel(used.deviation, layout.channels,
-                                     flags.deviation.empty() ? "the model's deviation" : "--std");
-  if (std::ranges::count(deviation, 0) != 0) throw Error("--std must not be 0");
+  const InputScaling scaling{
+      per_channel(used.mean, layout.channels, flags.mean.empty() ? "the model's mean" : "--mean"),
+      per_channel(used.deviation, layout.channels,
+                  flags.deviation.empty() ? "the model's deviation" : "--std")};
+  if (std::ranges::count(scaling.deviation, 0) != 0) throw Error("--std must not be 0");
 
-  std::vector<float> values(image.pixels.size());
-  const std::size_t area = values.size() / layout.channels;
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    const std::size_t channel = i % layout.channels;
-    values[layout.planar ? channel * area + i / layout.channels : i] =
-        (image.pixels[i] - mean[channel]) / deviation[channel];
+  target_ = {.shape = shape,
+             .dtype = input.dtype,
+             .quantization = raw ? Quantization{} : input.quantization};
+  options_ = {options.fit.value_or(Fit::stretch),
+              scaling,
+              true,
+              {options.fill, options.fill, options.fill},
+              options.bgr || input.is_bgr,
+              layout.planar};
+  Frame frame{.height = height, .width = width};
+  if (options_.fit == Fit::crop) {
+    const float margin = (1 - options.kept_share) / 2;
+    frame.region = region_ = {margin * width, margin * height, options.kept_share * width,
+                              options.kept_share * height};
   }
-  return from_real_values(values, input.dtype, shape, raw ? Quantization{} : input.quantization);
+  placement_ = {height,
+                width,
+                rows,
+                columns,
+                frame_transform(frame, rows, columns, options_.fit),
+                layout.planar,
+                options_.bgr,
+                scaling,
+                follows_picture ? shape : Shape{},
+                layout.height_axis};
+  if (layout.channels < 4) function_.emplace(target_, options_, functions::Options{.threads = 1});
+}
+
+Tensor PictureInput::with_opacity(const Frame& frame) {
+  const std::int64_t area = placement_.input_height * placement_.input_width;
+  std::vector<float> planes(4 * area);
+  const auto sample = [&](const Frame& source, std::int64_t channels, float* to) {
+    FrameOptions plain = options_;
+    plain.scaling = {{0}, {1}};
+    plain.channels_first = true;
+    functions::FromFrame({.shape = {channels, placement_.input_height, placement_.input_width}},
+                         plain, {.threads = 1})
+        .run(source, to);
+  };
+  sample(frame, 3, planes.data());
+  std::vector<std::uint8_t> opacity(frame.height * frame.width, 255);
+  for (std::size_t i = 0; i < opacity.size() && frame.format == PixelFormat::rgba; ++i)
+    opacity[i] = static_cast<const std::uint8_t*>(frame.planes[0].data)[4 * i + 3];
+  sample({PixelFormat::grey, frame.height, frame.width, {{{opacity.data()}}}, frame.region}, 1,
+         &planes[3 * area]);
+  std::vector<float> values(planes.size());
+  const auto& [mean, deviation] = placement_.scaling;
+  for (std::int64_t i = 0; i < 4 * area; ++i) {
+    const std::int64_t channel = i / area;
+    values[placement_.is_planar ? i : i % area * 4 + channel] =
+        (planes[i] - mean[channel]) / deviation[channel];
+  }
+  return from_real_values(values, target_.dtype, target_.shape, target_.quantization);
+}
+
+Tensor PictureInput::convert(Frame frame) {
+  frame.region = region_;
+  frame.matrix = matrix_;
+  if (!function_) return with_opacity(frame);
+  Tensor tensor{target_.dtype, target_.shape,
+                std::vector<std::byte>(byte_size(target_.dtype, target_.shape))};
+  function_->run(frame, tensor.bytes.data());
+  return tensor;
 }
 
 }  // namespace fuselet::cli

@@ -165,13 +165,6 @@ std::optional<Labels> labels_from_numbers(const Lines& lines,
   return labels;
 }
 
-bool looks_like_yaml(const Lines& lines) {
-  const auto is_key = [](std::string_view line) { return line.starts_with("names:"); };
-  const auto is_item = [](std::string_view line) { return line.starts_with("- "); };
-  return std::ranges::any_of(lines, is_key) ||
-         2 * std::ranges::count_if(lines, is_item) > std::ssize(lines);
-}
-
 }  // namespace
 
 std::optional<std::size_t> class_number(std::string_view digits) {
@@ -184,8 +177,7 @@ std::optional<std::size_t> class_number(std::string_view digits) {
 Labels labels_from_lines(std::string_view text) {
   const Lines lines = split_lines(text);
   if (lines.empty()) return {};
-  if (looks_like_yaml(lines))
-    throw Error("it is YAML, which is not read: copy its names into a file, one a line");
+
   if (auto table = labels_from_table(lines)) return std::move(*table);
   for (const auto parse : {number_first, number_last}) {
     if (auto numbered = labels_from_numbers(lines, parse)) return std::move(*numbered);

@@ -10,6 +10,11 @@
 #include "files.h"
 #include "media/label_lines.h"
 
+#ifdef FUSELET_READS_YAML
+#include <yaml-cpp/yaml.h>
+#include <sstream>
+#endif
+
 namespace fuselet::cli {
 namespace {
 
@@ -40,6 +45,51 @@ Labels labels_from_json(std::string_view text) {
   return labels;
 }
 
+/// Either a line starts with the key "names", or most lines are items of a list.
+bool looks_like_yaml(std::string text) {
+  std::ranges::replace(text, '\r', '\n');
+  std::istringstream lines(text);
+  int balance = 0;
+  for (std::string line; std::getline(lines, line);) {
+    if (line.starts_with("names:")) return true;
+    if (!line.empty() && line != "---") balance += line.starts_with("- ") ? 1 : -1;
+  }
+  return balance > 0;
+}
+
+#ifdef FUSELET_READS_YAML
+
+Labels labels_from_yaml(std::string text) try {
+  // yaml-cpp knows no line that ends in a carriage return alone.
+  if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
+  const YAML::Node root = YAML::Load(text);
+  const YAML::Node names = root.IsMap() ? root["names"] : root;
+  if (!names.IsMap() && !names.IsSequence())
+    throw Error("the YAML has no list or map under \"names\"");
+  Labels labels;
+  for (const auto& item : names) {
+    const auto number = names.IsMap() ? class_number(item.first.Scalar()) : labels.size();
+    if (!number ||
+        !labels.emplace(*number, (names.IsMap() ? item.second : item).as<std::string>()).second)
+      throw Error("each key under \"names\" must be a class's number, and be there once");
+  }
+  return labels;
+} catch (const YAML::Exception& error) {
+  throw Error(fmt::format("it starts as YAML does, but: {}", error.what()));
+}
+
+#else
+
+Labels labels_from_yaml(const std::string& /*text*/) { refuse_without("yaml-cpp"); }
+
+#endif
+
+Labels labels_from_text(std::string_view text) {
+  if (looks_like_json(text)) return labels_from_json(text);
+  return looks_like_yaml(std::string(text)) ? labels_from_yaml(std::string(text))
+                                            : labels_from_lines(text);
+}
+
 }  // namespace
 
 Labels read_labels(const std::filesystem::path& path) try {
@@ -48,7 +98,7 @@ Labels read_labels(const std::filesystem::path& path) try {
   if (text.find('\0') != std::string_view::npos)
     throw Error("it is not UTF-8 text; if it is UTF-16, save it as UTF-8");
   if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
-  Labels labels = looks_like_json(text) ? labels_from_json(text) : labels_from_lines(text);
+  Labels labels = labels_from_text(text);
   if (labels.empty()) throw Error("it has no labels");
   return labels;
 } catch (const Error& error) {

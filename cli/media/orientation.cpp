@@ -9,6 +9,8 @@ namespace {
 
 std::uint64_t orientation_in(std::string_view exif) {
   constexpr std::uint64_t orientation_tag = 0x112;
+  // Some writers keep the prefix that the data has in a JPEG.
+  if (exif.starts_with(exif_magic)) exif.remove_prefix(exif_magic.size());
   const Bytes tiff{exif, exif.starts_with("MM")};
   const std::uint64_t directory = tiff.number(4, 4);
   for (std::uint64_t i = 0; i < tiff.number(directory, 2); ++i) {

@@ -12,8 +12,8 @@ namespace fuselet::cli {
 namespace {
 
 // These are the edges of a plot's area, within a drawing of 560 by 330 pixels.
-constexpr double left = 64;
-constexpr double right = 548;
+constexpr double left = 78;
+constexpr double right = 538;
 constexpr double top = 12;
 constexpr double bottom = 288;
 

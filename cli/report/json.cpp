@@ -14,6 +14,10 @@ Json json_of(const TensorInfo& tensor) {
       {"shape", tensor.has_rank ? Json(tensor.shape) : Json()},
       {"dynamic_axes", tensor.dynamic_axes},
       {"axis_names", tensor.axis_names},
+      {"meaning", text_or_null(tensor.meaning)},
+      {"description", text_or_null(tensor.description)},
+      {"labels", tensor.labels},
+      {"sample_rate", tensor.sample_rate > 0 ? Json(tensor.sample_rate) : Json()},
       {"quantization",
        scales.empty() ? Json()
                       : Json{{"scales", scales}, {"zero_points", zero_points}, {"axis", axis}}}};

@@ -69,7 +69,30 @@ std::string figures(const Page& page) {
          figure("Arena", in_units(arena_bytes(steps)));
 }
 
+/// The start of a path that most nodes share, such as "MobilenetV2/", which tells none of them
+/// apart.
+std::string shared_scope(const Profile& profile) {
+  std::map<std::string_view, std::size_t> uses;
+  std::size_t count = 0;
+  for (const PlanStep& step : profile.steps) {
+    for (const std::string& node : step.nodes) {
+      const std::string_view name =
+          std::string_view(node).substr(0, std::min<std::size_t>(node.find(';'), 256));
+      for (std::size_t end = name.find('/'); end != std::string_view::npos;
+           end = name.find('/', end + 1))
+        ++uses[name.substr(0, end + 1)];
+      ++count;
+    }
+  }
+  std::string_view scope;
+  for (const auto& [start, used] : uses) {
+    if (2 * used > count && start.size() > scope.size()) scope = start;
+  }
+  return std::string(scope);
+}
+
 std::string table_of_steps(const Profile& profile) {
+  const std::string scope = shared_scope(profile);
   double longest = 1e-12;
   for (const PlanStep& step : profile.steps) longest = std::max(longest, step.seconds);
   std::string table_body;
@@ -77,14 +100,18 @@ std::string table_of_steps(const Profile& profile) {
     const std::string nodes =
         fmt::format("{}{}", step.reason.empty() ? "" : "Fell back: " + step.reason + ". ",
                     fmt::join(step.nodes, " + "));
+    std::vector<std::string> shown;
+    for (const std::string_view node : step.nodes)
+      shown.push_back(brief_node(node.substr(node.starts_with(scope) ? scope.size() : 0)));
     table_body += fmt::format(
         R"(<tr id="step{0}"><td class="number">{0}<td>{1}<td title="{2}">{2})"
         R"(<td><i class="{3}" style="width:{4:.1f}%"></i><td class="number">{5:.4f})"
-        R"(<td class="number">{6:.1f}%<td class="number">{7}<td title="{8}">{8})"
+        R"(<td class="number">{6:.1f}%<td class="number">{7}<td title="{8}">{9})"
         "\n",
         number++, escaped(step.backend), escaped(step.kernel), kind_of(step),
         100 * step.seconds / longest, step.seconds * 1e3, 100 * profile.share(step),
-        step.multiply_adds > 0 ? fmt::format("{:.1f}", gmac_per_second(step)) : "", escaped(nodes));
+        step.multiply_adds > 0 ? fmt::format("{:.1f}", gmac_per_second(step)) : "", escaped(nodes),
+        escaped(step.reason.empty() ? fmt::to_string(fmt::join(shown, " + ")) : nodes));
   }
   return table_body;
 }

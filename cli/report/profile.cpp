@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "report/json.h"
+#include "report/text.h"
 #include "terminal.h"
 
 namespace fuselet::cli {
@@ -103,7 +104,7 @@ Profile take_profile(Session& session, const std::function<void()>& run, int run
 void print_profile(const Profile& profile) {
   std::size_t kernel_width = std::string_view("kernel").size();
   for (const PlanStep& step : profile.steps) {
-    kernel_width = std::max(kernel_width, step.kernel.size());
+    kernel_width = std::clamp<std::size_t>(step.kernel.size(), kernel_width, 48);
   }
   fmt::print(
       "profile      {:.3f} ms planning, {:.3f} ms binding, {:.3f} ms in all steps, "
@@ -117,8 +118,7 @@ void print_profile(const Profile& profile) {
     fmt::print(line_format, number++, fmt::format("{:.4f}", step.seconds * 1e3),
                fmt::format("{:.1f}%", profile.share(step) * 100),
                step.multiply_adds > 0 ? fmt::format("{:.1f}", gmac_per_second(step)) : "-",
-               step.bytes, printable(step.kernel), kernel_width,
-               printable(fmt::to_string(fmt::join(step.nodes, " + "))));
+               step.bytes, printable(step.kernel), kernel_width, printable(brief_nodes(step)));
   }
 }
 

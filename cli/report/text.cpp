@@ -14,6 +14,27 @@
 namespace fuselet::cli {
 namespace {
 
+constexpr std::size_t line_width = 132;
+
+/// Prints `text` after `heading`, in as many lines as it takes.
+void print_wrapped(std::string_view heading, std::string_view text) {
+  const std::size_t width = line_width - heading.size();
+  const std::string safe = printable(text);
+  std::string_view rest = safe;
+  for (std::string start(heading); !rest.empty(); start.assign(start.size(), ' ')) {
+    std::size_t end = rest.size();
+    // A line rather ends between two nodes or layers than within one.
+    for (const std::string_view mark : {" + ", " | ", ", ", " "}) {
+      const std::size_t found = rest.rfind(mark, width - 2);
+      if (end > width && found != std::string_view::npos && found > 0)
+        end = found + mark.size() - 1;
+    }
+    if (end > width) end = std::min(rest.find(' ', width), rest.size());
+    fmt::print("{}{}\n", start, rest.substr(0, end));
+    rest.remove_prefix(std::min(end + 1, rest.size()));
+  }
+}
+
 void print_heading(const TensorView& output, const Quantization& quantization) {
   fmt::print("{}: {}{}\n", printable(output.name), describe(output.dtype, output.shape),
              quantization.scales.empty() ? "" : ", shown dequantised");
@@ -58,19 +79,43 @@ std::vector<std::size_t> best_of(std::span<const double> scores) {
   return order;
 }
 
+std::string brief_node(std::string_view node) {
+  const std::size_t kind = std::min(node.rfind(" ("), node.size());
+  std::string name(node.substr(0, std::min(node.find(';', 1), kind)));
+  constexpr std::size_t longest = 64;
+  if (name.size() > longest) {
+    // A cut must not fall within a character of UTF-8.
+    const auto whole = [&](std::size_t at) {
+      while (at < name.size() && (name[at] & 0xc0) == 0x80) ++at;
+      return at;
+    };
+    name = name.substr(0, whole(12)) + "..." + name.substr(whole(name.size() - (longest - 15)));
+  }
+  return name.append(node.substr(kind));
+}
+
+std::string brief_nodes(const PlanStep& step) {
+  std::string nodes;
+  for (const std::string& node : step.nodes)
+    nodes += (nodes.empty() ? "" : " + ") + brief_node(node);
+  return nodes;
+}
+
 void print_plan(const Plan& plan, bool with_source) {
   std::size_t backend_width = 0;
-  std::size_t kernel_width = 0;
-  for (const PlanStep& step : plan.steps) {
+  for (const PlanStep& step : plan.steps)
     backend_width = std::max(backend_width, step.backend.size());
-    kernel_width = std::max(kernel_width, step.kernel.size());
-  }
   fmt::print("plan: {} step{}\n", plan.steps.size(), plan.steps.size() == 1 ? "" : "s");
   for (int number = 1; const PlanStep& step : plan.steps) {
-    fmt::print("{:4}  {:{}}  {:{}}  {}\n", number++, step.backend, backend_width,
-               printable(step.kernel), kernel_width,
-               printable(fmt::to_string(fmt::join(step.nodes, " + "))));
-    if (!step.reason.empty()) fmt::print("      fell back: {}\n", printable(step.reason));
+    const std::string heading = fmt::format("{:4}  {:{}}  ", number++, step.backend, backend_width);
+    const std::string line = fmt::format("{}{:40}  {}", heading, step.kernel, brief_nodes(step));
+    if (line.size() <= line_width) {
+      fmt::print("{}\n", printable(line));
+    } else {
+      print_wrapped(heading, step.kernel);
+      print_wrapped(std::string(heading.size() + 4, ' '), brief_nodes(step));
+    }
+    if (!step.reason.empty()) print_wrapped("      fell back: ", step.reason);
     if (with_source && !step.source.empty()) fmt::print("\n{}\n", step.source);
   }
   for (const std::string& pin : plan.pins) fmt::print("pinned: {}\n", printable(pin));

@@ -24,6 +24,13 @@ std::int64_t multiply_adds(std::span<const PlanStep> plan);
 /// Returns the positions of the five highest scores, with the best first.
 std::vector<std::size_t> best_of(std::span<const double> scores);
 
+/// Shortens "name (Operator)" for people. TFLite's converter joins the names of all that it fused
+/// with semicolons, and only the first of those stays. A name that is still long loses its middle.
+std::string brief_node(std::string_view node);
+
+/// The step's nodes in that form, with " + " between them.
+std::string brief_nodes(const PlanStep& step);
+
 void print_plan(const Plan& plan, bool with_source);
 
 /// Prints an output's range, its mean and its first few values.

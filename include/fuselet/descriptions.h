@@ -40,6 +40,15 @@ struct TensorInfo {
   InputScaling scaling{};
   /// True if the metadata states that a picture's channels come as blue, green, red.
   bool is_bgr = false;
+  /// What the elements stand for, where the metadata or the operator that makes them tells. It is
+  /// empty, or one of the words in docs/models.md, such as "sound", "class_scores" or "yolo".
+  std::string meaning{};
+  /// The metadata's own words on the tensor.
+  std::string description{};
+  /// The names of an output's classes, from the metadata.
+  std::vector<std::string> labels{};
+  /// Of an input that is sound, in hertz. 0 if the metadata does not state it.
+  int sample_rate = 0;
 };
 
 /// What a file holds, which is known even if it cannot run.

@@ -60,5 +60,27 @@ class FUSELET_API Function {
   std::unique_ptr<State> state_;
 };
 
+/// Turns frames into tensors in one pass. Use it from one thread at a time.
+class FUSELET_API FromFrame {
+ public:
+  /// `target` describes the result. It may be one of a model's `inputs()`.
+  explicit FromFrame(const TensorInfo& target, const FrameOptions& frame_options = {},
+                     const Options& options = {});
+
+  /// Writes the tensor, and returns the way from it back to the frame. After the first call, this
+  /// allocates nothing on the CPU.
+  FrameTransform run(const Frame& frame, void* output);
+
+  [[nodiscard]] const TensorInfo& output() const { return model_.outputs()[0]; }
+  [[nodiscard]] std::vector<PlanStep> plan() const { return session_.plan(); }
+
+ private:
+  Model model_;
+  Session session_;
+  Fit fit_;
+  std::int64_t height_ = 0;
+  std::int64_t width_ = 0;
+};
+
 }  // namespace functions
 }  // namespace fuselet

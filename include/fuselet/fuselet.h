@@ -3,6 +3,7 @@
 
 #include <fuselet/descriptions.h>
 #include <fuselet/error.h>
+#include <fuselet/frames.h>
 #include <fuselet/limits.h>
 #include <fuselet/tensor.h>
 
@@ -63,6 +64,8 @@ struct LoadOptions {
   /// For the random operators that have no seed in the file. With one, every run draws the same
   /// numbers, on any backend and thread count. Otherwise each run draws afresh.
   std::optional<std::uint64_t> seed{};
+  /// By name, the inputs that a run takes as a `Frame`. Converting that is the model's first step.
+  std::map<std::string, FrameOptions> frames{};
 };
 
 /// Memory of the caller's that a run writes an output to. If it is also an input's memory, the run

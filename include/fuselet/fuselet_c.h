@@ -36,13 +36,34 @@ enum {
   FUSELET_FLOAT64 = 11,
   FUSELET_COMPLEX64 = 12,
   FUSELET_COMPLEX128 = 13,
-  FUSELET_BFLOAT16 = 14
+  FUSELET_BFLOAT16 = 14,
+  /* For an input that the options name as a frame. Its `data` points to a fuselet_frame. */
+  FUSELET_FRAME = 100
 };
+
+/* The next three follow <fuselet/frames.h>. */
+enum {
+  FUSELET_NV12 = 0,
+  FUSELET_NV21 = 1,
+  FUSELET_I420 = 2,
+  FUSELET_YUYV = 3,
+  FUSELET_RGB = 4,
+  FUSELET_BGR = 5,
+  FUSELET_RGBA = 6,
+  FUSELET_BGRA = 7,
+  FUSELET_GREY = 8
+};
+enum { FUSELET_BT601 = 0, FUSELET_BT709 = 1 };
+enum { FUSELET_STRETCH = 0, FUSELET_CROP = 1, FUSELET_LETTERBOX = 2 };
+
+enum { FUSELET_LAYOUT_BY_SHAPE = 0, FUSELET_CHANNELS_LAST = 1, FUSELET_CHANNELS_FIRST = 2 };
 
 typedef struct fuselet_options fuselet_options;
 typedef struct fuselet_model fuselet_model;
 typedef struct fuselet_session fuselet_session;
 typedef struct fuselet_decoder fuselet_decoder;
+typedef struct fuselet_dma_buffer fuselet_dma_buffer;
+typedef struct fuselet_from_frame fuselet_from_frame;
 
 /* A dense, row-major tensor in memory that someone else owns. */
 typedef struct fuselet_tensor {
@@ -70,6 +91,52 @@ typedef struct fuselet_buffer {
   size_t bytes;
 } fuselet_buffer;
 
+/* These have the fields of the structs in <fuselet/frames.h>. Start each from zeros. */
+typedef struct fuselet_plane {
+  const void* data;
+  int64_t stride;
+  const fuselet_dma_buffer* buffer;
+  int64_t offset;
+} fuselet_plane;
+
+typedef struct fuselet_region {
+  float x, y, width, height, angle;
+  int32_t mirrored;
+} fuselet_region;
+
+typedef struct fuselet_frame {
+  int32_t format;
+  int64_t height, width;
+  fuselet_plane planes[3];
+  /* Null for the whole frame. */
+  const fuselet_region* region;
+  int32_t matrix;
+  int32_t is_full_range;
+} fuselet_frame;
+
+typedef struct fuselet_frame_options {
+  int32_t fit;
+  /* How many of each count: 1, 3, or 0 for the default. */
+  size_t scaling_count;
+  float mean[3], deviation[3];
+  int32_t antialias;
+  uint8_t fill[3];
+  int32_t bgr;
+  int32_t layout;
+} fuselet_frame_options;
+
+/* What a file's metadata states about a tensor. A count or a rate is 0 if it states none. */
+typedef struct fuselet_metadata {
+  const char* meaning;
+  const char* description;
+  size_t mean_count, deviation_count;
+  const float* mean;
+  const float* deviation;
+  int32_t is_bgr;
+  int32_t sample_rate;
+  size_t label_count;
+} fuselet_metadata;
+
 const char* fuselet_version(void);
 /* Why this thread's latest failed call failed. Valid until its next one does. */
 const char* fuselet_error_message(void);
@@ -85,6 +152,9 @@ fuselet_status fuselet_options_set_seed(fuselet_options* options, uint64_t seed)
 /* Each session keeps `output` as the next value of `input`. Call it for each pair. */
 fuselet_status fuselet_options_add_state(fuselet_options* options, const char* input,
                                          const char* output);
+/* Runs take this input as a frame, which the model's first step converts. */
+fuselet_status fuselet_options_add_frame(fuselet_options* options, const char* input,
+                                         const fuselet_frame_options* frame_options);
 /* By a name from <fuselet/limits.h>, such as "max_memory_bytes". */
 fuselet_status fuselet_options_set_limit(fuselet_options* options, const char* name, int64_t value);
 void fuselet_options_free(fuselet_options* options);
@@ -102,6 +172,12 @@ fuselet_status fuselet_model_input(const fuselet_model* model, size_t index, fus
                                    fuselet_quantization* quantization);
 fuselet_status fuselet_model_output(const fuselet_model* model, size_t index,
                                     fuselet_tensor* tensor, fuselet_quantization* quantization);
+fuselet_status fuselet_model_input_metadata(const fuselet_model* model, size_t index,
+                                            fuselet_metadata* metadata);
+fuselet_status fuselet_model_output_metadata(const fuselet_model* model, size_t index,
+                                             fuselet_metadata* metadata);
+fuselet_status fuselet_model_label(const fuselet_model* model, size_t output, size_t index,
+                                   const char** label);
 void fuselet_model_free(fuselet_model* model);
 
 /* For one thread at a time. It keeps what it needs of its model. */
@@ -113,6 +189,10 @@ fuselet_status fuselet_session_run(fuselet_session* session, const fuselet_tenso
 /* Of the latest run, with its actual shape. Valid until the next. */
 fuselet_status fuselet_session_output(const fuselet_session* session, size_t index,
                                       fuselet_tensor* tensor);
+/* In later runs, `inputs[position]` has gaps: so many bytes lie between the indices of each axis. A
+ * count of 0 makes it dense again. */
+fuselet_status fuselet_session_set_strides(fuselet_session* session, size_t position,
+                                           const int64_t* strides, size_t count);
 fuselet_status fuselet_session_reset(fuselet_session* session);
 /* For each later run, and 0 for none. */
 fuselet_status fuselet_session_set_timeout(fuselet_session* session, double seconds);
@@ -134,6 +214,24 @@ fuselet_status fuselet_decoder_rewind(fuselet_decoder* decoder, int64_t length);
 fuselet_status fuselet_decoder_set_encoder_output(fuselet_decoder* decoder,
                                                   const fuselet_tensor* output);
 void fuselet_decoder_free(fuselet_decoder* decoder);
+
+/* Maps a frame's memory, such as a dma-buf, once. The descriptor may then be closed. */
+fuselet_status fuselet_dma_buffer_create(int descriptor, fuselet_dma_buffer** buffer);
+void fuselet_dma_buffer_free(fuselet_dma_buffer* buffer);
+
+/* Turns frames into tensors of the type and shape of `target`, for one thread at a time. The next
+ * three arguments may be null. */
+fuselet_status fuselet_from_frame_create(const fuselet_tensor* target,
+                                         const fuselet_quantization* quantization,
+                                         const fuselet_frame_options* frame_options,
+                                         const fuselet_options* options,
+                                         fuselet_from_frame** function);
+fuselet_status fuselet_from_frame_run(fuselet_from_frame* function, const fuselet_frame* frame,
+                                      void* output);
+void fuselet_from_frame_free(fuselet_from_frame* function);
+/* Writes the two rows of the matrix that maps (x, y, 1) in a tensor of this size to the frame. */
+fuselet_status fuselet_frame_transform(const fuselet_frame* frame, int64_t height, int64_t width,
+                                       int32_t fit, float matrix[6]);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

@@ -24,6 +24,7 @@ class FUSELET_API GraphBuilder {
   GraphBuilder& operator=(const GraphBuilder&) = delete;
   ~GraphBuilder();
 
+  /// An extent of -1 is open, and may differ from run to run.
   Tensor input(const std::string& name, const functions::Description& description);
   /// Copies `description.constant`.
   Tensor constant(const functions::Description& description);

@@ -280,9 +280,65 @@ struct Quantize {
 /// (x), to float32.
 struct Dequantize {};
 
-using Operation = std::variant<Conv2d, TransposedConv2d, DepthwiseConv2d, Conv3d, Pool2d, Pool3d,
-                               Resize, Elementwise, Fft1d, Fft2d, MatMul, Softmax, Reduce, Permute,
-                               Reshape, Concat, Cast, Quantize, Dequantize>;
+/// (x): Python's `x[start:stop:step]` along one axis.
+struct Slice {
+  int axis = 0;
+  std::int64_t start = 0;
+  std::int64_t stop = std::numeric_limits<std::int64_t>::max();
+  std::int64_t step = 1;
+};
+
+/// (x). The modes are those of NumPy's `pad`.
+struct Pad {
+  enum class Mode : std::uint8_t { constant, edge, reflect, symmetric, wrap };
+
+  /// An amount for each axis.
+  Shape before{};
+  Shape after{};
+  Mode mode = Mode::constant;
+  double value = 0;
+};
+
+/// (x): the `count` greatest elements along an axis, best first. Of equal ones, the earlier wins.
+struct TopK {
+  std::int64_t count = 1;
+  int axis = -1;
+  bool least = false;
+  /// Gives the elements' int64 positions in their place.
+  bool indices = false;
+};
+
+/// (x, indices), as NumPy's `take`. A negative index counts from the end, and one that is out of
+/// range is an error.
+struct Gather {
+  int axis = 0;
+};
+
+/// (x, matrix). The float32 matrix is [2, 3] or [batch, 2, 3]. It maps (column, row, 1) of an
+/// output pixel to the column and row of the input that it shows. Whole numbers are pixels'
+/// centres.
+struct WarpAffine {
+  Size2d size{1, 1};
+  /// Any but `area`.
+  Resize::Method method = Resize::Method::bilinear;
+  Resize::Border border = Resize::Border::constant;
+  float border_value = 0;
+  Layout layout = Layout::nhwc;
+};
+
+/// (boxes, scores), which are [count, 4] and [count]. A box is any two opposite corners. The result
+/// is int64 [limit]: the positions of the boxes that stay, best first, and then -1.
+struct NonMaxSuppression {
+  std::int64_t limit = 100;
+  /// A box is dropped if its intersection over union with a better one is above this.
+  float max_overlap = 0.5F;
+  float min_score = -std::numeric_limits<float>::infinity();
+};
+
+using Operation =
+    std::variant<Conv2d, TransposedConv2d, DepthwiseConv2d, Conv3d, Pool2d, Pool3d, Resize,
+                 Elementwise, Fft1d, Fft2d, MatMul, Softmax, Reduce, Permute, Reshape, Concat, Cast,
+                 Quantize, Dequantize, Slice, Pad, TopK, Gather, WarpAffine, NonMaxSuppression>;
 
 /// A dense, row-major tensor.
 struct Description {

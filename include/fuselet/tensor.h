@@ -52,14 +52,21 @@ struct Quantization {
   bool operator==(const Quantization&) const = default;
 };
 
-/// A dense, row-major tensor in memory that someone else owns. It needs no padding, and only the
-/// alignment of one element.
+struct Frame;
+
+/// A row-major tensor in memory that someone else owns. It needs no padding, and only the alignment
+/// of one element.
 struct TensorView {
   /// Which input or output this is. An input without a name is taken by its position.
   std::string name{};
   DataType dtype = DataType::float32;
   Shape shape{};
   const void* data = nullptr;
+  /// For an input with gaps, such as padded rows: the bytes from one index of each axis to the
+  /// next. A run gathers such an input first. Empty if it is dense, as outputs are.
+  std::vector<std::int64_t> strides{};
+  /// For an input that `LoadOptions::frames` names, in place of all but `name`.
+  const Frame* frame = nullptr;
 };
 
 }  // namespace fuselet

@@ -39,7 +39,7 @@ class GraphBuilder:
         dtype: DTypeLike = np.float32,
         quantization: tuple[Any, ...] | None = None,
     ) -> Tensor:
-        """`quantization` is (scale, zero point), and perhaps an axis."""
+        """`quantization` is (scale, zero point), and perhaps an axis. An extent of -1 is open."""
         given = parameters(*quantization) if quantization else None
         return self._tensor("input", name, (np.dtype(dtype), tuple(shape), given))
 
@@ -61,10 +61,13 @@ class GraphBuilder:
         device: int | str | None = None,
         tune: bool = False,
         limits: Mapping[str, int] | None = None,
+        frames: dict[str, dict[str, Any]] | None = None,
     ) -> _core.Model:
         """The options mean what they do for fuselet.load."""
         calls = tuple(self._calls)
-        return self._builder.build(calls, backend, threads, strict, fast_math, device, tune, limits)
+        return self._builder.build(
+            calls, backend, threads, strict, fast_math, device, tune, limits, frames
+        )
 
     def _call(self, *call: Any) -> None:
         match call:

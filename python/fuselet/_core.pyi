@@ -52,6 +52,36 @@ class TensorInfo:
     def scaling(self) -> InputScaling | None: ...
     @property
     def is_bgr(self) -> bool: ...
+    @property
+    def meaning(self) -> str | None: ...
+    @property
+    def description(self) -> str | None: ...
+    @property
+    def labels(self) -> list[str]: ...
+    @property
+    def sample_rate(self) -> int | None: ...
+
+@final
+class DmaBuffer:
+    def __init__(self, descriptor: int) -> None: ...
+
+@final
+class Frame:
+    def __init__(
+        self,
+        source: ArrayLike | Sequence[ArrayLike] | DmaBuffer,
+        format: str = "nv12",
+        region: Sequence[float] | None = None,
+        angle: float = 0.0,
+        mirrored: bool = False,
+        matrix: str = "bt601",
+        full_range: bool = False,
+        *,
+        size: Sequence[int] | None = None,
+        strides: Sequence[int] = (),
+        offsets: Sequence[int] = (),
+    ) -> None: ...
+    def transform(self, size: Sequence[int], fit: str = "letterbox") -> NDArray[np.float32]: ...
 
 @final
 class ModelInfo:
@@ -142,7 +172,7 @@ class DeviceInfo:
 class Session:
     def run(
         self,
-        inputs: Mapping[str, ArrayLike],
+        inputs: Mapping[str, ArrayLike | Frame],
         signature: str | None = None,
         *,
         timeout: float | None = None,
@@ -166,7 +196,7 @@ class Model:
     def optional_inputs(self) -> list[TensorInfo]: ...
     def run(
         self,
-        inputs: Mapping[str, ArrayLike],
+        inputs: Mapping[str, ArrayLike | Frame],
         signature: str | None = None,
         *,
         timeout: float | None = None,
@@ -223,6 +253,7 @@ def load(
     map_files: bool = False,
     state: Mapping[str, str] | None = None,
     seed: int | None = None,
+    frames: dict[str, dict[str, Any]] | None = None,
 ) -> Model: ...
 def inspect(
     path_or_bytes: str | os.PathLike[str] | bytes | bytearray | memoryview,
@@ -255,6 +286,22 @@ class Function:
     def run(self, arrays: list[NDArray[Any]], /) -> NDArray[Any]: ...
 
 @final
+class FromFrame:
+    def __init__(
+        self,
+        dtype: np.dtype[Any],
+        shape: Sequence[int],
+        quantization: _Parameters,
+        keywords: dict[str, Any],
+        backend: str,
+        threads: int,
+        strict: bool,
+        device: str,
+        /,
+    ) -> None: ...
+    def run(self, frame: Frame, out: NDArray[Any] | None, /) -> NDArray[Any]: ...
+
+@final
 class Handle: ...
 
 @final
@@ -276,5 +323,6 @@ class Builder:
         device: int | str | None,
         tune: bool,
         limits: Mapping[str, int] | None,
+        frames: dict[str, dict[str, Any]] | None,
         /,
     ) -> Model: ...

@@ -4,6 +4,7 @@ Each also takes `backend`, `threads`, `strict` and `device`, as fuselet.load doe
 (scale, zero point) of the result of quantised inputs.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,6 +16,7 @@ from ._builder import Tensor
 from ._calls import call, typed_numbers
 from ._core import Error
 from ._fields import Activation, Sizes
+from ._frames import from_frame
 from ._operands import Quantized, parameters
 
 __all__ = [
@@ -32,8 +34,12 @@ __all__ = [
     "elementwise",
     "fft1d",
     "fft2d",
+    "from_frame",
+    "gather",
     "matmul",
     "multiply",
+    "non_max_suppression",
+    "pad",
     "permute",
     "pool2d",
     "pool3d",
@@ -41,9 +47,12 @@ __all__ = [
     "reduce",
     "reshape",
     "resize",
+    "slice",
     "softmax",
     "subtract",
+    "top_k",
     "transposed_conv2d",
+    "warp_affine",
 ]
 
 
@@ -199,6 +208,24 @@ def resize(
     return call("Resize", fields | {"border": border, "border_value": border_value}, [x], **options)
 
 
+def warp_affine(
+    x: Any,
+    matrix: Any,
+    size: Sizes,
+    method: str = "bilinear",
+    *,
+    border: str = "constant",
+    border_value: float = 0,
+    layout: str = "nhwc",
+    **options: Any,
+) -> Any:
+    """The [2, 3] matrix maps (column, row, 1) of the result to the pixel of x that it shows."""
+    fields: dict[str, Any] = {"size": _fields.sizes(size, 2), "method": method, "layout": layout}
+    fields |= {"border": border, "border_value": border_value}
+    matrix = matrix if isinstance(matrix, Tensor) else np.asarray(matrix, np.float32)
+    return call("WarpAffine", fields, [x, matrix], **options)
+
+
 def elementwise(kind: str, *operands: Any, activation: Activation = None, **options: Any) -> Any:
     """The operands broadcast. A Python number takes the type of the others."""
     conditions = int(kind == "select")
@@ -309,6 +336,65 @@ def reshape(x: Any, shape: Sizes, **options: Any) -> Any:
 
 def concat(parts: Sequence[Any], axis: int = -1, **options: Any) -> Any:
     return call("Concat", {"axis": axis}, parts, **options)
+
+
+def slice(
+    x: Any,
+    axis: int,
+    start: int | None = None,
+    stop: int | None = None,
+    step: int = 1,
+    **options: Any,
+) -> Any:
+    """Python's x[start:stop:step] along one axis."""
+    first, end = (0, 2**62) if step > 0 else (-1, -(2**62))
+    bounds = {"start": first if start is None else start, "stop": end if stop is None else stop}
+    return call("Slice", {"axis": axis, "step": step} | bounds, [x], **options)
+
+
+def pad(
+    x: Any,
+    amounts: Sequence[tuple[int, int]],
+    mode: str = "constant",
+    *,
+    value: float = 0,
+    **options: Any,
+) -> Any:
+    """`amounts` has a (before, after) for each axis, and the modes are NumPy's."""
+    sides = {
+        "before": tuple(pair[0] for pair in amounts),
+        "after": tuple(pair[1] for pair in amounts),
+    }
+    return call("Pad", sides | {"mode": mode, "value": value}, [x], **options)
+
+
+def top_k(
+    x: Any, count: int, axis: int = -1, *, least: bool = False, **options: Any
+) -> tuple[Any, Any]:
+    """The greatest elements along an axis, best first, and their positions."""
+    fields = {"count": count, "axis": axis, "least": bool(least)}
+    values = call("TopK", fields | {"indices": False}, [x], **options)
+    options.pop("output", None)
+    return values, call("TopK", fields | {"indices": True}, [x], **options)
+
+
+def gather(x: Any, indices: Any, axis: int = 0, **options: Any) -> Any:
+    """As NumPy's take."""
+    return call("Gather", {"axis": axis}, [x, indices], **options)
+
+
+def non_max_suppression(
+    boxes: Any,
+    scores: Any,
+    *,
+    limit: int = 100,
+    max_overlap: float = 0.5,
+    min_score: float = -math.inf,
+    **options: Any,
+) -> Any:
+    """The positions of the boxes that stay, best first, and then -1 up to `limit` entries."""
+    fields = {"limit": limit, "max_overlap": max_overlap, "min_score": min_score}
+    return call("NonMaxSuppression", fields, [boxes, scores], **options)
 
 
 def cast(x: Any, dtype: DTypeLike, **options: Any) -> Any:

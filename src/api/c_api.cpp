@@ -1,17 +1,7 @@
 #include <fuselet/decoder.h>
-#include <fuselet/fuselet.h>
-#include <fuselet/fuselet_c.h>
-
-#include <cstdio>
-#include <new>
-
-#include "base/text.h"
+#include "api/c_calls.h"
 
 // These names are the C interface's.
-struct fuselet_options {
-  fuselet::LoadOptions options;
-};
-
 struct fuselet_model {
   fuselet::Model model;
 };
@@ -26,6 +16,9 @@ struct fuselet_session {
   // Kept between runs for their capacity.
   std::vector<fuselet::TensorView> inputs{};
   std::vector<fuselet::OutputBuffer> buffers{};
+  std::vector<fuselet::Frame> frames{};
+  /// By the position of an input.
+  std::map<size_t, std::vector<int64_t>> strides{};
 };
 
 namespace fuselet::c {
@@ -33,46 +26,6 @@ namespace {
 
 static_assert(FUSELET_FLOAT32 == static_cast<int>(DataType::float32) &&
               FUSELET_BFLOAT16 == static_cast<int>(DataType::bfloat16));
-
-struct InvalidArgument : Error {
-  using Error::Error;
-};
-
-/// Of a fixed size, so that reporting cannot fail.
-thread_local char latest_message[4096];
-
-template <class Action>
-fuselet_status guarded(const Action& action) noexcept {
-  const auto failure = [](fuselet_status status, const char* message) {
-    std::snprintf(latest_message, sizeof(latest_message), "%s", message);
-    return status;
-  };
-  try {
-    action();
-    return FUSELET_OK;
-  } catch (const InvalidArgument& error) {
-    return failure(FUSELET_INVALID_ARGUMENT, error.what());
-  } catch (const Stopped& error) {
-    return failure(FUSELET_STOPPED, error.what());
-  } catch (const std::bad_alloc&) {
-    return failure(FUSELET_OUT_OF_MEMORY, "out of memory");
-  } catch (const std::exception& error) {
-    const bool lacks_memory =
-        std::string_view(error.what()).find("out of memory") != std::string_view::npos;
-    return failure(lacks_memory ? FUSELET_OUT_OF_MEMORY : FUSELET_ERROR, error.what());
-  }
-}
-
-template <class... Args>
-void expect(bool condition, std::string_view pattern, const Args&... args) {
-  if (!condition) throw InvalidArgument(text(pattern, args...));
-}
-
-template <class T>
-T* present(T* pointer, std::string_view name) {
-  expect(pointer != nullptr, "{} is null", name);
-  return pointer;
-}
 
 template <class T>
 const T& element(std::span<const T> all, size_t index, std::string_view kind) {
@@ -93,11 +46,26 @@ void describe(const TensorInfo& info, fuselet_tensor* tensor, fuselet_quantizati
     *quantization = {scales.size(), scales.data(), zero_points.data(), axis};
 }
 
+fuselet_metadata metadata_of(const TensorInfo& tensor) {
+  const auto& [mean, deviation] = tensor.scaling;
+  return {tensor.meaning.c_str(),
+          tensor.description.c_str(),
+          mean.size(),
+          deviation.size(),
+          mean.data(),
+          deviation.data(),
+          tensor.is_bgr ? 1 : 0,
+          tensor.sample_rate,
+          tensor.labels.size()};
+}
+
 template <class Source>
 void load_into(fuselet_model** model, const Source& source, const fuselet_options* options) {
   *present(model, "model") = nullptr;
   *model = new fuselet_model{load(source(), options != nullptr ? options->options : LoadOptions{})};
 }
+
+}  // namespace
 
 void take_input(const fuselet_tensor& given, TensorView& view) {
   constexpr size_t most_axes = 64;
@@ -109,8 +77,6 @@ void take_input(const fuselet_tensor& given, TensorView& view) {
   view.shape.assign(given.shape, given.shape + given.rank);
   view.data = given.data;
 }
-
-}  // namespace
 
 extern "C" {
 #pragma GCC visibility push(default)
@@ -193,6 +159,31 @@ fuselet_status fuselet_model_output(const fuselet_model* model, size_t index,
              quantization);
   });
 }
+fuselet_status fuselet_model_input_metadata(const fuselet_model* model, size_t index,
+                                            fuselet_metadata* metadata) {
+  return guarded([&] {
+    *present(metadata, "metadata") =
+        metadata_of(element<TensorInfo>(present(model, "model")->model.inputs(), index, "input"));
+  });
+}
+
+fuselet_status fuselet_model_output_metadata(const fuselet_model* model, size_t index,
+                                             fuselet_metadata* metadata) {
+  return guarded([&] {
+    *present(metadata, "metadata") =
+        metadata_of(element<TensorInfo>(present(model, "model")->model.outputs(), index, "output"));
+  });
+}
+
+fuselet_status fuselet_model_label(const fuselet_model* model, size_t output, size_t index,
+                                   const char** label) {
+  return guarded([&] {
+    const auto& tensor =
+        element<TensorInfo>(present(model, "model")->model.outputs(), output, "output");
+    *present(label, "label") = element<std::string>(tensor.labels, index, "label").c_str();
+  });
+}
+
 void fuselet_model_free(fuselet_model* model) { delete model; }
 
 fuselet_status fuselet_session_create(const fuselet_model* model, fuselet_session** session) {
@@ -210,7 +201,22 @@ fuselet_status fuselet_session_run(fuselet_session* session, const fuselet_tenso
     expect(buffer_count == 0 || buffers != nullptr, "buffers is null");
     session->inputs.resize(input_count);
     session->buffers.resize(buffer_count);
-    for (size_t i = 0; i < input_count; ++i) take_input(inputs[i], session->inputs[i]);
+    session->frames.resize(input_count);
+    for (size_t i = 0; i < input_count; ++i) {
+      TensorView& view = session->inputs[i];
+      view.frame = nullptr;
+      view.strides.clear();
+      if (inputs[i].dtype == FUSELET_FRAME) {
+        view.name = inputs[i].name != nullptr ? inputs[i].name : "";
+        session->frames[i] =
+            to_frame(*static_cast<const fuselet_frame*>(present(inputs[i].data, "a frame")));
+        view.frame = &session->frames[i];
+        continue;
+      }
+      take_input(inputs[i], view);
+      if (const auto found = session->strides.find(i); found != session->strides.end())
+        view.strides = found->second;
+    }
     for (size_t i = 0; i < buffer_count; ++i) {
       OutputBuffer& buffer = session->buffers[i];
       buffer.name = buffers[i].name != nullptr ? buffers[i].name : "";
@@ -229,6 +235,14 @@ fuselet_status fuselet_session_output(const fuselet_session* session, size_t ind
     *present(tensor, "tensor") = view_of(output, output.data);
   });
 }
+fuselet_status fuselet_session_set_strides(fuselet_session* session, size_t position,
+                                           const int64_t* strides, size_t count) {
+  return guarded([&] {
+    expect(count == 0 || strides != nullptr, "strides is null");
+    present(session, "session")->strides[position].assign(strides, strides + count);
+  });
+}
+
 fuselet_status fuselet_session_reset(fuselet_session* session) {
   return guarded([&] { present(session, "session")->session.reset(); });
 }

@@ -40,6 +40,7 @@ Model load_from(const Source& source, std::string_view name, const LoadOptions& 
     adjust_entry_points(module, options);
     keep_state(module, options.state);
     if (options.seed) seed_draws(module, *options.seed);
+    take_frames(module, options.frames);
     if (std::ranges::any_of(module.entry_points[0].inputs, lacks_an_extent))
       plan.backends = host_backends(options, true);
     return Model(std::make_shared<const Model::State>(std::move(module), std::move(plan), threads));

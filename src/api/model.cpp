@@ -32,6 +32,9 @@ Program::Outline outline(const Model::State& model, const EntryPoint& entry,
   std::vector<Slot> slots;
   for (const TensorInfo& input : entry.inputs)
     slots.push_back({.type = &types[slots.size()], .open_axes = open_axes_of(input)});
+  slots.resize(entry.argument_count());
+  std::vector<FrameArguments> frames(entry.frames.size());
+  for (size_t i = 0; i < frames.size(); ++i) frames[i].bind(entry, i, nullptr, slots);
   for (const HeldTensor& variable : model.variables)
     slots.push_back(
         {.type = &variable.type, .open_axes = variable.open_axes, .is_disposable = true});

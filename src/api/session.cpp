@@ -21,8 +21,35 @@ void check_alignment(const void* data, DataType dtype, const std::string& name) 
   require(is_aligned(data, dtype), "the memory of \"{}\" is not aligned as {} needs", name, dtype);
 }
 
-/// `type` must outlive the slot.
-Slot slot_of(const TensorView& given, const TensorInfo& input, TensorType& type) {
+/// Copies the part of a tensor from `axis` on, whose last `run` bytes at axis `dense` have no gaps.
+std::byte* gather_strided(const TensorView& given, size_t axis, size_t dense, int64_t run,
+                          const std::byte* from, std::byte* to) {
+  if (axis == dense) return std::copy_n(from, run, to);
+  for (int64_t i = 0; i < given.shape[axis]; ++i)
+    to = gather_strided(given, axis + 1, dense, run, from + i * given.strides[axis], to);
+  return to;
+}
+
+/// The input's own memory if it is dense, or else a copy in `room`.
+const std::byte* dense_data(const TensorView& given, const std::string& name, Buffer& room) {
+  const auto* data = static_cast<const std::byte*>(given.data);
+  if (given.strides.empty()) return data;
+  require(given.strides.size() == given.shape.size(), "input \"{}\" has {} axes, but {} strides",
+          name, given.shape.size(), given.strides.size());
+  size_t dense = given.shape.size();
+  auto run = static_cast<int64_t>(size_of(given.dtype));
+  while (dense > 0 && (given.strides[dense - 1] == run || given.shape[dense - 1] == 1))
+    run *= given.shape[--dense];
+  if (dense == 0) return data;
+  room.grow(byte_count(given.dtype, given.shape));
+  gather_strided(given, 0, dense, run, data, room.data());
+  return room.data();
+}
+
+/// `type` and `room` must outlive the slot.
+Slot slot_of(const TensorView& given, const TensorInfo& input, TensorType& type, Buffer& room) {
+  require(given.frame == nullptr,
+          "input \"{}\" is a frame, but the option `frames` does not name it", input.name);
   require(given.dtype == input.dtype, "input \"{}\" is {}, but the model expects {}", input.name,
           given.dtype, input.dtype);
   check_shape(input, given.shape);
@@ -33,14 +60,17 @@ Slot slot_of(const TensorView& given, const TensorInfo& input, TensorType& type)
   type.shape = given.shape;
   type.quantization = input.quantization;
   // The runtime takes a null pointer for elements that are not known.
-  return {&type, static_cast<const std::byte*>(empty ? &type : given.data), nullptr,
-          open_axes_of(input)};
+  return {&type,
+          empty ? reinterpret_cast<const std::byte*>(&type) : dense_data(given, input.name, room),
+          nullptr, open_axes_of(input)};
 }
 
 void bind_inputs(Run& run, const EntryPoint& entry, const std::vector<TensorInfo>& optional,
                  std::span<const TensorView> inputs) {
   run.input_types.resize(std::max(run.input_types.size(), inputs.size()));
-  run.arguments.assign(entry.inputs.size(), {});
+  run.gathered.resize(run.input_types.size());
+  run.frames.resize(std::max(run.frames.size(), entry.frames.size()));
+  run.arguments.assign(entry.argument_count(), {});
   run.overrides.clear();
   for (size_t i = 0; i < inputs.size(); ++i) {
     const TensorView& given = inputs[i];
@@ -51,13 +81,20 @@ void bind_inputs(Run& run, const EntryPoint& entry, const std::vector<TensorInfo
       const LocalId local = entry.defaults[found - optional.begin()];
       require(std::ranges::count(run.overrides, local, &Override::local) == 0,
               "input \"{}\" is given twice", given.name);
-      run.overrides.push_back({local, slot_of(given, *found, run.input_types[i])});
+      run.overrides.push_back({local, slot_of(given, *found, run.input_types[i], run.gathered[i])});
       continue;
     }
     const size_t position = place(given.name, i, entry.inputs, "input");
     const TensorInfo& input = entry.inputs[position];
     require(run.arguments[position].type == nullptr, "input \"{}\" is given twice", input.name);
-    run.arguments[position] = slot_of(given, input, run.input_types[i]);
+    const auto frame = std::ranges::find(entry.frames, position, &EntryPoint::FrameInput::position);
+    if (frame == entry.frames.end()) {
+      run.arguments[position] = slot_of(given, input, run.input_types[i], run.gathered[i]);
+      continue;
+    }
+    require(given.frame != nullptr, "input \"{}\" takes a frame, not a tensor", input.name);
+    const size_t number = frame - entry.frames.begin();
+    run.frames[number].bind(entry, number, given.frame, run.arguments);
   }
   for (size_t i = 0; i < entry.inputs.size(); ++i) {
     require(run.arguments[i].type != nullptr, "input \"{}\" is missing", entry.inputs[i].name);
@@ -84,7 +121,8 @@ void bind_outputs(Run& run, const EntryPoint& entry, std::span<const OutputBuffe
     const std::span target(static_cast<std::byte*>(buffers[i].data), buffers[i].bytes);
     run.targets[position] = target;
     const auto shared = std::ranges::find(run.arguments, target.data(), &Slot::data);
-    if (shared != run.arguments.end() && shared->type->bytes() == std::ssize(target))
+    if (shared < run.arguments.begin() + std::ssize(entry.inputs) &&
+        shared->type->bytes() == std::ssize(target))
       shared->is_disposable = inputs_within(run, target) == 1;
   }
 }
@@ -141,6 +179,7 @@ struct Running {
   Running(const Running&) = delete;
   Running& operator=(const Running&) = delete;
   ~Running() {
+    for (FrameArguments& frame : state.run().frames) frame.release();
     state.run().executor.roll_back();
     state.running_since.store(0, std::memory_order_release);
   }

@@ -4,6 +4,7 @@
 #include <fuselet/fuselet.h>
 
 #include <algorithm>
+#include "api/frame_inputs.h"
 #include "runtime/executor.h"
 
 namespace fuselet {
@@ -34,6 +35,9 @@ struct Session::State {
     TensorTypes input_types;
     std::vector<Slot> arguments;
     std::vector<Override> overrides;
+    std::vector<FrameArguments> frames;
+    /// Dense copies of the inputs that have strides.
+    std::vector<Buffer> gathered;
     /// The caller's memory for each output, once it is known.
     std::vector<std::optional<std::span<std::byte>>> targets;
     /// Where results wait that lie in an input whose memory another output takes.

@@ -54,6 +54,12 @@ Value lowered(const Pool2d& op, const Call& call);
 Value lowered(const Pool3d& op, const Call& call);
 Value lowered(const Resize& op, const Call& call);
 
+Value lowered(const WarpAffine& op, const Call& call);
+Value lowered(const Slice& op, const Call& call);
+Value lowered(const Pad& op, const Call& call);
+Value lowered(const TopK& op, const Call& call);
+Value lowered(const Gather& op, const Call& call);
+Value lowered(const NonMaxSuppression& op, const Call& call);
 Value lowered(const Fft1d& op, const Call& call);
 Value lowered(const Fft2d& op, const Call& call);
 

@@ -1,12 +1,14 @@
-// Convolution, pooling and resizing.
+// Convolution, pooling, resizing and warping.
 #include <algorithm>
 
 #include "base/function_ref.h"
 #include "functions/call.h"
 #include "ops/layers/product.h"
 #include "ops/layers/resize.h"
+#include "ops/layers/sampling.h"
 #include "ops/layers/transposed_conv.h"
 #include "ops/math/elementwise.h"
+#include "ops/math/positions.h"
 #include "ops/math/reduce.h"
 #include "ops/movement/view.h"
 
@@ -176,6 +178,38 @@ Value lowered(const TransposedConv2d& op, const Call& call) {
 
 Value lowered(const Pool2d& op, const Call& call) { return pooled(op, call); }
 Value lowered(const Pool3d& op, const Call& call) { return pooled(op, call); }
+
+Value lowered(const WarpAffine& op, const Call& call) {
+  call.takes(2, 2);
+  const Value matrix = call[1].rank() == 2 ? with_rank(call[1], 3) : call[1];
+  require(call[0].rank() == 4, "{} must have 4 axes", call[0]);
+  const Extent batch = call[0].extent(0);
+  require(matrix.dtype() == DataType::float32 &&
+              (matrix.shape() == Extents{1, 2, 3} || matrix.shape() == Extents{batch, 2, 3}),
+          "the matrix {} must be float32 [2, 3], or one such for each picture", call[1]);
+  require(std::min(op.size[0], op.size[1]) >= 1, "the size {} by {} must be at least 1 by 1",
+          op.size[0], op.size[1]);
+  const Value rows = cast(iota(matrix.graph(), op.size[0], 1), DataType::float32);
+  const Value columns = cast(iota(matrix.graph(), op.size[1]), DataType::float32);
+  const auto coordinate = [&](int axis) {
+    const auto entry = [&](int which) { return slice(slice(matrix, 1, axis, 1), 2, which, 1); };
+    return broadcast_to(entry(0) * columns + (entry(1) * rows + entry(2)),
+                        {batch, op.size[0], op.size[1]});
+  };
+  constexpr std::array methods{Interpolation::nearest, Interpolation::linear, Interpolation::cubic};
+  const Interpolation method =
+      methods[static_cast<size_t>(known(op.method, Resize::Method::cubic, "method of warping"))];
+  const bool fills =
+      known(op.border, Resize::Border::constant, "border") == Resize::Border::constant;
+  return averaged(call, [&](Value x) {
+    // Sampling meets zeros beyond the border, so the picture is shifted by the border's value.
+    const bool shifts = fills && op.border_value != 0;
+    x = to_channels_last(shifts ? x - op.border_value : x, op.layout, 2);
+    const Value y =
+        sample(x, {coordinate(1), coordinate(0)}, method, fills ? Outside::zeros : Outside::border);
+    return in_layout(shifts ? y + op.border_value : y, op.layout);
+  });
+}
 
 Value lowered(const Resize& op, const Call& call) {
   call.takes(1, 1);

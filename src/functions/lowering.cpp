@@ -171,11 +171,31 @@ Value lower(const Operation& operation, const Values& inputs, const Quantization
 }
 
 std::string_view name_of(const Operation& operation) {
-  constexpr std::array<std::string_view, std::variant_size_v<Operation>> names{
-      "Conv2d",    "TransposedConv2d", "DepthwiseConv2d", "Conv3d", "Pool2d", "Pool3d",
-      "Resize",    "Elementwise",      "Fft1d",           "Fft2d",  "MatMul", "Softmax",
-      "Reduce",    "Permute",          "Reshape",         "Concat", "Cast",   "Quantize",
-      "Dequantize"};
+  constexpr std::array<std::string_view, std::variant_size_v<Operation>> names{"Conv2d",
+                                                                               "TransposedConv2d",
+                                                                               "DepthwiseConv2d",
+                                                                               "Conv3d",
+                                                                               "Pool2d",
+                                                                               "Pool3d",
+                                                                               "Resize",
+                                                                               "Elementwise",
+                                                                               "Fft1d",
+                                                                               "Fft2d",
+                                                                               "MatMul",
+                                                                               "Softmax",
+                                                                               "Reduce",
+                                                                               "Permute",
+                                                                               "Reshape",
+                                                                               "Concat",
+                                                                               "Cast",
+                                                                               "Quantize",
+                                                                               "Dequantize",
+                                                                               "Slice",
+                                                                               "Pad",
+                                                                               "TopK",
+                                                                               "Gather",
+                                                                               "WarpAffine",
+                                                                               "NonMaxSuppression"};
   return names[operation.index()];
 }
 

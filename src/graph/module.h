@@ -2,7 +2,7 @@
 // lowers them to a `Graph` for each family of input shapes.
 #pragma once
 
-#include <fuselet/descriptions.h>
+#include <fuselet/frames.h>
 
 #include <optional>
 #include <variant>
@@ -78,6 +78,19 @@ struct EntryPoint {
   std::vector<TensorInfo> outputs{};
   /// The local that holds the default of each of the module's `info.optional_inputs`.
   std::vector<LocalId> defaults{};
+
+  /// An input that comes as a frame. Its own argument is a `FrameGeometry`, and the three planes of
+  /// each frame come after all inputs.
+  struct FrameInput {
+    size_t position = 0;
+    int64_t height = 0;
+    int64_t width = 0;
+    Fit fit = Fit::letterbox;
+    bool antialias = false;
+  };
+  std::vector<FrameInput> frames{};
+
+  [[nodiscard]] size_t argument_count() const { return inputs.size() + 3 * frames.size(); }
 };
 
 struct Module {

@@ -93,7 +93,7 @@ void verify(const Module& module) {
   variables += module.state.size();
   require(!module.entry_points.empty(), "the model has no graph");
   for (const EntryPoint& entry : module.entry_points) {
-    verifier.verify_call(entry.function, entry.inputs.size() + variables,
+    verifier.verify_call(entry.function, entry.argument_count() + variables,
                          entry.outputs.size() + variables, 0);
   }
 }

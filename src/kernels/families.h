@@ -31,6 +31,7 @@ void add_reductions(Kernels& table);
 void add_searches(Kernels& table);
 void add_movement(Kernels& table);
 void add_resampling(Kernels& table);
+void add_frames(Kernels& table);
 void add_fourier(Kernels& table);
 void add_float_compact(Kernels& table);
 void add_attention(Kernels& table);

@@ -7,6 +7,11 @@
 #include <cstddef>
 #include <cstdint>
 
+namespace fuselet {
+struct FrameGeometry;
+struct FrameTarget;
+}  // namespace fuselet
+
 namespace fuselet::kernels {
 
 using Index = std::int64_t;
@@ -395,6 +400,18 @@ struct ResampledRow {
 /// Otherwise each tap has its own, and a bundle is one chunk.
 enum class ChunkKind : std::uint8_t { bytes, floats, vectors, count };
 
+/// The rows of a tensor from `first` to below `last`, to be sampled from a frame.
+struct FrameRows {
+  const FrameGeometry* frame = nullptr;
+  const FrameTarget* target = nullptr;
+  const Byte* planes[3] = {};
+  Index plane_bytes[3] = {};
+  /// The whole tensor.
+  Byte* output = nullptr;
+  Index first = 0;
+  Index last = 0;
+};
+
 /// How one vector of each output row is put together from vectors of its input row. Vectors of
 /// bytes have 16 lanes on every tier.
 struct Shuffle {
@@ -533,6 +550,7 @@ struct Kernels {
   /// Multiplies a dense matrix by a vector. The sums wrap.
   void (*bytes_times_int16)(const std::int8_t* matrix, Index rows, const std::int16_t* vector,
                             Index depth, std::int32_t* sums) = nullptr;
+  void (*sample_frame)(const FrameRows&) = nullptr;
   void (*blend)(const Blend&) = nullptr;
   void (*resample[static_cast<int>(ChunkKind::count)])(const ResampledRow&) = {};
   /// By radix: 4, 8 and the primes.

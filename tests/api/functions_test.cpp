@@ -55,6 +55,15 @@ class Chance : public test::Random {
     if constexpr (requires { op.dtype; }) op.dtype = kind(DataType::complex128);
     if constexpr (requires { op.quantization; })
       op.quantization = {{pick({0.5F, 0.5F, 0.0F})}, {pick({0, 3, 999})}};
+    if constexpr (requires { op.step; })
+      std::tie(op.start, op.stop, op.step) = std::tuple(size(-4, 4), size(-4, 4), size(-2, 2));
+    if constexpr (requires { op.before; }) {
+      op.before = {0, size(0, 4), 1, 0};
+      op.after = {0, 0, size(0, 4), 1};
+      op.mode = kind(Pad::Mode::wrap);
+    }
+    if constexpr (requires { op.count; }) op.count = size(0, 4);
+    if constexpr (requires { op.limit; }) op.limit = size(0, 4);
     if constexpr (requires { op.transpose_b; }) op.transpose_b = one_in(2);
     if constexpr (requires { op.kind = Pooling::l2; }) op.kind = kind(Pooling::l2);
     if constexpr (std::is_same_v<Op, Reduce>) op.kind = kind(Reduce::Kind::argmin);
@@ -84,8 +93,13 @@ class Chance : public test::Random {
         like);
     if (std::holds_alternative<DepthwiseConv2d>(op) && all.size() > 1)
       all[1].shape[between(0, 1)] = 1;
+    if (std::holds_alternative<Gather>(op)) all = {like, {DataType::int32, {2}}};
+    if (std::holds_alternative<WarpAffine>(op)) all = {like, {DataType::float32, {2, 3}}};
+    if (std::holds_alternative<NonMaxSuppression>(op))
+      all = {{like.dtype, {3, 4}}, {like.dtype, {3}}};
     for (Description& each : all) {
-      if (one_in(8)) each.shape[between(0, 3)] = size(0, 4);
+      if (one_in(8))
+        each.shape[between(0, std::min<int64_t>(std::ssize(each.shape) - 1, 3))] = size(0, 4);
       if (one_in(30)) each.shape.pop_back();
       if (one_in(4)) each.constant = constant;
     }

@@ -49,6 +49,12 @@ def test_resizing_matches_pillows_antialiased_bilinear(echo, png, size):
         ("a.png", "RGBA", 0),
         ("a.png", "P", 0),
         ("a.png", "L", 0),
+        ("a.gif", "P", 0),
+        ("a.ppm", "RGB", 0),
+        ("a.pgm", "L", 0),
+        ("a.tiff", "RGB", 0),
+        ("a.tiff", "P", 0),
+        ("a.webp", "RGB", 0),
         ("ä b.jpeg", "RGB", 3),  # JPEG leaves the decoder some freedom in rounding.
     ],
 )
@@ -59,7 +65,9 @@ def test_each_format_gives_its_pixels(echo, tmp_path, name, mode, tolerance):
 
 
 @pytest.mark.parametrize(("orientation", "order"), list(zip(range(10), "<>" * 5, strict=True)))
-@pytest.mark.parametrize(("name", "tolerance"), [("a.jpg", 3), ("a.png", 0)])
+@pytest.mark.parametrize(
+    ("name", "tolerance"), [("a.jpg", 3), ("a.png", 0), ("a.webp", 0), ("a.tiff", 0)]
+)
 def test_a_picture_is_turned_as_its_exif_says(echo, tmp_path, name, tolerance, orientation, order):
     exif = Image.Exif()
     exif.endian, exif[0x10F], exif[0x112] = order, "camera", orientation
@@ -79,12 +87,21 @@ def test_a_pngs_exif_may_follow_its_pixels(echo, png, prefix):
     np.testing.assert_array_equal(echo(png, ["h", "w", 3], "uint8"), np.rot90(PIXELS, -1))
 
 
-def test_a_jpeg_without_huffman_tables_is_refused(cli, identity, tmp_path):
+def test_a_fourth_channel_is_opacity(echo, tmp_path):
+    pixels = np.dstack([PIXELS, PIXELS[::-1, :, 0]])
+    Image.fromarray(pixels).save(tmp_path / "a.png")
+    np.testing.assert_array_equal(
+        echo(tmp_path / "a.png", [30, 40, 4], "uint8", "--bgr"), pixels[..., [2, 1, 0, 3]]
+    )
+
+
+def test_a_jpeg_without_huffman_tables_has_the_standard_ones(echo, tmp_path):
     path = tmp_path / "a.jpg"
     IMAGE.save(path)
     file = path.read_bytes()
+    expected = echo(path, PIXELS.shape, "uint8")
     path.write_bytes(file[: file.index(b"\xff\xc4")] + file[file.index(b"\xff\xda") :])
-    assert "no Huffman tables" in cli.error("run", identity([1, 8, 8, 3], "uint8"), "-i", path)
+    np.testing.assert_array_equal(echo(path, PIXELS.shape, "uint8"), expected)
 
 
 def test_sixteen_bits_give_the_same_picture_as_eight(echo, tmp_path):
@@ -127,7 +144,7 @@ def test_an_image_that_does_not_suit_is_refused(cli, identity, png, shape, flags
     assert cause in cli.error("run", identity(shape), "-i", png, *flags)
 
 
-@pytest.mark.parametrize("name", ["a.png", "a.jpg", "a.bmp"])
+@pytest.mark.parametrize("name", ["a.png", "a.jpg", "a.bmp", "a.gif", "a.ppm", "a.tiff", "a.webp"])
 @pytest.mark.parametrize("kept", [12, 700, -100])
 def test_a_cut_off_image_is_refused(cli, identity, tmp_path, name, kept):
     path = tmp_path / name

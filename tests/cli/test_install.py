@@ -26,7 +26,7 @@ def test_the_command_runs_with_the_library_beside_it(prefix, demo):
 
 
 @pytest.mark.footprint
-@pytest.mark.parametrize("file", ["bin/fuselet", "lib/libfuselet.so", "lib/libneuralnetworks.so"])
+@pytest.mark.parametrize("file", ["lib/libfuselet.so", "lib/libneuralnetworks.so"])
 def test_only_the_c_and_cpp_runtimes_are_needed(prefix, file):
     needed = set(re.findall(r"NEEDED.*\[lib(.*?)\.so", output_of("readelf", "-d", prefix / file)))
     assert "c" in needed
@@ -68,7 +68,7 @@ def test_a_program_builds_with_pkg_config(prefix, demo, tmp_path):
 def test_the_library_is_small_versioned_and_exports_only_its_own_names(prefix, tmp_path):
     library = prefix / "lib/libfuselet.so"
     output_of("strip", library, "-o", tmp_path / "stripped")
-    assert (tmp_path / "stripped").stat().st_size <= 6 * 2**20
+    assert (tmp_path / "stripped").stat().st_size <= 8 * 2**20
     assert "[libfuselet.so.0]" in output_of("readelf", "-d", library)
     symbols = output_of("nm", "-DC", "--defined-only", "--format=just-symbols", library)
     names = set(

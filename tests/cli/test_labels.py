@@ -36,6 +36,23 @@ def test_line_ends_and_marks_make_no_difference(cli, command, labels):
     assert ranking(cli(*command([3, 1, 2], labels.encode()))) == ["a", "é", "b c"]
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize(
+    "labels",
+    [
+        "path: x\nnames:\n  2: é\n  0: a # first\n  1: 'b c'\n",
+        'nc: 3\nnames: [a,\n  "b c", é]',
+        "---\n- a\n- b c\n- é",
+    ],
+)
+def test_yaml_has_a_list_or_a_map_of_names(cli, command, labels, end):
+    assert ranking(cli(*command([3, 1, 2], labels.replace("\n", end).encode()))) == [
+        "a",
+        "é",
+        "b c",
+    ]
+
+
 @pytest.mark.parametrize(
     ("classes", "labels", "best"),
     [(1000, 1000, 7), (1001, 1001, 7), (1000, 1001, 8), (1001, 1000, 6)],
@@ -107,9 +124,9 @@ def test_a_name_may_have_digits_and_marks(cli, command, names):
     [
         ("0 a\n1 b\n1 c", "line 3 gives class 1 a second name"),
         ("My classes\n0 a\n1 b", "line 1 has no class number"),
-        ("names:\n  0: a\n  1: b", "YAML"),
-        ("- a\n- b\n- c", "YAML"),
-        ("path: x\nnc: 3\nnames: [a, b, c]", "YAML"),
+        ("names:\n  0: a\n  x: b", "a class's number"),
+        ("names: [a, b", "starts as YAML does"),
+        ("names: " + "[" * 100_000, "starts as YAML does"),
         ("wnid,name\nn1,a\nn2,b", "no column is titled"),
         ("id,name\n0,a\nx,b", "line 3 is not a row"),
         ("{0: 'a',\n1: 'b',\n2: 'c'}", "not valid JSON"),

@@ -68,8 +68,26 @@ BAD_FILES = {
     "overflow": (with_header(SHAPED % f"({2**40}, {2**40})"), "past the limit"),
     "wrong_shape": (encode(np.zeros((3, 2), np.float32)), "[3, 2]"),
     "wrong_rank": (encode(np.zeros(6, np.float32)), "[6]"),
-    "wrong_type": (encode(np.zeros((2, 3))), "float64"),
+    "wrong_type": (encode(np.zeros((2, 3), np.int32)), "int32"),
+    "cut_archive": (b"PK\x03\x04" + bytes(40), "cut off or damaged"),
 }
+
+
+def test_float64_and_a_missing_batch_are_made_up_for(echo, npy):
+    np.testing.assert_array_equal(
+        echo(npy([0.1, 2], dtype="float64"), ["n", 2]), np.float32([[0.1, 2]]), strict=True
+    )
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_an_archive_gives_its_arrays_by_name(cli, echo, identity, tmp_path, save):
+    save(tmp_path / "a.npz", np.float32([1, 2]))
+    assert echo(tmp_path / "a.npz", [2]).tolist() == [1, 2]
+    save(tmp_path / "a.npz", b=[3.0, 4], x=[5.0, 6])
+    assert echo(tmp_path / "a.npz", [2]).tolist() == [5, 6]
+    assert 'no array named "z"' in cli.error(
+        "run", identity([2], source="z"), "-i", tmp_path / "a.npz"
+    )
 
 
 @pytest.mark.parametrize(("content", "cause"), BAD_FILES.values(), ids=BAD_FILES)

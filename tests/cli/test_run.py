@@ -80,7 +80,12 @@ def test_a_failed_write_is_reported_and_leaves_nothing_behind(cli, identity, npy
     command = ("run", identity([1]), "-i", npy([1]), "-o")
     assert "cannot write" in cli.error(*command, tmp_path / "out")
     assert [path.name for path in (tmp_path / "out").iterdir()] == ["y.npy"]
-    assert "cannot create the folder" in cli.error(*command, tmp_path / "x.npy")
+    assert "cannot create the folder" in cli.error(*command, tmp_path / "x.npy/out")
+
+
+def test_one_output_may_go_to_a_file(cli, identity, npy, tmp_path):
+    cli("run", identity([1]), "-i", npy([7]), "-o", tmp_path / "out.npy")
+    assert np.load(tmp_path / "out.npy").tolist() == [7]
 
 
 def test_names_cannot_drive_the_terminal(cli, identity, npy):

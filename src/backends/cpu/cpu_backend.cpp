@@ -6,6 +6,7 @@
 #include "ops/detection/detection.h"
 #include "ops/detection/regions.h"
 #include "ops/detection/suppression.h"
+#include "ops/layers/frame.h"
 #include "ops/layers/normalization.h"
 #include "ops/layers/product.h"
 #include "ops/layers/resize.h"
@@ -82,6 +83,7 @@ constexpr auto matchers = std::to_array<Matcher>({
     {FindExtreme::name, match_find_extreme},
     {Detect::name, match_detection},
     {Sample::name, match_sample},
+    {SampleFrame::name, match_frame},
     {RoiAlign::name, match_regions},
     {RoiPool::name, match_regions},
     {QuantizedLstm::name, match_quantized_lstm},

@@ -30,6 +30,7 @@ Offer match_accumulate(const Request& request);
 Offer match_find_extreme(const Request& request);
 Offer match_detection(const Request& request);
 Offer match_sample(const Request& request);
+Offer match_frame(const Request& request);
 Offer match_regions(const Request& request);
 Offer match_quantized_lstm(const Request& request);
 Offer match_find_true(const Request& request);

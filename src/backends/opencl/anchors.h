@@ -5,6 +5,11 @@
 
 namespace fuselet::opencl {
 
+/// The work-item's number among `items`. The rest of the last group ends here.
+Index item_among(Writer& writer, int64_t items);
+
+std::string write_frame(Writer& writer);
+
 /// Each work-item computes a few elements by itself.
 std::string write_map(Writer& writer);
 

@@ -6,6 +6,7 @@
 #include "backends/opencl/fourier_kernel.h"
 #include "backends/opencl/placement.h"
 #include "backends/opencl/tuning.h"
+#include "ops/layers/frame.h"
 #include "ops/layers/normalization.h"
 #include "ops/layers/product.h"
 #include "ops/signal/fourier.h"
@@ -30,6 +31,7 @@ Kernel write_kernel(const Target& target, const Fusion& fusion, const Group& gro
   return written([&](Writer& writer) {
     if (folding && !folding->is_short()) return write_fold(writer, *folding);
     if (node.op.as<Fourier>() != nullptr) return write_fourier(writer);
+    if (node.op.as<SampleFrame>() != nullptr) return write_frame(writer);
     const bool takes_rows = node.op.as<Softmax>() != nullptr ||
                             node.op.as<Standardize>() != nullptr ||
                             node.op.as<QuantizedSoftmax>() != nullptr;

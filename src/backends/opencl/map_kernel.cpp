@@ -6,15 +6,6 @@
 namespace fuselet::opencl {
 namespace {
 
-/// The work-item's number among `items`. The rest of the last group ends here.
-Index item_among(Writer& writer, int64_t items) {
-  const int64_t size = std::min(writer.target.family->group_size, writer.target.limits.group_size);
-  const Index local = writer.local_index(size);
-  const Index number = writer.group_index(ceil_div(items, size)) * size + local;
-  if (number.highest() >= items) writer.code.line("if ({} >= {}) return;", number, items);
-  return writer.code.index(to_text(number), items);
-}
-
 std::string write_parts(Writer& writer, int axis) {
   const std::span all(writer.anchor.inputs);
   const Value y = writer.anchor.outputs[0];
@@ -35,6 +26,14 @@ std::string write_parts(Writer& writer, int axis) {
 }
 
 }  // namespace
+
+Index item_among(Writer& writer, int64_t items) {
+  const int64_t size = std::min(writer.target.family->group_size, writer.target.limits.group_size);
+  const Index local = writer.local_index(size);
+  const Index number = writer.group_index(ceil_div(items, size)) * size + local;
+  if (number.highest() >= items) writer.code.line("if ({} >= {}) return;", number, items);
+  return writer.code.index(to_text(number), items);
+}
 
 std::string write_map(Writer& writer) {
   const Node& node = writer.anchor;

@@ -5,6 +5,7 @@
 
 #include "backends/opencl/compiler.h"
 #include "backends/opencl/fourier_kernel.h"
+#include "ops/layers/frame.h"
 #include "ops/layers/normalization.h"
 #include "ops/layers/product.h"
 #include "ops/layers/resize.h"
@@ -23,9 +24,10 @@ namespace {
 constexpr int64_t most_elements = int64_t{1} << 30;
 
 constexpr std::array operators{
-    Concat::name, Conv::name,    Elementwise::name, Fourier::name,     Gather::name,
-    MatMul::name, Offsets::name, Pad::name,         Pool::name,        QuantizedSoftmax::name,
-    Reduce::name, Resize::name,  Softmax::name,     Standardize::name, StridedCopy::name};
+    Concat::name,     Conv::name,    Elementwise::name, Fourier::name,     Gather::name,
+    MatMul::name,     Offsets::name, Pad::name,         Pool::name,        QuantizedSoftmax::name,
+    Reduce::name,     Resize::name,  Softmax::name,     Standardize::name, StridedCopy::name,
+    SampleFrame::name};
 
 bool is_unsupported(DataType dtype) {
   return dtype == DataType::float64 || dtype == DataType::bfloat16 || is_complex(dtype);

@@ -23,6 +23,8 @@ class Writer {
 
   /// Gives 0 where the guard fails.
   Scalar read(const Table& table, DataType dtype, const Index& at, const Guard& guard = {});
+  /// The name of a pointer to a value that lies in memory as it is, as a stage's uploads do.
+  std::string pointer_to(Value value) { return pointer_to(value, value.dtype(), 0, false); }
   /// The name of a pointer to global memory that lasts while the kernel runs.
   std::string scratch(std::string_view type, int64_t bytes);
 

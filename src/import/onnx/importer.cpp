@@ -72,6 +72,7 @@ Module make_module(const FilePtr& file, const std::filesystem::path& path) {
     note_fault(module, text("output \"{}\"", output.name),
                [&] { entry.outputs.push_back(describe(output, false)); });
   }
+  describe_ultralytics(model, entry.inputs, entry.outputs);
   return module;
 }
 

@@ -1,6 +1,7 @@
 #include "import/onnx/metadata.h"
 
 #include <algorithm>
+#include <iomanip>
 #include <locale>
 #include <set>
 #include <sstream>
@@ -69,6 +70,19 @@ std::vector<TensorInfo*> picture_inputs(const ModelMessage& model,
   return pictures;
 }
 
+/// Reads Python's "{0: 'person', 1: "men's hat"}". Empty unless the numbers count up from 0.
+std::vector<std::string> parse_names(const std::string& dictionary) {
+  std::istringstream stream(dictionary);
+  std::vector<std::string> names;
+  for (char mark = 0; stream >> mark && mark != '}';) {
+    size_t number = 0;
+    if (!(stream >> number >> mark >> std::ws) || number != names.size()) return {};
+    const auto quote = static_cast<char>(stream.peek());
+    if (!(stream >> std::quoted(names.emplace_back(), quote))) return {};
+  }
+  return names;
+}
+
 }  // namespace
 
 void describe_pictures(const ModelMessage& model, std::vector<TensorInfo>& inputs) {
@@ -78,6 +92,29 @@ void describe_pictures(const ModelMessage& model, std::vector<TensorInfo>& input
     input->scaling = scaling;
     input->is_bgr = format == "bgr8" || format == "bgra8";
   }
+}
+
+void describe_ultralytics(const ModelMessage& model, std::vector<TensorInfo>& inputs,
+                          std::vector<TensorInfo>& outputs) {
+  const auto names = model.metadata.find("names");
+  if (stated_value(model, "author") != "ultralytics" || names == model.metadata.end() ||
+      inputs.empty() || outputs.empty())
+    return;
+  inputs[0].meaning = "picture";
+  if (inputs[0].scaling.mean.empty()) inputs[0].scaling = {{0}, {255}};
+  TensorInfo& output = outputs[0];
+  output.labels = parse_names(names->second);
+  const std::string task = stated_value(model, "task");
+  if (task == "classify") output.meaning = "class_scores";
+  // RT-DETR comes from the same exporter, in a layout of its own.
+  if ((task != "detect" && task != "segment" && task != "pose") || output.shape.size() != 3 ||
+      (stated_value(model, "head") + stated_value(model, "description")).find("detr") !=
+          std::string::npos)
+    return;
+  const bool is_suppressed = stated_value(model, "end2end") == "true" ||
+                             stated_value(model, "args").find("'nms': true") != std::string::npos ||
+                             (task == "detect" && output.shape[2] == 6);
+  output.meaning = is_suppressed ? "yolo_nms" : "yolo";
 }
 
 }  // namespace fuselet::onnx

@@ -117,14 +117,15 @@ Module import_module(const FilePtr& file) {
     import.module.refusal = text("the model needs TFLite operators that are not supported: {}",
                                  join(import.module.info.missing));
   }
-  const StatedScalings scalings(file);
+  TensorDescriptions descriptions(file);
   for (const auto& [name, use, input_names, output_names] : all) {
     const schema::Subgraph& subgraph = import.subgraph(use.index);
     if (!name.empty()) import.module.info.properties["subgraph of " + name] = text("{}", use.index);
     import.module.entry_points.push_back({name, import.function(use),
                                           describe(file, subgraph, use.inputs, input_names),
                                           describe(file, subgraph, use.outputs, output_names)});
-    scalings.describe(use.index, import.module.entry_points.back().inputs);
+    EntryPoint& added = import.module.entry_points.back();
+    descriptions.describe(use.index, added.inputs, added.outputs);
   }
   if (import.variables.size() > 0 && import.lacking.empty())
     import.module.initializer = add_initializer(import);

@@ -14,6 +14,7 @@ void add_real_kernels(Kernels& table) {
   add_searches(table);
   add_movement(table);
   add_resampling(table);
+  add_frames(table);
   add_fourier(table);
   add_float_compact(table);
   add_attention(table);

@@ -20,6 +20,12 @@ struct Narrowing {
   U8 flip;
 };
 
+/// For each lane, two words that were neighbours in memory.
+struct WordPairs {
+  I32 low;
+  I32 high;
+};
+
 struct Portable {
   /// Registers that `dot_pairs` needs beside its operands.
   static constexpr int pair_temporaries = 1;
@@ -36,6 +42,39 @@ struct Portable {
 
   /// One word from memory, in all lanes.
   FUSELET_INLINE static F32 broadcast(const void* from) { return splat(load<float>(from)); }
+
+  /// For each lane, the word at its own offset in bytes.
+  FUSELET_INLINE static I32 gather(const Byte* from, I32 offsets) {
+    return gather_pairs<4>(from, offsets).low;
+  }
+  /// The same with two words, of which it reads `bytes`. Plain loads beat the processors' gathers.
+  template <int bytes = 8>
+  FUSELET_INLINE static WordPairs gather_pairs(const Byte* from, I32 offsets) {
+    std::uint32_t stored[lanes];
+    store(stored, offsets);
+    const std::uint32_t* at = opaque(stored);
+    const auto item = [&](int lane) FUSELET_LAMBDA {
+      return bytes == 8 ? load<std::uint64_t>(from + at[lane])
+                        : load<std::uint32_t>(from + at[lane]);
+    };
+    if constexpr (bytes == 4) {
+      I32 words{};
+      repeat<lanes>([&](auto lane)
+                        FUSELET_LAMBDA { words[+lane] = static_cast<std::int32_t>(item(lane)); });
+      return {words, words};
+    } else {
+      // The lanes are dealt out so that the shuffles stay within each 16 bytes.
+      Vector<std::uint64_t> halves[2] = {};
+      repeat<lanes>([&](auto lane) FUSELET_LAMBDA {
+        halves[lane / 2 % 2][lane / 4 * 2 + lane % 2] = item(lane);
+      });
+      const auto a = bits<F32>(halves[0]);
+      const auto b = bits<F32>(halves[1]);
+      constexpr auto low = [](int i) { return i / 2 % 2 * lanes + i / 4 * 4 + i % 2 * 2; };
+      constexpr auto high = [](int i) { return i / 2 % 2 * lanes + i / 4 * 4 + i % 2 * 2 + 1; };
+      return {bits<I32>(shuffle<lanes, low>(a, b)), bits<I32>(shuffle<lanes, high>(a, b))};
+    }
+  }
 
   /// Fewer bytes than a vector has.
   template <Index width = vector_bytes>
