@@ -15,6 +15,7 @@
 #   make bench-kernels
 #   make bench-functions
 #   make bench-operators [ARGS="Reduce --rounds 5"]
+#   make bench-sweep [ARGS="grouped sound --seed 1"]
 #   make bench-plugins [ARGS="model.onnx"]
 #   make bench-packages [ARGS="rapidocr --rounds 1"]
 #   make bench-nnapi
@@ -68,7 +69,7 @@ GENERATED_onnx := $(addsuffix _f32.onnx,mobilenet_v2 efficientnet_b0 resnet50 co
 lacks_models = $(filter-out $(notdir $(wildcard $(MODELS)/*)),$(GENERATED_$1))
 
 .PHONY: demo test test-opencl test-arm test-packages test-sanitizers test-threads test-large fuzz \
-        fuzz-quick bench bench-billion bench-kernels bench-functions bench-operators bench-plugins \
+        fuzz-quick bench bench-billion bench-kernels bench-functions bench-operators bench-sweep bench-plugins \
   bench-packages bench-nnapi bench-reliability bench-arm-loops \
         lint docs command everything sanitized generated-models sequence-models language-models \
         export-language-models python-packages clean
@@ -196,6 +197,9 @@ bench-kernels:
 bench-functions: everything $(VENV)/bench.installed
 	PYTHONPATH=$(BUILD)/python "$(PYTHON)" bench/functions.py
 	$(BUILD)/bin/fuselet_overhead_bench
+
+bench-sweep: everything $(VENV)/bench.installed
+	PYTHONPATH=$(BUILD)/python "$(PYTHON)" bench/sweep.py $(ARGS)
 
 bench-operators: everything
 	PYTHONPATH=$(BUILD)/python "$(PYTHON)" bench/operators.py $(ARGS)

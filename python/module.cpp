@@ -149,11 +149,13 @@ LoadedModel* load_model(nb::handle source, std::string backend, std::optional<in
                         const std::optional<std::map<std::string, Shape>>& input_shapes,
                         const LimitChoice& limits, bool map_files,
                         const std::optional<std::map<std::string, std::string>>& state,
-                        std::optional<std::uint64_t> seed, const FrameChoice& frames) {
+                        std::optional<std::uint64_t> seed, const FrameChoice& frames,
+                        nb::handle cache) {
   LoadOptions options = load_options(std::move(backend), threads, strict, fast_math, device, tune);
   options.map_files = map_files;
   set_frames(frames, options);
   if (state) options.state = *state;
+  if (!cache.is_none()) options.cache = to_path(cache);
   options.seed = seed;
   options.limits = to_limits(limits);
   options.extra_outputs = extra_outputs;
@@ -164,6 +166,7 @@ LoadedModel* load_model(nb::handle source, std::string backend, std::optional<in
   keywords["input_shapes"] = options.input_shapes;
   if (state) keywords["state"] = *state;
   if (seed) keywords["seed"] = *seed;
+  if (!cache.is_none()) keywords["cache"] = nb::module_::import_("os.path").attr("abspath")(cache);
   if (frames) keywords["frames"] = copy_of(frames);
   if (limits) keywords["limits"] = *limits;
   nb::object origin = nb::none();
@@ -188,7 +191,8 @@ void open_decoder(LockedDecoder* self, nb::handle source, std::optional<std::int
                   std::optional<int> threads, std::string backend, bool strict, bool fast_math,
                   const DeviceChoice& device, bool tune,
                   const std::optional<std::map<std::string, Shape>>& input_shapes,
-                  const LimitChoice& limits, bool map_files, std::optional<std::uint64_t> seed) {
+                  const LimitChoice& limits, bool map_files, std::optional<std::uint64_t> seed,
+                  nb::handle cache) {
   if (context && *context < 1)
     throw Error("context must be at least 1, or None, but is " + std::to_string(*context));
   LoadOptions options = load_options(std::move(backend), threads, strict, fast_math, device, tune);
@@ -196,6 +200,7 @@ void open_decoder(LockedDecoder* self, nb::handle source, std::optional<std::int
   options.limits = to_limits(limits);
   if (input_shapes) options.input_shapes = *input_shapes;
   options.seed = seed;
+  if (!cache.is_none()) options.cache = to_path(cache);
   const std::filesystem::path path = to_path(source);
   const WithoutGil released;
   new (self) LockedDecoder(Decoder(path, context.value_or(0), options));
@@ -266,7 +271,8 @@ void bind_model(nb::module_& module) {
              "strict"_a = false, "fast_math"_a = false, nb::kw_only(), "device"_a = nb::none(),
              "tune"_a = false, "extra_outputs"_a = nb::tuple(), "input_shapes"_a = nb::none(),
              "limits"_a = nb::none(), "map_files"_a = false, "state"_a = nb::none(),
-             "seed"_a = nb::none(), "frames"_a = nb::none(), "Loads a TFLite or ONNX model.");
+             "seed"_a = nb::none(), "frames"_a = nb::none(), "cache"_a = nb::none(),
+             "Loads a TFLite or ONNX model.");
   module.def(
       "inspect",
       [](nb::handle source, const LimitChoice& limits) {
@@ -297,7 +303,7 @@ NB_MODULE(_core, module) {
                            "threads"_a = nb::none(), nb::kw_only(), "backend"_a = "cpu",
                            "strict"_a = false, "fast_math"_a = false, "device"_a = nb::none(),
                            "tune"_a = false, "input_shapes"_a = nb::none(), "limits"_a = nb::none(),
-                           "map_files"_a = false, "seed"_a = nb::none());
+                           "map_files"_a = false, "seed"_a = nb::none(), "cache"_a = nb::none());
   bind_functions(module).def("build", build_model, nb::arg(), nb::arg(), nb::arg().none(),
                              nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none(),
                              nb::arg().none());

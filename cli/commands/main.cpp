@@ -78,6 +78,11 @@ void add_model_options(CLI::App& command, ModelOptions& options) {
       "Makes the model's random operators draw the same numbers in every run");
   command.add_flag("--map-files", options.load.map_files,
                    "For read-only storage: map the model's files in place of copying them");
+  command
+      .add_option_function<std::string>(
+          "--cache", [&options](const std::string& folder) { options.load.cache = folder; },
+          "Store packed weights here, for later loads to map")
+      ->option_text("DIR");
   command.add_option("--timeout", options.timeout, "Stop a run that takes longer")
       ->option_text("S")
       ->check(CLI::PositiveNumber);

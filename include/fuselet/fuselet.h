@@ -66,6 +66,9 @@ struct LoadOptions {
   std::optional<std::uint64_t> seed{};
   /// By name, the inputs that a run takes as a `Frame`. Converting that is the model's first step.
   std::map<std::string, FrameOptions> frames{};
+  /// A folder in which the CPU's packed weights are stored, for later loads to map and for
+  /// processes to share. It may be deleted at any time.
+  std::filesystem::path cache{};
 };
 
 /// Memory of the caller's that a run writes an output to. If it is also an input's memory, the run

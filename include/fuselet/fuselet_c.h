@@ -148,6 +148,7 @@ fuselet_status fuselet_options_set_threads(fuselet_options* options, int32_t thr
 fuselet_status fuselet_options_set_strict(fuselet_options* options, int32_t on);
 fuselet_status fuselet_options_set_fast_math(fuselet_options* options, int32_t on);
 fuselet_status fuselet_options_set_map_files(fuselet_options* options, int32_t on);
+fuselet_status fuselet_options_set_cache(fuselet_options* options, const char* folder);
 fuselet_status fuselet_options_set_seed(fuselet_options* options, uint64_t seed);
 /* Each session keeps `output` as the next value of `input`. Call it for each pair. */
 fuselet_status fuselet_options_add_state(fuselet_options* options, const char* input,

@@ -228,6 +228,7 @@ class Decoder:
         limits: Mapping[str, int] | None = None,
         map_files: bool = False,
         seed: int | None = None,
+        cache: str | os.PathLike[str] | None = None,
     ) -> None: ...
     def feed(self, tokens: ArrayLike) -> NDArray[np.float32]: ...
     @property
@@ -254,6 +255,7 @@ def load(
     state: Mapping[str, str] | None = None,
     seed: int | None = None,
     frames: dict[str, dict[str, Any]] | None = None,
+    cache: str | os.PathLike[str] | None = None,
 ) -> Model: ...
 def inspect(
     path_or_bytes: str | os.PathLike[str] | bytes | bytearray | memoryview,

@@ -1,5 +1,6 @@
 """Fourier transforms with the arguments and defaults of scipy.fft, and a backend for that."""
 
+import functools
 import operator
 import os
 from collections.abc import Callable, Sequence
@@ -8,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._calls import configured
+from ._calls import MOST_PLANS
+from ._core import Function
 from ._operands import as_array
 
 __all__ = ["fft", "fft2", "ifft", "ifft2", "irfft", "irfft2", "rfft", "rfft2"]
@@ -23,6 +25,33 @@ def _threads(workers: int | None) -> int:
     if workers == 0 or workers < -cores:
         raise ValueError(f"workers must be positive, or from -1 to {-cores}, but is {workers}")
     return min(workers, cores) if workers > 0 else cores + 1 + workers
+
+
+@functools.lru_cache(MOST_PLANS)
+def _function(
+    dtype: np.dtype[Any],
+    shape: tuple[int, ...],
+    axis: int,
+    length: int | None,
+    norm: str | None,
+    threads: int,
+    inverse: bool,
+    real: bool,
+) -> Function:
+    if not -len(shape) <= axis < len(shape):
+        raise IndexError(f"there is no axis {axis} among {len(shape)}")
+    if length is None:
+        length = 2 * (shape[axis] - 1) if real and inverse else shape[axis]
+    if length < 1:
+        raise ValueError(f"invalid number of data points ({length}) specified")
+    fields = {
+        "axis": axis,
+        "inverse": inverse,
+        "real": real,
+        "length": length,
+        "norm": norm or "backward",
+    }
+    return Function("Fft1d", fields, ((dtype, shape, None),), None, "cpu", threads, False, "")
 
 
 def _transform(
@@ -49,24 +78,13 @@ def _transform(
     threads = _threads(workers)
     last = len(axes) - 1
     for turn in range(len(axes)) if real and inverse else range(last, -1, -1):
-        axis, halved = operator.index(axes[turn]), real and turn == last
-        if lengths is not None:
-            length = operator.index(lengths[turn])
-        else:
-            length = 2 * (array.shape[axis] - 1) if halved and inverse else array.shape[axis]
-        if not -array.ndim <= axis < array.ndim:
-            raise IndexError(f"there is no axis {axis} among {array.ndim}")
-        if length < 1:
-            raise ValueError(f"invalid number of data points ({length}) specified")
-        fields = (
-            ("axis", axis),
-            ("inverse", inverse),
-            ("real", halved),
-            ("length", length),
-            ("norm", norm or "backward"),
+        axis, length = (
+            operator.index(axes[turn]),
+            None if lengths is None else operator.index(lengths[turn]),
         )
-        inputs = ((array.dtype, array.shape, None),)
-        array = configured("Fft1d", fields, inputs, None, "cpu", threads, False, "")[0].run([array])
+        array = _function(
+            array.dtype, array.shape, axis, length, norm, threads, inverse, real and turn == last
+        ).run([array])
     return array
 
 

@@ -16,7 +16,10 @@ int thread_count(const LoadOptions& options) {
 }
 
 PlanOptions plan_options(const LoadOptions& options) {
-  PlanOptions plan{.strict = options.strict};
+  PlanOptions plan{.strict = options.strict,
+                   .threads = thread_count(options),
+                   .cache = options.cache,
+                   .version = version()};
   const bool on_opencl = options.backend == "opencl";
   require(on_opencl || options.backend == "cpu" || options.backend == "reference",
           "there is no backend \"{}\"; choose cpu, opencl or reference", options.backend);

@@ -72,6 +72,9 @@ class Step {
 
   /// Called once, while the graph still lives. The packed weights serve all shapes.
   virtual void pack(WeightCache& /*weights*/) {}
+  /// The bytes that `pack` makes, if it reads only constants, and so may run on any thread.
+  [[nodiscard]] virtual int64_t packs_anywhere() const { return 0; }
+
   /// Works out its schedule: its tiles, its bands and its scratch. That never changes a result's
   /// bits. It allocates only where a table outgrows all earlier ones.
   virtual Scratch bind(const Binding& /*binding*/) { return {}; }

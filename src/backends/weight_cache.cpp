@@ -2,6 +2,16 @@
 
 namespace fuselet {
 
+SharedBytes WeightCache::get_packed(const Digest& key, int64_t bytes, FunctionRef<Buffer()> pack) {
+  return get(key, [&] {
+    if (!store || bytes < WeightStore::least_bytes) return pack().share();
+    if (SharedBytes found = store->find(key.value())) return found;
+    Buffer packed = pack();
+    store->put(key.value(), packed);
+    return std::move(packed).share();
+  });
+}
+
 WeightCache::Bytes WeightCache::find(const Digest& key, FunctionRef<Bytes()> make) {
   std::shared_ptr<Entry> entry;
   {

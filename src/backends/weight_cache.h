@@ -1,9 +1,11 @@
 // Packed weights, shared between the plans of one model.
 #pragma once
 
+#include <mutex>
+#include <optional>
 #include <unordered_map>
 
-#include <mutex>
+#include "backends/weight_store.h"
 #include "base/buffer.h"
 #include "base/digest.h"
 #include "base/function_ref.h"
@@ -20,6 +22,12 @@ class WeightCache {
     using Content = typename decltype(make())::element_type;
     return std::static_pointer_cast<const Content>(find(key, [&]() -> Bytes { return make(); }));
   }
+
+  /// As `get`, for about so many `bytes` that depend on nothing but the key, and so may be stored.
+  SharedBytes get_packed(const Digest& key, int64_t bytes, FunctionRef<Buffer()> pack);
+
+  /// Set it before the first use.
+  std::optional<WeightStore> store;
 
  private:
   using Bytes = std::shared_ptr<const void>;

@@ -16,6 +16,7 @@
 #include <system_error>
 #include <utility>
 
+#include "base/digest.h"
 #include "base/text.h"
 
 namespace fuselet {
@@ -103,7 +104,8 @@ bool lay_out(MappedFile::Attachments& attachments, const Visit& visit) {
 
 }  // namespace
 
-MappedFile::MappedFile(const std::filesystem::path& path, bool in_place) : is_in_place_(in_place) {
+MappedFile::MappedFile(const std::filesystem::path& path, bool in_place, std::string_view role)
+    : is_in_place_(in_place), role_(role.empty() ? 0 : Digest().add(role).value()) {
   // Without O_NONBLOCK, opening a pipe would wait for a writer.
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   if (file < 0) fail_with_errno("open");
@@ -183,6 +185,13 @@ MappedFile::MappedFile(std::span<const std::byte> bytes, Attachments attachments
 
 MappedFile::~MappedFile() {
   if (!mapping_.empty()) munmap(const_cast<std::byte*>(mapping_.data()), mapping_.size());
+}
+
+uint64_t MappedFile::identity_of(const void* place) const {
+  return Digest()
+      .add(role_)
+      .add(reinterpret_cast<uintptr_t>(place) - reinterpret_cast<uintptr_t>(bytes_.data()))
+      .value();
 }
 
 void MappedFile::release(std::span<const std::byte> part) const {

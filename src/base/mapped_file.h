@@ -16,7 +16,9 @@ class MappedFile {
   /// Takes a private copy of a regular file, which nothing done to that file can change. The copy
   /// of a large one is a file without a name, whose pages the system can drop and read again.
   /// `in_place` maps the file itself. Throws `Error` with the cause, but without the path.
-  explicit MappedFile(const std::filesystem::path& path, bool in_place = false);
+  /// `role` tells it from the model's other files.
+  explicit MappedFile(const std::filesystem::path& path, bool in_place = false,
+                      std::string_view role = {});
   using Attachments = std::map<std::string, std::span<const std::byte>>;
   /// Holds a copy of `bytes` instead. `attachments` stand for the files that such a model names.
   /// Unless they are `borrowed`, it takes a private copy of them, as of a file.
@@ -32,6 +34,10 @@ class MappedFile {
 
   [[nodiscard]] const Attachments& attachments() const { return attachments_; }
 
+  /// A number for a place in it, which is the same in every process unless that is in an
+  /// attachment.
+  [[nodiscard]] uint64_t identity_of(const void* place) const;
+
   /// Takes the whole pages within `part` out of the resident set. They stay readable.
   void release(std::span<const std::byte> part) const;
 
@@ -43,6 +49,7 @@ class MappedFile {
   /// What is mapped from a file: `bytes_`, the attachments or nothing.
   std::span<const std::byte> mapping_;
   bool is_in_place_ = false;
+  uint64_t role_ = 0;
 };
 
 using FilePtr = std::shared_ptr<const MappedFile>;

@@ -21,7 +21,8 @@ Buffer copy(std::span<const std::byte> bytes) {
 
 ConstantPtr Constant::in_file(FilePtr file, std::span<const std::byte> bytes, size_t alignment) {
   const auto address = reinterpret_cast<uintptr_t>(bytes.data());
-  const uint64_t identity = Digest().add("file").add(address).add(bytes.size()).value();
+  const uint64_t identity =
+      Digest().add("file").add(file->identity_of(bytes.data())).add(bytes.size()).value();
   auto constant = std::make_shared<Constant>(identity, 0, [file = std::move(file), bytes] {
     return SharedBytes(bytes.data(), [file, bytes](const std::byte*) {
       if (bytes.size() >= release_threshold) file->release(bytes);

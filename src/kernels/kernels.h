@@ -107,6 +107,9 @@ struct Depthwise {
   Index size = 0;
   Index stride = 1;
   Index dilation = 1;
+  /// Of a group, if that has as many outputs as inputs and divides a vector. A tap then has so many
+  /// rows of weights, and in row k, input channel c has its weight for the output `c ^ k`.
+  Index group_channels = 1;
   /// [rows][size][channels], with `tap_stride` from one tap to the next.
   const Byte* weights = nullptr;
   Index tap_stride = 0;
@@ -252,6 +255,36 @@ struct WinogradKernels {
   void (*input)(const WinogradInput&) = nullptr;
   /// From nine rows of whole vectors to a row for each point.
   void (*weights)(const Rows&) = nullptr;
+  void (*output)(const WinogradOutput&) = nullptr;
+};
+
+/// The pixels that four outputs along a row read, to be transformed by F(4, 3) for each three taps.
+struct RowTile {
+  /// For each row of the window: its first pixel, which may lie in the padding, or null if the row
+  /// does.
+  const Byte* const* rows = nullptr;
+  Index row_count = 0;
+  /// From one tap to the next.
+  Index pixel_stride = 0;
+  Index taps = 0;
+  /// A bit for each pixel that is not padding.
+  std::uint64_t inside = 0;
+  Index outputs = 0;
+  Index channels = 0;
+  /// For each point: [rows][threes of taps][whole vectors of channels].
+  Byte* output = nullptr;
+  Index point_stride = 0;
+};
+
+inline constexpr Index longest_row_window = 33;
+
+/// For windows of any size, along their rows only.
+struct RowWinogradKernels {
+  /// Returns whether the tile is safe, as `WinogradKernels::is_safe` means it.
+  bool (*input)(const RowTile&) = nullptr;
+  /// From three rows of whole vectors to one for each point.
+  void (*weights)(const Rows&) = nullptr;
+  /// Of one row.
   void (*output)(const WinogradOutput&) = nullptr;
 };
 
@@ -432,9 +465,10 @@ struct Gates {
   Byte* hidden = nullptr;
 };
 
+template <class Real>
 struct Complex {
-  float re = 0;
-  float im = 0;
+  Real re = 0;
+  Real im = 0;
 };
 
 // The Fourier kernels transform a signal in each lane. A point is two vectors: the real parts, and
@@ -442,22 +476,49 @@ struct Complex {
 
 /// One step of Stockham's method. Point (group * radix + k) * run + i of the result is bin k of the
 /// transform of the points (group + j * groups) * run + i, times a twiddle.
+template <class Real>
 struct FourierPass {
   const Byte* from = nullptr;
   Byte* to = nullptr;
   Index groups = 0;
   Index run = 0;
   /// The radix's roots of unity, and then each group's twiddles for the bins from 1.
-  const Complex* factors = nullptr;
+  const Complex<Real>* factors = nullptr;
 };
 inline constexpr int largest_radix = 13;
 
+/// One complex signal whose samples are dealt out to the lanes in turn, so that each lane has a
+/// transform of `points`. In a vector, number `i / 4 * 2 + i % 2 + i % 4 / 2 * lanes / 2` is in
+/// lane i.
+struct DealtSignal {
+  const Byte* from = nullptr;
+  Byte* to = nullptr;
+  Index points = 0;
+  /// Trades the real and imaginary parts, which makes a transform its inverse.
+  bool is_swapped = false;
+  float scale = 1;
+  /// The roots of unity of the lanes' count.
+  const Complex<float>* roots = nullptr;
+  /// For each vector of bins, of which the last may overlap the one before: a point for each lane's
+  /// transform but the first.
+  const Byte* twiddles = nullptr;
+};
+
 /// A point as `a` times point `i`, plus `b` times the conjugate of point `j`.
+template <class Real>
 struct Mixture {
   std::int32_t i = 0;
   std::int32_t j = 0;
-  Complex a{};
-  Complex b{};
+  Complex<Real> a{};
+  Complex<Real> b{};
+};
+
+template <class Real>
+struct FourierKernels {
+  /// By radix: 4, 8 and the primes.
+  void (*pass[largest_radix + 1])(const FourierPass<Real>&) = {};
+  void (*mix_points)(const Byte* from, const Mixture<Real>* mixtures, Index count,
+                     Byte* to) = nullptr;
 };
 
 enum class FloatFormat : std::uint8_t { float32, float16, bfloat16 };
@@ -526,6 +587,7 @@ struct Kernels {
   void (*narrow_floats)(const Rows&, FloatFormat) = nullptr;
   void (*depthwise)(const Depthwise&) = nullptr;
   WinogradKernels winograd[2] = {};
+  RowWinogradKernels row_winograd{};
   /// From bytes, on pairs. It is exact while four times each sum fits int32.
   WinogradKernels integer_winograd{};
 
@@ -553,12 +615,14 @@ struct Kernels {
   void (*sample_frame)(const FrameRows&) = nullptr;
   void (*blend)(const Blend&) = nullptr;
   void (*resample[static_cast<int>(ChunkKind::count)])(const ResampledRow&) = {};
-  /// By radix: 4, 8 and the primes.
-  void (*fourier_pass[largest_radix + 1])(const FourierPass&) = {};
-  void (*mix_points)(const Byte* from, const Mixture* mixtures, Index count, Byte* to) = nullptr;
+  FourierKernels<float> fourier_floats{};
+  FourierKernels<double> fourier_doubles{};
   /// Each row of up to `lanes` real or complex numbers becomes a point, or the reverse.
   void (*split_points)(const Rows&, bool is_real) = nullptr;
   void (*join_points)(const Rows&) = nullptr;
+  /// The first makes the points of the samples. The second makes the bins of the lanes' transforms.
+  void (*deal_signal)(const DealtSignal&) = nullptr;
+  void (*join_lanes)(const DealtSignal&) = nullptr;
   /// Multiplies point by point, in place.
   void (*multiply_points)(Byte* points, const Byte* factors, Index count) = nullptr;
 
@@ -571,6 +635,7 @@ struct Kernels {
   /// Row i of the input becomes column i of the output.
   void (*transpose_words)(const Rows&) = nullptr;
   void (*transpose_bytes)(const Rows&) = nullptr;
+  void (*transpose_doubles)(const Rows&) = nullptr;
 };
 
 }  // namespace fuselet::kernels

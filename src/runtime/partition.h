@@ -17,6 +17,11 @@ struct PlanOptions {
   bool only_checks = false;
   /// If not null, it is preferred to all of `backends`.
   std::shared_ptr<const DeviceBackend> device{};
+  /// That may pack weights.
+  int threads = 1;
+  /// The folder for stored weights, if any, and the release that they must be of.
+  std::filesystem::path cache{};
+  std::string_view version{};
 
   [[nodiscard]] const Backend& first() const {
     return device ? static_cast<const Backend&>(*device) : *backends[0];

@@ -17,6 +17,42 @@ void make_room(Scratch& all, const Scratch& one) {
   all.shared = std::max(all.shared, round_up(one.shared, buffer_alignment));
 }
 
+/// Packs the steps that can be on all threads, if that is worth waking them. Returns which it
+/// packed.
+std::vector<uint8_t> pack_on_threads(const Partition& parts, const MemoryPlan& memory, int threads,
+                                     WeightCache& weights) {
+  constexpr int64_t least_bytes = 2 << 20;
+  std::vector<uint8_t> is_packed(parts.parts.size());
+  std::vector<size_t> chosen;
+  int64_t bytes = 0;
+  for (size_t i = 0; i < parts.parts.size() && threads > 1; ++i) {
+    const int64_t own = memory.is_alias[i] ? 0 : parts.parts[i].match.step->packs_anywhere();
+    if (own > 0) chosen.push_back(i);
+    bytes += own;
+  }
+  if (chosen.size() < 2 || bytes < least_bytes) return is_packed;
+  const BudgetPtr budget = current_budget();
+  std::mutex mutex;
+  std::exception_ptr failure;
+  std::atomic<bool> has_failed = false;
+  ThreadPool(threads).run(std::ssize(chosen), [&](int64_t task, int /*thread*/) {
+    if (has_failed) return;
+    try {
+      const BudgetScope scope(budget);
+      const FloatMode mode(false);
+      may_stop_planning();
+      parts.parts[chosen[task]].match.step->pack(weights);
+      is_packed[chosen[task]] = 1;
+    } catch (...) {
+      const std::lock_guard lock(mutex);
+      failure = std::current_exception();
+      has_failed = true;
+    }
+  });
+  if (failure) std::rethrow_exception(failure);
+  return is_packed;
+}
+
 }  // namespace
 
 Plan::Plan(GraphPtr graph, const PlanOptions& options, WeightCache& weights,
@@ -45,12 +81,13 @@ Plan::Plan(GraphPtr graph, const PlanOptions& options, WeightCache& weights,
         weights.get(Digest().add(constant.identity()).add(uint64_t{any_alignment}),
                     [&] { return (constant.*read)(); }));
   }
+  const std::vector<uint8_t> is_packed = pack_on_threads(parts, memory, options.threads, weights);
   for (size_t i = 0; i < parts.parts.size(); ++i) {
     if (memory.is_alias[i]) continue;
     may_stop_planning();
     auto& [match, descriptions, on_device, kernels] = parts.parts[i];
     if (!match.nodes.empty()) parts.graph->blame(match.nodes.back()->origin);
-    match.step->pack(weights);
+    if (is_packed[i] == 0) match.step->pack(weights);
     const Entry& entry = layout->entries.emplace_back(
         Entry{match.inputs.size(), match.outputs.size(), std::move(descriptions), on_device,
               memory.updates_an_input[i], is_open && match.step->is_open()});

@@ -27,6 +27,8 @@ std::vector<size_t> find_last_uses(const Function& function) {
 Program::Program(Module module, PlanOptions options)
     : module_(std::move(module)), options_(std::move(options)) {
   verify(module_);
+  if (!options_.cache.empty())
+    weights_.store.emplace(options_.cache, module_.files, options_.version);
   for (const Function& function : module_.functions) last_uses_.push_back(find_last_uses(function));
 }
 

@@ -36,9 +36,17 @@ Values uneven_convolution(Builder& b, bool has_infinite_weight) {
     shape.insert(shape.begin() + 1, b.between(1, 3));
     window.insert(window.begin(), b.window_axis(shape[1], 3));
   }
-  if (has_infinite_weight) {
+  if (b.one_in(2) && !has_infinite_weight) {
+    // Any other window may be transformed along its rows.
+    shape = {b.between(1, 2), b.between(40, 90), b.pick({32, 43})};
+    window = {{b.between(3, 11), 1, b.between(1, 3), b.between(0, 9), b.between(0, 9)}};
+    if (b.one_in(2)) {
+      shape.insert(shape.begin() + 1, b.between(2, 5));
+      window.insert(window.begin(), b.window_axis(shape[1], 5));
+    }
+  } else if (has_infinite_weight) {
     shape = {1, 14, 14, 32};
-    window = Window(2, {3});
+    window = {{3}, {b.pick({3, 6})}};
   }
   const Value x = b.input({DataType::float32, shape}, uneven_elements(b, shape));
   Shape filter{b.pick({32, 41})};
@@ -58,7 +66,7 @@ TEST(Convolution, KeepsOutliersAndSilenceWithinTheirWindows) {
   for (const Tier tier : tested_tiers()) tables.push_back(kernels::kernels_for(tier));
   Workspace three(3);
   std::string kernels;
-  for (int seed = 0; seed < seed_count(24); ++seed) {
+  for (int seed = 0; seed < seed_count(40); ++seed) {
     const auto example = [&] {
       return Builder::build([&](Builder& b) { return uneven_convolution(b, seed % 8 == 7); },
                             DataType::float32, seed);
@@ -80,7 +88,8 @@ TEST(Convolution, KeepsOutliersAndSilenceWithinTheirWindows) {
       EXPECT_EQ(difference(runner.run(three), alone, Agreement::same_value), "");
     }
   }
-  if (seed_count(24) < 24) return;
+  if (seed_count(40) < 40) return;
+  EXPECT_NE(kernels.find("winograd1x4"), std::string::npos);
   EXPECT_NE(kernels.find("winograd2x2"), std::string::npos);
   EXPECT_NE(kernels.find("winograd4x4"), std::string::npos);
 }

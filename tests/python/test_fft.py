@@ -110,3 +110,12 @@ def test_fft2d_takes_any_pair_of_axes(axes):
     assert relative_error(functional.fft2d(spectrum, axes, inverse=True), x) < 1e-5
     halves = functional.fft2d(x.real, (2, 1), real=True)
     assert relative_error(functional.fft2d(halves, (2, 1), real=True, inverse=True), x.real) < 1e-5
+
+
+@pytest.mark.parametrize("length", [16, 64, 72, 136, 256, 400, 1920, 8 * 1009])
+@pytest.mark.parametrize("name", ["fft", "ifft"])
+def test_a_signal_that_is_dealt_out_to_the_lanes(name, length):
+    x = np.random.default_rng(0).standard_normal((3, length + 2, 2), np.float32).view("c8")[..., 0]
+    expected = getattr(scipy.fft, name)(x.astype("c16"), length)
+    error = getattr(fuselet.fft, name)(x, length) - expected
+    assert np.linalg.norm(error) <= 1e-6 * np.linalg.norm(expected)

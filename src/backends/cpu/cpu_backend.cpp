@@ -59,6 +59,7 @@ constexpr auto matchers = std::to_array<Matcher>({
     {AppendTokens::name, match_append_tokens},
     {RangeParameters::name, match_range_parameters},
     {QuantizedSoftmax::name, match_quantized_softmax},
+    {Fourier::name, match_dealt_fourier},
     {Fourier::name, match_long_fourier},
     {Fourier::name, match_fourier},
     {Lstm::name, match_recurrence},

@@ -36,6 +36,7 @@ Offer match_quantized_lstm(const Request& request);
 Offer match_find_true(const Request& request);
 
 Offer match_quantized_softmax(const Request& request);
+Offer match_dealt_fourier(const Request& request);
 Offer match_long_fourier(const Request& request);
 Offer match_fourier(const Request& request);
 Offer match_recurrence(const Request& request);

@@ -33,7 +33,7 @@ FilePtr Storage::external(std::string_view location) const {
     require(std::ranges::mismatch(folder_, path).in1 == folder_.end() ||
                 path.parent_path() == real_folder_,
             "it is, or links to, {}, which lies outside the model's folder", path.string());
-    const auto file = std::make_shared<const MappedFile>(path, model_->is_in_place());
+    const auto file = std::make_shared<const MappedFile>(path, model_->is_in_place(), location);
     return external_.emplace(location, file).first->second;
   } catch (const Error& error) {
     fail("the external file \"{}\": {}", location, error.what());

@@ -142,7 +142,7 @@ ConstantPtr from_list(std::string_view message, List list, const TensorType& typ
   });
   if (packed && packed->size() == size) return in_place(*packed, type, file);
   require_size(size, type);
-  const Digest identity = Digest().add("list").add(reinterpret_cast<uintptr_t>(message.data()));
+  const Digest identity = Digest().add("list").add(message);
   return Constant::computed(identity.value(), 1, [message, list, type, file] {
     Buffer buffer(type.bytes());
     std::byte* to = buffer.data();
@@ -239,7 +239,12 @@ Local read_sparse(std::string_view message, const Storage& storage) {
   if (values.type.size() > 0) {
     positions = positions_of(read_dense(indices_message, storage, false), values.type.size(), type);
   }
-  const Digest identity = Digest().add("sparse").add(reinterpret_cast<uintptr_t>(message.data()));
+  const Digest identity = Digest()
+                              .add("sparse")
+                              .add(values.constant->identity())
+                              .add(positions)
+                              .add(type.shape)
+                              .add(name_of(type.dtype));
   auto spread = [type, positions = std::move(positions), constant = values.constant] {
     const SharedBytes from = constant->read();
     const size_t size = size_of(type.dtype);

@@ -17,10 +17,10 @@ using enum schema::ElementType;
 
 /// A constant of `size` bytes that `decode` fills from those of `source`. `table` tells apart the
 /// tensors that decode one buffer in different ways.
-ConstantPtr decoded(const ConstantPtr& source, const void* table, int64_t size,
+ConstantPtr decoded(const ConstantPtr& source, uint64_t table, int64_t size,
                     std::function<void(const std::byte*, std::byte*)> decode) {
   require_memory(size);
-  const Digest identity = Digest().add(source->identity()).add(reinterpret_cast<uintptr_t>(table));
+  const Digest identity = Digest().add(source->identity()).add(table);
   return Constant::computed(identity.value(), source->work() + 1,
                             [source, size, decode = std::move(decode)] {
                               Buffer bytes(size);
@@ -49,8 +49,8 @@ ConstantPtr dense_elements(const FilePtr& file, const schema::Tensor& tensor,
   const schema::Sparsity* sparsity = tensor.sparsity();
   if (sparsity == nullptr) return listed_elements(file, tensor, type, type.size());
   const int64_t count = std::ssize(sparse_offsets(*sparsity, type.shape));
-  return decoded(listed_elements(file, tensor, type, count), sparsity, type.bytes(),
-                 [sparsity, type](const std::byte* from, std::byte* to) {
+  return decoded(listed_elements(file, tensor, type, count), file->identity_of(sparsity),
+                 type.bytes(), [sparsity, type](const std::byte* from, std::byte* to) {
                    const size_t size = size_of(type.dtype);
                    std::fill_n(to, type.bytes(), std::byte{});
                    for (const int64_t offset : sparse_offsets(*sparsity, type.shape)) {

@@ -179,7 +179,58 @@ void dilated_row(const Depthwise& row) {
   }
 }
 
+/// Each input multiplies its weight for every output of its group, and stays in its own lane. The
+/// sums move to their outputs' lanes only at the end. No weight is ever 0 for another group's
+/// input, so a NaN stays within its group.
+template <int group>
+void grouped_row(const Depthwise& row) {
+  constexpr int pixels = greater((registers >= 32 ? 24 : 12) / group, 1);
+  for (Index first = 0; first < row.pixels; first += pixels) {
+    const Index column = row.first_column + first * row.stride;
+    const Index step = row.stride * row.pixel_stride;
+    const bool is_inside =
+        column >= 0 &&
+        column + (pixels - 1) * row.stride + (row.size - 1) * row.dilation < row.input_width;
+    for_vectors(row.channels, [&](Index channel, Index count) FUSELET_LAMBDA {
+      F32 sums[pixels][group] = {};
+      const Byte* weights = row.weights + channel * 4;
+      for (Index y = 0; y < row.rows; ++y) {
+        for (Index tap = 0; tap < row.size; ++tap, weights += row.tap_stride) {
+          const Index at = column + tap * row.dilation;
+          const Byte* input = row.input + y * row.row_stride + at * row.pixel_stride + channel * 4;
+          repeat<pixels>([&](auto pixel) FUSELET_LAMBDA {
+            if (!is_inside &&
+                (at + pixel * row.stride < 0 || at + pixel * row.stride >= row.input_width))
+              return;
+            const F32 x = load_words(input + pixel * step, count);
+            repeat<group>([&](auto k) FUSELET_LAMBDA {
+              sums[pixel][k] =
+                  V::fma(x, load<F32>(weights + k * (row.tap_stride / group)), sums[pixel][k]);
+            });
+          });
+        }
+      }
+      F32 results[pixels][1];
+      repeat<pixels>([&](auto pixel) FUSELET_LAMBDA {
+        results[pixel][0] = load<F32>(static_cast<const float*>(row.finish.bias) + channel);
+        repeat<group>([&](auto k) FUSELET_LAMBDA {
+          constexpr int flip = k;
+          results[pixel][0] +=
+              shuffle<lanes, [](int i) { return i ^ flip; }>(sums[pixel][k], sums[pixel][k]);
+        });
+      });
+      finish_tile(results, row.finish, first, row.pixels - first, channel, count, row.output,
+                  row.output_stride);
+    });
+  }
+}
+
 void depthwise(const Depthwise& row) {
+  if (row.group_channels > 1) {
+    return repeat<__builtin_ctz(lanes) - 1>([&](auto power) FUSELET_LAMBDA {
+      if (row.group_channels == 2 << power) grouped_row<2 << power>(row);
+    });
+  }
   if (row.dilation == 1 && row.stride <= 2) return undilated_row(row);
   row.stride == 1 && row.pixels >= 4 * row.dilation ? dilated_row(row) : general_row(row);
 }

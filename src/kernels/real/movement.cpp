@@ -103,23 +103,60 @@ void interleave(const Rows& block) {
   }
 }
 
-/// Covers the matrix with squares, of which the last in each direction overlap their neighbours.
+/// Transposes two squares of 16 bytes a side, one above the other. Loads put the rows side by side,
+/// so that no shuffle has to cross from one 16 bytes to another.
+template <class T>
+FUSELET_INLINE void transpose_strip(const Byte* from, Index from_stride, Byte* to,
+                                    Index to_stride) {
+  constexpr int side = 16 / sizeof(T);
+  Vector<T, 32> rows[side];
+  FUSELET_UNROLL
+  for (int r = 0; r < side; ++r) {
+    rows[r] = shuffle<2 * side, [](int i) { return i; }>(
+        load<Vector<T, 16>>(from + r * from_stride),
+        load<Vector<T, 16>>(from + (r + side) * from_stride));
+  }
+  FUSELET_UNROLL
+  for (int round = 0; round < __builtin_ctz(side); ++round) {
+    Vector<T, 32> mixed[side];
+    repeat<side>([&](auto r) FUSELET_LAMBDA {
+      mixed[r] = shuffle<2 * side, interleaving<side, r % 2, 2 * side>>(rows[r / 2],
+                                                                        rows[r / 2 + side / 2]);
+    });
+    FUSELET_UNROLL
+    for (int r = 0; r < side; ++r) rows[r] = mixed[r];
+  }
+  FUSELET_UNROLL
+  for (int r = 0; r < side; ++r) store(to + r * to_stride, rows[r]);
+}
+
+/// Covers the matrix with tiles, of which the last in each direction overlap their neighbours.
+template <Index size, Index height, Index width, auto transpose_tile>
+FUSELET_INLINE void cover_with_tiles(const Rows& block) {
+  // So many rows stay in the first-level cache until all their columns are done.
+  constexpr Index band = 128;
+  for (Index first = 0; first < block.rows; first += band) {
+    for (Index left = 0; left < block.count; left += width) {
+      const Index column = lesser(left, block.count - width);
+      for (Index top = first; top < lesser(first + band, block.rows); top += height) {
+        const Index row = lesser(top, block.rows - height);
+        transpose_tile(block.from + row * block.from_stride + column * size, block.from_stride,
+                       block.to + column * block.to_stride + row * size, block.to_stride);
+      }
+    }
+  }
+}
 template <class T, int side>
 void transpose(const Rows& args) {
   const Rows block = args;
   constexpr Index size = sizeof(T);
-  if (block.rows >= side && block.count >= side) {
-    for (Index left = 0; left < block.count; left += side) {
-      const Index column = lesser(left, block.count - side);
-      for (Index top = 0; top < block.rows; top += side) {
-        const Index row = lesser(top, block.rows - side);
-        transpose_square<Vector<T, side * size>, side>(
-            block.from + row * block.from_stride + column * size, block.from_stride,
-            block.to + column * block.to_stride + row * size, block.to_stride);
-      }
-    }
-    return;
+  if constexpr (vector_bytes >= 32 && side * size == 16 && size > 1) {
+    if (block.rows >= 2 * side && block.count >= side)
+      return cover_with_tiles<size, 2 * side, side, transpose_strip<T>>(block);
   }
+  if (block.rows >= side && block.count >= side)
+    return cover_with_tiles<size, side, side, transpose_square<Vector<T, side * size>, side>>(
+        block);
   if (block.to_stride == block.rows * size && block.rows == 2) return interleave<T, 2>(block);
   if (block.to_stride == block.rows * size && block.rows == 3) return interleave<T, 3>(block);
   if constexpr (side * size > 16) {
@@ -146,6 +183,7 @@ void add_movement(Kernels& table) {
   table.shuffle_bytes = shuffle_rows<Vector<std::int8_t, 16>>;
   // Below AVX-512 a shuffle of two whole vectors takes several instructions.
   table.transpose_words = transpose < std::int32_t, lanes == 16 ? 16 : 4 > ;
+  table.transpose_doubles = transpose<std::int64_t, 2>;
   table.transpose_bytes = transpose<std::uint8_t, 16>;
 }
 

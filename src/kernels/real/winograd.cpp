@@ -1,4 +1,5 @@
-// The transforms of Winograd's F(m x m, 3 x 3), each applied along columns and then along rows.
+// The transforms of Winograd's F(m x m, 3 x 3), each applied along columns and then along rows,
+// and those of F(4, 3) along rows alone.
 #include "kernels/winograd.h"
 #include "kernels/families.h"
 
@@ -92,16 +93,19 @@ FUSELET_INLINE void find_magnitudes(const WinogradInput& tile, I32 (&largest)[po
   }
 }
 
+// A tile may be 2^5 times as large as one of its windows. Below 2^100, no transform overflows.
+constexpr std::int32_t widest_spread = 5 << 23;
+constexpr std::int32_t largest_safe = (127 + 100) << 23;
+
+FUSELET_INLINE std::int32_t over_lanes(I32 x) {
+  return fold_lanes(x, [](I32 a, I32 b) FUSELET_LAMBDA { return greater(a, b); });
+}
+
 template <class Form>
 bool is_safe(const WinogradInput& tile, Index rows, Index columns) {
-  // A tile may be 2^5 times as large as one of its windows. Below 2^100, no transform overflows.
-  constexpr std::int32_t widest_spread = 5 << 23;
-  constexpr std::int32_t largest_safe = (127 + 100) << 23;
   I32 pixels[Form::points][Form::points];
   find_magnitudes(tile, pixels);
-  const auto over_lanes = [](I32 x) FUSELET_LAMBDA {
-    return fold_lanes(x, [](I32 a, I32 b) FUSELET_LAMBDA { return greater(a, b); });
-  };
+
   // Each window holds one of the four pixels in the middle, which nearly always settles it.
   constexpr int middle = Form::points / 2;
   I32 all{};
@@ -176,6 +180,87 @@ void transform_output(const WinogradOutput& args) {
   });
 }
 
+bool transform_row_input(const RowTile& args) {
+  const RowTile tile = args;
+  const Index threes = (tile.taps + 2) / 3;
+  I32 largest[longest_row_window + 3];
+  for (Index i = 0; i < 3 * threes + 3; ++i) largest[i] = I32{};
+  Byte* to = tile.output;
+  for (Index row = 0; row < tile.row_count; ++row) {
+    for (Index first = 0; first < tile.taps; first += 3) {
+      const std::uint64_t inside = tile.rows[row] != nullptr ? tile.inside >> first & 63 : 0;
+      I32 found[6] = {};
+      const auto transform = [&](const auto& read) FUSELET_LAMBDA {
+        F32 pixels[6];
+        F32 points[6];
+        repeat<6>([&](auto i) FUSELET_LAMBDA {
+          pixels[i] = read(i, (first + i) * tile.pixel_stride);
+          found[i] = greater(found[i], bits<I32>(pixels[i]) & 0x7fffffff);
+        });
+        FourOutputs::input(pixels, points);
+        Byte* point = to;
+        store_points(point, tile.point_stride, points);
+        to += vector_bytes;
+      };
+      Index channel = 0;
+      for (; inside == 63 && channel + lanes <= tile.channels; channel += lanes)
+        transform([&](int, Index at)
+                      FUSELET_LAMBDA { return load<F32>(tile.rows[row] + at + channel * 4); });
+      for (; channel < tile.channels; channel += lanes) {
+        transform([&](int i, Index at) FUSELET_LAMBDA {
+          return (inside >> i & 1) != 0
+                     ? load_words(tile.rows[row] + at + channel * 4, tile.channels - channel)
+                     : F32{};
+        });
+      }
+      repeat<6>([&](auto i)
+                    FUSELET_LAMBDA { largest[first + i] = greater(largest[first + i], found[i]); });
+    }
+  }
+  const auto largest_among = [&](Index first, Index last) FUSELET_LAMBDA {
+    I32 all{};
+    for (Index i = first; i < last; ++i) all = greater(all, largest[i]);
+    return over_lanes(all);
+  };
+  const std::int32_t of_tile = largest_among(0, 3 * threes + 3);
+  if (of_tile >= largest_safe) return false;
+  // All four windows hold these pixels, which nearly always settles it.
+  if (largest_among(3, tile.taps) >= of_tile - widest_spread) return true;
+  for (Index output = 0; output < tile.outputs; ++output) {
+    if (largest_among(output, output + tile.taps) < of_tile - widest_spread) return false;
+  }
+  return true;
+}
+
+void transform_row_weights(const Rows& block) {
+  for (Index at = 0; at < block.count * 4; at += vector_bytes) {
+    const Byte* from = block.from + at;
+    const F32 taps[3] = {load<F32>(from), load<F32>(from + block.from_stride),
+                         load<F32>(from + 2 * block.from_stride)};
+    F32 points[6];
+    FourOutputs::weights(taps, points);
+    Byte* to = block.to + at;
+    store_points(to, block.to_stride, points);
+  }
+}
+
+void transform_row_output(const WinogradOutput& args) {
+  const WinogradOutput tile = args;
+  for_vectors(tile.channels, [&](Index channel, Index count) FUSELET_LAMBDA {
+    F32 points[6];
+    F32 values[4];
+    F32 sums[4][1];
+    repeat<6>([&](auto i) FUSELET_LAMBDA {
+      points[i] = load<F32>(tile.input + channel * 4 + i * tile.point_stride);
+    });
+    FourOutputs::output(points, values);
+    const F32 bias = load<F32>(static_cast<const float*>(tile.finish.bias) + channel);
+    repeat<4>([&](auto i) FUSELET_LAMBDA { sums[i][0] = values[i] + bias; });
+    finish_tile(sums, tile.finish, 0, tile.columns, channel, count, tile.output,
+                tile.output_stride);
+  });
+}
+
 template <class Form>
 WinogradKernels kernels_of() {
   return {Form::outputs, is_safe<Form>, transform_input<Form>,
@@ -187,6 +272,7 @@ WinogradKernels kernels_of() {
 void add_winograd(Kernels& table) {
   table.winograd[0] = kernels_of<TwoOutputs>();
   table.winograd[1] = kernels_of<FourOutputs>();
+  table.row_winograd = {transform_row_input, transform_row_weights, transform_row_output};
 }
 
 }  // namespace fuselet::kernels::FUSELET_TIER

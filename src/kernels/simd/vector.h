@@ -148,6 +148,13 @@ FUSELET_INLINE auto shuffle(V a, V b) {
   }
 }
 
+/// For `shuffle`: picks from two vectors of `count` lanes in turn, within each `side` lanes, and
+/// from the lower or upper `half` of those.
+template <int side, int half, int count>
+constexpr int interleaving(int lane) {
+  return lane / side * side + half * side / 2 + lane % side / 2 + lane % 2 * count;
+}
+
 /// `count` lanes from lane `first`.
 template <int first, int count, class V>
 FUSELET_INLINE auto part_of(V whole) {

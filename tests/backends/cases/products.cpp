@@ -162,6 +162,23 @@ Values winograd_in_3d(Builder& b) {
   return {b.convolve(x, b.pick({32, 41}), {window})};
 }
 
+Values winograd_along_rows(Builder& b) {
+  Shape shape{b.between(1, 2), b.between(60, 130), b.pick({48, 53})};
+  Window window{{b.pick({3, 5, 6, 7, 11}), 1, b.between(1, 5), b.between(0, 20), b.between(0, 20)}};
+  if (b.one_in(2)) {
+    shape.insert(shape.begin() + 1, b.between(2, 4));
+    window.insert(window.begin(), b.window_axis(shape[1], 2));
+  }
+  const Value y = b.convolve(b.activation(shape), b.pick({64, 75}), {window});
+  return {b.one_in(2) ? y : clamp(y + b.activation(y.shape()), 0, 6)};
+}
+
+Values narrow_groups(Builder& b) {
+  const int64_t groups = b.between(2, 40);
+  const Value x = image(b, b.between(1, 2), 15, groups * b.pick({2, 2, 4, 8}));
+  return {clamp(convolution(b, x, x.extent(-1), 3, groups), -1, 6)};
+}
+
 /// The extremes give the largest sums that the transforms must hold.
 Values winograd_of_integers(Builder& b) {
   const bool extreme = b.one_in(4);
@@ -232,6 +249,8 @@ Values conv_with_a_large_window(Builder& b) {
 Cases product_cases() {
   return {
       through("winograd4x4", "winograd_in_3d", winograd_in_3d, 6),
+      through("winograd1x4", "winograd_along_rows", winograd_along_rows, 10),
+      through("narrow_groups", "narrow_groups", narrow_groups, 16),
       {.name = "winograd_of_integers",
        .recipe = winograd_of_integers,
        .dtypes = quantized,

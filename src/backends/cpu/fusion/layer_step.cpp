@@ -10,6 +10,7 @@ class LayerStep final : public OpenStep<LayerStep> {
   explicit LayerStep(OwnedLayer layer) : layer_(std::move(layer)) {}
 
   void pack(WeightCache& weights) override { layer_->pack(weights); }
+  [[nodiscard]] int64_t packs_anywhere() const override { return layer_->weight_bytes(); }
 
   Scratch bind(const Binding& binding) override {
     ScratchLayout scratch;

@@ -7,11 +7,12 @@ namespace {
 class FloatDepthwiseLayer final : public DepthwiseLayer {
  public:
   FloatDepthwiseLayer(const Request& request, const OpenGeometry& shape, const Coverage& earlier)
-      : DepthwiseLayer(request, shape, earlier) {}
-
-  [[nodiscard]] int64_t weight_bytes() const override {
-    return geometry_.taps() * padded_channels_ * 4;
+      : DepthwiseLayer(request, shape, earlier),
+        group_channels_(request.node.inputs[1].extent(-1)) {
+    if (group_channels_ > 1) traits_.name = text("narrow_groups_f32_{}", target_.kernels.name);
   }
+
+  [[nodiscard]] int64_t weight_bytes() const override { return geometry_.taps() * tap_bytes(); }
   [[nodiscard]] std::unique_ptr<Layer> copy() const override {
     return std::make_unique<FloatDepthwiseLayer>(*this);
   }
@@ -19,6 +20,7 @@ class FloatDepthwiseLayer final : public DepthwiseLayer {
   void pack(WeightCache& weights) override {
     filters_.pack(weights, Digest().add("depthwise"), weight_bytes(),
                   [this](Filters::Reader& reader, std::byte* to) {
+                    if (group_channels_ > 1) return pack_groups(reader, to);
                     reader.pack(0,
                                 {0, geometry_.output_channels,
                                  padded_channels_ / target_.kernels.lanes, padded_channels_ * 4},
@@ -46,6 +48,21 @@ class FloatDepthwiseLayer final : public DepthwiseLayer {
   }
 
  private:
+  [[nodiscard]] int64_t tap_bytes() const { return group_channels_ * padded_channels_ * 4; }
+
+  void pack_groups(Filters::Reader& reader, std::byte* to) const {
+    std::memset(to, 0, weight_bytes());
+    for (int64_t output = 0; output < geometry_.output_channels; ++output) {
+      const std::byte* from = reader.stored(output, 1);
+      for (int64_t i = 0; i < geometry_.taps() * group_channels_; ++i) {
+        const int64_t input = output - output % group_channels_ + i % group_channels_;
+        std::memcpy(to + i / group_channels_ * tap_bytes() +
+                        ((input ^ output) * padded_channels_ + input) * 4,
+                    from + i * 4, 4);
+      }
+    }
+  }
+
   void compute_row(const Work& work, int64_t index, int64_t left, int64_t right,
                    int64_t channel) const {
     const WindowAxis& wide = geometry_.window[Geometry::width];
@@ -81,9 +98,9 @@ class FloatDepthwiseLayer final : public DepthwiseLayer {
               .size = wide.size,
               .stride = wide.stride,
               .dilation = wide.dilation,
-              .weights =
-                  filters_.packed(work) + (taps.first * wide.size * padded_channels_ + channel) * 4,
-              .tap_stride = padded_channels_ * 4,
+              .group_channels = group_channels_,
+              .weights = filters_.packed(work) + taps.first * wide.size * tap_bytes() + channel * 4,
+              .tap_stride = tap_bytes(),
               .upcoming = taps.count * row_step * input.stride,
               .upcoming_rows = upcoming_rows,
               .pixels = pixels,
@@ -94,6 +111,9 @@ class FloatDepthwiseLayer final : public DepthwiseLayer {
           });
         });
   }
+
+  /// Above 1 for a grouped convolution, whose groups are too narrow to fill a GEMM's vectors.
+  int64_t group_channels_;
 };
 
 }  // namespace

@@ -91,7 +91,14 @@ LayerOffer make_layer(const Request& request, const Coverage& earlier) {
   const OpenGeometry geometry = OpenGeometry::of(x.shape(), y.shape(), conv->window);
   if (conv->groups == 1 && !is_late) {
     if (auto layer = make_winograd_layer(request, geometry, earlier)) return layer;
+    if (auto layer = make_row_winograd_layer(request, geometry, earlier)) return layer;
   }
+  const int64_t group_inputs = node.inputs[1].extent(-1);
+  if (is_float(x.dtype()) && conv->groups > 1 && x.extent(-1) == y.extent(-1) &&
+      group_inputs < request.target.kernels.lanes &&
+      request.target.kernels.lanes % group_inputs == 0 &&
+      geometry.window[Geometry::depth] == WindowAxis{})
+    return make_float_depthwise_layer(request, geometry, earlier);
   // With many outputs for each input channel, a GEMM per group fills its vectors.
   const bool depthwise = conv->groups > 1 && conv->groups == x.extent(-1) &&
                          y.extent(-1) < conv->groups * request.target.kernels.lanes &&

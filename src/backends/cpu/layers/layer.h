@@ -125,6 +125,8 @@ LayerOffer make_gemm_layer(const Request& request, const OpenGeometry& geometry,
 /// Null where the direct form would be as quick.
 std::unique_ptr<Layer> make_winograd_layer(const Request& request, const OpenGeometry& geometry,
                                            const Coverage& earlier);
+std::unique_ptr<Layer> make_row_winograd_layer(const Request& request, const OpenGeometry& geometry,
+                                               const Coverage& earlier);
 LayerOffer make_float_depthwise_layer(const Request& request, const OpenGeometry& geometry,
                                       const Coverage& earlier);
 LayerOffer make_integer_depthwise_layer(const Request& request, const OpenGeometry& geometry,
@@ -139,6 +141,15 @@ LayerOffer make_row_layer(const Request& request, const Coverage& earlier);
 inline constexpr int64_t most_planes = 4;
 /// For a copy that turns the few planes of a picture into pixels. Null for any other node.
 std::unique_ptr<Layer> make_planes_layer(const Request& request, const Coverage& earlier);
+
+/// The cycles of a GEMM that passes over its weights `passes` times. Large weights come from
+/// memory.
+inline int64_t product_cycles(const CpuTarget& target, int64_t rows, int64_t passes,
+                              int64_t bytes) {
+  const int64_t arithmetic = rows * (bytes / (8 * target.kernels.lanes));
+  const int64_t fetching = bytes > target.cache_bytes ? passes * bytes / 6 : 0;
+  return std::max(arithmetic, fetching) + std::min(arithmetic, fetching) / 4;
+}
 
 /// The best of those for the request's node.
 LayerOffer make_layer(const Request& request, const Coverage& earlier);

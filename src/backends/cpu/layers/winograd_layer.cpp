@@ -50,14 +50,6 @@ struct Tiling {
         product_cycles(target, all, all / run * ceil_div(run, block), weight_bytes) + transforms;
   }
 
-  /// A GEMM that passes over its weights `passes` times. Large weights come from memory.
-  static int64_t product_cycles(const CpuTarget& target, int64_t rows, int64_t passes,
-                                int64_t bytes) {
-    const int64_t arithmetic = rows * (bytes / (8 * target.kernels.lanes));
-    const int64_t fetching = bytes > target.cache_bytes ? passes * bytes / 6 : 0;
-    return std::max(arithmetic, fetching) + std::min(arithmetic, fetching) / 4;
-  }
-
   const kernels::WinogradKernels* form;
   /// Of a transformed tile.
   int64_t side;
@@ -110,10 +102,7 @@ class WinogradLayer final : public Layer {
     tiling_ = Tiling(geometry_, tiling_.words, target_, *tiling_.form);
     filters_.lay_out(scratch);
     const int64_t widest = widest_row_bytes();
-    // The extra line keeps the points of a tile out of each other's cache sets.
-    const auto odd_lines = [](int64_t bytes) {
-      return round_up(bytes, 2 * buffer_alignment) + buffer_alignment;
-    };
+
     input_stride_ = odd_lines(tiling_.block * tile_bytes());
     output_stride_ = odd_lines(tiling_.block * widest);
     inputs_ = scratch.add(tiling_.points * input_stride_);
@@ -406,7 +395,7 @@ std::unique_ptr<Layer> make_winograd_layer(const Request& request, const OpenGeo
       geometry.taps() * words * round_up(geometry.output_channels, target.kernels.lanes) * 4;
   const int64_t passes = geometry.batch * geometry.output[Geometry::depth];
   // A form has to gain a fifth to be worth its larger weights and errors.
-  int64_t best_cycles = Tiling::product_cycles(target, geometry.output_pixels(), passes, bytes);
+  int64_t best_cycles = product_cycles(target, geometry.output_pixels(), passes, bytes);
   if (geometry.output_channels * 4 <= target.kernels.lanes &&
       dots_are_quicker(target.kernels, geometry.output_channels, 3 * words,
                        geometry.taps() * words)) {

@@ -40,6 +40,11 @@ struct Work {
   bool is_odd_turn = false;
 };
 
+/// A stride for so many bytes, whose extra line keeps the rows out of each other's cache sets.
+inline int64_t odd_lines(int64_t bytes) {
+  return round_up(bytes, 2 * buffer_alignment) + buffer_alignment;
+}
+
 /// Hands out aligned regions of a layer's scratch.
 struct ScratchLayout {
   int64_t add(int64_t bytes) {

@@ -188,28 +188,28 @@ Digest CompactMatrix::key() const {
 }
 
 void CompactMatrix::pack(WeightCache& cache) {
-  packed_ = cache.get(key(), [&] {
-    return std::make_shared<const Packed>(layout_.bits == 16 ? pack_floats() : pack_blocks());
-  });
-  layout_ = packed_->layout;
+  packed_ = cache.get_packed(key(), channels_ * layout_.depth * layout_.bits / 8,
+                             [&] { return layout_.bits == 16 ? pack_floats() : pack_blocks(); });
+  std::memcpy(&layout_, packed_.get(), sizeof layout_);
   elements_ = scales_ = zero_points_ = nullptr;
 }
 
-CompactMatrix::Packed CompactMatrix::with_room(const CompactLayout& layout) const {
-  Packed packed{layout, Buffer(checked_mul(panel_count(), layout.panel_bytes))};
-  packed.panels.populate();
+Buffer CompactMatrix::with_room(const CompactLayout& layout) const {
+  Buffer packed(header_bytes + checked_mul(panel_count(), layout.panel_bytes));
+  packed.populate();
+  std::memset(packed.data(), 0, header_bytes);
+  std::memcpy(packed.data(), &layout, sizeof layout);
   // The last panel may have channels to spare.
-  std::memset(packed.panels.data() + packed.panels.size() - layout.panel_bytes, 0,
-              layout.panel_bytes);
+  std::memset(packed.data() + packed.size() - layout.panel_bytes, 0, layout.panel_bytes);
   return packed;
 }
 
-CompactMatrix::Packed CompactMatrix::pack_floats() const {
+Buffer CompactMatrix::pack_floats() const {
   const int64_t width = panel_channels();
   const int64_t depth = layout_.depth;
   CompactLayout layout = layout_;
   layout.panel_bytes = depth * width * 2;
-  Packed packed = with_room(layout);
+  Buffer packed = with_room(layout);
   const Constant* narrow = narrow_source(*elements_);
   Passage source(narrow != nullptr ? *narrow : *elements_);
   const int64_t size = narrow != nullptr ? 2 : 4;
@@ -218,7 +218,7 @@ CompactMatrix::Packed CompactMatrix::pack_floats() const {
     const int64_t count = std::min(width, channels_ - first);
     kernels::Rows rows{source.from(first * size),
                        channels_ * size,
-                       packed.panels.data() + first * depth * 2,
+                       packed.data() + header_bytes + first * depth * 2,
                        width * 2,
                        depth,
                        count};
@@ -243,7 +243,7 @@ CompactMatrix::Packed CompactMatrix::pack_floats() const {
   return packed;
 }
 
-CompactMatrix::Packed CompactMatrix::pack_blocks() const {
+Buffer CompactMatrix::pack_blocks() const {
   const int64_t width = panel_channels();
   const int64_t blocks = layout_.blocks;
   CompactLayout layout = layout_;
@@ -271,12 +271,12 @@ CompactMatrix::Packed CompactMatrix::pack_blocks() const {
   const int64_t block_bytes = layout.words_offset + word_bytes;
   layout.panel_bytes = blocks * block_bytes;
 
-  Packed packed = with_room(layout);
+  Buffer packed = with_room(layout);
   std::vector<uint32_t> turned(blocks * word_bytes / 4);
   auto* const turned_bytes = reinterpret_cast<std::byte*>(turned.data());
   for (int64_t first = 0; first < channels_; first += width) {
     const int64_t count = std::min(width, channels_ - first);
-    std::byte* const to = packed.panels.data() + first / width * layout.panel_bytes;
+    std::byte* const to = packed.data() + header_bytes + first / width * layout.panel_bytes;
     const auto put_floats = [&](const std::byte* from, FloatFormat format, int64_t offset) {
       kernels_->transpose_words(
           {from + first * blocks * 4, blocks * 4, turned_bytes, width * 4, count, blocks});

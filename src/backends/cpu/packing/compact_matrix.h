@@ -34,28 +34,27 @@ class CompactMatrix {
 
   void pack(WeightCache& cache);
   [[nodiscard]] const std::byte* panel(int64_t index) const {
-    return packed_->panels.data() + index * layout_.panel_bytes;
+    return packed_.get() + header_bytes + index * layout_.panel_bytes;
   }
   /// Writes one channel's weights as floats.
   void read_channel(int64_t channel, float* to) const;
 
  private:
-  struct Packed {
-    kernels::CompactLayout layout;
-    Buffer panels;
-  };
+  /// The packed weights start with their layout, and the panels follow.
+  static constexpr int64_t header_bytes = 4 * buffer_alignment;
+  static_assert(sizeof(kernels::CompactLayout) <= header_bytes);
 
   CompactMatrix(const kernels::Kernels& kernels, int64_t channels)
       : kernels_(&kernels), channels_(channels) {}
 
-  [[nodiscard]] Packed pack_floats() const;
-  [[nodiscard]] Packed pack_blocks() const;
-  [[nodiscard]] Packed with_room(const kernels::CompactLayout& layout) const;
+  [[nodiscard]] Buffer pack_floats() const;
+  [[nodiscard]] Buffer pack_blocks() const;
+  [[nodiscard]] Buffer with_room(const kernels::CompactLayout& layout) const;
 
   const kernels::Kernels* kernels_;
   int64_t channels_;
   kernels::CompactLayout layout_;
-  std::shared_ptr<const Packed> packed_;
+  SharedBytes packed_;
 
   // The sources, until they are packed.
   ConstantPtr elements_;

@@ -131,8 +131,14 @@ bool Filters::are_mostly_tiny() const {
   const int64_t length = std::min<int64_t>(total / stretches, 512);
   int64_t sum = 0;
   for (int64_t i = 0; i < stretches; ++i) {
-    for (const std::byte weight : std::span(weights.get() + total / stretches * i, length))
-      sum += std::abs((std::to_integer<int>(weight) ^ format_.flip) - 128);
+    // GCC's -O2 only vectorises a loop of known length.
+    std::array<uint8_t, 512> some;
+    some.fill(format_.flip ^ 0x80);
+    std::memcpy(some.data(), weights.get() + total / stretches * i, length);
+    int part = 0;
+    for (const uint8_t weight : some)
+      part += std::abs(static_cast<uint8_t>(weight ^ format_.flip) - 128);
+    sum += part;
   }
   return sum < greatest_mean * stretches * length;
 }
@@ -234,7 +240,7 @@ void Filters::pack(WeightCache& cache, Digest layout, int64_t bytes, Fill fill) 
         .add(kernels_.name)
         .add(kind());
     layout.add({output_channel_axis(*node_), element_size_, input_.zero_point, bytes});
-    packed_ = cache.get(layout, [&] {
+    packed_ = cache.get_packed(layout, bytes, [&] {
       Buffer buffer(header_bytes() + bytes);
       buffer.populate();
       read_constants();
@@ -249,7 +255,7 @@ void Filters::pack(WeightCache& cache, Digest layout, int64_t bytes, Fill fill) 
                           std::copy_n(buffer.data(), buffer.size(), longer.data()));
         buffer = std::move(longer);
       }
-      return std::move(buffer).share();
+      return buffer;
     });
   }
   node_ = nullptr;

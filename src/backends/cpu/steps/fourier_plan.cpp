@@ -18,12 +18,14 @@ Exact turn(int64_t part, int64_t whole) {
                     -2 * std::numbers::pi * static_cast<double>(part) / static_cast<double>(whole));
 }
 
-kernels::Complex rounded(Exact z) {
-  return {static_cast<float>(z.real()), static_cast<float>(z.imag())};
+template <class Real>
+kernels::Complex<Real> rounded(Exact z) {
+  return {static_cast<Real>(z.real()), static_cast<Real>(z.imag())};
 }
 
-kernels::Mixture mixture(int64_t i, Exact a, int64_t j, Exact b) {
-  return {static_cast<int32_t>(i), static_cast<int32_t>(j), rounded(a), rounded(b)};
+template <class Real>
+kernels::Mixture<Real> mixture(int64_t i, Exact a, int64_t j, Exact b) {
+  return {static_cast<int32_t>(i), static_cast<int32_t>(j), rounded<Real>(a), rounded<Real>(b)};
 }
 
 /// Empty if a prime factor has no kernel.
@@ -39,7 +41,9 @@ Ints radices_of(int64_t points) {
 
 }  // namespace
 
-FourierPlan::FourierPlan(const Fourier& op, bool is_real, const kernels::Kernels& kernels)
+template <class Real>
+FourierPlan<Real>::FourierPlan(const Fourier& op, bool is_real,
+                               const kernels::FourierKernels<Real>& kernels)
     : kernels_(kernels),
       has_real_points_(is_real && op.length % 2 != 0),
       points_(is_real && !has_real_points_ ? op.length / 2 : op.length),
@@ -49,25 +53,27 @@ FourierPlan::FourierPlan(const Fourier& op, bool is_real, const kernels::Kernels
 
   // The inverse has the same bins in the opposite order.
   const double scale = op.inverse ? 1 / static_cast<double>(op.length) : 1;
-  std::vector<kernels::Mixture>& mixtures = stages_.emplace_back().mixtures;
+  auto& mixtures = stages_.emplace_back().mixtures;
   for (int64_t bin = 0; bin < (op.one_sided ? op.length / 2 + 1 : op.length); ++bin) {
     const int64_t k = op.inverse ? (op.length - bin) % op.length : bin;
     // Halves separate the transforms of the even and the odd samples, and take a last radix-2 step.
     const Exact odd = Exact(0, -1) * turn(k, op.length);
     mixtures.push_back(points_ == op.length
-                           ? mixture(k, scale, k, 0)
-                           : mixture(k % points_, (1.0 + odd) * (scale / 2),
-                                     (op.length - k) % points_, (1.0 - odd) * (scale / 2)));
+                           ? mixture<Real>(k, scale, k, 0)
+                           : mixture<Real>(k % points_, (1.0 + odd) * (scale / 2),
+                                           (op.length - k) % points_, (1.0 - odd) * (scale / 2)));
   }
 }
 
-void FourierPlan::add_passes(int64_t points) {
+template <class Real>
+void FourierPlan<Real>::add_passes(int64_t points) {
   int64_t run = 1;
   for (const int64_t radix : radices_of(points)) {
-    Stage stage{kernels_.fourier_pass[radix], points / radix, run};
-    for (int64_t k = 0; k < radix; ++k) stage.factors.push_back(rounded(turn(k, radix)));
+    Stage stage{kernels_.pass[radix], points / radix, run};
+    for (int64_t k = 0; k < radix; ++k) stage.factors.push_back(rounded<Real>(turn(k, radix)));
     for (int64_t group = 0; group < stage.groups; ++group) {
-      for (int64_t k = 1; k < radix; ++k) stage.factors.push_back(rounded(turn(group * k, points)));
+      for (int64_t k = 1; k < radix; ++k)
+        stage.factors.push_back(rounded<Real>(turn(group * k, points)));
     }
     stages_.push_back(std::move(stage));
     points /= radix;
@@ -75,7 +81,8 @@ void FourierPlan::add_passes(int64_t points) {
   }
 }
 
-void FourierPlan::add_convolution_with_chirp() {
+template <class Real>
+void FourierPlan<Real>::add_convolution_with_chirp() {
   int64_t size = round_up(2 * points_ - 1, 16);
   for (Ints radices; (radices = radices_of(size)).empty() || radices.back() > 8;) size += 16;
   most_points_ = std::max(most_points_, size);
@@ -89,20 +96,21 @@ void FourierPlan::add_convolution_with_chirp() {
   Fft(size, false).run(parts, parts, false);
 
   const auto add_mixtures = [&](int64_t count, const auto& make) {
-    std::vector<kernels::Mixture>& mixtures = stages_.emplace_back().mixtures;
+    auto& mixtures = stages_.emplace_back().mixtures;
     for (int64_t k = 0; k < count; ++k) mixtures.push_back(make(k));
   };
   add_mixtures(size, [&](int64_t k) {
-    return k < points_ ? mixture(k, chirp[k], k, 0) : kernels::Mixture{};
+    return k < points_ ? mixture<Real>(k, chirp[k], k, 0) : kernels::Mixture<Real>{};
   });
   add_passes(size);
   // Between two conjugations, the transform is its own inverse.
-  add_mixtures(size, [&](int64_t k) { return mixture(k, 0, k, std::conj(filter[k])); });
+  add_mixtures(size, [&](int64_t k) { return mixture<Real>(k, 0, k, std::conj(filter[k])); });
   add_passes(size);
-  add_mixtures(points_, [&](int64_t k) { return mixture(k, 0, k, chirp[k]); });
+  add_mixtures(points_, [&](int64_t k) { return mixture<Real>(k, 0, k, chirp[k]); });
 }
 
-std::byte* FourierPlan::run(std::byte* signal, std::byte* spare) const {
+template <class Real>
+std::byte* FourierPlan<Real>::run(std::byte* signal, std::byte* spare) const {
   for (const Stage& stage : stages_) {
     if (stage.pass != nullptr) {
       stage.pass({signal, spare, stage.groups, stage.run, stage.factors.data()});
@@ -113,5 +121,8 @@ std::byte* FourierPlan::run(std::byte* signal, std::byte* spare) const {
   }
   return signal;
 }
+
+template class FourierPlan<float>;
+template class FourierPlan<double>;
 
 }  // namespace fuselet::cpu

@@ -8,12 +8,13 @@ namespace fuselet::cpu {
 
 /// Lengths with small prime factors take one pass for each. Any other becomes a convolution with a
 /// chirp (Bluestein's method). A real signal of even length runs as a complex one of half.
+template <class Real>
 class FourierPlan {
  public:
   /// Beyond this, lanes without a signal would take too much memory.
   static constexpr int64_t longest = 1 << 18;
 
-  FourierPlan(const Fourier& op, bool is_real, const kernels::Kernels& kernels);
+  FourierPlan(const Fourier& op, bool is_real, const kernels::FourierKernels<Real>& kernels);
 
   /// Whether each point holds one real sample, instead of two floats in their order.
   [[nodiscard]] bool has_real_points() const { return has_real_points_; }
@@ -27,17 +28,17 @@ class FourierPlan {
  private:
   struct Stage {
     /// Null for a stage that mixes points.
-    void (*pass)(const kernels::FourierPass&) = nullptr;
+    void (*pass)(const kernels::FourierPass<Real>&) = nullptr;
     int64_t groups = 0;
     int64_t run = 0;
-    std::vector<kernels::Complex> factors{};
-    std::vector<kernels::Mixture> mixtures{};
+    std::vector<kernels::Complex<Real>> factors{};
+    std::vector<kernels::Mixture<Real>> mixtures{};
   };
 
   void add_passes(int64_t points);
   void add_convolution_with_chirp();
 
-  const kernels::Kernels& kernels_;
+  const kernels::FourierKernels<Real>& kernels_;
   bool has_real_points_;
   /// Of the complex transform.
   int64_t points_;

@@ -8,11 +8,14 @@
 namespace fuselet::cpu {
 namespace {
 
-class FourierStep final : public OpenStep<FourierStep> {
+template <class Real>
+class FourierStep final : public OpenStep<FourierStep<Real>> {
  public:
-  FourierStep(const Node& node, const kernels::Kernels& kernels)
-      : kernels_(kernels),
-        plan_(*node.op.as<Fourier>(), node.inputs[0].extent(-1) == 1, kernels),
+  FourierStep(const Node& node, const kernels::Kernels& kernels,
+              const kernels::FourierKernels<Real>& passes)
+      : transpose_(size == 4 ? kernels.transpose_words : kernels.transpose_doubles),
+        lanes_(kernels.lanes * 4 / size),
+        plan_(*node.op.as<Fourier>(), node.inputs[0].extent(-1) == 1, passes),
         input_floats_(node.inputs[0].extent(-2) * node.inputs[0].extent(-1)),
         output_floats_(node.outputs[0].extent(-2) * 2),
         read_floats_(std::min<int64_t>(input_floats_,
@@ -26,11 +29,10 @@ class FourierStep final : public OpenStep<FourierStep> {
   }
 
   void run(const StepContext& context) const override {
-    const int64_t lanes = kernels_.lanes;
-    for_ranges(context, signals_, lanes, ceil_div(signals_, lanes) * plan_.most_points() * 32,
+    for_ranges(context, signals_, lanes_, ceil_div(signals_, lanes_) * plan_.most_points() * 32,
                [&](int64_t first, int64_t last, int thread) {
-                 for (; first < last; first += lanes)
-                   transform(context, first, std::min(lanes, last - first),
+                 for (; first < last; first += lanes_)
+                   transform(context, first, std::min(lanes_, last - first),
                              context.scratch(thread));
                });
   }
@@ -38,20 +40,21 @@ class FourierStep final : public OpenStep<FourierStep> {
  private:
   void transform(const StepContext& context, int64_t first, int64_t count,
                  std::byte* scratch) const {
-    const int64_t vector_bytes = kernels_.lanes * 4;
+    const int64_t vector_bytes = lanes_ * size;
     const int64_t vectors = plan_.input_points() * 2;
-    if (read_floats_ < vectors || count < kernels_.lanes)
-      std::memset(scratch, 0, vectors * vector_bytes);
-    kernels_.transpose_words({context.inputs[0].data + first * input_floats_ * 4, input_floats_ * 4,
-                              scratch, vector_bytes * (plan_.has_real_points() ? 2 : 1), count,
-                              read_floats_});
-    kernels_.transpose_words({plan_.run(scratch, scratch + buffer_bytes_), vector_bytes,
-                              context.outputs[0].data + first * output_floats_ * 4,
-                              output_floats_ * 4, output_floats_, count});
+    if (read_floats_ < vectors || count < lanes_) std::memset(scratch, 0, vectors * vector_bytes);
+    transpose_({context.inputs[0].data + first * input_floats_ * size, input_floats_ * size,
+                scratch, vector_bytes * (plan_.has_real_points() ? 2 : 1), count, read_floats_});
+    transpose_({plan_.run(scratch, scratch + buffer_bytes_), vector_bytes,
+                context.outputs[0].data + first * output_floats_ * size, output_floats_ * size,
+                output_floats_, count});
   }
 
-  const kernels::Kernels& kernels_;
-  FourierPlan plan_;
+  static constexpr int64_t size = sizeof(Real);
+
+  void (*transpose_)(const kernels::Rows&);
+  int64_t lanes_;
+  FourierPlan<Real> plan_;
   /// Of one signal.
   int64_t input_floats_;
   int64_t output_floats_;
@@ -64,12 +67,19 @@ class FourierStep final : public OpenStep<FourierStep> {
 
 Offer match_fourier(const Request& request) {
   const Node& node = request.node;
-  if (node.inputs[0].dtype() != DataType::float32) return refuse_type(node.inputs[0]);
-  if (node.op.as<Fourier>()->length > FourierPlan::longest)
+  const DataType dtype = node.inputs[0].dtype();
+  if (dtype != DataType::float32 && dtype != DataType::float64) return refuse_type(node.inputs[0]);
+  if (node.op.as<Fourier>()->length > FourierPlan<float>::longest)
     return Refusal{
-        text("it has more than {} points, and they form no matrix", FourierPlan::longest)};
-  return match_node(request, text("fourier_f32_{}", request.target.kernels.name),
-                    std::make_unique<FourierStep>(node, request.target.kernels));
+        text("it has more than {} points, and they form no matrix", FourierPlan<float>::longest)};
+  const kernels::Kernels& kernels = request.target.kernels;
+  if (dtype == DataType::float64) {
+    return match_node(
+        request, text("fourier_f64_{}", kernels.name),
+        std::make_unique<FourierStep<double>>(node, kernels, kernels.fourier_doubles));
+  }
+  return match_node(request, text("fourier_f32_{}", kernels.name),
+                    std::make_unique<FourierStep<float>>(node, kernels, kernels.fourier_floats));
 }
 
 }  // namespace fuselet::cpu

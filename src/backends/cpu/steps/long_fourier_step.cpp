@@ -19,8 +19,8 @@ class LongFourierStep final : public OpenStep<LongFourierStep> {
         op_(*node.op.as<Fourier>()),
         rows_(rows),
         columns_(op_.length / rows),
-        down_({.length = rows_, .inverse = op_.inverse}, false, kernels),
-        across_({.length = columns_, .inverse = op_.inverse}, false, kernels),
+        down_({.length = rows_, .inverse = op_.inverse}, false, kernels.fourier_floats),
+        across_({.length = columns_, .inverse = op_.inverse}, false, kernels.fourier_floats),
         parts_(node.inputs[0].extent(-1)),
         samples_(node.inputs[0].extent(-2)),
         bins_(node.outputs[0].extent(-2)),
@@ -122,8 +122,8 @@ class LongFourierStep final : public OpenStep<LongFourierStep> {
   Fourier op_;
   int64_t rows_;
   int64_t columns_;
-  FourierPlan down_;
-  FourierPlan across_;
+  FourierPlan<float> down_;
+  FourierPlan<float> across_;
   /// Of a sample: 1 or 2.
   int64_t parts_;
   int64_t samples_;
@@ -147,7 +147,8 @@ Offer match_long_fourier(const Request& request) {
   const bool outgrows_cache =
       length * kernels.lanes * 16 > 2 * std::max<int64_t>(request.target.cache_bytes, 256 << 10);
   if (node.inputs[0].dtype() != DataType::float32 || rows < 8 ||
-      length / rows > FourierPlan::longest || (signals * 3 > kernels.lanes && !outgrows_cache)) {
+      length / rows > FourierPlan<float>::longest ||
+      (signals * 3 > kernels.lanes && !outgrows_cache)) {
     return Refusal{"its signals are better side by side"};
   }
   return match_node(request, text("long_fourier_f32_{}", kernels.name),
