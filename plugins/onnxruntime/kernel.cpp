@@ -55,7 +55,7 @@ Kernel::Kernel(const Host& host, const Settings& settings, const OrtGraph* graph
     input.position = positions.at(input.name);
     const OrtValue* tensor = host.default_of(value);
     if (tensor == nullptr) continue;
-    Default& initial = input.initial.emplace();
+    Default& initial = *(input.initial = std::make_unique<Default>());
     host.describe(tensor, initial.shape);
     initial.digest = digest_of(host.bytes(tensor));
     initial.address = host.bytes(tensor).data();

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <deque>
+#include <memory>
 #include <mutex>
 
 #include "common/settings.h"
@@ -32,7 +33,7 @@ class Kernel : public OrtNodeComputeInfo {
     std::string name;
     /// Among the fused node's inputs.
     std::size_t position = 0;
-    std::optional<Default> initial{};
+    std::unique_ptr<Default> initial{};
   };
 
   /// What one run at a time uses.

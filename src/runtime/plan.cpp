@@ -31,7 +31,7 @@ std::vector<uint8_t> pack_on_threads(const Partition& parts, const MemoryPlan& m
     bytes += own;
   }
   if (chosen.size() < 2 || bytes < least_bytes) return is_packed;
-  const BudgetPtr budget = current_budget();
+  const BudgetPtr& budget = current_budget();
   std::mutex mutex;
   std::exception_ptr failure;
   std::atomic<bool> has_failed = false;

@@ -217,7 +217,7 @@ def test_the_stubs_declare_exactly_the_names_of_the_module():
 
     stubs = declared(ast.parse(Path(fuselet.__file__).with_name("_core.pyi").read_text()))
     assert set(stubs) == public(vars(fuselet._core))
-    assert set(stubs) - set(fuselet.__all__) == {"Builder", "Function", "Handle"}
+    assert set(stubs) - set(fuselet.__all__) == {"Builder", "FromFrame", "Function", "Handle"}
     for name, node in stubs.items():
         if isinstance(node, ast.ClassDef):
             assert public(declared(node)) == public(vars(getattr(fuselet._core, name)))

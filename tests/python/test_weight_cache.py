@@ -1,5 +1,6 @@
 """The option `cache`: stored weights give the same bits, and anything amiss is packed again."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -42,11 +43,12 @@ def entries(folder):
 
 
 @pytest.mark.parametrize("external", [False, True])
-def test_another_process_maps_what_one_stored_until_the_weights_change(tmp_path, external):
+def test_another_process_maps_what_one_stored_until_the_weights_change(tmp_path, build, external):
     path, cache = tmp_path / "m.onnx", tmp_path / "new/cache"
     expected = save(path, 1, external)
     program = "import fuselet, sys; fuselet.load(sys.argv[1], cache=sys.argv[2])"
-    subprocess.run([sys.executable, "-c", program, path, cache], check=True)
+    environment = os.environ | {"PYTHONPATH": str(build / "python")}
+    subprocess.run([sys.executable, "-c", program, path, cache], check=True, env=environment)
     stored = entries(cache)
     assert len(stored) == 2
     model = fuselet.load(path, threads=2, cache=cache)

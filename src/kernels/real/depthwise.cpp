@@ -179,6 +179,11 @@ void dilated_row(const Depthwise& row) {
   }
 }
 
+template <int bits>
+constexpr int flipped(int lane) {
+  return lane ^ bits;
+}
+
 /// Each input multiplies its weight for every output of its group, and stays in its own lane. The
 /// sums move to their outputs' lanes only at the end. No weight is ever 0 for another group's
 /// input, so a NaN stays within its group.
@@ -214,9 +219,7 @@ void grouped_row(const Depthwise& row) {
       repeat<pixels>([&](auto pixel) FUSELET_LAMBDA {
         results[pixel][0] = load<F32>(static_cast<const float*>(row.finish.bias) + channel);
         repeat<group>([&](auto k) FUSELET_LAMBDA {
-          constexpr int flip = k;
-          results[pixel][0] +=
-              shuffle<lanes, [](int i) { return i ^ flip; }>(sums[pixel][k], sums[pixel][k]);
+          results[pixel][0] += shuffle<lanes, flipped<k>>(sums[pixel][k], sums[pixel][k]);
         });
       });
       finish_tile(results, row.finish, first, row.pixels - first, channel, count, row.output,
