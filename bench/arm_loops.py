@@ -22,11 +22,11 @@ class Core:
 
 
 CORES = [
-    Core("neoverse-n1", ["neon", "dotprod"]),
-    Core("neoverse-v1", ["neon", "dotprod", "i8mm", "bf16"]),
-    Core("neoverse-n2", ["neon", "dotprod", "i8mm", "bf16"]),
+    Core("neoverse-n1", ["neon", "dotprod", "fp16"]),
+    Core("neoverse-v1", ["neon", "dotprod", "i8mm", "bf16", "fp16"]),
+    Core("neoverse-n2", ["neon", "dotprod", "i8mm", "bf16", "fp16"]),
     Core("cortex-a53", ["neon"], in_order=True),
-    Core("cortex-a55", ["neon", "dotprod"], in_order=True),
+    Core("cortex-a55", ["neon", "dotprod", "fp16"], in_order=True),
 ]
 
 
@@ -35,15 +35,21 @@ class Kernel:
     name: str
     tier: str
     folder: str
-    kind: str
+    # How the name of its tile's type ends.
+    tile: str
+    # The one core that runs it, if it is not for all.
+    core: str = ""
 
 
 KERNELS = [
-    Kernel("fp32", "neon", "real", "Floats"),
-    Kernel("int8, as int16", "neon", "integer", "Pairs"),
-    Kernel("int8", "dotprod", "integer", "Quads"),
-    Kernel("int8", "i8mm", "matrix", "Quads"),
-    Kernel("bf16", "bf16", "bfloat", "Bfloats"),
+    Kernel("fp32", "neon", "real", "Floats, false>"),
+    Kernel("fp32, for the A55", "dotprod", "a55", "Floats, true>", "cortex-a55"),
+    Kernel("fp16", "fp16", "half", "HalfTile"),
+    Kernel("int8, as int16", "neon", "integer", "Pairs, false>"),
+    Kernel("int8", "dotprod", "integer", "Quads, false>"),
+    Kernel("int8, for the A55", "dotprod", "a55", "Quads, true>", "cortex-a55"),
+    Kernel("int8", "i8mm", "matrix", "Quads>"),
+    Kernel("bf16", "bf16", "bfloat", "Bfloats>"),
 ]
 
 
@@ -81,11 +87,11 @@ def spills(loop: list[str]) -> list[str]:
     return [line for line in loop if re.search(r"\bsp\b|^mov\s+v\d+\.16b", line)]
 
 
-def read_tiles(listing: str, kind: str) -> dict[tuple[int, int], Code]:
-    """The functions for one kind of word, by the width and the height of their tiles."""
+def read_tiles(listing: str, tile: str) -> dict[tuple[int, int], Code]:
+    """The functions for one type of tile, by the width and the height of their tiles."""
     tiles: dict[tuple[int, int], Code] = {}
     for name, code in functions(listing).items():
-        if found := re.search(rf"gemm_tiles<\S*::{kind}>, (\d+), (\d+)>", name):
+        if found := re.search(rf"gemm_tiles<.*?::{tile}, (\d+), (\d+)>", name):
             tiles[int(found[2]), int(found[1])] = code
     return tiles
 
@@ -193,7 +199,7 @@ def main() -> int:
     faults = []
     for kernel in KERNELS:
         listing = listing_of(build, kernel.tier, f"{kernel.folder}/gemm")
-        loops = {tile: main_loop(code) for tile, code in read_tiles(listing, kernel.kind).items()}
+        loops = {tile: main_loop(code) for tile, code in read_tiles(listing, kernel.tile).items()}
         faults += [
             f"{kernel.name} on {kernel.tier}, {height} x {width}: {line}"
             for (width, height), loop in loops.items()
@@ -202,7 +208,7 @@ def main() -> int:
         width, height = max(loops)
         cells = [kernel.name, f"`{kernel.tier}`", f"{height} x {4 * width}"]
         for core in CORES:
-            if kernel.tier not in core.tiers:
+            if kernel.tier not in core.tiers or kernel.core not in ("", core.name):
                 cells.append("-")
                 continue
             share = share_of_peak(loops[width, height], core)

@@ -16,17 +16,26 @@ fuselet_describe_tier(avx512 64 32 0 0 "real;integer" ${avx512})
 fuselet_describe_tier(avx512_vnni 64 32 1 0 integer ${avx512} -mavx512vnni)
 fuselet_describe_tier(amx 64 32 1 0 amx ${avx512} -mavx512vnni)
 fuselet_describe_tier(neon 16 32 0 1 "real;integer")
-fuselet_describe_tier(dotprod 16 32 1 1 integer -march=armv8.2-a+dotprod)
+fuselet_describe_tier(dotprod 16 32 1 1 "integer;a55" -march=armv8.2-a+dotprod)
 fuselet_describe_tier(i8mm 16 32 1 1 matrix -march=armv8.2-a+dotprod+i8mm)
 
-# bf16 is no tier that users choose, but what fast_math adds to the highest where the core has it.
+# bf16 and fp16 are no tiers that users choose. fast_math and half_precision add them to the others
+# where the core has them.
 set(FUSELET_TIERS portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
   list(APPEND FUSELET_TIERS avx2 avx512 avx512_vnni amx bf16)
   fuselet_describe_tier(bf16 64 32 1 0 bfloat ${avx512} -mavx512vnni -mavx512bf16)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
-  list(APPEND FUSELET_TIERS neon dotprod i8mm bf16)
+  list(APPEND FUSELET_TIERS neon dotprod i8mm bf16 fp16)
+  fuselet_describe_tier(fp16 16 32 1 1 half -march=armv8.2-a+dotprod+fp16)
   fuselet_describe_tier(bf16 16 32 1 1 bfloat -march=armv8.2-a+dotprod+i8mm+bf16)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^arm|aarch64")
+  list(APPEND FUSELET_TIERS neon)
+  # NEON takes subnormal floats as zero, as a run does anyway. GCC therefore uses it for floats only
+  # under this option, whose other effects are turned off again.
+  set(neon_floats -funsafe-math-optimizations -fno-associative-math -fno-reciprocal-math -fsigned-zeros)
+  fuselet_describe_tier(neon 16 16 0 1 "real;integer" -march=armv7-a -mfpu=neon
+                        "$<$<CXX_COMPILER_ID:GNU>:${neon_floats}>")
 endif()
 
 # Compiles SOURCES into `target`, with the vectors of `tier` and in the namespace `namespace`.

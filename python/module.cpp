@@ -139,6 +139,7 @@ nb::dict keywords_of(const LoadOptions& options) {
   if (options.threads > 0) keywords["threads"] = options.threads;
   keywords["strict"] = options.strict;
   keywords["fast_math"] = options.fast_math;
+  if (options.half_precision) keywords["half_precision"] = true;
   if (!options.device.empty()) keywords["device"] = options.device;
   return keywords;
 }
@@ -150,8 +151,9 @@ LoadedModel* load_model(nb::handle source, std::string backend, std::optional<in
                         const LimitChoice& limits, bool map_files,
                         const std::optional<std::map<std::string, std::string>>& state,
                         std::optional<std::uint64_t> seed, const FrameChoice& frames,
-                        nb::handle cache) {
+                        nb::handle cache, bool half_precision) {
   LoadOptions options = load_options(std::move(backend), threads, strict, fast_math, device, tune);
+  options.half_precision = half_precision;
   options.map_files = map_files;
   set_frames(frames, options);
   if (state) options.state = *state;
@@ -177,8 +179,9 @@ LoadedModel* load_model(nb::handle source, std::string backend, std::optional<in
 LoadedModel* build_model(const GraphBuilder& builder, nb::tuple calls, std::string backend,
                          std::optional<int> threads, bool strict, bool fast_math,
                          const DeviceChoice& device, bool tune, const LimitChoice& limits,
-                         const FrameChoice& frames) {
+                         const FrameChoice& frames, bool half_precision) {
   LoadOptions options = load_options(std::move(backend), threads, strict, fast_math, device, tune);
+  options.half_precision = half_precision;
   options.limits = to_limits(limits);
   set_frames(frames, options);
   const nb::dict keywords = keywords_of(options);
@@ -192,7 +195,7 @@ void open_decoder(LockedDecoder* self, nb::handle source, std::optional<std::int
                   const DeviceChoice& device, bool tune,
                   const std::optional<std::map<std::string, Shape>>& input_shapes,
                   const LimitChoice& limits, bool map_files, std::optional<std::uint64_t> seed,
-                  nb::handle cache) {
+                  nb::handle cache, bool half_precision) {
   if (context && *context < 1)
     throw Error("context must be at least 1, or None, but is " + std::to_string(*context));
   LoadOptions options = load_options(std::move(backend), threads, strict, fast_math, device, tune);
@@ -200,6 +203,7 @@ void open_decoder(LockedDecoder* self, nb::handle source, std::optional<std::int
   options.limits = to_limits(limits);
   if (input_shapes) options.input_shapes = *input_shapes;
   options.seed = seed;
+  options.half_precision = half_precision;
   if (!cache.is_none()) options.cache = to_path(cache);
   const std::filesystem::path path = to_path(source);
   const WithoutGil released;
@@ -272,7 +276,7 @@ void bind_model(nb::module_& module) {
              "tune"_a = false, "extra_outputs"_a = nb::tuple(), "input_shapes"_a = nb::none(),
              "limits"_a = nb::none(), "map_files"_a = false, "state"_a = nb::none(),
              "seed"_a = nb::none(), "frames"_a = nb::none(), "cache"_a = nb::none(),
-             "Loads a TFLite or ONNX model.");
+             "half_precision"_a = false, "Loads a TFLite or ONNX model.");
   module.def(
       "inspect",
       [](nb::handle source, const LimitChoice& limits) {
@@ -303,10 +307,11 @@ NB_MODULE(_core, module) {
                            "threads"_a = nb::none(), nb::kw_only(), "backend"_a = "cpu",
                            "strict"_a = false, "fast_math"_a = false, "device"_a = nb::none(),
                            "tune"_a = false, "input_shapes"_a = nb::none(), "limits"_a = nb::none(),
-                           "map_files"_a = false, "seed"_a = nb::none(), "cache"_a = nb::none());
+                           "map_files"_a = false, "seed"_a = nb::none(), "cache"_a = nb::none(),
+                           "half_precision"_a = false);
   bind_functions(module).def("build", build_model, nb::arg(), nb::arg(), nb::arg().none(),
                              nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none(),
-                             nb::arg().none());
+                             nb::arg().none(), nb::arg());
   module.attr("__version__") = to_str(fuselet::version());
   module.def(
       "cpu_tier", [] { return to_str(fuselet::cpu_tier()); },

@@ -73,6 +73,8 @@ void add_model_options(CLI::App& command, ModelOptions& options) {
   command.add_flag("--strict", options.load.strict, "Fail if a step falls back to another backend");
   command.add_flag("--fast-math", options.load.fast_math,
                    "Allow products in fp16 or bf16, and the FFT for large windows");
+  command.add_flag("--half-precision", options.load.half_precision,
+                   "Allow products and their sums in fp16, on Arm cores and GPUs that have it");
   command.add_option_function<std::uint64_t>(
       "--seed", [&options](std::uint64_t seed) { options.load.seed = seed; },
       "Makes the model's random operators draw the same numbers in every run");

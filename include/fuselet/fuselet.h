@@ -69,6 +69,9 @@ struct LoadOptions {
   /// A folder in which the CPU's packed weights are stored, for later loads to map and for
   /// processes to share. It may be deleted at any time.
   std::filesystem::path cache{};
+  /// Lets convolutions and matrix products multiply and add in fp16, on the Arm cores and GPUs that
+  /// are twice as fast at that. No operand and no partial sum may then be beyond 65,504.
+  bool half_precision = false;
 };
 
 /// Memory of the caller's that a run writes an output to. If it is also an input's memory, the run

@@ -147,6 +147,7 @@ fuselet_status fuselet_options_set_device(fuselet_options* options, const char* 
 fuselet_status fuselet_options_set_threads(fuselet_options* options, int32_t threads);
 fuselet_status fuselet_options_set_strict(fuselet_options* options, int32_t on);
 fuselet_status fuselet_options_set_fast_math(fuselet_options* options, int32_t on);
+fuselet_status fuselet_options_set_half_precision(fuselet_options* options, int32_t on);
 fuselet_status fuselet_options_set_map_files(fuselet_options* options, int32_t on);
 fuselet_status fuselet_options_set_cache(fuselet_options* options, const char* folder);
 fuselet_status fuselet_options_set_seed(fuselet_options* options, uint64_t seed);

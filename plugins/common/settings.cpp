@@ -40,11 +40,13 @@ void Settings::set(std::string_view key, std::string_view value) {
       refuse(key, value, "a count");
   } else if (key == "fast_math") {
     load.fast_math = read_flag(key, std::string(value));
+  } else if (key == "half_precision") {
+    load.half_precision = read_flag(key, std::string(value));
   } else if (key == "log") {
     is_logging = read_flag(key, std::string(value));
   } else {
     throw Error("Fuselet has no option \"" + std::string(key) +
-                "\"; it has backend, device, threads, fast_math and log");
+                "\"; it has backend, device, threads, fast_math, half_precision and log");
   }
 }
 

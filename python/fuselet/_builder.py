@@ -62,11 +62,12 @@ class GraphBuilder:
         tune: bool = False,
         limits: Mapping[str, int] | None = None,
         frames: dict[str, dict[str, Any]] | None = None,
+        half_precision: bool = False,
     ) -> _core.Model:
         """The options mean what they do for fuselet.load."""
         calls = tuple(self._calls)
         return self._builder.build(
-            calls, backend, threads, strict, fast_math, device, tune, limits, frames
+            calls, backend, threads, strict, fast_math, device, tune, limits, frames, half_precision
         )
 
     def _call(self, *call: Any) -> None:

@@ -229,6 +229,7 @@ class Decoder:
         map_files: bool = False,
         seed: int | None = None,
         cache: str | os.PathLike[str] | None = None,
+        half_precision: bool = False,
     ) -> None: ...
     def feed(self, tokens: ArrayLike) -> NDArray[np.float32]: ...
     @property
@@ -256,6 +257,7 @@ def load(
     seed: int | None = None,
     frames: dict[str, dict[str, Any]] | None = None,
     cache: str | os.PathLike[str] | None = None,
+    half_precision: bool = False,
 ) -> Model: ...
 def inspect(
     path_or_bytes: str | os.PathLike[str] | bytes | bytearray | memoryview,
@@ -326,5 +328,6 @@ class Builder:
         tune: bool,
         limits: Mapping[str, int] | None,
         frames: dict[str, dict[str, Any]] | None,
+        half_precision: bool,
         /,
     ) -> Model: ...

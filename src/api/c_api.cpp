@@ -106,6 +106,9 @@ fuselet_status fuselet_options_set_strict(fuselet_options* options, int32_t on) 
 fuselet_status fuselet_options_set_fast_math(fuselet_options* options, int32_t on) {
   return guarded([&] { present(options, "options")->options.fast_math = on != 0; });
 }
+fuselet_status fuselet_options_set_half_precision(fuselet_options* options, int32_t on) {
+  return guarded([&] { present(options, "options")->options.half_precision = on != 0; });
+}
 fuselet_status fuselet_options_set_cache(fuselet_options* options, const char* folder) {
   return guarded([&] { present(options, "options")->options.cache = present(folder, "folder"); });
 }

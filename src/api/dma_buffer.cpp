@@ -19,7 +19,7 @@ namespace {
 bool synchronize(int descriptor, uint64_t when) {
   dma_buf_sync sync{when | DMA_BUF_SYNC_READ};
   while (ioctl(descriptor, DMA_BUF_IOCTL_SYNC, &sync) != 0) {
-    if (errno != EINTR && errno != EAGAIN) return errno == ENOTTY;
+    if (errno != EINTR && errno != EAGAIN) return errno == ENOTTY || errno == ENOSYS;
   }
   return true;
 }

@@ -39,7 +39,7 @@ std::vector<std::shared_ptr<const HostBackend>> host_backends(const LoadOptions&
                                                               bool rows_vary) {
   if (options.backend == "reference") return {make_reference_backend()};
   return {make_cpu_backend({kernels::kernels_for(chosen_tier()), core_traits().cache_bytes,
-                            options.fast_math, rows_vary}),
+                            options.fast_math, rows_vary, false, options.half_precision}),
           make_reference_backend()};
 }
 

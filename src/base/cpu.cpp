@@ -51,6 +51,8 @@ Tier free_tier() {
 #elif defined(__aarch64__)
   if (!has_dotprod()) return Tier::neon;
   return has_i8mm() ? Tier::i8mm : Tier::dotprod;
+#elif defined(__arm__)
+  return (getauxval(AT_HWCAP) & HWCAP_ARM_NEON) != 0 ? Tier::neon : Tier::portable;
 #else
   return Tier::portable;
 #endif
@@ -87,6 +89,14 @@ Tier chosen_tier() {
   require(found != tier_names.end(), "FUSELET_ISA is \"{}\", but must be one of {}", cap,
           join(std::vector<std::string>(tier_names.begin(), tier_names.end())));
   return best_tier_up_to(static_cast<Tier>(found - tier_names.begin()));
+}
+
+bool has_halves() {
+#if defined(__aarch64__)
+  return (getauxval(AT_HWCAP) & HWCAP_ASIMDHP) != 0;
+#else
+  return false;
+#endif
 }
 
 bool has_bfloats([[maybe_unused]] Tier tier) {

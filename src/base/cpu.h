@@ -23,4 +23,7 @@ Tier chosen_tier();
 /// Whether the bf16 kernels build on `tier`, and the processor has their instructions.
 bool has_bfloats(Tier tier);
 
+/// Whether the processor is an AArch64 one that computes in fp16.
+bool has_halves();
+
 }  // namespace fuselet

@@ -6,8 +6,9 @@ namespace fuselet::kernels {
 
 FUSELET_FOR_TIERS(FUSELET_DECLARE_TIER)
 FUSELET_DECLARE_TIER(bf16)
+FUSELET_DECLARE_TIER(fp16)
 
-Kernels kernels_for(Tier tier) {
+Kernels kernels_for(Tier tier, [[maybe_unused]] bool is_for_a55) {
   Kernels table{.name = to_text(tier).data()};
   switch (tier) {
     case Tier::portable:
@@ -30,19 +31,24 @@ Kernels kernels_for(Tier tier) {
       if (has_bfloats(tier)) bf16::add_bfloat_kernels(table);
       if (tier == Tier::amx) amx::add_amx_kernels(table);
       break;
-#elif defined(__aarch64__)
+#elif defined(__aarch64__) || defined(__arm__)
     case Tier::neon:
       neon::add_real_kernels(table);
       neon::add_integer_kernels(table);
       break;
+#endif
+#if defined(__aarch64__)
     case Tier::dotprod:
       neon::add_real_kernels(table);
       dotprod::add_integer_kernels(table);
+      if (is_for_a55) dotprod::add_a55_kernels(table);
+      if (has_halves()) fp16::add_half_kernels(table);
       break;
     case Tier::i8mm:
       neon::add_real_kernels(table);
       dotprod::add_integer_kernels(table);
       i8mm::add_matrix_kernels(table);
+      if (has_halves()) fp16::add_half_kernels(table);
       if (has_bfloats(tier)) bf16::add_bfloat_kernels(table);
       break;
 #endif

@@ -1,4 +1,4 @@
-// The functions by which the files in real/, integer/, matrix/, amx/ and bfloat/ enter their
+// The functions by which the files in the folders beside this one enter their
 // kernels into a table. Each exists once per tier, in that tier's namespace. integer/ holds what
 // dot-product instructions change, and matrix/ and amx/ what the matrix instructions of Arm and x86
 // do, so a tier that adds only those shares the rest with the one below it.
@@ -13,6 +13,8 @@
   void add_matrix_kernels(Kernels&);  \
   void add_amx_kernels(Kernels&);     \
   void add_bfloat_kernels(Kernels&);  \
+  void add_half_kernels(Kernels&);    \
+  void add_a55_kernels(Kernels&);     \
   }
 
 #ifdef FUSELET_TIER

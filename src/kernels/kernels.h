@@ -579,6 +579,8 @@ struct Kernels {
   ProductKernels twin_quads{};
   /// Two bf16 in a word. Absent where the processor has no such instruction.
   ProductKernels bfloats{};
+  /// Two fp16 in a word, which also add up in fp16. Absent where the processor cannot do that.
+  ProductKernels halves{};
   CompactKernels compact{};
   AttentionKernels attention{};
   /// Whether a format of 16 bits holds all these floats exactly.

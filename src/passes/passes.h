@@ -48,12 +48,19 @@ GraphPtr split_wide_products(GraphPtr graph, FunctionRef<bool(const Node&)> want
 /// Moves zero padding into the window of the convolution that reads it.
 GraphPtr fold_padding(GraphPtr graph);
 
+/// Drops the taps of a convolution that meet only padding, as in a dilated window on a small image.
+GraphPtr trim_windows(GraphPtr graph);
+
 /// Replaces the convolutions that `wanted` picks, which must have a `fourier_conv_work`.
 GraphPtr convolve_by_fourier(GraphPtr graph, FunctionRef<bool(const Node&)> wanted);
 
 /// Composes reshapes, transpositions and slices, carries them past operators that work in any
 /// order of axes, and leaves at most one `StridedCopy` where an operator needs its own order.
 GraphPtr sink_layouts(GraphPtr graph);
+
+/// Where a pointwise convolution would have its channels moved last only to be moved back, turns it
+/// into a product of its weights with the planes as they lie.
+GraphPtr multiply_planes(GraphPtr graph);
 
 /// Turns each reduction that `wanted` picks into one for each group of neighbouring axes.
 GraphPtr split_reductions(GraphPtr graph, FunctionRef<bool(const Node&)> wanted);

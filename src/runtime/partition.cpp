@@ -33,12 +33,12 @@ GraphPtr apply_passes(GraphPtr graph, const PlanOptions& options) {
     graph = decompose(std::move(graph), [&](const Node& node) {
       return node.op.as<Transpose>() == nullptr && node.op.as<Slice>() == nullptr && refused(node);
     });
-    graph = convolve_by_fourier(fold_padding(std::move(graph)), [&](const Node& node) {
-      return options.first().prefers_fourier(node);
-    });
+    graph = convolve_by_fourier(
+        trim_windows(fold_padding(std::move(graph))),
+        [&](const Node& node) { return options.first().prefers_fourier(node); });
     graph = split_wide_products(std::move(graph), refused);
     graph = split_reductions(sink_layouts(std::move(graph)), refused);
-    for (const auto pass : {fold_affine, merge_elementwise}) {
+    for (const auto pass : {fold_affine, merge_elementwise, multiply_planes}) {
       graph = pass(std::move(graph));
 #ifndef NDEBUG
       verify(*graph);

@@ -21,16 +21,16 @@ PROCESSORS = {
     "cortex-a53": ([*AARCH64, "cortex-a53"], "aarch64", "neon"),
     "cortex-a76": ([*AARCH64, "cortex-a76"], "aarch64", "dotprod"),
     "max": ([*AARCH64, "max"], "aarch64", "i8mm"),
-    "armv7": (["qemu-arm", "-L", "/usr/arm-linux-gnueabihf"], "armhf", "portable"),
+    "armv7": (["qemu-arm", "-L", "/usr/arm-linux-gnueabihf"], "armhf", "neon"),
 }
 PRESETS = os.environ.get("FUSELET_ARM_PRESETS", "aarch64 armhf").split()
 QUANTIZED = ["mobilenet_v1_025_128_uint8", "mlperf_tiny_vww_96_int8", "mlperf_tiny_resnet8_int8"]
 FLOAT = [path for path in data.CORE_MODELS if not path.stem.endswith("int8")]
 
 
-def run(command, model, folder):
+def run(command, model, folder, *flags):
     """Each output's file, and what the command printed."""
-    arguments = ["run", model, "-o", folder / "outputs", "--plan"]
+    arguments = ["run", model, "-o", folder / "outputs", "--plan", *flags]
     folder.mkdir(exist_ok=True)
     for index, (name, array) in enumerate(make_inputs(model).items()):
         np.save(folder / f"{index}.npy", array)
@@ -67,6 +67,20 @@ def test_a_quantised_model_gives_the_same_bytes_as_here(on_arm, build, tmp_path,
     there = on_arm(model)
     for output, file in here.items():
         assert there[output].read_bytes() == file.read_bytes()
+
+
+@pytest.mark.skipif("aarch64" not in PRESETS, reason="needs the build for AArch64")
+@pytest.mark.parametrize("model", FLOAT, ids=lambda path: path.stem)
+def test_half_precision_keeps_a_float_model_within_the_manual_s_error(build, tmp_path, model):
+    command = [*AARCH64, "cortex-a76", data.ROOT / "build/aarch64/bin/fuselet"]
+    halves, printed = run(command, model, tmp_path / "arm", "--half-precision")
+    assert "_f16_" in printed
+    floats, _ = run([build / "bin/fuselet"], model, tmp_path / "here")
+    for name, file in floats.items():
+        exact = np.load(file).astype(np.float64)
+        error = np.linalg.norm(np.load(halves[name]) - exact) / np.linalg.norm(exact)
+        print(f"{model.stem}, {name}: {error:.1e}")
+        assert error < 2e-2
 
 
 @pytest.mark.parametrize("model", FLOAT, ids=lambda path: path.stem)

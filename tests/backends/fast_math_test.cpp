@@ -79,6 +79,38 @@ TEST_F(FastMath, GivesTheSameBitsOnAnyNumberOfThreads) {
   }
 }
 
+// The operands are so small that fp16 holds every partial sum, so the results must be exact.
+TEST(HalfPrecision, MultipliesInFloat16) {
+  const auto small_product = [](Builder& b) -> Values {
+    const auto numbers = [&](const Shape& shape) {
+      std::vector<double> elements(element_count(shape));
+      for (double& element : elements) element = static_cast<double>(b.between(-3, 3));
+      return elements;
+    };
+    const Shape image{1, b.pick({1, 2, 9}), b.pick({1, 7, 17}), b.pick({2, 6, 16, 46, 300})};
+    const Window window{b.window_axis(image[1], 2), b.window_axis(image[2], 3)};
+    const Shape filter{b.between(1, 56), window[0].size, window[1].size, image[3]};
+    return {conv(b.input({DataType::float32, image}, numbers(image)),
+                 b.graph().constant(DataType::float32, filter, numbers(filter)),
+                 b.graph().constant(DataType::float32, {filter[0]}, numbers({filter[0]})),
+                 {window})};
+  };
+  const CpuTarget target{.kernels = kernels::kernels_for(native_tier()),
+                         .cache_bytes = 1 << 20,
+                         .half_precision = true};
+  for (int seed = 0; seed < 48; ++seed) {
+    const auto example = [&] { return Builder::build(small_product, DataType::float32, seed); };
+    Runner runner(example(), {{with_guarded_scratch(make_cpu_backend(target))}});
+    const std::string kernel = runner.steps()[0].kernel;
+    EXPECT_EQ(kernel.find("_f16") != std::string::npos, has_halves()) << kernel;
+    const Tensors expected = Runner(example(), plain_reference()).run();
+    EXPECT_EQ(difference(runner.run(), expected,
+                         has_halves() ? Agreement::same_value : Agreement::overall),
+              "")
+        << "seed " << seed;
+  }
+}
+
 TEST(LargeWindows, GoThroughTheFourierTransformOnlyUnderFastMath) {
   for (int seed = 0; seed < seed_count(6); ++seed) {
     const auto example = [&] {

@@ -111,6 +111,14 @@ TEST(FoldPadding, LooksThroughATransposition) {
             "Transpose Conv Transpose");
 }
 
+TEST(TrimWindows, KeepsOnlyTheTapsThatReachTheInput) {
+  const GraphPtr graph = trim_windows(
+      Builder::build([](Builder& b) -> Values {
+        return {b.convolve(b.activation({1, 7, 4}), 4, {{WindowAxis{11, 1, 5, 25, 25}}})};
+      }).graph);
+  EXPECT_EQ(made_by<Conv>(graph->outputs()[0])->window[0], (WindowAxis{3, 1, 5, 5, 5}));
+}
+
 TEST(SinkLayouts, CancelsTranspositionsBetweenConvolutions) {
   EXPECT_EQ(after({sink_layouts},
                   [](Builder& b) -> Values {

@@ -35,7 +35,12 @@ def _setting(key: str, value: str) -> Any:
         return value
     if key == "threads":
         return int(value) or None
-    if key in ("fast_math", "log") and value.lower() in ("0", "1", "false", "true"):
+    if key in ("fast_math", "half_precision", "log") and value.lower() in (
+        "0",
+        "1",
+        "false",
+        "true",
+    ):
         return value.lower() in ("1", "true")
     raise ValueError(f"Fuselet's delegate has no option {key}={value}")
 

@@ -15,6 +15,7 @@ struct CpuTarget {
   /// Whether the model has open extents, so that one layer may meet one row and many.
   bool rows_vary = false;
   bool is_in_loop = false;
+  bool half_precision = false;
 };
 
 std::unique_ptr<HostBackend> make_cpu_backend(const CpuTarget& target);

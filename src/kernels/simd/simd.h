@@ -6,6 +6,8 @@
 
 #if defined(__x86_64__) && !defined(FUSELET_EMULATED)
 #include "kernels/simd/x86.h"
+#elif FUSELET_BY_LANE && defined(__arm__)
+#include "kernels/simd/arm32.h"
 #elif FUSELET_BY_LANE
 #include "kernels/simd/arm.h"
 #else

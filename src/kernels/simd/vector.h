@@ -4,7 +4,7 @@
 //   FUSELET_VECTOR_BYTES  the width of a vector,
 //   FUSELET_REGISTERS     how many there are,
 //   FUSELET_QUADS         1 if it multiplies four bytes into a word,
-//   FUSELET_BY_LANE       1 if it multiplies by one lane of a register, as AArch64 does,
+//   FUSELET_BY_LANE       1 if it multiplies by one lane of a register, as NEON does,
 //   FUSELET_EMULATED      only in tests, which run a tier's kernels on portable operations.
 //
 // Code that is compiled per tier must not call inline functions from outside its namespace, the

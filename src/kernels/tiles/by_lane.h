@@ -1,16 +1,18 @@
-// The GEMM tile of AArch64: it loads four words of each row at once, and multiplies by their lanes.
+// The GEMM tile of NEON: it loads four words of each row at once, and multiplies by their lanes.
 #pragma once
 
 #include "kernels/words.h"
 
 namespace fuselet::kernels::FUSELET_TIER {
 
-template <class WordKind>
+/// A Cortex-A55 issues a load of 8 bytes beside a product, but not one of 16. So `splits_loads`
+/// fetches the weights in halves, one of them through a general register. Other cores lose by that.
+template <class WordKind, bool splits_loads = false>
 struct ByLaneTile {
   using Kind = WordKind;
   using Sums = typename Kind::Sums;
   static constexpr int widest = 4;
-  static constexpr int best_width = 4;
+  static constexpr int best_width = registers >= 32 ? 4 : 2;
 
   /// The sums, a vector of each row and two of weights fill the registers.
   static constexpr int highest(int width) { return lesser((registers - 2) / (width + 1), 8); }
@@ -33,7 +35,7 @@ struct ByLaneTile {
 
  private:
   /// Each vector of weights is loaded one turn early, so that an in-order core never waits for it.
-  template <int words, int height, int width>
+  template <int words, int height, int width, class Simd = V>
   FUSELET_INLINE static void add_words(Sums (&sums)[height][width],
                                        const Byte* const (&rows)[height], Index at,
                                        const Byte*& weights, const Byte*& ahead) {
@@ -45,15 +47,23 @@ struct ByLaneTile {
       constexpr int word = turn / width;
       constexpr int v = turn % width;
       const Sums loaded = next;
-      if (turn + 1 < words * width)
-        next = Kind::template load_weights<Sums>(weights + (turn + 1) * Kind::weight_bytes);
+      constexpr bool has_next = turn + 1 < words * width;
+      constexpr bool is_split = splits_loads && has_next && height >= 5;
+      const Byte* const coming = weights + (turn + 1) * Kind::weight_bytes;
+      [[maybe_unused]] std::uint64_t upper = 0;
+      if constexpr (has_next && !is_split) next = Kind::template load_weights<Sums>(coming);
       repeat<Kind::parts>([&](auto part) FUSELET_LAMBDA {
         FUSELET_UNROLL
         for (int r = 0; r < height; ++r) {
           // A Cortex-A53, which lacks dot products, stalls once for each run of loads. Later cores
           // issue a load beside a product.
-          if (v == 0 && part == 0 && r == (FUSELET_QUADS ? height / 2 : 0))
+          if (v == 0 && part == 0 && r == (FUSELET_QUADS ? height / 2 - splits_loads : 0))
             __builtin_prefetch(ahead + word * line_bytes, 0, 2);
+          if constexpr (is_split) {
+            if (r == 0) upper = Simd::load_upper_half(coming);
+            if (r == 1) next = V::load_first<2, Sums>(coming);
+            if (r == height - 2) Simd::insert_upper_half(next, upper);
+          }
           Kind::template add_by_lane<word, part>(sums[r][v], inputs[r], loaded);
         }
       });

@@ -113,6 +113,7 @@ Types Sample::infer(const Values& inputs) {
   Extents shape;
   for (const Value along : coordinates) shape = broadcast_shapes(shape, along.shape());
   shape.push_back(x.extent(-1));
+  require(x.size() > 0 || element_count(shape) == 0, "{} has no cells to sample", x);
   return {{x.dtype(), std::move(shape)}};
 }
 

@@ -94,6 +94,12 @@ void StridedCopy::reference(Inputs inputs, Outputs outputs) const {
   });
 }
 
+bool StridedCopy::transposes(Extent count, Extent rows, Extent columns) const {
+  const bool one = same(count, 1) && same(extents, {columns, rows}) && same(strides, {1, columns});
+  return same(offset, 0) && (one || (same(extents, {count, columns, rows}) &&
+                                     same(strides, {rows * columns, 1, columns})));
+}
+
 std::optional<Extents> StridedCopy::strides_of_axes() const {
   Extents result(shape.size(), 1);
   size_t loop = extents.size();

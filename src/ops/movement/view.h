@@ -31,6 +31,8 @@ struct StridedCopy {
 
   /// Describes the copy by one stride for each axis of `shape`, if no axis spans two loops.
   [[nodiscard]] std::optional<Extents> strides_of_axes() const;
+  /// Whether it transposes each of `count` matrices, which have so many rows and columns before.
+  [[nodiscard]] bool transposes(Extent count, Extent rows, Extent columns) const;
 };
 
 /// Axis i of the output is axis `order[i]` of the input.

@@ -30,6 +30,33 @@ Values separable_layers(Builder& b) {
   return {b.stored(x)};
 }
 
+/// A convolution as an ONNX file has it, with planes on both sides.
+Values between_planes(Builder& b, int64_t groups, int64_t group_size, int64_t window) {
+  const Value planes =
+      b.activation({b.between(1, 2), groups * group_size, b.between(14, 40), b.between(14, 40)});
+  const Value x = move_axis(planes, 1, -1);
+  const int64_t outputs = groups * (groups > 1 ? b.between(1, 4) : b.channels(40));
+  const Value y = b.convolve(x, outputs, {same_window(x, window), groups});
+  return {b.stored(clamp(move_axis(y, -1, 1), 0, 6))};
+}
+
+Values window_between_planes(Builder& b) { return between_planes(b, 1, b.between(2, 9), 2); }
+Values pointwise_between_planes(Builder& b) {
+  return between_planes(b, b.between(1, 2), b.between(5, 40), 1);
+}
+Values narrow_groups_between_planes(Builder& b) {
+  return between_planes(b, b.between(2, 5), b.between(2, 4), 1);
+}
+
+/// Its outer taps meet only padding.
+Values dilated_on_a_small_image(Builder& b) {
+  const int64_t dilation = b.between(3, 9);
+  const WindowAxis along{5, b.between(1, 2), dilation, 2 * dilation,
+                         2 * dilation + b.between(0, 2)};
+  const Value x = b.activation({b.between(1, 2), b.between(1, 7), b.between(1, 7), b.channels(20)});
+  return {b.stored(b.convolve(x, b.channels(20), {{along, along}}))};
+}
+
 Values winograd_in_bands(Builder& b) {
   Value x = b.activation({b.between(1, 2), b.between(13, 30), b.between(9, 20), 16});
   x = relu6(b, b.pointwise(x, 32));
@@ -89,6 +116,12 @@ Cases fusion_cases() {
   return {
       through("in bands", "expand_depthwise_project", inverted_residual, 3, floats_and_quantized),
       through("planes_to_pixels", "separable_layers", separable_layers, 6, floats_and_quantized),
+      through("pixels_to_planes", "window_between_planes", window_between_planes, 6,
+              floats_and_quantized),
+      through("batched_gemm", "pointwise_between_planes", pointwise_between_planes, 8),
+      through("blend_rows", "narrow_groups_between_planes", narrow_groups_between_planes, 8),
+      through("gemm", "dilated_on_a_small_image", dilated_on_a_small_image, 12,
+              floats_and_quantized),
       through(" | winograd", "winograd_in_bands", winograd_in_bands, 6,
               {DataType::float32, DataType::int8}),
       through("in bands", "wide_rows_in_strips", wide_rows, 12, floats_and_quantized),

@@ -224,7 +224,8 @@ class ChainStep final : public OpenStep<ChainStep> {
     if (band.last == pixels_) return upcoming;
     const Layer& first = *layers_[0];
     const Range next{band.last, std::min(band.last + band_, pixels_)};
-    if (pixels_ * output.stride > first.target().cache_bytes)
+    if (pixels_ * output.stride > first.target().cache_bytes &&
+        !layers_.back()->traits().writes_planes)
       upcoming.back() = strip[layers_.size() - 1].memory(output, next);
     const Range needed = ranges_for(next)[0];
     if (!first.input_outgrows_cache() || held.first >= held.last || held.last >= needed.last)
@@ -232,7 +233,8 @@ class ChainStep final : public OpenStep<ChainStep> {
     const Range rows{input_of(first, held).last, input_of(first, needed).last};
     const Columns columns = columns_read(first, strip[0]);
     if (first.plane_pixels() == 0) upcoming[0] = columns.memory(input, rows);
-    for (int64_t plane = 0; first.plane_pixels() > 0 && plane < first.geometry().input_channels;
+    for (int64_t plane = 0;
+         first.plane_pixels() > 0 && plane < std::min(first.geometry().input_channels, most_planes);
          ++plane)
       upcoming[plane] = columns.memory(first.plane_of(input, rows.first, plane), rows);
     return upcoming;
@@ -288,7 +290,8 @@ class ChainStep final : public OpenStep<ChainStep> {
 }  // namespace
 
 bool may_grow(const Layers& layers) {
-  return layers.size() < longest_chain && works_in_bands(*layers.back());
+  const Layer& last = *layers.back();
+  return layers.size() < longest_chain && works_in_bands(last) && !last.traits().writes_planes;
 }
 
 bool may_join(const Layers& layers, const Layer& next) {

@@ -66,7 +66,10 @@ bool grow(const Request& request, Layers& layers, Coverage& coverage) {
       std::ranges::count(user->inputs, x) > 1 || reads_nothing(*user)) {
     return false;
   }
-  LayerOffer offer = make_layer({*user, request.taken, request.target}, coverage);
+  const Request next{*user, request.taken, request.target};
+  std::unique_ptr<Layer> to_planes =
+      layers.back()->plane_pixels() == 0 ? make_planes_layer(next, coverage, true) : nullptr;
+  LayerOffer offer = to_planes ? std::move(to_planes) : make_layer(next, coverage);
   auto* layer = std::get_if<std::unique_ptr<Layer>>(&offer);
   if (layer == nullptr || !may_join(layers, **layer)) return false;
   coverage = (*layer)->take_coverage();
@@ -78,8 +81,8 @@ bool grow(const Request& request, Layers& layers, Coverage& coverage) {
 bool start_with_planes(const Request& request, Layers& layers, Coverage& coverage) {
   const Node* copy = request.node.inputs[0].producer();
   if (copy == nullptr || copy->inputs.empty() || is_taken(request, *copy)) return false;
-  auto layer =
-      make_planes_layer({*copy, request.taken, request.target}, {.inputs = {{copy->inputs[0]}}});
+  auto layer = make_planes_layer({*copy, request.taken, request.target},
+                                 {.inputs = {{copy->inputs[0]}}}, false);
   if (!layer) return false;
   coverage = layer->take_coverage();
   layers.emplace_back(std::move(layer));

@@ -214,7 +214,7 @@ std::optional<CompactMatrix> narrow_weights(const Node& node, const CpuTarget& t
   const bool may_be_few = target.rows_vary || (rows.is_fixed() && rows.seen() <= most_direct_rows);
   if (!may_be_few && narrow_source(source ? *source : *weights.constant()) == nullptr) return {};
   // The kernels for bf16 keep their weights as narrow, and are quicker.
-  if (takes_bfloats(target, node.inputs[0].extent(-1))) return {};
+  if (short_float_kernels(target, node.inputs[0].extent(-1)) != nullptr) return {};
   return CompactMatrix::of_floats(target.kernels, weights, op->transposed_weights);
 }
 

@@ -21,7 +21,7 @@ class GemmLayer final : public Layer {
       : Layer(request, open, Epilogue::Kind::both, earlier),
         filters_(request, coverage_,
                  {.offset = open.output_channels / groups > target_.kernels.lanes,
-                  .bfloats = takes_bfloats(target_, open.input_channels / groups),
+                  .short_floats = short_float_kernels(target_, open.input_channels / groups),
                   .small_quads = true,
                   .twin_quads = groups == 1 && geometry_.is_pointwise() &&
                                 open.input_channels % 8 == 0 &&

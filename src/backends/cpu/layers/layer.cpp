@@ -78,6 +78,7 @@ LayerOffer make_layer(const Request& request, const Coverage& earlier) {
   if (std::optional<Refusal> refusal = check_product(node)) return std::move(*refusal);
   const bool is_late = !node.inputs[1].constant() || (node.inputs[2] && !node.inputs[2].constant());
   if (conv == nullptr) {
+    if (auto layer = make_blend_layer(request, earlier)) return layer;
     const bool has_late_zero_points = node.inputs[4] && !node.inputs[4].constant();
     if ((is_late && is_float(x.dtype())) || has_late_zero_points ||
         node.inputs[1].size() != x.extent(-1) * y.extent(-1))

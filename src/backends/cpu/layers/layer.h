@@ -26,6 +26,8 @@ struct LayerTraits {
   bool overwrites_residual = false;
   /// The output may share its buffer with the input, since each row is read before it is written.
   bool overwrites_input = false;
+  /// Whether its output has the channels first, which ends a chain.
+  bool writes_planes = false;
   /// As that of `Match`.
   bool halves_weights = false;
 };
@@ -72,13 +74,14 @@ class Layer {
   [[nodiscard]] virtual int64_t weight_bytes() const { return 0; }
   /// In a product of two tensors, the pixels that share one matrix of weights. Otherwise 0.
   [[nodiscard]] virtual int64_t matrix_rows() const { return 0; }
-  /// If the input has its channels first, the pixels in one of its planes. Otherwise 0.
+  /// If the input or the output has its channels first, the pixels in one of its planes. Otherwise
+  /// 0.
   [[nodiscard]] virtual int64_t plane_pixels() const { return 0; }
 
   [[nodiscard]] int64_t input_bytes() const {
     return geometry_.input_pixels() * geometry_.input_channels * input_size_;
   }
-  /// For an input in planes: one channel of the image that `pixel` lies in.
+  /// For a tensor in planes: one channel of the image that `pixel` lies in.
   [[nodiscard]] Image plane_of(const Image& input, int64_t pixel, int64_t channel) const {
     const int64_t pixels = plane_pixels();
     const int64_t image = pixel / pixels;
@@ -132,15 +135,20 @@ LayerOffer make_float_depthwise_layer(const Request& request, const OpenGeometry
 LayerOffer make_integer_depthwise_layer(const Request& request, const OpenGeometry& geometry,
                                         const Coverage& earlier);
 LayerOffer make_batched_matmul_layer(const Request& request, const Coverage& earlier);
+/// Null unless the node multiplies tiny matrices by long rows.
+std::unique_ptr<Layer> make_blend_layer(const Request& request, const Coverage& earlier);
 LayerOffer make_block_layer(const Request& request, const Coverage& earlier);
 /// Null unless the node has `narrow_weights`.
 std::unique_ptr<Layer> make_narrow_float_layer(const Request& request, const Coverage& earlier);
 LayerOffer make_pool_layer(const Request& request, const Coverage& earlier);
 LayerOffer make_row_layer(const Request& request, const Coverage& earlier);
 
+/// A chain fetches ahead in so many planes of its input.
 inline constexpr int64_t most_planes = 4;
-/// For a copy that turns the few planes of a picture into pixels. Null for any other node.
-std::unique_ptr<Layer> make_planes_layer(const Request& request, const Coverage& earlier);
+/// For a copy that turns planes into pixels, or with `writes_planes` pixels into planes. Null for
+/// any other node.
+std::unique_ptr<Layer> make_planes_layer(const Request& request, const Coverage& earlier,
+                                         bool writes_planes);
 
 /// The cycles of a GEMM that passes over its weights `passes` times. Large weights come from
 /// memory.

@@ -335,9 +335,9 @@ std::unique_ptr<Layer> make_row_winograd_layer(const Request& request, const Ope
   const CpuTarget& target = request.target;
   const Geometry geometry = open.typical();
   const auto& [deep, high, wide] = geometry.window;
-  if (!is_float(request.node.inputs[0].dtype()) || takes_bfloats(target, geometry.input_channels) ||
-      deep != WindowAxis{} || geometry.output[Geometry::depth] != 1 ||
-      high.size > RowTiling::most_rows || wide.size < 3 ||
+  if (!is_float(request.node.inputs[0].dtype()) ||
+      short_float_kernels(target, geometry.input_channels) != nullptr || deep != WindowAxis{} ||
+      geometry.output[Geometry::depth] != 1 || high.size > RowTiling::most_rows || wide.size < 3 ||
       wide.size > kernels::longest_row_window || wide.stride != 1 ||
       geometry.output_channels < target.kernels.lanes)
     return nullptr;

@@ -388,7 +388,8 @@ std::unique_ptr<Layer> make_winograd_layer(const Request& request, const OpenGeo
     }
     forms = {&target.kernels.integer_winograd, 1};
     words = ceil_div(words, 2);
-  } else if (target.kernels.bfloats.beats_floats != nullptr && takes_bfloats(target, words)) {
+  } else if (target.kernels.bfloats.beats_floats != nullptr &&
+             short_float_kernels(target, words) != nullptr) {
     return nullptr;
   }
   const int64_t bytes =

@@ -10,11 +10,15 @@
 
 namespace fuselet::cpu {
 
-bool takes_bfloats(const CpuTarget& target, int64_t channels) {
-  const kernels::ProductKernels& bfloats = target.kernels.bfloats;
+const kernels::ProductKernels* short_float_kernels(const CpuTarget& target, int64_t channels) {
   // A word must not reach past its stretch, where stale floats could be NaN.
-  return target.fast_math && bfloats.stage != nullptr && channels % 2 == 0 &&
-         (bfloats.beats_floats == nullptr || bfloats.beats_floats(channels / 2));
+  if (channels % 2 != 0) return nullptr;
+  const kernels::ProductKernels& bfloats = target.kernels.bfloats;
+  if (target.fast_math && bfloats.stage != nullptr &&
+      (bfloats.beats_floats == nullptr || bfloats.beats_floats(channels / 2)))
+    return &bfloats;
+  const kernels::ProductKernels& halves = target.kernels.halves;
+  return target.half_precision && halves.stage != nullptr ? &halves : nullptr;
 }
 
 Filters::Filters(const Request& request, Coverage& coverage, Allowed allowed)
@@ -36,8 +40,8 @@ Filters::Filters(const Request& request, Coverage& coverage, Allowed allowed)
   if (!weights_.port) constant_ = find_arrangement();
   const Value x = node_->inputs[0];
   if (is_float(x.dtype())) {
-    converts_input_ = allowed.bfloats;
-    if (converts_input_) product_kernels_ = &kernels_.bfloats;
+    converts_input_ = allowed.short_floats != nullptr;
+    if (converts_input_) product_kernels_ = allowed.short_floats;
     if (converts_input_) element_size_ = 2;
     return;
   }
@@ -76,6 +80,7 @@ Filters::Filters(const Request& request, Coverage& coverage, Allowed allowed)
 }
 
 std::string_view Filters::kind() const {
+  if (product_kernels_ == &kernels_.halves) return "f16";
   if (!is_integer()) return converts_weights() ? "bf16" : "f32";
   if (element_size_ == 2) return "i16";
   if (has_excess()) return "u8s8_twins";

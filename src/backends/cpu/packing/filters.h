@@ -11,8 +11,9 @@
 
 namespace fuselet::cpu {
 
-/// Whether a GEMM of floats with so many input channels in a group should multiply in bf16.
-bool takes_bfloats(const CpuTarget& target, int64_t channels);
+/// The kernels on bf16 or fp16 for a GEMM of floats with so many input channels in a group. Null if
+/// it should multiply in fp32.
+const kernels::ProductKernels* short_float_kernels(const CpuTarget& target, int64_t channels);
 
 class Filters {
  public:
@@ -20,7 +21,7 @@ class Filters {
   struct Allowed {
     /// Weights whose zero point keeps them from bytes, packed with another.
     bool offset = false;
-    bool bfloats = false;
+    const kernels::ProductKernels* short_floats = nullptr;
     bool small_quads = false;
     bool twin_quads = false;
   };
@@ -37,7 +38,7 @@ class Filters {
   /// Bytes in one element of a word.
   [[nodiscard]] int64_t element_size() const { return element_size_; }
   [[nodiscard]] const kernels::ProductKernels& kernels() const { return *product_kernels_; }
-  /// "f32", "bf16", "u8s8", "s8s8" or "i16".
+  /// "f32", "bf16", "f16", "u8s8", "s8s8" or "i16".
   [[nodiscard]] std::string_view kind() const;
 
   /// Whether weights that become int16 would each fit a signed byte.
