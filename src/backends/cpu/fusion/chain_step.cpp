@@ -173,6 +173,9 @@ class ChainStep final : public OpenStep<ChainStep> {
     band_ = pixels_ / ceil_div(bytes, last.target().cache_bytes / 4);
     divide_into_strips();
     for (const auto& layer : layers_) {
+      // The rows that two bands share are moved, and prepared again, so they must be few beside it.
+      const WindowAxis& high = layer->geometry().window[Geometry::height];
+      band_ = std::max(band_, 4 * (high.span() - high.stride) / high.stride * width_);
       if (layer->matrix_rows() == 0 || width_ > 0) continue;
       // Each band packs the second operand again, unless it holds whole matrices.
       band_ = std::max<int64_t>(band_, 96);
