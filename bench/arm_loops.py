@@ -35,21 +35,17 @@ class Kernel:
     name: str
     tier: str
     folder: str
-    # How the name of its tile's type ends.
+    # A pattern for the end of the name of its tile's type.
     tile: str
-    # The one core that runs it, if it is not for all.
-    core: str = ""
 
 
 KERNELS = [
-    Kernel("fp32", "neon", "real", "Floats, false>"),
-    Kernel("fp32, for the A55", "dotprod", "a55", "Floats, true>", "cortex-a55"),
+    Kernel("fp32", "neon", "real", "Floats>"),
     Kernel("fp16", "fp16", "half", "HalfTile"),
-    Kernel("int8, as int16", "neon", "integer", "Pairs, false>"),
-    Kernel("int8", "dotprod", "integer", "Quads, false>"),
-    Kernel("int8, for the A55", "dotprod", "a55", "Quads, true>", "cortex-a55"),
-    Kernel("int8", "i8mm", "matrix", "Quads>"),
-    Kernel("bf16", "bf16", "bfloat", "Bfloats>"),
+    Kernel("int8, as int16", "neon", "integer", "Pairs>"),
+    Kernel("int8", "dotprod", "integer", "Quads>"),
+    Kernel("int8", "i8mm", "matrix", "Quads, .*?>"),
+    Kernel("bf16", "bf16", "bfloat", "Bfloats, .*?>"),
 ]
 
 
@@ -208,7 +204,7 @@ def main() -> int:
         width, height = max(loops)
         cells = [kernel.name, f"`{kernel.tier}`", f"{height} x {4 * width}"]
         for core in CORES:
-            if kernel.tier not in core.tiers or kernel.core not in ("", core.name):
+            if kernel.tier not in core.tiers:
                 cells.append("-")
                 continue
             share = share_of_peak(loops[width, height], core)

@@ -16,7 +16,7 @@ fuselet_describe_tier(avx512 64 32 0 0 "real;integer" ${avx512})
 fuselet_describe_tier(avx512_vnni 64 32 1 0 integer ${avx512} -mavx512vnni)
 fuselet_describe_tier(amx 64 32 1 0 amx ${avx512} -mavx512vnni)
 fuselet_describe_tier(neon 16 32 0 1 "real;integer")
-fuselet_describe_tier(dotprod 16 32 1 1 "integer;a55" -march=armv8.2-a+dotprod)
+fuselet_describe_tier(dotprod 16 32 1 1 integer -march=armv8.2-a+dotprod)
 fuselet_describe_tier(i8mm 16 32 1 1 matrix -march=armv8.2-a+dotprod+i8mm)
 
 # bf16 and fp16 are no tiers that users choose. fast_math and half_precision add them to the others

@@ -1,5 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/src/(kernels/(real|integer|matrix|amx|bfloat|half|a55)|nnapi|nnapi/rules)/[^/]*$")
+list(FILTER sources EXCLUDE REGEX "/src/(kernels/(real|integer|matrix|amx|bfloat|half)|nnapi|nnapi/rules)/[^/]*$")
 
 add_library(fuselet_objects OBJECT ${sources})
 target_include_directories(fuselet_objects PUBLIC ${PROJECT_SOURCE_DIR}/include .)

@@ -67,14 +67,6 @@ int64_t cache_share(const std::filesystem::path& core) {
   return 0;
 }
 
-bool is_a55(const std::filesystem::path& core) {
-  uint64_t identity = 0;
-  std::ifstream(core / "regs/identification/midr_el1") >> std::hex >> identity;
-  // The maker and the part: Arm's own, and Qualcomm's Kryo Silver 3 and 4.
-  identity &= 0xff00fff0;
-  return identity == 0x4100d050 || identity == 0x51008030 || identity == 0x51008050;
-}
-
 }  // namespace
 
 int usable_cores() {
@@ -85,16 +77,14 @@ int usable_cores() {
 CoreTraits read_core_traits(const std::filesystem::path& folder, std::span<const int> cores) {
   std::set<int64_t> capacities;
   std::set<int64_t> caches;
-  bool are_a55 = true;
   for (const int number : cores) {
     const std::filesystem::path core = folder / ("cpu" + std::to_string(number));
-    are_a55 = are_a55 && is_a55(core);
     if (capacities.insert(number_in(core / "cpu_capacity")).second)
       caches.insert(cache_share(core));
   }
   caches.erase(0);
   return {caches.empty() ? guessed_cache_bytes : within_reason(*caches.begin()),
-          capacities.size() > 1, are_a55};
+          capacities.size() > 1};
 }
 
 CoreTraits core_traits() {

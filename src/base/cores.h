@@ -16,8 +16,6 @@ struct CoreTraits {
   int64_t cache_bytes = 0;
   /// Whether some are slower than others, as in big.LITTLE.
   bool are_uneven = false;
-  /// Whether all are Cortex-A55, which run their instructions in order.
-  bool are_a55 = false;
 };
 
 /// Of the usable cores, with a modest cache where the system does not say.

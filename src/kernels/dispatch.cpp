@@ -8,7 +8,7 @@ FUSELET_FOR_TIERS(FUSELET_DECLARE_TIER)
 FUSELET_DECLARE_TIER(bf16)
 FUSELET_DECLARE_TIER(fp16)
 
-Kernels kernels_for(Tier tier, [[maybe_unused]] bool is_for_a55) {
+Kernels kernels_for(Tier tier) {
   Kernels table{.name = to_text(tier).data()};
   switch (tier) {
     case Tier::portable:
@@ -41,7 +41,6 @@ Kernels kernels_for(Tier tier, [[maybe_unused]] bool is_for_a55) {
     case Tier::dotprod:
       neon::add_real_kernels(table);
       dotprod::add_integer_kernels(table);
-      if (is_for_a55) dotprod::add_a55_kernels(table);
       if (has_halves()) fp16::add_half_kernels(table);
       break;
     case Tier::i8mm:

@@ -14,7 +14,6 @@
   void add_amx_kernels(Kernels&);     \
   void add_bfloat_kernels(Kernels&);  \
   void add_half_kernels(Kernels&);    \
-  void add_a55_kernels(Kernels&);     \
   }
 
 #ifdef FUSELET_TIER

@@ -16,8 +16,7 @@ constexpr int64_t usual_cache = 1 << 20;
 /// Forces every kind of blocking.
 constexpr int64_t tiny_cache = 4 << 10;
 
-/// Native tiers run with both caches, and with the tiny one in a Cortex-A55's order. Emulated ones
-/// are slow, so they take turns by the seed.
+/// Native tiers run with both caches. Emulated ones are slow, so they take turns by the seed.
 std::vector<CpuTarget> cpu_targets(int seed) {
   std::vector<CpuTarget> targets;
   const bool rows_vary = seed % 3 == 0;
@@ -25,7 +24,7 @@ std::vector<CpuTarget> cpu_targets(int seed) {
     targets.push_back({table, seed % 2 == 0 ? usual_cache : tiny_cache, false, rows_vary});
   for (const Tier tier : tested_tiers()) {
     for (const int64_t bytes : {usual_cache, tiny_cache})
-      targets.push_back({kernels::kernels_for(tier, bytes == tiny_cache), bytes, false, rows_vary});
+      targets.push_back({kernels::kernels_for(tier), bytes, false, rows_vary});
   }
   return targets;
 }

@@ -56,14 +56,6 @@ TEST_F(Cores, AreUnevenOnlyIfBigAndLittleOnesAreBothAllowed) {
   EXPECT_EQ(traits({1, 2}), Traits(512, false));
 }
 
-TEST_F(Cores, AreA55OnlyIfAllAllowedOnesAre) {
-  write(0, "regs/identification/midr_el1", "0x00000000412fd050");
-  write(1, "regs/identification/midr_el1", "0x00000000414fd0b0");
-  EXPECT_TRUE(read_core_traits(folder_, std::array{0}).are_a55);
-  EXPECT_FALSE(read_core_traits(folder_, std::array{0, 1}).are_a55);
-  EXPECT_FALSE(read_core_traits(folder_, std::array{2}).are_a55);
-}
-
 TEST_F(Cores, GetAModestCacheWhereTheSystemIsSilent) {
   EXPECT_EQ(traits({0, 1}), Traits(256, false));
   write(0, "cache/index2/level", "2");

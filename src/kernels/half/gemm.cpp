@@ -32,7 +32,7 @@ struct HalfTile {
 
   /// The fp16 sums, a vector of each row and two of weights fill the registers.
   static constexpr int highest(int width) {
-    return lesser((registers - 2) / ((width + 1) / 2 + 1), 8);
+    return lesser((registers - 2) / ((width + 1) / 2 + 1), 7);
   }
 
   /// The first elements of all channels' words come to lie before the second ones.

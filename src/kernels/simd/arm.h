@@ -34,19 +34,6 @@ struct Native : Portable {
     return value;
   }
 
-  /// These two complete a vector of which `load_first` has loaded two words.
-  FUSELET_INLINE static std::uint64_t load_upper_half(const Byte* from) {
-    std::uint64_t half = 0;
-    asm volatile("ldr %0, %1"
-                 : "=r"(half)
-                 : "m"(*reinterpret_cast<const std::uint64_t*>(from + 8)));
-    return half;
-  }
-  template <class T>
-  FUSELET_INLINE static void insert_upper_half(T& value, std::uint64_t half) {
-    asm volatile("ins %0.d[1], %1" : "+w"(value) : "r"(half));
-  }
-
   /// Gathers the bytes in general registers. Going through memory would stall the load.
   FUSELET_INLINE static U8 load_few_bytes(const void* from, Index count) {
     const auto* bytes = static_cast<const std::uint8_t*>(from);

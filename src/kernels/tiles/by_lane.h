@@ -5,9 +5,7 @@
 
 namespace fuselet::kernels::FUSELET_TIER {
 
-/// A Cortex-A55 issues a load of 8 bytes beside a product, but not one of 16. So `splits_loads`
-/// fetches the weights in halves, one of them through a general register. Other cores lose by that.
-template <class WordKind, bool splits_loads = false>
+template <class WordKind>
 struct ByLaneTile {
   using Kind = WordKind;
   using Sums = typename Kind::Sums;
@@ -35,7 +33,7 @@ struct ByLaneTile {
 
  private:
   /// Each vector of weights is loaded one turn early, so that an in-order core never waits for it.
-  template <int words, int height, int width, class Simd = V>
+  template <int words, int height, int width>
   FUSELET_INLINE static void add_words(Sums (&sums)[height][width],
                                        const Byte* const (&rows)[height], Index at,
                                        const Byte*& weights, const Byte*& ahead) {
@@ -47,23 +45,15 @@ struct ByLaneTile {
       constexpr int word = turn / width;
       constexpr int v = turn % width;
       const Sums loaded = next;
-      constexpr bool has_next = turn + 1 < words * width;
-      constexpr bool is_split = splits_loads && has_next && height >= 5;
-      const Byte* const coming = weights + (turn + 1) * Kind::weight_bytes;
-      [[maybe_unused]] std::uint64_t upper = 0;
-      if constexpr (has_next && !is_split) next = Kind::template load_weights<Sums>(coming);
+      if (turn + 1 < words * width)
+        next = Kind::template load_weights<Sums>(weights + (turn + 1) * Kind::weight_bytes);
       repeat<Kind::parts>([&](auto part) FUSELET_LAMBDA {
         FUSELET_UNROLL
         for (int r = 0; r < height; ++r) {
           // A Cortex-A53, which lacks dot products, stalls once for each run of loads. Later cores
           // issue a load beside a product.
-          if (v == 0 && part == 0 && r == (FUSELET_QUADS ? height / 2 - splits_loads : 0))
+          if (v == 0 && part == 0 && r == (FUSELET_QUADS ? height / 2 : 0))
             __builtin_prefetch(ahead + word * line_bytes, 0, 2);
-          if constexpr (is_split) {
-            if (r == 0) upper = Simd::load_upper_half(coming);
-            if (r == 1) next = V::load_first<2, Sums>(coming);
-            if (r == height - 2) Simd::insert_upper_half(next, upper);
-          }
           Kind::template add_by_lane<word, part>(sums[r][v], inputs[r], loaded);
         }
       });

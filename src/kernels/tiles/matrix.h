@@ -7,7 +7,7 @@
 
 namespace fuselet::kernels::FUSELET_TIER {
 
-template <class WordKind>
+template <class WordKind, class Simd = V>
 struct MatrixTile {
   using Kind = WordKind;
   using Sums = typename Kind::Sums;
@@ -86,7 +86,7 @@ struct MatrixTile {
       const Sums lower = V::load_first<words, Sums>(rows[lesser(2 * p + 1, height - 1)] + at);
       inputs[0][p] = zip_halves<0>(upper, lower);
       inputs[1][p] = zip_halves<1>(upper, lower);
-      if (words == lanes) V::keep_in_order(inputs[0][p], inputs[1][p]);
+      if (words == lanes) Simd::keep_in_order(inputs[0][p], inputs[1][p]);
     }
     repeat<(words + 1) / 2 * (columns / 2)>([&](auto turn) FUSELET_LAMBDA {
       constexpr int half = turn / (columns / 2);
@@ -96,11 +96,11 @@ struct MatrixTile {
       const Sums second =
           words == 1 ? zip_words<1>(load<Sums>(from), Sums{}) : load<Sums>(from + vector_bytes);
       FUSELET_UNROLL
-      for (int p = 0; p < pairs; ++p) V::multiply_halves(squares[p][2 * v], inputs[half][p], first);
+      for (int p = 0; p < pairs; ++p) Simd::multiply_halves(squares[p][2 * v], inputs[half][p], first);
       if (turn < words) __builtin_prefetch(ahead + turn * line_bytes, 0, 2);
       FUSELET_UNROLL
       for (int p = 0; p < pairs; ++p)
-        V::multiply_halves(squares[p][2 * v + 1], inputs[half][p], second);
+        Simd::multiply_halves(squares[p][2 * v + 1], inputs[half][p], second);
     });
     weights = opaque(weights + words * (columns / 2) * vector_bytes);
     ahead = opaque(ahead + words * line_bytes);
