@@ -11,7 +11,9 @@ namespace {
 /// How many taps at the start and at the end of the window lie in the padding for every output.
 std::pair<int64_t, int64_t> idle_taps(const WindowAxis& along, Extent input, Extent output) {
   if (!input.is_fixed() || !output.is_fixed()) return {};
-  const int64_t first = along.first_tap_from(output.seen() - 1, 0);
+  // A dilated tap stays if dropping it would take more padding away than there is.
+  const int64_t first =
+      std::min(along.first_tap_from(output.seen() - 1, 0), along.pad_before / along.dilation);
   const int64_t end = along.first_tap_from(0, input.seen());
   const int64_t after = std::min(along.size - end, along.pad_after / along.dilation);
   return first + after < along.size ? std::pair(first, after) : std::pair<int64_t, int64_t>();
