@@ -15,6 +15,7 @@
 #include "conversions.h"
 #include "decoder.h"
 #include "descriptions.h"
+#include "device_array.h"
 #include "frames.h"
 #include "functions.h"
 #include "session.h"
@@ -33,9 +34,9 @@ struct LoadedModel {
   std::unique_ptr<LockedSession> default_session{};
 
   nb::dict run(nb::handle inputs, const std::optional<std::string>& signature,
-               std::optional<double> timeout, nb::handle out) {
+               std::optional<double> timeout, nb::handle out, bool on_device) {
     if (!default_session) default_session = std::make_unique<LockedSession>(model);
-    return default_session->run(inputs, signature, timeout, out);
+    return default_session->run(inputs, signature, timeout, out, on_device);
   }
 
   void cancel() const {
@@ -97,19 +98,12 @@ auto with_source(nb::handle source, const Use& use) {
   return use(path);
 }
 
-using DeviceChoice = std::optional<std::variant<int, std::string>>;
-
 LoadOptions load_options(std::string backend, std::optional<int> threads, bool strict,
                          bool fast_math, const DeviceChoice& device, bool tune) {
   if (threads && *threads < 1) {
     throw Error("threads must be at least 1, or None, but is " + std::to_string(*threads));
   }
-  LoadOptions options{std::move(backend), threads.value_or(0), strict, fast_math, {}, tune};
-  if (device) {
-    const int* number = std::get_if<int>(&*device);
-    options.device = number != nullptr ? std::to_string(*number) : std::get<std::string>(*device);
-  }
-  return options;
+  return {std::move(backend), threads.value_or(0), strict, fast_math, device_name(device), tune};
 }
 
 using LimitChoice = std::optional<std::map<std::string, std::int64_t>>;
@@ -151,9 +145,11 @@ LoadedModel* load_model(nb::handle source, std::string backend, std::optional<in
                         const LimitChoice& limits, bool map_files,
                         const std::optional<std::map<std::string, std::string>>& state,
                         std::optional<std::uint64_t> seed, const FrameChoice& frames,
-                        nb::handle cache, bool half_precision) {
+                        nb::handle cache, bool half_precision,
+                        std::optional<std::uintptr_t> opencl_context) {
   LoadOptions options = load_options(std::move(backend), threads, strict, fast_math, device, tune);
   options.half_precision = half_precision;
+  options.opencl_context = to_handle(opencl_context);
   options.map_files = map_files;
   set_frames(frames, options);
   if (state) options.state = *state;
@@ -235,7 +231,7 @@ void bind_model(nb::module_& module) {
 
   nb::class_<LockedSession>(module, "Session", "One caller's memory, threads and variables.")
       .def("run", &LockedSession::run, "inputs"_a, "signature"_a = nb::none(), nb::kw_only(),
-           "timeout"_a = nb::none(), "out"_a = nb::none(), run_doc)
+           "timeout"_a = nb::none(), "out"_a = nb::none(), "on_device"_a = false, run_doc)
       .def("cancel", &LockedSession::cancel, "Stops the run that another thread is in.")
       .def("plan", &LockedSession::plan, "The steps of the latest run. Empty before the first.")
       .def("preparation", &LockedSession::preparation,
@@ -254,7 +250,7 @@ void bind_model(nb::module_& module) {
           "info", [](const LoadedModel& self) { return self.model.info(); }, "What its file holds.")
       .def("_recipe", &LoadedModel::recipe)
       .def("run", &LoadedModel::run, "inputs"_a, "signature"_a = nb::none(), nb::kw_only(),
-           "timeout"_a = nb::none(), "out"_a = nb::none(), run_doc)
+           "timeout"_a = nb::none(), "out"_a = nb::none(), "on_device"_a = false, run_doc)
       .def(
           "output_shapes",
           [](const LoadedModel& self, const std::map<std::string, Shape>& shapes,
@@ -276,7 +272,8 @@ void bind_model(nb::module_& module) {
              "tune"_a = false, "extra_outputs"_a = nb::tuple(), "input_shapes"_a = nb::none(),
              "limits"_a = nb::none(), "map_files"_a = false, "state"_a = nb::none(),
              "seed"_a = nb::none(), "frames"_a = nb::none(), "cache"_a = nb::none(),
-             "half_precision"_a = false, "Loads a TFLite or ONNX model.");
+             "half_precision"_a = false, "opencl_context"_a = nb::none(),
+             "Loads a TFLite or ONNX model.");
   module.def(
       "inspect",
       [](nb::handle source, const LimitChoice& limits) {
@@ -302,6 +299,7 @@ NB_MODULE(_core, module) {
   bind_error<fuselet::Stopped>(module, "Stopped", "A run was cancelled, or timed out.", error);
   bind_descriptions(module);
   bind_frames(module);
+  bind_device_array(module);
   bind_model(module);
   bind_decoder(module).def("__init__", open_decoder, "path"_a, "context"_a = nb::none(),
                            "threads"_a = nb::none(), nb::kw_only(), "backend"_a = "cpu",

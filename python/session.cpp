@@ -1,5 +1,6 @@
 #include "session.h"
 
+#include "device_array.h"
 #include "frames.h"
 
 #include <nanobind/stl/vector.h>
@@ -37,7 +38,8 @@ std::string text_of(const TensorView& tensor) {
 class OutputArrays {
  public:
   OutputArrays(nb::handle out, const std::vector<TensorInfo>& outputs,
-               const std::vector<nb::str>& names) {
+               const std::vector<nb::str>& names, bool on_device) {
+    if (on_device) buffers.resize(names.size(), {.stays_on_device = true});
     if (out.is_none()) return;
     const nb::dict given = as_dict(out);
     arrays_.resize(names.size());
@@ -47,7 +49,12 @@ class OutputArrays {
     for (std::size_t i = 0; i < names.size(); ++i) {
       arrays_[i] = nb::borrow(PyDict_GetItem(given.ptr(), names[i].ptr()));
       if (!arrays_[i].is_valid()) continue;
-      buffers[i] = buffer_of(arrays_[i], outputs[i].name, views_[i]);
+      if (const DeviceArray* array = DeviceArray::of(arrays_[i])) {
+        views_[i] = {.dtype = array->dtype, .shape = array->shape};
+        buffers[i] = {.device_buffer = array->buffer};
+      } else {
+        buffers[i] = buffer_of(arrays_[i], outputs[i].name, views_[i]);
+      }
       ++found;
     }
     if (found == given.size()) return;
@@ -72,10 +79,27 @@ class OutputArrays {
   std::vector<TensorView> views_;
 };
 
+/// Returns what must outlive the view.
+nb::object view_input(nb::handle value, const std::string& name, TensorView& view) {
+  const DeviceArray* array = DeviceArray::of(value);
+  const bool is_frame = nb::inst_check(value) && nb::isinstance<HeldFrame>(value);
+  view.frame = is_frame ? &nb::cast<const HeldFrame&>(value).frame : nullptr;
+  if (array == nullptr) return is_frame ? nb::borrow(value) : view_array(value, name, view);
+  view = {.name = view.name,
+          .dtype = array->dtype,
+          .shape = array->shape,
+          .device_buffer = array->buffer};
+  return nb::borrow(value);
+}
+
 /// Lets go of the caller's arrays when a run ends, however it does.
 struct ClearOnExit {
   std::vector<nb::object>& arrays;
-  ~ClearOnExit() { arrays.clear(); }
+  std::vector<TensorView>& views;
+  ~ClearOnExit() {
+    arrays.clear();
+    for (TensorView& view : views) view.device_buffer = {};
+  }
 };
 
 }  // namespace
@@ -92,13 +116,13 @@ LockedSession::Binding& LockedSession::binding(const std::string& signature) {
 }
 
 nb::dict LockedSession::run(nb::handle inputs, const std::optional<std::string>& signature,
-                            std::optional<double> timeout, nb::handle out) {
+                            std::optional<double> timeout, nb::handle out, bool on_device) {
   if (timeout && !(*timeout > 0)) throw Error("timeout must be above 0, or None");
   const nb::dict given = as_dict(inputs);
   const std::string chosen = signature.value_or("");
   const auto held = turns_.take();
   Binding& bound = binding(chosen);
-  const ClearOnExit clear{viewed_arrays_};
+  const ClearOnExit clear{viewed_arrays_, bound.views};
   bound.views.resize(bound.input_names.size());
   if (given.size() != bound.views.size()) view_optional_inputs(given, bound);
   for (std::size_t i = 0; i < bound.input_names.size(); ++i) {
@@ -108,19 +132,22 @@ nb::dict LockedSession::run(nb::handle inputs, const std::optional<std::string>&
       view_optional_inputs(given, bound);
       throw Error("input \"" + name + "\" is missing");
     }
-    const bool is_frame = nb::inst_check(value) && nb::isinstance<HeldFrame>(value);
-    bound.views[i].frame = is_frame ? &nb::cast<const HeldFrame&>(value).frame : nullptr;
-    viewed_arrays_.push_back(is_frame ? value : view_array(value, name, bound.views[i]));
+    viewed_arrays_.push_back(view_input(value, name, bound.views[i]));
   }
 
   session_.set_timeout(std::chrono::duration<double>(timeout.value_or(0)));
-  const OutputArrays arrays(out, model_.outputs(chosen), bound.output_names);
+  const OutputArrays arrays(out, model_.outputs(chosen), bound.output_names, on_device);
   const std::span outputs = interruption_.run_without_gil(
       [&] { return session_.run(bound.views, arrays.buffers, chosen); });
   nb::dict result;
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     if (const nb::handle array = arrays.written(i, outputs[i])) {
       result[bound.output_names[i]] = array;
+      continue;
+    }
+    if (outputs[i].device_buffer) {
+      result[bound.output_names[i]] =
+          DeviceArray{outputs[i].dtype, outputs[i].shape, outputs[i].device_buffer};
       continue;
     }
     // A small one is quicker to copy than to replace in the next run.
@@ -164,7 +191,7 @@ void LockedSession::view_optional_inputs(const nb::dict& given, Binding& bound) 
     if (found == optional.end())
       throw Error(nb::str("the model has no input {!r}; it takes {}").format(key, names).c_str());
     TensorView& view = bound.views.emplace_back(TensorView{found->name});
-    viewed_arrays_.push_back(view_array(value, found->name, view));
+    viewed_arrays_.push_back(view_input(value, found->name, view));
   }
 }
 

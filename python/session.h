@@ -19,7 +19,7 @@ class LockedSession {
   explicit LockedSession(const Model& model);
 
   nb::dict run(nb::handle inputs, const std::optional<std::string>& signature,
-               std::optional<double> timeout, nb::handle out);
+               std::optional<double> timeout, nb::handle out, bool on_device);
   void cancel() { session_.cancel(); }
   std::vector<PlanStep> plan();
   Preparation preparation();

@@ -9,7 +9,15 @@ from pathlib import Path
 PUBLIC = "include/fuselet"
 LEAF_HEADERS = {
     f"{PUBLIC}/{name}.h"
-    for name in ["descriptions", "error", "frames", "limits", "operations", "tensor"]
+    for name in [
+        "descriptions",
+        "device_buffer",
+        "error",
+        "frames",
+        "limits",
+        "operations",
+        "tensor",
+    ]
 }
 
 # A file belongs to the deepest folder here that holds it. It may include that folder, the leaf

@@ -1,35 +1,47 @@
-"""Measures `fuselet bench` on an NVIDIA GPU beside PyTorch with cuDNN. See docs/gpu.md."""
+"""Measures image networks on an NVIDIA GPU beside PyTorch with cuDNN. See docs/gpu.md."""
 
 import argparse
 import copy
-import json
+import os
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 import torchvision
+from numpy.typing import NDArray
+from onnxruntime import quantization
+from timing import capture, in_turns
+
+import fuselet
 
 NETWORKS = ["mobilenet_v2", "resnet50", "convnext_tiny", "vit_b_16"]
 BATCHES = [1, 32]
 PRECISIONS = ["fp32", "TF32", "fp16"]
-BOUND = 1e-4
-ROUNDS = 3
-SECONDS = 0.5
+FP32_BOUND = 1e-4
+SIDES = ["fp32", "fast_math", *(f"PyTorch in {each}" for each in PRECISIONS)]
+PLACES = ["From and to pageable arrays of the host", "With tensors on the device"]
+
+FIRST_LOAD = """
+import sys, time, fuselet
+fuselet.DeviceArray([0.0])
+start = time.perf_counter()
+fuselet.load(sys.argv[1], backend="opencl")
+print(time.perf_counter() - start)
+"""
 
 
 @dataclass
 class Case:
     network: Any
-    images: np.ndarray
-    expected: np.ndarray
+    images: NDArray[np.float32]
+    expected: NDArray[np.float32]
     model: Path
 
 
@@ -57,12 +69,17 @@ def make_case(name: str, batch: int, folder: Path) -> Case:
     model = folder / f"{name}_{batch}.onnx"
     # Without gradients, PyTorch takes a fused form of attention that it cannot export.
     with torch.enable_grad():
-        torch.onnx.export(network, (images,), model, output_names=["scores"], dynamo=False)
+        names = {"input_names": ["images"], "output_names": ["scores"]}
+        torch.onnx.export(network, (images,), model, dynamo=False, **names)
     return Case(network, images.cpu().numpy(), network(images).cpu().numpy(), model)
 
 
+def error_of(scores: NDArray[np.float32], case: Case) -> float:
+    return float(np.linalg.norm(scores - case.expected) / np.linalg.norm(case.expected))
+
+
 class Replay:
-    """PyTorch's run of a case as a CUDA graph, from and to fp32 arrays in pageable memory."""
+    """PyTorch's run of a case as a CUDA graph, from and to fp32."""
 
     def __init__(self, case: Case, precision: str) -> None:
         dtype = torch.float16 if precision == "fp16" else torch.float32
@@ -70,83 +87,101 @@ class Replay:
         self.source = torch.from_numpy(case.images)
         self.images = self.source.cuda()
         allow_tf32(precision == "TF32")
-        for _ in range(3):
-            self.network(self.images.to(dtype))
-        self.graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(self.graph):
-            self.scores = self.network(self.images.to(dtype)).float()
+        self.graph, self.scores = capture(lambda: self.network(self.images.to(dtype)).float())
         allow_tf32(False)
+        self.graph.replay()
+        self.error = error_of(self.scores.cpu().numpy(), case)
 
-    def milliseconds(self) -> float:
-        times: list[float] = []
-        while sum(times) < SECONDS:
-            start = time.perf_counter()
-            self.images.copy_(self.source)
-            self.graph.replay()
-            self.scores.cpu()
-            times.append(time.perf_counter() - start)
-        return statistics.median(times) * 1e3
+    def from_host(self) -> None:
+        self.images.copy_(self.source)
+        self.graph.replay()
+        self.scores.cpu()
 
-
-def fuselet(programs: Path, command: str, case: Case, *flags: object) -> Any:
-    arguments = [command, case.model, "--backend", "opencl", "--strict", "--json", *flags]
-    return json.loads(subprocess.check_output([programs / "fuselet", *map(str, arguments)]))
+    def on_device(self) -> None:
+        self.graph.replay()
+        torch.cuda.synchronize()
 
 
-def time_fuselet(programs: Path, case: Case) -> float:
-    return float(fuselet(programs, "bench", case, "--seconds", SECONDS)["latency_ms"]["p50"])
+class Ours:
+    def __init__(self, case: Case, path: Path, fast_math: bool = False) -> None:
+        model = fuselet.load(path, backend="opencl", strict=True, fast_math=fast_math)
+        there = fuselet.DeviceArray(case.images)
+        self.from_host = partial(model.run, {"images": case.images})
+        self.on_device = partial(model.run, {"images": there}, on_device=True)
+        self.error = error_of(self.from_host()["scores"], case)
 
 
-def error_of(programs: Path, case: Case) -> float:
-    path = case.model.with_suffix(".npy")
-    np.save(path, case.images)
-    scores = fuselet(programs, "run", case, "-i", path)["outputs"]["scores"]["values"]
-    return float(np.linalg.norm(scores - case.expected.ravel()) / np.linalg.norm(case.expected))
+def measure(case: Case, errors: list[float]) -> list[list[float]]:
+    """For each place, the times of the `SIDES`. Raises each side's entry of `errors` to its own."""
+    sides: list[Ours | Replay] = [Ours(case, case.model, is_fast) for is_fast in (False, True)]
+    sides += [Replay(case, each) for each in PRECISIONS]
+    errors[:] = [max(side.error, most) for side, most in zip(sides, errors, strict=True)]
+    return [in_turns([s.from_host for s in sides]), in_turns([s.on_device for s in sides])]
 
 
-def print_row(programs: Path, name: str, batch: int, case: Case) -> list[float]:
-    """Returns PyTorch's time over Fuselet's, for each of PyTorch's precisions."""
-    replays = [Replay(case, precision) for precision in PRECISIONS]
-    rounds = [
-        [time_fuselet(programs, case), *(replay.milliseconds() for replay in replays)]
-        for _ in range(ROUNDS)
-    ]
-    ours, *theirs = np.median(rounds, axis=0).tolist()
-    print(f"| {name} | {batch} |", *(f"{each:.2f} |" for each in [ours, *theirs]))
-    return [each / ours for each in theirs]
-
-
-def measure(programs: Path, folder: Path) -> bool:
-    cases = {(name, n): make_case(name, n, folder) for name in NETWORKS for n in BATCHES}
-    # This also fills the cache: compiling is slow, and is not what is timed.
-    with ThreadPoolExecutor(len(cases)) as pool:
-        errors = list(pool.map(lambda case: error_of(programs, case), cases.values()))
-
-    print(f"GPU: {torch.cuda.get_device_name()}. PyTorch {torch.__version__}.\n")
-    print("| Network | Batch | Fuselet fp32 |", *(f"PyTorch {name} |" for name in PRECISIONS))
-    print("| --- " + "| ---: " * (2 + len(PRECISIONS)) + "|")
+def print_table(times: dict[tuple[str, int], list[float]]) -> None:
+    print("| Network | Batch | fp32 | PyTorch fp32 | Ratio | `fast_math` | TF32 | fp16 | Ratio |")
+    print("| --- " + "| ---: " * 8 + "|")
     for batch in BATCHES:
-        ratios = [print_row(programs, name, batch, cases[name, batch]) for name in NETWORKS]
-        means = map(statistics.geometric_mean, zip(*ratios, strict=True))
-        cells = (f"{mean:.2f}x |" for mean in means)
-        print(f"| **Geometric mean** of the ratios | {batch} | |", *cells)
-    starts = [fuselet(programs, "bench", cases[NETWORKS[0], 1], "--runs", 1) for _ in range(5)]
-    ready = statistics.median(start["load_ms"] + start["first_run_ms"] for start in starts)
-    print(f"\nWith a warm cache, {NETWORKS[0]} is ready in {ready:.0f} ms.")
-    print(f"The largest relative error against PyTorch in fp32 is {max(errors):.1e}.")
-    return all(error <= BOUND for error in errors)
+        ratios = []
+        for name in NETWORKS:
+            exact, fast, fp32, tf32, fp16 = times[name, batch]
+            ratios.append((fp32 / exact, min(tf32, fp16) / fast))
+            print(f"| {name} | {batch} | {exact:.2f} | {fp32:.2f} | {ratios[-1][0]:.2f}x", end=" ")
+            print(f"| {fast:.2f} | {tf32:.2f} | {fp16:.2f} | {ratios[-1][1]:.2f}x |")
+        means = [statistics.geometric_mean(each) for each in zip(*ratios, strict=True)]
+        print(f"| **Geometric mean** | {batch} | | | {means[0]:.2f}x | | | | {means[1]:.2f}x |")
+
+
+def quantize(case: Case) -> Path:
+    class Images(quantization.CalibrationDataReader):  # type: ignore[misc]
+        feeds = iter([{"images": case.images}])
+
+        def get_next(self) -> dict[str, NDArray[np.float32]] | None:
+            return next(self.feeds, None)
+
+    path = case.model.with_suffix(".int8.onnx")
+    quantization.quantize_static(case.model, path, Images(), per_channel=True)
+    return path
+
+
+def first_load_seconds(model: Path) -> float:
+    """In a new process, with neither our cache nor the driver's, once the device is open."""
+    with tempfile.TemporaryDirectory() as cache:
+        variables = {**os.environ, "FUSELET_CACHE_DIR": cache, "CUDA_CACHE_DISABLE": "1"}
+        command = [sys.executable, "-c", FIRST_LOAD, str(model)]
+        return float(subprocess.check_output(command, env=variables))
+
+
+def report(folder: Path) -> bool:
+    cases = {(name, n): make_case(name, n, folder) for name in NETWORKS for n in BATCHES}
+    errors = {name: [0.0] * len(SIDES) for name in NETWORKS}
+    times = {key: measure(case, errors[key[0]]) for key, case in cases.items()}
+    print(f"GPU: {torch.cuda.get_device_name()}. PyTorch {torch.__version__}.")
+    for number, place in enumerate(PLACES):
+        print(f"\n{place}, in milliseconds:\n")
+        print_table({key: both[number] for key, both in times.items()})
+    case = cases["resnet50", BATCHES[-1]]
+    fp32, int8 = in_turns([Ours(case, path).on_device for path in (case.model, quantize(case))])
+    print(f"\nresnet50 in int8 takes {int8:.2f} ms on the device: {fp32 / int8:.2f}x our fp32.")
+    seconds = first_load_seconds(cases[NETWORKS[0], 1].model)
+    print(f"With empty caches, {NETWORKS[0]} loads in {seconds:.1f} s.")
+    print(f"\nRelative errors against PyTorch in fp32:\n\n| Network | {' | '.join(SIDES)} |")
+    print("| --- " + "| ---: " * len(SIDES) + "|")
+    for name, row in errors.items():
+        print(f"| {name} | {' | '.join(f'{error:.1e}' for error in row)} |")
+    return all(row[0] <= FP32_BOUND for row in errors.values())
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("programs", type=Path, help="the build's folder bin")
     parser.add_argument("--models", type=Path, help="keeps the exported networks in this folder")
     options = parser.parse_args()
     torch.manual_seed(0)
     torch.backends.cudnn.benchmark = True
     allow_tf32(False)
     with tempfile.TemporaryDirectory() as temporary, torch.no_grad():
-        return int(not measure(options.programs, options.models or Path(temporary)))
+        return int(not report(options.models or Path(temporary)))
 
 
 if __name__ == "__main__":

@@ -126,6 +126,12 @@ void print_inspection(const ModelOptions& model, const Inspection& result, bool 
   for (const auto& [name, shape] : result.planned_shapes)
     print_field("planned for", fmt::format("{}: [{}]", name, fmt::join(shape, ", ")));
   print_field("arena", in_units(arena_bytes(result.plan.steps)));
+  if (const std::int64_t bytes = arena_bytes(result.plan.steps, &PlanStep::device_blocks);
+      bytes > 0) {
+    print_field("on device",
+                fmt::format("{} of weights, and an arena of {}",
+                            in_units(device_weight_bytes(result.plan.steps)), in_units(bytes)));
+  }
   print_field("MACs", fmt::format("{} ({:.2f} million)", multiply_adds(result.plan.steps),
                                   multiply_adds(result.plan.steps) * 1e-6));
   print_plan(result.plan, model.print_source);
@@ -140,23 +146,27 @@ Json json_of_all(const std::vector<TensorInfo>& tensors) {
 Json json_of_inspection(const ModelOptions& model, const Inspection& result, bool with_tensors) {
   const ModelInfo& info = result.info;
   const bool has_plan = result.error.empty() && result.needs_shape.empty();
-  Json json = {{"model", model.path},
-               {"format", info.format},
-               {"inputs", json_of_all(info.inputs)},
-               {"optional_inputs", json_of_all(info.optional_inputs)},
-               {"outputs", json_of_all(info.outputs)},
-               {"bundled_models", info.bundled_models},
-               {"signatures", info.signatures},
-               {"operators", info.operators},
-               {"is_quantized", info.is_quantized},
-               {"weight_bytes", info.weight_bytes},
-               {"missing", info.missing},
-               {"error", text_or_null(result.error)},
-               {"needs_shape", text_or_null(result.needs_shape)},
-               {"planned_shapes", result.planned_shapes},
-               {"arena_bytes", has_plan ? Json(arena_bytes(result.plan.steps)) : Json()},
-               {"multiply_adds", has_plan ? Json(multiply_adds(result.plan.steps)) : Json()},
-               {"plan", Json()}};
+  Json json = {
+      {"model", model.path},
+      {"format", info.format},
+      {"inputs", json_of_all(info.inputs)},
+      {"optional_inputs", json_of_all(info.optional_inputs)},
+      {"outputs", json_of_all(info.outputs)},
+      {"bundled_models", info.bundled_models},
+      {"signatures", info.signatures},
+      {"operators", info.operators},
+      {"is_quantized", info.is_quantized},
+      {"weight_bytes", info.weight_bytes},
+      {"missing", info.missing},
+      {"error", text_or_null(result.error)},
+      {"needs_shape", text_or_null(result.needs_shape)},
+      {"planned_shapes", result.planned_shapes},
+      {"arena_bytes", has_plan ? Json(arena_bytes(result.plan.steps)) : Json()},
+      {"device_arena_bytes",
+       has_plan ? Json(arena_bytes(result.plan.steps, &PlanStep::device_blocks)) : Json()},
+      {"device_weight_bytes", has_plan ? Json(device_weight_bytes(result.plan.steps)) : Json()},
+      {"multiply_adds", has_plan ? Json(multiply_adds(result.plan.steps)) : Json()},
+      {"plan", Json()}};
   if (has_plan) json.update(json_of(result.plan, model.print_source));
   if (!has_plan || !model.print_plan) json["pins"] = Json();
   for (std::size_t i = 0; i < info.inputs.size(); ++i) {

@@ -140,8 +140,8 @@ std::string draw_roofline(const Profile& profile, const Roofs& roofs) {
   return plot(content, "multiply-adds per byte", "GMAC/s");
 }
 
-std::string draw_arena(const Profile& profile) {
-  const double size = std::max<std::int64_t>(arena_bytes(profile.steps), 1);
+std::string draw_arena(const Profile& profile, Blocks blocks) {
+  const double size = std::max<std::int64_t>(arena_bytes(profile.steps, blocks), 1);
   const std::size_t count = std::max<std::size_t>(profile.steps.size(), 1);
   const double width = (right - left) / count;
   const double scale = (bottom - top) / size;
@@ -152,7 +152,7 @@ std::string draw_arena(const Profile& profile) {
   for (std::size_t i = 0; i < count; i += (count + 9) / 10)
     content += caption(left + (i + 0.5) * width, bottom + 16, "middle", std::to_string(i + 1));
   for (std::size_t i = 0; i < profile.steps.size(); ++i) {
-    for (const ArenaBlock& block : profile.steps[i].blocks) {
+    for (const ArenaBlock& block : profile.steps[i].*blocks) {
       content += fmt::format(
           R"(<a href="#step{0}"><rect class="{1} mark" x="{2:.2f}" y="{3:.2f}" width="{4:.2f}" )"
           R"(height="{5:.2f}"><title>{6}, from step {0} to {7}</title></rect></a>)",

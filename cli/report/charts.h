@@ -3,6 +3,7 @@
 
 #include "report/profile.h"
 #include "report/roofs.h"
+#include "report/text.h"
 
 namespace fuselet::cli {
 
@@ -18,6 +19,6 @@ std::string_view kind_of(const PlanStep& step);
 /// Draws a dot for each step, with a line from each step that it reads.
 std::string draw_graph(const Profile& profile);
 std::string draw_roofline(const Profile& profile, const Roofs& roofs);
-std::string draw_arena(const Profile& profile);
+std::string draw_arena(const Profile& profile, Blocks blocks);
 
 }  // namespace fuselet::cli

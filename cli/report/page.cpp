@@ -57,6 +57,7 @@ std::string figures(const Page& page) {
   const std::vector<PlanStep>& steps = page.profile.steps;
   std::int64_t nodes = 0;
   for (const auto& [name, count] : page.info.operators) nodes += count;
+  const std::int64_t on_device = arena_bytes(steps, &PlanStep::device_blocks);
   const auto fallbacks = std::ranges::count(steps, std::string_view("fallback"), kind_of);
   return figure("Median latency", fmt::format("{:.3f} ms", page.latency_ms)) +
          figure("Load", fmt::format("{:.1f} ms", page.load_ms)) +
@@ -66,7 +67,10 @@ std::string figures(const Page& page) {
          figure("Fallbacks", std::to_string(fallbacks)) +
          figure("Multiply-adds", fmt::format("{:.1f} M", multiply_adds(steps) * 1e-6)) +
          figure("Weights", in_units(page.info.weight_bytes)) +
-         figure("Arena", in_units(arena_bytes(steps)));
+         figure("Arena", in_units(arena_bytes(steps))) +
+         (on_device == 0 ? ""
+                         : figure("Device's weights", in_units(device_weight_bytes(steps))) +
+                               figure("Device's arena", in_units(on_device)));
 }
 
 /// The start of a path that most nodes share, such as "MobilenetV2/", which tells none of them
@@ -128,6 +132,7 @@ std::string settings(const LoadOptions& options) {
 }  // namespace
 
 std::string to_html(const Page& page) {
+  const bool on_device = arena_bytes(page.profile.steps, &PlanStep::device_blocks) > 0;
   return fmt::format(
       R"(<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
@@ -141,7 +146,7 @@ std::string to_html(const Page& page) {
 <p>Larger dots take longer. Roofs: cache {cache:.0f} GB/s (dashed), memory {memory:.0f} GB/s.</p>
 {roofline}</section>
 <section id="memory"><h2>Memory plan</h2>
-<p>Where each tensor lies in the host's arena, and for which steps.</p>
+<p>Where each tensor lies in the {owner}'s arena, and for which steps.</p>
 {arena}</section></div>
 <section id="graph"><h2>Fused graph and time per step</h2><div class="steps">{graph}
 <table><thead><tr><th class="number" style="width:34px">Step<th style="width:62px">Backend
@@ -155,7 +160,10 @@ std::string to_html(const Page& page) {
       fmt::arg("figures", figures(page)), fmt::arg("cache", page.roofs.cache_bytes * 1e-9),
       fmt::arg("memory", page.roofs.memory_bytes * 1e-9),
       fmt::arg("roofline", draw_roofline(page.profile, page.roofs)),
-      fmt::arg("arena", draw_arena(page.profile)), fmt::arg("graph", draw_graph(page.profile)),
+      fmt::arg("owner", on_device ? "device" : "host"),
+      fmt::arg("arena",
+               draw_arena(page.profile, on_device ? &PlanStep::device_blocks : &PlanStep::blocks)),
+      fmt::arg("graph", draw_graph(page.profile)),
       fmt::arg("table_body", table_of_steps(page.profile)));
 }
 

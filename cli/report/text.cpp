@@ -55,10 +55,17 @@ std::string in_units(std::int64_t bytes) {
   return fmt::format("{:.1f} {}", bytes / (large ? 1048576.0 : 1024.0), large ? "MiB" : "KiB");
 }
 
-std::int64_t arena_bytes(std::span<const PlanStep> plan) {
+std::int64_t device_weight_bytes(std::span<const PlanStep> plan) {
+  std::int64_t bytes = 0;
+  for (const PlanStep& step : plan) bytes += step.device_weight_bytes;
+  return bytes;
+}
+
+std::int64_t arena_bytes(std::span<const PlanStep> plan, Blocks blocks) {
   std::int64_t bytes = 0;
   for (const PlanStep& step : plan) {
-    for (const ArenaBlock& block : step.blocks) bytes = std::max(bytes, block.offset + block.bytes);
+    for (const ArenaBlock& block : step.*blocks)
+      bytes = std::max(bytes, block.offset + block.bytes);
   }
   return bytes;
 }

@@ -17,8 +17,11 @@ void note_fallbacks(std::span<const PlanStep> plan);
 /// Formats a size in the largest unit that suits it, such as "3.2 MiB".
 std::string in_units(std::int64_t bytes);
 
+/// Which arena: the host's, or the device's.
+using Blocks = std::vector<ArenaBlock> PlanStep::*;
 /// The size of the arena that holds the steps' blocks.
-std::int64_t arena_bytes(std::span<const PlanStep> plan);
+std::int64_t arena_bytes(std::span<const PlanStep> plan, Blocks blocks = &PlanStep::blocks);
+std::int64_t device_weight_bytes(std::span<const PlanStep> plan);
 std::int64_t multiply_adds(std::span<const PlanStep> plan);
 
 /// Returns the positions of the five highest scores, with the best first.

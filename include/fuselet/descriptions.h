@@ -109,6 +109,9 @@ struct PlanStep {
   /// The positions of the earlier steps whose results it reads.
   std::vector<std::size_t> follows{};
   std::vector<ArenaBlock> blocks{};
+  /// The same in a device's memory, and the weights there that it is the first to use.
+  std::vector<ArenaBlock> device_blocks{};
+  std::int64_t device_weight_bytes = 0;
 };
 
 /// What a run spent before its steps could start.

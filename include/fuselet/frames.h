@@ -37,6 +37,7 @@ class FUSELET_API DmaBuffer {
 
   [[nodiscard]] const std::byte* data() const { return data_; }
   [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] int descriptor() const { return descriptor_; }
 
   /// The kernel requires these around each reading of the memory. A run calls them itself.
   void begin_reading() const;

@@ -72,6 +72,9 @@ struct LoadOptions {
   /// Lets convolutions and matrix products multiply and add in fp16, on the Arm cores and GPUs that
   /// are twice as fast at that. No operand and no partial sum may then be beyond 65,504.
   bool half_precision = false;
+  /// For "opencl": a `cl_context` of the caller's to work in. `device` then chooses among its
+  /// devices.
+  void* opencl_context = nullptr;
 };
 
 /// Memory of the caller's that a run writes an output to. If it is also an input's memory, the run
@@ -81,6 +84,10 @@ struct OutputBuffer {
   std::string name{};
   void* data = nullptr;
   std::size_t bytes = 0;
+  /// For "opencl", in place of `data`: a buffer to write the output to. With `stays_on_device`
+  /// instead, the run provides one, which is the caller's for as long as it keeps a copy.
+  DeviceBuffer device_buffer{};
+  bool stays_on_device = false;
 };
 
 /// Returns the caller's memory for the output at `index`, once a run knows its type and shape.

@@ -148,6 +148,8 @@ fuselet_status fuselet_options_set_threads(fuselet_options* options, int32_t thr
 fuselet_status fuselet_options_set_strict(fuselet_options* options, int32_t on);
 fuselet_status fuselet_options_set_fast_math(fuselet_options* options, int32_t on);
 fuselet_status fuselet_options_set_half_precision(fuselet_options* options, int32_t on);
+/* A cl_context. */
+fuselet_status fuselet_options_set_opencl_context(fuselet_options* options, void* context);
 fuselet_status fuselet_options_set_map_files(fuselet_options* options, int32_t on);
 fuselet_status fuselet_options_set_cache(fuselet_options* options, const char* folder);
 fuselet_status fuselet_options_set_seed(fuselet_options* options, uint64_t seed);
@@ -195,6 +197,12 @@ fuselet_status fuselet_session_output(const fuselet_session* session, size_t ind
  * count of 0 makes it dense again. */
 fuselet_status fuselet_session_set_strides(fuselet_session* session, size_t position,
                                            const int64_t* strides, size_t count);
+/* In later runs, `inputs[position]` or `buffers[position]` lies at the start of a cl_mem, and its
+ * `data` is not used. Null ends that. */
+fuselet_status fuselet_session_set_device_input(fuselet_session* session, size_t position,
+                                                void* buffer);
+fuselet_status fuselet_session_set_device_output(fuselet_session* session, size_t position,
+                                                 void* buffer);
 fuselet_status fuselet_session_reset(fuselet_session* session);
 /* For each later run, and 0 for none. */
 fuselet_status fuselet_session_set_timeout(fuselet_session* session, double seconds);

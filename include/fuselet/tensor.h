@@ -3,6 +3,7 @@
 
 #include <fuselet/error.h>
 
+#include <fuselet/device_buffer.h>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -67,6 +68,8 @@ struct TensorView {
   std::vector<std::int64_t> strides{};
   /// For an input that `LoadOptions::frames` names, in place of all but `name`.
   const Frame* frame = nullptr;
+  /// For the "opencl" backend, in place of `data`: the dense tensor lies at the start of this.
+  DeviceBuffer device_buffer{};
 };
 
 }  // namespace fuselet

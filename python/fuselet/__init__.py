@@ -5,6 +5,7 @@ from ._builder import GraphBuilder
 from ._comparison import Comparison, Difference, compare
 from ._core import (
     Decoder,
+    DeviceArray,
     DeviceInfo,
     DmaBuffer,
     Error,
@@ -31,6 +32,7 @@ _pickling.register()
 __all__ = [
     "Comparison",
     "Decoder",
+    "DeviceArray",
     "DeviceInfo",
     "Difference",
     "DmaBuffer",

@@ -3,7 +3,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, final
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 __version__: str
 
@@ -60,6 +60,23 @@ class TensorInfo:
     def labels(self) -> list[str]: ...
     @property
     def sample_rate(self) -> int | None: ...
+
+@final
+class DeviceArray:
+    def __init__(
+        self, array: ArrayLike, device: int | str | None = None, opencl_context: int | None = None
+    ) -> None: ...
+    @staticmethod
+    def from_handle(handle: int, shape: Sequence[int], dtype: DTypeLike) -> DeviceArray: ...
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+    @property
+    def handle(self) -> int: ...
+    @property
+    def opencl_context(self) -> int: ...
+    def numpy(self) -> NDArray[Any]: ...
 
 @final
 class DmaBuffer:
@@ -172,12 +189,13 @@ class DeviceInfo:
 class Session:
     def run(
         self,
-        inputs: Mapping[str, ArrayLike | Frame],
+        inputs: Mapping[str, ArrayLike | Frame | DeviceArray],
         signature: str | None = None,
         *,
         timeout: float | None = None,
-        out: Mapping[str, NDArray[Any]] | None = None,
-    ) -> dict[str, NDArray[Any]]: ...
+        out: Mapping[str, NDArray[Any] | DeviceArray] | None = None,
+        on_device: bool = False,
+    ) -> dict[str, Any]: ...
     def cancel(self) -> None: ...
     def plan(self) -> list[PlanStep]: ...
     def preparation(self) -> Preparation: ...
@@ -196,12 +214,13 @@ class Model:
     def optional_inputs(self) -> list[TensorInfo]: ...
     def run(
         self,
-        inputs: Mapping[str, ArrayLike | Frame],
+        inputs: Mapping[str, ArrayLike | Frame | DeviceArray],
         signature: str | None = None,
         *,
         timeout: float | None = None,
-        out: Mapping[str, NDArray[Any]] | None = None,
-    ) -> dict[str, NDArray[Any]]: ...
+        out: Mapping[str, NDArray[Any] | DeviceArray] | None = None,
+        on_device: bool = False,
+    ) -> dict[str, Any]: ...
     def cancel(self) -> None: ...
     def reset(self) -> None: ...
     def plan(self) -> list[PlanStep]: ...
@@ -258,6 +277,7 @@ def load(
     frames: dict[str, dict[str, Any]] | None = None,
     cache: str | os.PathLike[str] | None = None,
     half_precision: bool = False,
+    opencl_context: int | None = None,
 ) -> Model: ...
 def inspect(
     path_or_bytes: str | os.PathLike[str] | bytes | bytearray | memoryview,

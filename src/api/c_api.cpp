@@ -19,6 +19,9 @@ struct fuselet_session {
   std::vector<fuselet::Frame> frames{};
   /// By the position of an input.
   std::map<size_t, std::vector<int64_t>> strides{};
+  /// By the position among a run's inputs, and among its buffers.
+  std::map<size_t, fuselet::DeviceBuffer> device_inputs{};
+  std::map<size_t, fuselet::DeviceBuffer> device_outputs{};
 };
 
 namespace fuselet::c {
@@ -57,6 +60,14 @@ fuselet_metadata metadata_of(const TensorInfo& tensor) {
           tensor.is_bgr ? 1 : 0,
           tensor.sample_rate,
           tensor.labels.size()};
+}
+
+DeviceBuffer shared_buffer(void* handle) {
+  return handle != nullptr ? DeviceBuffer::of_handle(handle) : DeviceBuffer();
+}
+
+DeviceBuffer buffer_at(const std::map<size_t, DeviceBuffer>& buffers, size_t position) {
+  return buffers.contains(position) ? buffers.at(position) : DeviceBuffer();
 }
 
 template <class Source>
@@ -108,6 +119,9 @@ fuselet_status fuselet_options_set_fast_math(fuselet_options* options, int32_t o
 }
 fuselet_status fuselet_options_set_half_precision(fuselet_options* options, int32_t on) {
   return guarded([&] { present(options, "options")->options.half_precision = on != 0; });
+}
+fuselet_status fuselet_options_set_opencl_context(fuselet_options* options, void* context) {
+  return guarded([&] { present(options, "options")->options.opencl_context = context; });
 }
 fuselet_status fuselet_options_set_cache(fuselet_options* options, const char* folder) {
   return guarded([&] { present(options, "options")->options.cache = present(folder, "folder"); });
@@ -213,6 +227,7 @@ fuselet_status fuselet_session_run(fuselet_session* session, const fuselet_tenso
       TensorView& view = session->inputs[i];
       view.frame = nullptr;
       view.strides.clear();
+      view.device_buffer = buffer_at(session->device_inputs, i);
       if (inputs[i].dtype == FUSELET_FRAME) {
         view.name = inputs[i].name != nullptr ? inputs[i].name : "";
         session->frames[i] =
@@ -229,6 +244,7 @@ fuselet_status fuselet_session_run(fuselet_session* session, const fuselet_tenso
       buffer.name = buffers[i].name != nullptr ? buffers[i].name : "";
       buffer.data = buffers[i].data;
       buffer.bytes = buffers[i].bytes;
+      buffer.device_buffer = buffer_at(session->device_outputs, i);
     }
     session->outputs = session->session.run(session->inputs, session->buffers);
   });
@@ -250,6 +266,16 @@ fuselet_status fuselet_session_set_strides(fuselet_session* session, size_t posi
   });
 }
 
+fuselet_status fuselet_session_set_device_input(fuselet_session* session, size_t position,
+                                                void* buffer) {
+  return guarded(
+      [&] { present(session, "session")->device_inputs[position] = shared_buffer(buffer); });
+}
+fuselet_status fuselet_session_set_device_output(fuselet_session* session, size_t position,
+                                                 void* buffer) {
+  return guarded(
+      [&] { present(session, "session")->device_outputs[position] = shared_buffer(buffer); });
+}
 fuselet_status fuselet_session_reset(fuselet_session* session) {
   return guarded([&] { present(session, "session")->session.reset(); });
 }

@@ -18,6 +18,10 @@ constexpr int64_t chunk_tokens = 256;
 /// Gives a cache room for `capacity` tokens, and keeps the first `length`. The rest of its pages
 /// stay untouched, and so take no memory yet.
 void enlarge(HeldTensor& cache, int axis, int64_t length, int64_t capacity) {
+  if (const DeviceMemoryPtr memory = std::move(cache.on_device)) {
+    cache.bytes = Buffer(cache.type.bytes());
+    memory->read({cache.bytes.data(), static_cast<size_t>(cache.type.bytes())}, 0);
+  }
   TensorType type = cache.type;
   type.shape[axis] = capacity;
   type.validate();
@@ -30,6 +34,13 @@ void enlarge(HeldTensor& cache, int axis, int64_t length, int64_t capacity) {
   }
   cache.type = std::move(type);
   cache.bytes = std::move(larger);
+}
+
+void move_to_device(HeldTensor& cache, const DeviceBackend& device) {
+  DeviceMemoryPtr memory = device.allocate(cache.type.bytes());
+  memory->write({cache.bytes.data(), static_cast<size_t>(cache.type.bytes())});
+  cache.on_device = std::move(memory);
+  cache.bytes = {};
 }
 
 }  // namespace
@@ -49,6 +60,7 @@ struct Decoder::State {
                                Slot{&length_type, reinterpret_cast<const std::byte*>(&past)},
                                encoder_output.slot()};
     if (past == 0) std::ranges::generate(caches, [] { return HeldTensor{.type = {.shape = {0}}}; });
+    are_caches_fresh = past == 0;
     const size_t function = past == 0 ? functions.first : functions.next;
     const Slot logits = executor.run(
         function, std::span(arguments).first(functions.encoder_output ? 3 : 2), nullptr, caches)[0];
@@ -62,8 +74,11 @@ struct Decoder::State {
     for (size_t i = 0; i < caches.size(); ++i) {
       const auto& [name, axis, grows] = functions.caches[i];
       // A cache that is just full would need a plan of its own.
-      if (grows && caches[i].type.shape[axis] <= total)
-        enlarge(caches[i], axis, past, std::min(2 * total + chunk_tokens, context + 1));
+      const bool is_full = grows && caches[i].type.shape[axis] <= total;
+      if (is_full) enlarge(caches[i], axis, past, std::min(2 * total + chunk_tokens, context + 1));
+      // A cache that a step of the host has fetched back stays with the host.
+      if (program.device() != nullptr && (is_full || are_caches_fresh) && !caches[i].on_device)
+        move_to_device(caches[i], *program.device());
     }
   }
 
@@ -72,6 +87,8 @@ struct Decoder::State {
   Program program;
   Executor executor;
   std::vector<HeldTensor> caches;
+  /// Whether they are as the first tokens' run gave them.
+  bool are_caches_fresh = false;
   HeldTensor encoder_output;
   TensorType tokens_type{DataType::int64};
   TensorType length_type{DataType::int64};

@@ -1,5 +1,6 @@
 #include "api/frame_inputs.h"
 
+#include <sys/stat.h>
 #include <algorithm>
 #include <cmath>
 #include <utility>
@@ -131,7 +132,10 @@ void take_frames(Module& module, const std::map<std::string, FrameOptions>& fram
 }
 
 void FrameArguments::bind(const EntryPoint& entry, size_t index, const Frame* frame,
-                          std::span<Slot> arguments) {
+                          std::span<Slot> arguments, const DeviceBackend* device) {
+  // A camera has a few buffers, and uses them in turn.
+  constexpr size_t most_imports = 64;
+  if (imports_.size() > most_imports) imports_.clear();
   static const TensorType geometry_type{DataType::float32, {geometry_floats}};
   // It stands for a plane that the format lacks, so that one plan serves all formats.
   static constexpr std::array<std::byte, 4> no_plane{};
@@ -150,10 +154,23 @@ void FrameArguments::bind(const EntryPoint& entry, size_t index, const Frame* fr
     arguments[entry.inputs.size() + 3 * index + i] = {
         &planes_[i], frame != nullptr ? bytes.data() : nullptr, nullptr, 1};
     const DmaBuffer* buffer = placed.planes[i].empty() ? nullptr : frame->planes[i].buffer;
+    if (buffer != nullptr && device != nullptr)
+      arguments[entry.inputs.size() + 3 * index + i].resident = {imported(*buffer, *device),
+                                                                 bytes.data() - buffer->data()};
     if (buffer == nullptr || std::ranges::count(buffers_, buffer) > 0) continue;
     buffer->begin_reading();
     buffers_[i] = buffer;
   }
+}
+
+const DeviceMemory* FrameArguments::imported(const DmaBuffer& buffer, const DeviceBackend& device) {
+  // Before Linux 5.3, all dma-bufs had one inode, whose size was 0.
+  struct stat status{};
+  if (fstat(buffer.descriptor(), &status) != 0 || status.st_size == 0) return nullptr;
+  const auto [found, is_new] = imports_.try_emplace(status.st_ino);
+  if (is_new)
+    found->second = device.import_dma_buf(buffer.descriptor(), static_cast<int64_t>(buffer.size()));
+  return found->second.get();
 }
 
 void FrameArguments::release() noexcept {

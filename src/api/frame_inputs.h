@@ -27,12 +27,17 @@ struct PictureAxes {
 class FrameArguments {
  public:
   /// Sets those of the entry point's frame number `index` among all `arguments`. Without a frame,
-  /// they serve for planning.
-  void bind(const EntryPoint& entry, size_t index, const Frame* frame, std::span<Slot> arguments);
+  /// they serve for planning. A `device` reads a dma-buf in place if its driver can.
+  void bind(const EntryPoint& entry, size_t index, const Frame* frame, std::span<Slot> arguments,
+            const DeviceBackend* device = nullptr);
   /// Ends the reading of the frame's buffers.
   void release() noexcept;
 
  private:
+  const DeviceMemory* imported(const DmaBuffer& buffer, const DeviceBackend& device);
+
+  /// By a buffer's inode, which no other has while it is imported. Null where the driver refused.
+  std::map<uint64_t, DeviceMemoryPtr> imports_;
   FrameGeometry geometry_{};
   std::array<TensorType, 3> planes_{};
   std::array<const DmaBuffer*, 3> buffers_{};

@@ -6,7 +6,7 @@
 #include "api/loading.h"
 #include "api/options.h"
 #include "api/state.h"
-#include "backends/opencl/device.h"
+#include "backends/opencl/device/device.h"
 #include "base/cpu.h"
 #include "base/digest.h"
 #include "base/float_mode.h"

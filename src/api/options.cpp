@@ -23,11 +23,15 @@ PlanOptions plan_options(const LoadOptions& options) {
   const bool on_opencl = options.backend == "opencl";
   require(on_opencl || options.backend == "cpu" || options.backend == "reference",
           "there is no backend \"{}\"; choose cpu, opencl or reference", options.backend);
-  require(on_opencl || (options.device.empty() && !options.tune),
-          "a device and tuning need the opencl backend, not {}", options.backend);
+  require(
+      on_opencl || (options.device.empty() && !options.tune && options.opencl_context == nullptr),
+      "a device, a context and tuning need the opencl backend, not {}", options.backend);
   if (on_opencl) {
-    opencl::Target target = opencl::target_for(options.device);
-    target.fast_math = options.fast_math;
+    opencl::Target target =
+        opencl::target_for(options.device, static_cast<cl_context>(options.opencl_context));
+    target.fast_math = options.fast_math || options.half_precision;
+    target.half_precision = options.half_precision;
+    target.threads = plan.threads;
     target.tunes = options.tune;
     plan.device = make_opencl_backend(std::move(target));
   }

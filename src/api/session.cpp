@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <new>
 
+#include "api/device_tensors.h"
 #include "api/state.h"
 #include "base/forks.h"
 
@@ -47,26 +48,38 @@ const std::byte* dense_data(const TensorView& given, const std::string& name, Bu
 }
 
 /// `type` and `room` must outlive the slot.
-Slot slot_of(const TensorView& given, const TensorInfo& input, TensorType& type, Buffer& room) {
+Slot slot_of(const Model::State& model, const TensorView& given, const TensorInfo& input,
+             TensorType& type, Buffer& room) {
   require(given.frame == nullptr,
           "input \"{}\" is a frame, but the option `frames` does not name it", input.name);
   require(given.dtype == input.dtype, "input \"{}\" is {}, but the model expects {}", input.name,
           given.dtype, input.dtype);
   check_shape(input, given.shape);
   const bool empty = byte_count(given.dtype, given.shape) == 0;
-  require(given.data != nullptr || empty, "input \"{}\" has no data", input.name);
+  require(given.data != nullptr || given.device_buffer || empty, "input \"{}\" has no data",
+          input.name);
   check_alignment(given.data, given.dtype, input.name);
   type.dtype = given.dtype;
   type.shape = given.shape;
   type.quantization = input.quantization;
+  if (given.device_buffer && !empty) {
+    check_buffer(model, given.device_buffer, input.name);
+    require(given.strides.empty() && std::cmp_less_equal(type.bytes(), given.device_buffer.size()),
+            "input \"{}\" {} must lie densely within its buffer of {} bytes", input.name, type,
+            given.device_buffer.size());
+    return {.type = &type,
+            .open_axes = open_axes_of(input),
+            .resident = {given.device_buffer.memory().get()}};
+  }
   // The runtime takes a null pointer for elements that are not known.
   return {&type,
           empty ? reinterpret_cast<const std::byte*>(&type) : dense_data(given, input.name, room),
           nullptr, open_axes_of(input)};
 }
 
-void bind_inputs(Run& run, const EntryPoint& entry, const std::vector<TensorInfo>& optional,
+void bind_inputs(Run& run, const Model::State& model, const EntryPoint& entry,
                  std::span<const TensorView> inputs) {
+  const std::vector<TensorInfo>& optional = model.program.module().info.optional_inputs;
   run.input_types.resize(std::max(run.input_types.size(), inputs.size()));
   run.gathered.resize(run.input_types.size());
   run.frames.resize(std::max(run.frames.size(), entry.frames.size()));
@@ -81,7 +94,8 @@ void bind_inputs(Run& run, const EntryPoint& entry, const std::vector<TensorInfo
       const LocalId local = entry.defaults[found - optional.begin()];
       require(std::ranges::count(run.overrides, local, &Override::local) == 0,
               "input \"{}\" is given twice", given.name);
-      run.overrides.push_back({local, slot_of(given, *found, run.input_types[i], run.gathered[i])});
+      run.overrides.push_back(
+          {local, slot_of(model, given, *found, run.input_types[i], run.gathered[i])});
       continue;
     }
     const size_t position = place(given.name, i, entry.inputs, "input");
@@ -89,12 +103,12 @@ void bind_inputs(Run& run, const EntryPoint& entry, const std::vector<TensorInfo
     require(run.arguments[position].type == nullptr, "input \"{}\" is given twice", input.name);
     const auto frame = std::ranges::find(entry.frames, position, &EntryPoint::FrameInput::position);
     if (frame == entry.frames.end()) {
-      run.arguments[position] = slot_of(given, input, run.input_types[i], run.gathered[i]);
+      run.arguments[position] = slot_of(model, given, input, run.input_types[i], run.gathered[i]);
       continue;
     }
     require(given.frame != nullptr, "input \"{}\" takes a frame, not a tensor", input.name);
     const size_t number = frame - entry.frames.begin();
-    run.frames[number].bind(entry, number, given.frame, run.arguments);
+    run.frames[number].bind(entry, number, given.frame, run.arguments, model.program.device());
   }
   for (size_t i = 0; i < entry.inputs.size(); ++i) {
     require(run.arguments[i].type != nullptr, "input \"{}\" is missing", entry.inputs[i].name);
@@ -102,7 +116,7 @@ void bind_inputs(Run& run, const EntryPoint& entry, const std::vector<TensorInfo
 }
 
 bool overlap(std::span<const std::byte> bytes, const Slot& slot) {
-  return std::less()(bytes.data(), slot.data + slot.type->bytes()) &&
+  return slot.data != nullptr && std::less()(bytes.data(), slot.data + slot.type->bytes()) &&
          std::less()(slot.data, bytes.data() + bytes.size());
 }
 
@@ -112,10 +126,23 @@ int64_t inputs_within(const Run& run, std::span<const std::byte> bytes) {
          std::ranges::count_if(run.overrides, overlaps, &Override::slot);
 }
 
-void bind_outputs(Run& run, const EntryPoint& entry, std::span<const OutputBuffer> buffers) {
+void bind_outputs(Run& run, const Model::State& model, const EntryPoint& entry,
+                  std::span<const OutputBuffer> buffers) {
+  run.device_outputs.resize(entry.outputs.size());
+  for (DeviceOutput& output : run.device_outputs) {
+    output.is_wanted = false;
+    output.given = output.chosen = nullptr;
+  }
+  for (TensorView& output : run.outputs) output.device_buffer = {};
   run.targets.assign(entry.outputs.size(), std::nullopt);
   for (size_t i = 0; i < buffers.size(); ++i) {
     const size_t position = place(buffers[i].name, i, entry.outputs, "output");
+    if (buffers[i].device_buffer || buffers[i].stays_on_device) {
+      check_buffer(model, buffers[i].device_buffer, entry.outputs[position].name);
+      run.device_outputs[position].is_wanted = true;
+      run.device_outputs[position].given = buffers[i].device_buffer.memory();
+      continue;
+    }
     if (buffers[i].data == nullptr) continue;
     check_alignment(buffers[i].data, entry.outputs[position].dtype, entry.outputs[position].name);
     const std::span target(static_cast<std::byte*>(buffers[i].data), buffers[i].bytes);
@@ -139,6 +166,39 @@ std::span<std::byte> target_of(Run& run, const EntryPoint& entry, const OutputAl
   return target.emplace(static_cast<std::byte*>(data), static_cast<size_t>(type.bytes()));
 }
 
+/// Whether an input lies in the same OpenCL buffer, which the run must then not write to early.
+bool holds_an_input(const DeviceMemoryPtr& memory, std::span<const TensorView> inputs) {
+  return std::ranges::any_of(inputs, [&](const TensorView& input) {
+    return input.device_buffer && input.device_buffer.handle() == DeviceBuffer(memory).handle();
+  });
+}
+
+/// Brings each result to the side on which the caller wants it. One that two outputs share may be
+/// on the other.
+void deliver_across(Run& run, const Model::State& model, const EntryPoint& entry,
+                    std::span<const Slot> results) {
+  run.results.assign(results.begin(), results.end());
+  run.spares.resize(entry.outputs.size());
+  for (size_t i = 0; i < entry.outputs.size(); ++i) {
+    Slot& result = run.results[i];
+    DeviceOutput& output = run.device_outputs[i];
+    const DeviceMemory* wanted =
+        output.is_wanted ? buffer_for(output, model, entry.outputs[i].name, *result.type).get()
+                         : nullptr;
+    if (result.data != nullptr || result.resident.memory == wanted) continue;
+    run.spares[i].grow(result.type->bytes());
+    result.resident.memory->read({run.spares[i].data(), static_cast<size_t>(result.type->bytes())},
+                                 result.resident.offset);
+    result.data = run.spares[i].data();
+  }
+  for (size_t i = 0; i < entry.outputs.size(); ++i) {
+    Slot& result = run.results[i];
+    if (!run.device_outputs[i].is_wanted || result.data == nullptr) continue;
+    run.device_outputs[i].chosen->write(
+        {std::exchange(result.data, nullptr), static_cast<size_t>(result.type->bytes())});
+  }
+}
+
 void deliver(Run& run, const EntryPoint& entry, const OutputAllocator* allocate,
              std::span<const Slot> results) {
   run.outputs.resize(entry.outputs.size());
@@ -152,6 +212,7 @@ void deliver(Run& run, const EntryPoint& entry, const OutputAllocator* allocate,
     output.dtype = type.dtype;
     output.shape = type.shape;
     output.data = results[i].data;
+    output.device_buffer = DeviceBuffer(std::move(run.device_outputs[i].chosen));
     if (target.data() == results[i].data) continue;
     require(target.data() == nullptr || std::ssize(target) >= type.bytes(),
             "output \"{}\" {} needs {} bytes, but its buffer has {}", output.name, type,
@@ -196,17 +257,26 @@ std::span<const TensorView> run_session(Session::State& state, std::span<const T
   Run& run = state.run();
   const Running running(state);
   run.function = entry.function;
-  bind_inputs(run, entry, state.model->program.module().info.optional_inputs, inputs);
-  bind_outputs(run, entry, outputs);
-  const auto direct_target = [&](size_t index, const TensorType& type) {
+  bind_inputs(run, *state.model, entry, inputs);
+  bind_outputs(run, *state.model, entry, outputs);
+  const auto direct_target = [&](size_t index, const TensorType& type) -> ResultMemory {
+    if (DeviceOutput& output = run.device_outputs[index]; output.is_wanted) {
+      const DeviceMemoryPtr& memory =
+          buffer_for(output, *state.model, entry.outputs[index].name, type);
+      return {.on_device = holds_an_input(memory, inputs) ? nullptr : memory.get()};
+    }
     const std::span<std::byte> target = target_of(run, entry, allocate, index, type);
     const bool fits = std::ssize(target) >= std::max<int64_t>(type.bytes(), 1);
-    return fits && inputs_within(run, target) == 0 ? target.data() : nullptr;
+    return {fits && inputs_within(run, target) == 0 ? target.data() : nullptr};
   };
   const Targets targets(direct_target);
   const std::span results =
       run.executor.run(entry.function, run.arguments, &targets, state.variables, run.overrides);
-  deliver(run, entry, allocate, results);
+  const bool crosses =
+      std::ranges::any_of(run.device_outputs, &DeviceOutput::is_wanted) ||
+      std::ranges::any_of(results, [](const Slot& result) { return bool(result.resident); });
+  if (crosses) deliver_across(run, *state.model, entry, results);
+  deliver(run, entry, allocate, crosses ? run.results : results);
   run.executor.commit(entry.function, state.variables);
   return run.outputs;
 } catch (const std::bad_alloc&) {

@@ -25,6 +25,15 @@ struct Model::State {
   std::vector<HeldTensor> variables;
 };
 
+struct DeviceOutput {
+  bool is_wanted = false;
+  /// The caller's, or else one that the session provides. That serves again once the caller has
+  /// dropped it.
+  DeviceMemoryPtr given{};
+  std::array<DeviceMemoryPtr, 2> provided{};
+  DeviceMemoryPtr chosen{};
+};
+
 struct Session::State {
   /// What a run changes as it goes. It is kept between runs for its capacity.
   struct Run {
@@ -40,6 +49,9 @@ struct Session::State {
     std::vector<Buffer> gathered;
     /// The caller's memory for each output, once it is known.
     std::vector<std::optional<std::span<std::byte>>> targets;
+    /// By output. The second is only for runs that leave some on the device.
+    std::vector<DeviceOutput> device_outputs;
+    std::vector<Slot> results;
     /// Where results wait that lie in an input whose memory another output takes.
     std::vector<Buffer> spares;
     std::vector<TensorView> outputs;

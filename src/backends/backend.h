@@ -3,6 +3,7 @@
 
 #include <variant>
 
+#include "backends/device_memory.h"
 #include "backends/weight_cache.h"
 #include "base/thread_pool.h"
 #include "base/undo_log.h"
@@ -50,6 +51,9 @@ struct StepContext {
   /// time of each kernel, to add to.
   std::unique_ptr<DeviceState>* device = nullptr;
   std::span<double> seconds{};
+  /// For that step too: by input and then by output, those that lie on the device and have no data.
+  /// It may be empty.
+  std::span<const Resident> residents{};
 
   [[nodiscard]] std::byte* scratch(int thread) const {
     return thread_scratch + thread * thread_scratch_stride;
@@ -109,8 +113,10 @@ struct Port {
   bool in_place = false;
   /// For an input: whether a constant may stay in its file at any alignment.
   bool any_alignment = false;
-  /// For an input that is `in_place`: whether the first output is that input with a part replaced.
+  /// For an input: whether the output `updated_output` is that input with a part replaced. The two
+  /// may then lie in the same bytes.
   bool is_updated = false;
+  size_t updated_output = 0;
 };
 
 /// A backend's offer to run some nodes as one step, at the position of the last.
@@ -145,10 +151,17 @@ struct CompiledStage {
     /// Has no step.
     Match match;
     std::string source;
+    /// The device's tensors that it is the first to use: the bytes of each, and the last kernel of
+    /// the plan that uses it.
+    std::vector<std::pair<Extent, size_t>> tensors{};
+    /// Of the weights that it is the first to use.
+    int64_t weight_bytes = 0;
   };
 
   std::unique_ptr<Step> step{};
   std::vector<Kernel> kernels{};
+  /// Pairs of an upload and the download that is the same tensor with a part replaced.
+  std::vector<std::pair<size_t, size_t>> updates{};
 };
 
 class Backend {
@@ -178,12 +191,16 @@ class HostBackend : public Backend {
   }
 };
 
-/// Has buffers and a queue of its own. It compiles all the nodes that it takes of a plan at once,
-/// and for fixed shapes.
+/// Has buffers and a queue of its own. It compiles all the nodes that it takes of a plan at once.
 class DeviceBackend : public Backend {
  public:
   [[nodiscard]] virtual std::vector<CompiledStage> compile(std::span<const Stage> stages,
                                                            WeightCache& weights) const = 0;
+  [[nodiscard]] virtual DeviceMemoryPtr allocate(int64_t bytes) const = 0;
+  /// Null unless the driver can read a dma-buf where it lies.
+  [[nodiscard]] virtual DeviceMemoryPtr import_dma_buf(int descriptor, int64_t bytes) const = 0;
+  /// Whether its kernels can use that memory.
+  [[nodiscard]] virtual bool reaches(const DeviceMemory& memory) const = 0;
 };
 
 }  // namespace fuselet

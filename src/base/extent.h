@@ -30,6 +30,7 @@ bool equal(Extent a, Extent b);
 bool less(Extent a, Extent b);
 void pin(Extent a);
 int64_t typical(Extent a);
+std::optional<int64_t> least(Extent a);
 }  // namespace symbolic
 
 class Extent {
@@ -184,6 +185,16 @@ template <std::integral Integer>
 bool same(Extent a, Integer b) {
   return same(a, Extent(b));
 }
+
+/// Whether `a <= b` for all shapes that meet the guards so far, as far as algebra shows. It leaves
+/// no guard.
+inline bool is_surely_at_most(Extent a, Extent b) {
+  if (a.seen() > b.seen() || symbolic::are_plain(a, b)) return a.seen() <= b.seen();
+  return symbolic::least(b - a).value_or(-1) >= 0;
+}
+
+/// The greatest number that algebra shows to divide it for all shapes.
+int64_t common_factor(Extent a);
 
 /// `a / b`, if algebra shows that it leaves no remainder for any shapes. It leaves no guard.
 inline std::optional<Extent> divide_exactly(Extent a, Extent b) {

@@ -198,6 +198,27 @@ class Algebra {
     expression.excluded.push_back(value);
   }
 
+  /// A number that `a` is never below, if the guards show one.
+  std::optional<int64_t> least(Extent a) {
+    const Expression& whole = *a.expression();
+    std::optional<int64_t> guarded;
+    if (is_small(whole.lowest)) guarded = whole.lowest - whole.seen + a.seen();
+    // Each atom is written as its least value plus a variable that is not negative.
+    Polynomial shifted;
+    for (const auto& [monomial, factor] : polynomial_of(a)) {
+      Polynomial term{{{}, factor}};
+      for (const int position : monomial) {
+        const std::optional<int64_t> low = least_of(family_.atoms_[position]);
+        if (!low) return guarded;
+        add_product(term, std::exchange(term, {}), {{{position}, 1}, {{}, *low}});
+      }
+      add_product(shifted, term, {{{}, 1}});
+    }
+    const auto falls = [](const auto& term) { return !term.first.empty() && term.second < 0; };
+    return std::ranges::any_of(shifted, falls) ? guarded
+                                               : std::max(guarded, std::optional(shifted[{}]));
+  }
+
   /// Blames the current node for the symbols that `a` depends on.
   void note_pin(Extent a) {
     std::vector<bool> marks(family_.atoms_.size());
@@ -208,6 +229,15 @@ class Algebra {
   }
 
  private:
+  static std::optional<int64_t> least_of(const ShapeFamily::Atom& atom) {
+    const int64_t lowest = atom.self.expression()->lowest;
+    const auto guarded = is_small(lowest) ? std::optional(lowest) : std::nullopt;
+    const auto top = atom.symbol ? std::nullopt : symbolic::least(atom.numerator);
+    if (!top || *top < 0) return guarded;
+    const bool is_plain = atom.denominator.expression() == nullptr;
+    return std::max(guarded, std::optional(is_plain ? *top / atom.denominator.seen() : 0));
+  }
+
   void blame(ShapeFamily::Atom& atom) const {
     if (atom.symbol && !std::exchange(atom.is_pinned, true)) atom.pinned_by = family_.current_node;
   }
@@ -423,6 +453,13 @@ void pin(Extent a) {
   Algebra(a, a).note_pin(a);
 }
 
+std::optional<int64_t> least(Extent a) try {
+  a = simplified(a);
+  return a.expression() == nullptr ? a.seen() : Algebra(a, a).least(a);
+} catch (const TooLarge&) {
+  return {};
+}
+
 int64_t typical(Extent a) {
   a = simplified(a);
   const Expression* expression = a.expression();
@@ -430,6 +467,14 @@ int64_t typical(Extent a) {
 }
 
 }  // namespace symbolic
+
+int64_t common_factor(Extent a) {
+  a = symbolic::simplified(a);
+  if (a.expression() == nullptr) return std::abs(a.seen());
+  int64_t common = a.seen() - a.expression()->seen;
+  for (const auto& [monomial, factor] : *a.expression()->terms) common = std::gcd(common, factor);
+  return common;
+}
 
 Extent ShapeFamily::add_symbol(std::string name, int64_t seen) {
   return Algebra(*this).add_atom({.symbol = symbol_count_++, .name = std::move(name)}, seen,

@@ -51,6 +51,8 @@ class Binding {
     for (size_t i = 0; i < to.size(); ++i) to[i] = (*this)(extents[i]);
   }
 
+  bool operator==(const Binding&) const = default;
+
  private:
   friend class ShapeFamily;
   Ints values_;
@@ -94,6 +96,9 @@ class ShapeFamily {
   /// `name` is for `pins`. The symbols are numbered in the order of these calls.
   Extent add_symbol(std::string name, int64_t seen);
   [[nodiscard]] size_t symbol_count() const { return symbol_count_; }
+
+  /// The symbol or the quotient that a `Monomial` names by this position.
+  [[nodiscard]] Extent atom(int position) const { return atoms_[position].self; }
 
   /// Ends planning. Any number of threads may then bind, and to add a guard is a logic error.
   void freeze();

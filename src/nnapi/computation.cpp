@@ -38,7 +38,7 @@ void Execution::run(Executor& executor, size_t function) {
   const auto target_of = [&](size_t index, const TensorType& type) {
     const std::span<std::byte> bytes = outputs[index].bytes;
     const bool fits = std::ssize(bytes) >= std::max<int64_t>(type.bytes(), 1);
-    return fits && is_aligned(bytes.data(), type.dtype) ? bytes.data() : nullptr;
+    return ResultMemory{fits && is_aligned(bytes.data(), type.dtype) ? bytes.data() : nullptr};
   };
   const Targets targets(target_of);
   const std::span<const Slot> results = executor.run(function, slots, &targets);

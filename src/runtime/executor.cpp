@@ -48,6 +48,7 @@ void timed(double& seconds, const Work& work) {
 
 void HeldTensor::assign(const Slot& from) {
   bytes.grow(from.type->bytes());
+  on_device = nullptr;
   type = *from.type;
   open_axes = from.open_axes;
   if (from.data != bytes.data()) std::copy_n(from.data, type.bytes(), bytes.data());
@@ -108,21 +109,22 @@ std::span<const Slot> Executor::run(size_t function, std::span<const Slot> argum
   use_callers_memory(true);
   try {
     call(function, arguments_);
+    // An input that is passed through must not stay in the caller's memory, nor extents in a
+    // segment.
+    for (size_t i = 0; i < outputs.size() - variables.size(); ++i) {
+      const std::vector<LocalId>& inputs = program_.module().functions[function].inputs;
+      if (std::ranges::count(inputs, outputs[i]) == 0 && !locals[outputs[i]].is_default &&
+          !frame.results[i].holds_extents)
+        continue;
+      HeldTensor& held = frame.storage[outputs[i]].held;
+      held.assign(with_data(frame, outputs[i]));
+      frame.results[i] = held.slot();
+    }
   } catch (...) {
     use_callers_memory(false);
     throw;
   }
   use_callers_memory(false);
-  // An input that is passed through must not stay in the caller's memory, nor extents in a segment.
-  for (size_t i = 0; i < outputs.size() - variables.size(); ++i) {
-    const std::vector<LocalId>& inputs = program_.module().functions[function].inputs;
-    if (std::ranges::count(inputs, outputs[i]) == 0 && !locals[outputs[i]].is_default &&
-        !frame.results[i].holds_extents)
-      continue;
-    HeldTensor& held = frame.storage[outputs[i]].held;
-    held.assign(frame.results[i]);
-    frame.results[i] = held.slot();
-  }
   return frame.results;
 }
 
@@ -139,8 +141,15 @@ void Executor::carry(size_t function, size_t first, std::span<HeldTensor> values
   Frame& frame = frames_[function];
   frame.waiting.resize(std::max(frame.waiting.size(), values.size()));
   const auto stays = [&](size_t i) {
-    return frame.results[first + i].data == values[i].bytes.data();
+    const Slot& result = frame.results[first + i];
+    return result.resident ? result.resident.memory == values[i].on_device.get()
+                           : result.data == values[i].bytes.data();
   };
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (frame.results[first + i].resident && !stays(i))
+      frame.results[first + i] =
+          with_data(frame, program_.module().functions[function].outputs[first + i]);
+  }
   // In two stages, as one's new value may be another's old one.
   for (size_t i = 0; i < values.size(); ++i) {
     Slot result = frame.results[first + i];
@@ -159,7 +168,10 @@ void Executor::carry(size_t function, size_t first, std::span<HeldTensor> values
   }
   for (size_t i = 0; i < values.size(); ++i) {
     HeldTensor& waiting = frame.waiting[i];
-    if (!stays(i)) std::swap(values[i].bytes, waiting.bytes);
+    if (!stays(i)) {
+      std::swap(values[i].bytes, waiting.bytes);
+      values[i].on_device = nullptr;
+    }
     std::swap(values[i].type, waiting.type);
     values[i].open_axes = waiting.open_axes;
     // The step's next result goes to the buffer that is now free, so two are enough.
@@ -236,7 +248,11 @@ const std::shared_ptr<BoundSegment>& Executor::segment_at(size_t function, size_
 std::span<const Slot> Executor::call(size_t index, std::span<const Slot> arguments) {
   const Function& function = program_.module().functions[index];
   Frame& frame = frame_of(index);
-  for (size_t i = 0; i < arguments.size(); ++i) frame.slots[function.inputs[i]] = arguments[i];
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    frame.slots[function.inputs[i]] = arguments[i];
+    if (arguments[i].resident && frame.storage[function.inputs[i]].is_needed_on_host)
+      fetch(frame, function.inputs[i]);
+  }
   for (size_t position = 0; position < function.statements.size();) {
     const std::shared_ptr<BoundSegment>& segment = segment_at(index, position, frame);
     if (segment->segment().end > position) {
@@ -248,7 +264,18 @@ std::span<const Slot> Executor::call(size_t index, std::span<const Slot> argumen
       position = segment->segment().end;
       continue;
     }
-    const Statement& statement = function.statements[position++];
+    // The statement may have stopped only for want of elements that lie on the device.
+    const Statement& statement = function.statements[position];
+    bool has_fetched = false;
+    for (const LocalId input : statement.inputs) {
+      if (input != no_local && fetch(frame, input))
+        frame.storage[input].is_needed_on_host = has_fetched = true;
+    }
+    if (has_fetched) {
+      frame.segments[position].erase(frame.segments[position].begin());
+      continue;
+    }
+    ++position;
     try {
       run_control(statement, frame);
     } catch (const Error& error) {
@@ -256,7 +283,8 @@ std::span<const Slot> Executor::call(size_t index, std::span<const Slot> argumen
     }
   }
   frame.results.clear();
-  for (const LocalId output : function.outputs) frame.results.push_back(with_data(frame, output));
+  for (const LocalId output : function.outputs)
+    frame.results.push_back(with_constant(frame, output));
   return frame.results;
 }
 
@@ -264,7 +292,13 @@ void Executor::run_segment(const BoundSegment& bound, Frame& frame) {
   const Segment& segment = bound.segment();
   inputs_.clear();
   outputs_.clear();
-  for (const LocalId input : segment.inputs) inputs_.push_back(frame.slots[input].data);
+  residents_.clear();
+  const bool has_device = program_.device() != nullptr;
+  for (const LocalId input : segment.inputs) {
+    if (has_device && !bound.plan().keeps_on_device(inputs_.size())) fetch(frame, input);
+    inputs_.push_back(frame.slots[input].data);
+    if (has_device) residents_.push_back(frame.slots[input].resident);
+  }
   for (size_t i = 0; const Segment::Result& result : segment.results) {
     Slot& slot = frame.slots[result.local] = bound.result(i++);
     if (slot.constant || slot.holds_extents) continue;
@@ -272,15 +306,22 @@ void Executor::run_segment(const BoundSegment& bound, Frame& frame) {
       slot.data = inputs_[*input];
       slot.is_disposable = true;
       outputs_.push_back(nullptr);
+      if (has_device) slot.resident = residents_.emplace_back(Resident(residents_[*input]));
       continue;
     }
     Storage& storage = frame.storage[result.local];
-    std::byte* target = storage.result ? (*targets_)(*storage.result, *slot.type) : nullptr;
-    if (target == nullptr) storage.held.bytes.grow(slot.type->bytes());
-    slot.data = outputs_.emplace_back(target != nullptr ? target : storage.held.bytes.data());
+    const auto [target, on_device] =
+        storage.result ? (*targets_)(*storage.result, *slot.type) : ResultMemory{};
+    if (on_device != nullptr && !storage.is_needed_on_host &&
+        bound.plan().keeps_on_device(residents_.size()))
+      slot.resident = {on_device};
+    if (has_device) residents_.push_back(slot.resident);
+    if (target == nullptr && !slot.resident) storage.held.bytes.grow(slot.type->bytes());
+    slot.data = outputs_.emplace_back(
+        target != nullptr || slot.resident ? target : storage.held.bytes.data());
   }
   // A loop updates its own copies, which nothing needs after a failure.
-  bound.plan().run(inputs_, outputs_, workspace_, loop_depth_ == 0 ? &undo_ : nullptr);
+  bound.plan().run(inputs_, outputs_, workspace_, loop_depth_ == 0 ? &undo_ : nullptr, residents_);
 }
 
 void Executor::run_control(const Statement& statement, Frame& frame) {
@@ -367,7 +408,23 @@ void Executor::run_loop(const Statement& statement, const Loop& loop, Frame& fra
   }
 }
 
+bool Executor::fetch(Frame& frame, LocalId local) {
+  Slot& slot = frame.slots[local];
+  const Resident resident = std::exchange(slot.resident, {});
+  if (!resident || slot.data != nullptr) return false;
+  Buffer& copy = frame.storage[local].fetched;
+  copy.grow(slot.type->bytes());
+  resident.memory->read({copy.data(), static_cast<size_t>(slot.type->bytes())}, resident.offset);
+  slot.data = copy.data();
+  return true;
+}
+
 Slot Executor::with_data(Frame& frame, LocalId local) {
+  fetch(frame, local);
+  return with_constant(frame, local);
+}
+
+Slot Executor::with_constant(Frame& frame, LocalId local) {
   Slot slot = frame.slots[local];
   if (slot.constant) {
     Storage& storage = frame.storage[local];

@@ -12,10 +12,17 @@ struct HeldTensor {
   Buffer bytes{};
 
   AxisSet open_axes = 0;
+  /// If not null, it lies there in place of `bytes`.
+  DeviceMemoryPtr on_device{};
 
   /// `from` must have its data.
   void assign(const Slot& from);
-  [[nodiscard]] Slot slot() const { return {&type, bytes.data(), nullptr, open_axes}; }
+  [[nodiscard]] Slot slot() const {
+    return {.type = &type,
+            .data = on_device ? nullptr : bytes.data(),
+            .open_axes = open_axes,
+            .resident = {on_device.get()}};
+  }
 };
 
 /// A tensor that one run has in place of a local's default.
@@ -24,16 +31,20 @@ struct Override {
   Slot slot{};
 };
 
-/// The caller's memory for one of a function's results, or null if it has none that will do.
-using Targets = FunctionRef<std::byte*(size_t result, const TensorType& type)>;
+/// The caller's memory for one of a function's results, if it has any that will do.
+struct ResultMemory {
+  std::byte* data = nullptr;
+  const DeviceMemory* on_device = nullptr;
+};
+using Targets = FunctionRef<ResultMemory(size_t result, const TensorType& type)>;
 
 class Executor {
  public:
   Executor(const Program& program, int threads);
 
-  /// The results have their data, which is valid until the next run and may be an argument to it.
-  /// A result is written straight to its target, if it has one; a result that no step computes,
-  /// such as a constant, is not.
+  /// The results have their data, unless they lie in a target on the device. It is valid until the
+  /// next run and may be an argument to it. A result is written straight to its target, if it has
+  /// one; a result that no step computes, such as a constant, is not.
   ///
   /// The function also takes and gives `variables`, and may update them in place. So either
   /// `commit` or `roll_back` must follow, whether the run fails or not.
@@ -64,6 +75,9 @@ class Executor {
     Buffer spare;
     ConstantPtr constant;
     SharedBytes constant_bytes;
+    /// The host's copy of a tensor that lies on the device, and whether planning has needed that.
+    Buffer fetched;
+    bool is_needed_on_host = false;
     /// During a run of this function that has targets: which of its results the local is.
     std::optional<size_t> result;
     /// The latest results that the caller took. One that the caller has dropped serves again, which
@@ -95,6 +109,9 @@ class Executor {
   void carry(size_t function, size_t first, std::span<HeldTensor> values);
   void run_control(const Statement& statement, Frame& frame);
   void run_loop(const Statement& statement, const Loop& loop, Frame& frame);
+  /// Gives the slot its data if it lies on the device, and returns whether it did.
+  static bool fetch(Frame& frame, LocalId local);
+  static Slot with_constant(Frame& frame, LocalId local);
   static Slot with_data(Frame& frame, LocalId local);
   static void assign(Frame& frame, LocalId local, const Slot& from);
 
@@ -109,6 +126,7 @@ class Executor {
   std::vector<std::shared_ptr<BoundSegment>> history_;
   std::vector<const std::byte*> inputs_;
   std::vector<std::byte*> outputs_;
+  std::vector<Resident> residents_;
 };
 
 }  // namespace fuselet

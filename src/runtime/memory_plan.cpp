@@ -160,18 +160,21 @@ class MemoryPlanner {
     std::vector<bool> is_updated(tensors_.size());
     for (size_t i = 0; i < parts_.size(); ++i) {
       const Match& match = parts_[i].match;
-      if (match.inputs.empty() || !match.inputs[0].is_updated) continue;
-      const Value y = match.outputs[0].value;
-      const Value root = place_of(match.inputs[0].value).root;
-      const auto reads_root = [&](const Port& port) { return place_of(port.value).root == root; };
-      if (!positions[root.index()] || last_uses[root.index()] != i || place_of(y).root != y ||
-          !same(root.type().bytes(), y.type().bytes()) ||
-          std::ranges::count_if(match.inputs, reads_root) > 1) {
-        continue;
+      for (const Port& updated : match.inputs) {
+        if (!updated.is_updated) continue;
+        const Value y = match.outputs[updated.updated_output].value;
+        const Value root = place_of(updated.value).root;
+        const auto reads_root = [&](const Port& port) { return place_of(port.value).root == root; };
+        if (!positions[root.index()] || last_uses[root.index()] != i || place_of(y).root != y ||
+            !same(root.type().bytes(), y.type().bytes()) ||
+            std::ranges::count_if(match.inputs, reads_root) > 1) {
+          continue;
+        }
+        nest(y, root, 0);
+        last_uses[root.index()] = last_uses[y.index()];
+        is_updated[root.index()] = plan_.updates_an_input[i] = true;
+        plan_.overwritten_inputs.push_back(*positions[root.index()]);
       }
-      nest(y, root, 0);
-      last_uses[root.index()] = last_uses[y.index()];
-      is_updated[root.index()] = plan_.updates_an_input[i] = true;
     }
     for (size_t i = 0; i < graph_.outputs().size(); ++i) {
       const Value output = graph_.outputs()[i];

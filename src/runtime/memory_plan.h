@@ -27,6 +27,8 @@ struct MemoryPlan {
   std::vector<std::pair<Value, bool>> constants{};
   /// By part: whether it overwrites a part of an input.
   std::vector<bool> updates_an_input{};
+  /// The positions of those inputs.
+  std::vector<size_t> overwritten_inputs{};
   /// By output: the input that it is, after such updates.
   std::vector<std::optional<size_t>> updated_inputs{};
 

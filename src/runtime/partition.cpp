@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "graph/rewriter.h"
 #include "graph/verifier.h"
 #include "ops/layers/product.h"
 #include "ops/layers/resize.h"
@@ -19,16 +20,16 @@
 namespace fuselet {
 namespace {
 
-GraphPtr apply_passes(GraphPtr graph, const PlanOptions& options) {
-  const auto refused = [&](const Node& node) { return options.first().refusal(node).has_value(); };
+/// A device runs the body of a loop `in_one_kernel` only from primitive operators.
+GraphPtr apply_passes(GraphPtr graph, const PlanOptions& options, bool in_one_kernel = false) {
+  const auto refused = [&](const Node& node) {
+    return (in_one_kernel && node.op->is_composite()) || options.first().refusal(node);
+  };
   graph = lower_quantization(find_atan2(std::move(graph)));
   if (options.optimize) {
     graph = find_normalizations(append_in_caches(std::move(graph)));
-    // A device would only decompose these again.
-    if (!options.device) {
-      for (const auto pass : {find_rotations, find_attention, find_block_weights})
-        graph = pass(std::move(graph));
-    }
+    for (const auto pass : {find_rotations, find_attention, find_block_weights})
+      graph = pass(std::move(graph));
     graph = hoist_row_slices(merge_duplicates(std::move(graph)));
     graph = decompose(std::move(graph), [&](const Node& node) {
       return node.op.as<Transpose>() == nullptr && node.op.as<Slice>() == nullptr && refused(node);
@@ -46,6 +47,21 @@ GraphPtr apply_passes(GraphPtr graph, const PlanOptions& options) {
     }
   }
   return decompose(std::move(graph), refused);
+}
+
+/// Gives each loop that the device can then run as one kernel its body after the passes.
+GraphPtr prepare_loops(GraphPtr graph, const PlanOptions& options) {
+  const auto is_loop = [](const Node& node) { return node.op.as<Scan>() != nullptr; };
+  if (!options.device || std::ranges::none_of(graph->nodes(), is_loop)) return graph;
+  return rewrite(*graph, [&](Rewriter& now, const Node& node) {
+    if (!is_loop(node)) return Values{};
+    Scan op = *node.op.as<Scan>();
+    op.body.graph = apply_passes(
+        rewrite(*op.body.graph, [](Rewriter&, const Node&) { return Values{}; }), options, true);
+    return options.device->refusal({op, node.inputs, node.outputs})
+               ? Values{}
+               : now.graph().add(op, now(node.inputs));
+  });
 }
 
 Partition::Part assign(const Node& node, const std::vector<bool>& taken, const PlanOptions& options,
@@ -85,6 +101,12 @@ Description describe(const Match& match) {
       description.multiply_adds += node->inputs[0].size() * node->inputs[1].extent(1);
       description.bytes += node->inputs[1].type().bytes();
     }
+    if (const auto* op = node->op.as<Scan>()) {
+      Match body;
+      for (const Node& inner : op->body.graph->nodes()) body.nodes.push_back(&inner);
+      description.multiply_adds +=
+          node->inputs[op->states].extent(0) * describe(body).multiply_adds;
+    }
     if (node->op.as<Attention>() != nullptr) {
       const AttentionInputs in = AttentionInputs::of(node->inputs);
       description.multiply_adds +=
@@ -111,7 +133,7 @@ Description describe(const Match& match) {
 }
 
 Partition partition(GraphPtr graph, const PlanOptions& options, WeightCache& weights) {
-  Partition result{.graph = apply_passes(std::move(graph), options)};
+  Partition result{.graph = prepare_loops(apply_passes(std::move(graph), options), options)};
   std::vector<bool> taken(result.graph->nodes().size());
   // The host's steps must not absorb what a device takes.
   for (const Node& node : result.graph->nodes()) {

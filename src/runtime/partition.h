@@ -35,6 +35,8 @@ struct Description {
   Extent bytes = 0;
   /// The tensors of the arena that it is the first to use, each with the last step that does.
   std::vector<std::pair<size_t, size_t>> tensors{};
+  /// As `CompiledStage::Kernel::tensors`.
+  std::vector<std::pair<Extent, size_t>> device_tensors{};
 };
 
 struct Partition {

@@ -91,8 +91,7 @@ Plan::Plan(GraphPtr graph, const PlanOptions& options, WeightCache& weights,
     const Entry& entry = layout->entries.emplace_back(
         Entry{match.inputs.size(), match.outputs.size(), std::move(descriptions), on_device,
               memory.updates_an_input[i], is_open && match.step->is_open()});
-    if (entry.updates_an_input)
-      layout->updated_inputs.push_back(memory.locations[match.inputs[0].value.index()].block - 1);
+
     const Scratch scratch = match.step->bind({});
     make_room(scratch_, scratch);
     if (!entry.is_open) make_room(layout->scratch, scratch);
@@ -110,11 +109,30 @@ Plan::Plan(GraphPtr graph, const PlanOptions& options, WeightCache& weights,
   }
   layout->block_count =
       1 + parts.graph->inputs().size() + layout->results.size() + layout->constants.size();
+  layout->updated_inputs = std::move(memory.overwritten_inputs);
+  find_blocks_on_host(*layout, parts.graph->inputs().size());
   if (is_open) layout->order = ArenaOrder(memory.lifetimes, memory.offsets);
   layout->tensor_bytes = std::move(memory.tensor_bytes);
   tensor_bytes_ = layout->tensor_bytes.seen();
   tensor_offsets_ = std::move(memory.offsets);
   place_operands({});
+}
+
+void Plan::find_blocks_on_host(Layout& layout, size_t input_count) {
+  layout.is_on_host.resize(layout.block_count);
+  const Location* at = layout.locations.data();
+  for (const Entry& entry : layout.entries) {
+    for (const Location* end = at + entry.input_count + entry.output_count; at < end; ++at) {
+      if (!entry.on_device || !same(at->offset, 0)) layout.is_on_host[at->block] = true;
+    }
+  }
+  // The end of a run copies each result that lies elsewhere.
+  for (size_t own = 1 + input_count; const Result& result : layout.results) {
+    if (at->block != own && !result.updated_input)
+      layout.is_on_host[at->block] = layout.is_on_host[own] = true;
+    ++at;
+    ++own;
+  }
 }
 
 Plan::Plan(const Plan& other)
@@ -154,8 +172,8 @@ void Plan::place_operands(const Binding& binding) {
 }
 
 int64_t Plan::table_bytes() const {
-  const size_t bytes =
-      layout_->block_count * sizeof(std::byte*) + layout_->most_operands * sizeof(Operand);
+  const size_t bytes = layout_->block_count * sizeof(std::byte*) +
+                       layout_->most_operands * (sizeof(Operand) + sizeof(Resident));
   return round_up(static_cast<int64_t>(bytes), buffer_alignment);
 }
 
@@ -168,7 +186,7 @@ void Plan::reserve(Workspace& workspace) const {
 }
 
 void Plan::run(std::span<const std::byte* const> inputs, std::span<std::byte* const> outputs,
-               Workspace& workspace, UndoLog* undo) const {
+               Workspace& workspace, UndoLog* undo, std::span<const Resident> residents) const {
   reserve(workspace);
   const FloatMode mode(true);
   run(inputs, outputs, workspace.arena.data(),
@@ -178,14 +196,16 @@ void Plan::run(std::span<const std::byte* const> inputs, std::span<std::byte* co
        .thread_scratch_stride = scratch_.per_thread,
        .watchdog = &workspace.watchdog,
        .undo = undo,
-       .device = workspace.devices.data()},
+       .device = workspace.devices.data(),
+       .residents = residents},
       workspace.profile ? &*workspace.profile : nullptr);
 }
 
 void Plan::run(std::span<const std::byte* const> inputs, std::span<std::byte* const> outputs,
                std::byte* arena, const StepContext& context, Profile* profile) const {
   auto* const operands = reinterpret_cast<Operand*>(context.shared_scratch);
-  auto* const blocks = reinterpret_cast<std::byte**>(operands + layout_->most_operands);
+  auto* const residents = reinterpret_cast<Resident*>(operands + layout_->most_operands);
+  auto* const blocks = reinterpret_cast<std::byte**>(residents + layout_->most_operands);
   std::byte** next = blocks;
   *next++ = arena;
   // No step writes to a constant, or to an input that is not disposable.
@@ -200,6 +220,13 @@ void Plan::run(std::span<const std::byte* const> inputs, std::span<std::byte* co
   for (size_t index = 0; const Entry& entry : layout_->entries) {
     const Step& step = *steps_[index++];
     context.watchdog->check();
+    own.residents = {residents, entry.on_device && !context.residents.empty()
+                                    ? entry.input_count + entry.output_count
+                                    : 0};
+    for (size_t i = 0; i < own.residents.size(); ++i) {
+      const size_t operand = place[i].block - 1;
+      residents[i] = operand < context.residents.size() ? context.residents[operand] : Resident{};
+    }
     for (size_t i = 0; i < entry.input_count + entry.output_count; ++i, ++place)
       operands[i] = {blocks[place->block] + place->offset, place->pitch};
     own.inputs = {operands, entry.input_count};
@@ -232,6 +259,9 @@ void Plan::run(std::span<const std::byte* const> inputs, std::span<std::byte* co
 void Plan::describe(std::vector<PlanStep>& steps, const Binding& binding,
                     const Profile* profile) const {
   const size_t earlier = steps.size();
+  // The lives of the device's tensors count the device's kernels alone.
+  std::vector<Lifetime> on_device;
+  std::vector<size_t> kernel_steps;
   for (size_t index = 0; index < steps_.size(); ++index) {
     const bool is_timed = profile != nullptr && profile->contains(steps_[index].get());
     for (size_t kernel = 0; const Description& description : layout_->entries[index].descriptions) {
@@ -243,8 +273,14 @@ void Plan::describe(std::vector<PlanStep>& steps, const Binding& binding,
         step.blocks.push_back(
             {tensor_offsets_[tensor], tensor_bytes_[tensor], earlier + last_step});
       if (is_timed) step.seconds = profile->at(steps_[index].get())[kernel++];
+      for (const auto& [bytes, last] : description.device_tensors)
+        on_device.push_back({binding(bytes), kernel_steps.size(), last});
+      if (layout_->entries[index].on_device) kernel_steps.push_back(steps.size() - 1);
     }
   }
+  const Ints offsets = lay_out(on_device).offsets;
+  for (size_t i = 0; const auto& [bytes, first, last] : on_device)
+    steps[kernel_steps[first]].device_blocks.push_back({offsets[i++], bytes, kernel_steps[last]});
 }
 
 }  // namespace fuselet

@@ -54,13 +54,21 @@ class Plan {
     return std::ranges::count(layout_->updated_inputs, input) > 0;
   }
 
+  /// Whether only a device's stages touch an input or an output, so that it may stay on the device.
+  /// The inputs are numbered first, and then the outputs.
+  [[nodiscard]] bool keeps_on_device(size_t operand) const {
+    return !layout_->is_on_host[1 + operand];
+  }
+
   /// Makes the room that a run needs.
   void reserve(Workspace& workspace) const;
 
   /// Allocates only if the workspace has not yet run a plan as large. What it overwrites of its
-  /// inputs is saved in `undo`, unless that is null.
+  /// inputs is saved in `undo`, unless that is null. `residents` is empty, or numbered as for
+  /// `keeps_on_device`.
   void run(std::span<const std::byte* const> inputs, std::span<std::byte* const> outputs,
-           Workspace& workspace, UndoLog* undo = nullptr) const;
+           Workspace& workspace, UndoLog* undo = nullptr,
+           std::span<const Resident> residents = {}) const;
 
   /// Runs in the caller's memory: `arena`, and the scratch of `context`.
   void run(std::span<const std::byte* const> inputs, std::span<std::byte* const> outputs,
@@ -101,6 +109,8 @@ class Plan {
     std::vector<Location> locations{};
     std::vector<Result> results{};
     std::vector<size_t> updated_inputs{};
+    /// By block.
+    std::vector<bool> is_on_host{};
     std::vector<SharedBytes> constants{};
     Extents tensor_bytes{};
     ArenaOrder order{};
@@ -122,6 +132,7 @@ class Plan {
   /// scratch.
   [[nodiscard]] int64_t table_bytes() const;
   void place_operands(const Binding& binding);
+  static void find_blocks_on_host(Layout& layout, size_t input_count);
 
   std::shared_ptr<const Layout> layout_;
   std::vector<std::shared_ptr<Step>> steps_;

@@ -78,8 +78,7 @@ std::shared_ptr<BoundSegment> Program::plan(size_t function, size_t begin,
                                             std::span<const Slot> slots, Watchdog* watchdog) const {
   const PlanningScope scope(watchdog);
   const FloatMode mode(false);
-  const std::shared_ptr<const Segment> segment =
-      make_segment(function, begin, slots, !options_.device);
+  const std::shared_ptr<const Segment> segment = make_segment(function, begin, slots, true);
   // A trace without elements that stops at once says nothing about a run with them.
   const auto lacks_elements = [&](LocalId local) { return slots[local].data == nullptr; };
   if (segment->end == begin && std::ranges::any_of(segment->inputs, lacks_elements))

@@ -14,6 +14,8 @@ class Program {
   Program(Module module, PlanOptions options);
 
   [[nodiscard]] const Module& module() const { return module_; }
+  /// Null if all steps run on the host.
+  [[nodiscard]] const DeviceBackend* device() const { return options_.device.get(); }
 
   /// A segment from statement `begin` that fits `slots`, if one has been planned.
   [[nodiscard]] std::shared_ptr<BoundSegment> find(size_t function, size_t begin,

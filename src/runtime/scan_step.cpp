@@ -100,7 +100,7 @@ Partition::Part plan_scan(const Node& node, const PlanOptions& options, WeightCa
   std::vector<std::string> kernels;
   for (const PlanStep& step : steps) {
     kernels.push_back(step.kernel);
-    description.multiply_adds += node.inputs[op.states].extent(0) * step.multiply_adds;
+
     description.step.source += step.source;
     if (step.reason.empty()) continue;
     description.step.backend = step.backend;

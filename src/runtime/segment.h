@@ -12,7 +12,8 @@ using AxisSet = uint64_t;
 /// What is known of a local while its function runs.
 struct Slot {
   const TensorType* type = nullptr;
-  /// Null for a constant, and where a plan is only being described.
+  /// Null for a constant, for a tensor that lies only on the device, and where a plan is only being
+  /// described.
   const std::byte* data = nullptr;
   ConstantPtr constant{};
   /// The axes whose extents may differ from run to run.
@@ -21,6 +22,7 @@ struct Slot {
   bool holds_extents = false;
   /// Whether its last reader may overwrite it.
   bool is_disposable = false;
+  Resident resident{};
 
   /// Extents of 0 and 1 change what broadcasts and what is empty, so they get plans of their own.
   [[nodiscard]] bool has_open_extent(int axis) const {
@@ -70,7 +72,7 @@ struct Segment {
   /// must run itself, or it needs elements that the slots lack.
   size_t end = 0;
   std::vector<Guard> guards{};
-  /// Null where all shapes are specialised, as on a device.
+  /// Null where all shapes are specialised.
   std::shared_ptr<ShapeFamily> family{};
   std::vector<Source> sources{};
   /// The plan's inputs, and whether nothing else needs each of them.

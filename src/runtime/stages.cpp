@@ -24,10 +24,13 @@ class Turns {
  public:
   explicit Turns(Partition& partition)
       : turns_(partition.graph->value_count()),
-        crossed_(turns_.size()),
+        first_readers_(turns_.size()),
+        is_downloaded_(turns_.size()),
         host_reads_(turns_.size()) {
     for (Part& part : partition.parts) add(std::move(part));
     for (const Value output : partition.graph->outputs()) read_on_host(output);
+    for (const Value value : uploaded_)
+      stages[*first_readers_[value.index()]].uploads.push_back(value);
   }
 
   /// Each stage follows the host's parts of the same number.
@@ -49,9 +52,9 @@ class Turns {
     if (part.on_device) {
       const Node& node = *part.match.nodes[0];
       stages[turn / 2].nodes.push_back(&node);
-      turn_of(node.outputs[0]) = turn;
+      for (const Value output : node.outputs) turn_of(output) = turn;
       for (const Value input : inputs) {
-        if (turn_of(input) % 2 == 0) cross(input, &Stage::uploads);
+        if (turn_of(input) % 2 == 0) upload(behind_reshapes(input), turn / 2);
       }
       return;
     }
@@ -63,21 +66,29 @@ class Turns {
   }
 
   void read_on_host(Value value) {
-    if (turn_of(value) % 2 == 1) cross(value, &Stage::downloads);
+    if (turn_of(value) % 2 == 1) download(behind_reshapes(value));
     for (; made_by<Reshape>(value) != nullptr; value = value.producer()->inputs[0])
       host_reads_[value.index()] = true;
   }
 
-  /// With the stage that made the value, or the first one after that.
-  void cross(Value value, Values Stage::* list) {
-    value = behind_reshapes(value);
-    if (!crossed_[value.index()]) (stages[turn_of(value) / 2].*list).push_back(value);
-    crossed_[value.index()] = true;
+  /// With the first stage that reads it.
+  void upload(Value value, size_t stage) {
+    std::optional<size_t>& first = first_readers_[value.index()];
+    if (!first) uploaded_.push_back(value);
+    first = std::min(first.value_or(stage), stage);
   }
 
+  /// With the stage that made it.
+  void download(Value value) {
+    if (!is_downloaded_[value.index()]) stages[turn_of(value) / 2].downloads.push_back(value);
+    is_downloaded_[value.index()] = true;
+  }
+
+  Values uploaded_;
   /// By value.
   std::vector<size_t> turns_;
-  std::vector<bool> crossed_;
+  std::vector<std::optional<size_t>> first_readers_;
+  std::vector<bool> is_downloaded_;
   std::vector<bool> host_reads_;
 };
 
@@ -99,8 +110,15 @@ void form_stages(Partition& partition, const DeviceBackend& device, WeightCache&
     part.match.step = std::move(compiled[i].step);
     for (const Value value : turns.stages[i].uploads) part.match.inputs.push_back({value});
     for (const Value value : turns.stages[i].downloads) part.match.outputs.push_back({value});
+    for (const auto& [upload, download] : compiled[i].updates) {
+      part.match.inputs[upload].is_updated = true;
+      part.match.inputs[upload].updated_output = download;
+    }
     for (CompiledStage::Kernel& kernel : compiled[i].kernels) {
-      PlanStep& description = part.descriptions.emplace_back(describe(kernel.match)).step;
+      part.descriptions.emplace_back(describe(kernel.match)).device_tensors =
+          std::move(kernel.tensors);
+      PlanStep& description = part.descriptions.back().step;
+      description.device_weight_bytes = kernel.weight_bytes;
       description.backend = device.name();
       description.source = std::move(kernel.source);
       part.kernels.push_back(std::move(kernel.match));

@@ -48,6 +48,17 @@ def test_devices_are_listed_and_chosen_by_number_or_name(cli, arithmetic):
 
 
 @needs_device
+def test_inspect_shows_the_devices_memory(cli, demo):
+    on_host, on_device = (
+        json.loads(cli("inspect", demo / "shapes.onnx", "--json", "--backend", backend))
+        for backend in ("cpu", "opencl")
+    )
+    assert not on_host["device_weight_bytes"]
+    assert 0.9 < on_device["device_weight_bytes"] / on_host["weight_bytes"] < 2
+    assert on_device["device_arena_bytes"] >= 32 * 32 * 4
+
+
+@needs_device
 def test_the_plan_shows_source_that_holds_no_name_of_the_model(cli, save_onnx):
     name = "*/ #error"
     tensor = ("float32", [8])

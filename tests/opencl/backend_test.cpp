@@ -1,5 +1,8 @@
 #include "backends/cases/cases.h"
+#include "backends/opencl/code/preamble.h"
+#include "ops/layers/normalization.h"
 #include "ops/math/counting.h"
+#include "ops/math/determinant.h"
 #include "ops/math/elementwise.h"
 #include "ops/math/reduce.h"
 #include "ops/movement/concat.h"
@@ -51,16 +54,26 @@ TEST_F(Opencl, FusesViewsBeforeAnAnchorAndBranchesAfterIt) {
   EXPECT_GT(expect_right(recipe).size(), 5);
 }
 
+TEST_F(Opencl, NormalisesOneRowInsideTheProductsThatReadIt) {
+  target.family = &opencl::families()[0];
+  const auto recipe = [](Builder& b) -> Values {
+    const Value x = emit(RmsNormalize{1e-5}, {b.activation({1, 300})}) * b.parameter({300});
+    const Value y = emit(Standardize{1e-5}, {b.connect(x, 21)});
+    return {b.connect(y, 9), b.connect(x, 40)};
+  };
+  EXPECT_EQ(outline_of(expect_right(recipe)), "normalize normalize normalize");
+}
+
 TEST_F(Opencl, HandsWhatItRefusesToTheHostInOneTurn) {
   const auto steps = expect_right([](Builder& b) -> Values {
     const Value x = b.activation({4, 6});
     const Value kept = compute(ScalarOp::tanh, {x});
-    const Value a = emit(Accumulate{1}, {reshape(kept, {6, 4})}) * 2;
-    const Value c = emit(Accumulate{0}, {x * x});
-    return {reshape(a, {4, 6}) + c + kept, kept};
+    const Value a = emit(Determinant{}, {reshape(kept, {6, 2, 2})}) * 2;
+    const Value c = emit(Determinant{}, {reshape(x * x, {6, 2, 2})});
+    return {a + c + kept, kept};
   });
-  EXPECT_EQ(outline_of(steps), "map map cpu cpu map");
-  EXPECT_EQ(steps[2].reason, "there is no OpenCL kernel for Accumulate");
+  EXPECT_EQ(outline_of(steps), "map map reference reference map");
+  EXPECT_EQ(steps[2].reason, "there is no OpenCL kernel for Determinant");
 }
 
 TEST_F(Opencl, CopiesAConcatenationOfManyPartsInSeveralKernels) {
@@ -142,14 +155,75 @@ TEST_F(Opencl, StoresHalvesUnderFastMathAndSumsInFloats) {
   };
   target.fast_math = true;
   const auto steps = expect_right(recipe, DataType::float32, 0, Agreement::same_bits);
-  EXPECT_NE(steps[0].source.find("vstorea_half4"), std::string::npos);
-  EXPECT_EQ(steps[1].source.find("vstore"), std::string::npos);
+  EXPECT_NE(steps[0].source.find("narrow_pair"), std::string::npos);
+  EXPECT_EQ(steps[1].source.find("narrow_pair"), std::string::npos);
+}
+
+TEST_F(Opencl, AddsFourProductsInHalvesUnderHalfPrecision) {
+  target.fast_math = target.half_precision = true;
+  if (target.limits.halves == opencl::Dialect::absent)
+    target.limits.halves = opencl::Dialect::plain;
+  target.limits.matrix_units = opencl::Dialect::absent;
+  const auto steps =
+      expect_right([](Builder& b) -> Values { return {b.connect(b.activation({9, 30}), 13)}; },
+                   DataType::float32, 0, Agreement::in_halves);
+  EXPECT_NE(steps[0].source.find("half_products"), std::string::npos);
+}
+
+TEST_F(Opencl, NeedsNoLongOnTheEmbeddedProfile) {
+  target.limits.has_long = false;
+  target.limits.parameter_bytes = 256;
+  const auto steps = expect_right(
+      [](Builder& b) -> Values {
+        const Value rows =
+            gather(b.activation({5, 8}), b.input({DataType::int32, {3}}, {-5, 4, 1}), 0);
+        const Value counts = b.input({DataType::int32, {3}}, {1, 2, 3});
+        return {b.stored(b.connect(b.passed_on(rows), 6)),
+                compute(ScalarOp::shift_left, {counts, counts}),
+                compute(ScalarOp::pow, {counts, counts}),
+                b.input({DataType::int64, {3}}, {1, 2, 3}) + 1};
+      },
+      DataType::int8);
+  EXPECT_EQ(steps[0].reason, "the device has no 64-bit integers");
+  for (const PlanStep& step : std::span(steps).subspan(1)) {
+    EXPECT_EQ(step.backend, "opencl");
+    EXPECT_EQ(opencl::with_preamble(step.source, target.limits).find("long"), std::string::npos);
+  }
+}
+
+TEST(OpenclFamily, IsMobileForAnAdrenoUnderEitherName) {
+  for (const char* name : {"FD643", "QUALCOMM Adreno(TM) 643", "Mali-G52 r1 (Panfrost)"})
+    EXPECT_EQ(&opencl::family_of({.name = name, .is_gpu = true}), &opencl::families()[1]) << name;
+  EXPECT_EQ(&opencl::family_of({.name = "AMD Radeon RX 7600", .is_gpu = true}),
+            &opencl::families()[0]);
+}
+
+TEST_F(Opencl, ReducesAWholeTensorInParts) {
+  target.family = &opencl::families()[0];
+  target.limits.compute_units = 8;
+  for (const Reduction kind : {Reduction::mean, Reduction::max}) {
+    const auto steps = expect_right([=](Builder& b) -> Values {
+      return {reduce(kind, b.activation({70'001}) + 1, {0}, true)};
+    });
+    ASSERT_EQ(steps.size(), 2);
+    EXPECT_TRUE(steps[0].kernel.ends_with("in parts"));
+  }
+}
+
+TEST_F(Opencl, KeepsALongChainOfFunctionsShort) {
+  const auto steps = expect_right([](Builder& b) -> Values {
+    Value x = b.activation({8});
+    for (int i = 0; i < 100; ++i) x = compute(ScalarOp::tanh, {x * 1.25});
+    return {x};
+  });
+  EXPECT_NE(steps.back().source.find("called_tanh"), std::string::npos);
 }
 
 /// Every tiling of every family, on a shape that none of them divides.
 TEST_F(Opencl, IsRightWithEachTiling) {
   const bool all = std::getenv("FUSELET_TEST_OPENCL_GRAPHS") != nullptr;
-  for (opencl::Family family : opencl::families()) {
+  for (const opencl::Family& each : opencl::families()) {
+    family = each;
     const std::span tilings = family.tilings;
     for (size_t i = 0; i < tilings.size(); i += all ? 1 : 9) {
       family.tilings = tilings.subspan(i, 1);

@@ -7,14 +7,16 @@ namespace fuselet::test {
 namespace {
 
 bool has_only_a_cpu_kernel(const PlanStep& step) {
-  return step.kernel.starts_with("top_k") || step.kernel.starts_with("cumulative_") ||
-         step.kernel == "find_true";
+  constexpr std::array causes{"FindTrue", "soft suppression", "64-bit", "RoiAlign", "RoiPool"};
+  return std::ranges::any_of(
+      causes, [&](const char* cause) { return step.reason.find(cause) != std::string::npos; });
 }
 
 Cases all_cases() {
   Cases all;
-  for (const auto list : {product_cases, fusion_cases, signal_cases, reduction_cases,
-                          elementwise_cases, movement_cases, aliasing_cases}) {
+  for (const auto list :
+       {product_cases, fusion_cases, signal_cases, reduction_cases, elementwise_cases,
+        movement_cases, aliasing_cases, transformer_cases, detection_cases}) {
     std::ranges::move(list(), std::back_inserter(all));
   }
   return all;
@@ -31,6 +33,10 @@ class OpenclCase : public OnOpencl, public testing::WithParamInterface<size_t> {
   /// The families take turns, since any device can run any family's kernels.
   void take_family(size_t turn) {
     target.family = &opencl::families()[turn % opencl::families().size()];
+    if (target.limits.dot_products == opencl::Dialect::absent && turn % 2 == 0)
+      target.limits.dot_products = opencl::Dialect::plain;
+    // The embedded profile promises no more.
+    if (turn % 3 == 1) target.limits.parameter_bytes = 256;
   }
 };
 
@@ -47,8 +53,10 @@ TEST_P(OpenclCase, AgreesWithTheReference) {
     const int64_t turn = GTEST_FLAG_GET(random_seed) + graph;
     const auto seed = static_cast<int>(turn / types);
     take_family(GetParam() / 3 + seed);
+    // The host decodes a detector's boxes in double precision.
+    const Agreement agreement = one.name == "detection" ? Agreement::overall : one.agreement;
     for (const PlanStep& step :
-         expect_right(one.recipe, one.dtypes[(GetParam() + turn) % types], seed, one.agreement)) {
+         expect_right(one.recipe, one.dtypes[(GetParam() + turn) % types], seed, agreement)) {
       EXPECT_TRUE(step.backend == "opencl" || has_only_a_cpu_kernel(step))
           << step.kernel << ": " << step.reason;
     }

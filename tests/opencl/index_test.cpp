@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "backends/opencl/code.h"
+#include "backends/opencl/code/code.h"
 
 namespace fuselet::opencl {
 namespace {

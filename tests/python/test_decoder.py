@@ -149,13 +149,16 @@ def test_it_rewinds_only_to_what_it_holds(make):
 
 
 @each("backend", "reference", "opencl")
-def test_other_backends_run_the_decompositions(make, backend):
+def test_other_backends_decode(make, backend):
     if backend == "opencl" and not fuselet.devices():
         pytest.skip("there is no OpenCL device")
     path = make("grouped")
     decoder, expected = fuselet.Decoder(path, backend=backend), peer(path)
-    for tokens in feeds(3, 1):
+    for tokens in feeds(3, 1, 1, 2):
         assert_near(decoder.feed(tokens), expected.feed(tokens))
+    if backend == "opencl":
+        kernels = [step.kernel for step in decoder.plan() if step.backend == "opencl"]
+        assert any(kernel.startswith("attention") for kernel in kernels)
 
 
 def test_a_model_that_is_no_decoder_is_refused(tmp_path):

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 import fuselet
+from onnx_import.builder import Const, single
+from onnx_import.harness import Cases
 from oracle import data
 from oracle.agreement import Oracle
 from oracle.inputs import make_inputs
@@ -32,6 +34,34 @@ def test_a_model_agrees_with_its_own_engine(path):
     assert Oracle(path, inputs).faults(outputs) == []
     if path.stem in SAME_BYTES:
         np.testing.assert_equal(outputs, fuselet.load(path).run(inputs))
+
+
+def test_a_new_length_compiles_nothing_and_a_recurrent_layer_is_one_kernel():
+    cases = Cases(0)
+    weights = [Const(cases.array([1, 32, depth]) / 8) for depth in (5, 8)]
+    lstm = single("LSTM", cases.array([6, 1, 5]), *weights, hidden_size=8).bytes()
+    gpu, cpu = (
+        fuselet.load(lstm, backend, strict=True, input_shapes={"x0": [-1, 1, 5]}).session()
+        for backend in ("opencl", "cpu")
+    )
+    plans = 0
+    for length in (6, 40, 17):
+        feeds = {"x0": cases.array([length, 1, 5])}
+        np.testing.assert_allclose(gpu.run(feeds)["y0_0"], cpu.run(feeds)["y0_0"], atol=1e-5)
+        plans += gpu.preparation().plans
+    assert plans == 1
+    assert len(gpu.plan()) <= 3
+
+
+def test_one_plan_serves_frames_of_every_size(identity):
+    path = identity([1, 4, 4, 3])
+    session = fuselet.load(path, "opencl", frames={"x": {"fit": "stretch"}}).session()
+    plans = []
+    for height, width in [(8, 8), (30, 52), (200, 10)]:
+        frame = fuselet.Frame(np.full((height, width, 3), 51, np.uint8), "rgb")
+        np.testing.assert_allclose(session.run({"x": frame})["y"], 0.2, rtol=1e-6)
+        plans.append(session.preparation().plans)
+    assert plans[1:] == [0, 0]
 
 
 def test_sessions_run_side_by_side_on_shapes_that_grow(arithmetic):

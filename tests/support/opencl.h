@@ -17,6 +17,15 @@ class OnOpencl : public testing::Test {
     target.cache = opencl::DiskCache({});
   }
 
+  /// Has a device without such units run their plain form. That is slow, so a tiling is given.
+  void use_matrix_units(std::span<const opencl::Tiling> tilings) {
+    family = opencl::families()[0];
+    family.matrix_tilings = tilings;
+    target.family = &family;
+    if (target.limits.matrix_units == opencl::Dialect::absent)
+      target.limits.matrix_units = opencl::Dialect::plain;
+  }
+
   [[nodiscard]] PlanOptions options() const {
     PlanOptions all = native_cpu();
     all.device = make_opencl_backend(target);
@@ -40,6 +49,7 @@ class OnOpencl : public testing::Test {
   }
 
   opencl::Target target;
+  opencl::Family family{};
 };
 
 }  // namespace fuselet::test

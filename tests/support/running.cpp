@@ -27,7 +27,9 @@ std::string difference(const Tensor& actual, const Tensor& expected, Agreement a
   for (const double element : wanted) {
     if (std::isfinite(element)) largest = std::max(largest, std::fabs(element));
   }
-  const double overall = agreement == Agreement::overall ? 2e-5 * largest : 0;
+  const double overall = agreement == Agreement::overall     ? 2e-5 * largest
+                         : agreement == Agreement::in_halves ? 4e-3 * largest
+                                                             : 0;
   const double relative = agreement == Agreement::each_element ? 1e-6 : 0;
   for (size_t i = 0; i < got.size(); ++i) {
     const double a = got[i];

@@ -42,6 +42,8 @@ enum class Agreement : uint8_t {
   each_element,
   /// Within 2e-5 of the tensor's largest magnitude, as sums in another order are.
   overall,
+  /// Within 4e-3 of that, as products of fp16 are.
+  in_halves,
 };
 
 /// Describes the first disagreement, or is empty if there is none.

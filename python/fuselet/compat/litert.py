@@ -321,7 +321,7 @@ class Interpreter:
 
     def _read_constant(self, tensor: TensorInfo) -> NDArray[Any]:
         zeros = {each.name: np.zeros(each.shape, each.dtype) for each in self._inputs}
-        value = self._load(extra_outputs=[tensor.name]).run(zeros)[tensor.name]
+        value: NDArray[Any] = self._load(extra_outputs=[tensor.name]).run(zeros)[tensor.name]
         # Weights are packed at load, so a write through `tensor()` would have no effect.
         value.flags.writeable = False
         return value

@@ -8,7 +8,7 @@ namespace fuselet {
 namespace opencl {
 
 /// The defaults for the device that `choice` names, as for `Device::open`.
-Target target_for(std::string_view choice);
+Target target_for(std::string_view choice, cl_context context = nullptr);
 
 }  // namespace opencl
 

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 #include <cstring>
+#include <map>
 
-#include "backends/opencl/executable.h"
-#include "backends/opencl/scalars.h"
+#include "backends/opencl/code/scalars.h"
+#include "backends/opencl/run/launcher.h"
 
 namespace fuselet::opencl {
 namespace {
@@ -12,39 +13,49 @@ namespace {
 constexpr size_t most_candidates = 16;
 constexpr int runs = 7;
 
-/// Gives each argument a buffer of its own. Their bytes are small and ordinary as any type.
-Executable::Launch stand_in(const Kernel& kernel, const std::string& function, const Target& target,
-                            const Fusion& fusion, std::vector<MemoryHandle>& buffers) {
-  Executable::Launch launch{
-      function, {}, static_cast<size_t>(kernel.groups), static_cast<size_t>(kernel.group_size)};
-  for (const Argument& argument : kernel.arguments) {
-    launch.arguments.push_back({{}, buffers.size(), argument.offset});
-    const Buffer content(
-        padded_bytes(argument.value ? fusion.bytes(argument.value) : argument.table.bytes + 16));
-    std::memset(content.data(), argument.table.fill ? 0 : 0x3c, content.size());
-    if (argument.table.fill) argument.table.fill(content.data());
-    buffers.push_back(target.device->allocate(content.size(), content.data()));
-  }
-  return launch;
+/// A buffer for one argument, as large as the shapes at hand need. Its bytes are small and ordinary
+/// as any type.
+Memory::Ptr stand_in(const Argument& argument, const Target& target, const Fusion& fusion) {
+  const std::vector<std::byte> made =
+      argument.table.for_shapes ? argument.table.for_shapes({}) : std::vector<std::byte>();
+  const Buffer content(padded_bytes(argument.value ? fusion.bytes(argument.value).seen()
+                                                   : argument.table.bytes + std::ssize(made) + 16));
+  std::memset(content.data(), argument.table.fill ? 0 : 0x3c, content.size());
+  std::ranges::copy(made, content.data());
+  if (argument.table.fill) argument.table.fill(content.data());
+  return Memory::allocate(target.device, content.size(), content.data());
 }
 
 /// The seconds of each kernel's quickest run, or infinity if the device cannot run it.
 std::vector<double> measure(const std::vector<Kernel>& kernels, const Target& target,
                             const Fusion& fusion) {
-  std::string source = preamble(target.limits.divides_exactly);
-  for (size_t i = 0; i < kernels.size(); ++i) source += kernels[i].source(text("k{}", i));
-  const ProgramHandle program = target.device->build(source, DiskCache({}));
+  std::vector<std::string> sources;
+  sources.reserve(kernels.size());
+  for (const Kernel& kernel : kernels)
+    sources.push_back(kernel.source(function_name(sources.size())));
+  const Programs programs(sources, target, DiskCache({}));
   const QueueHandle queue = target.device->make_queue(true);
+  std::map<std::pair<uint64_t, size_t>, Memory::Ptr> buffers;
   std::vector<double> times;
   for (const Kernel& kernel : kernels) {
-    std::vector<MemoryHandle> buffers;
-    const Executable::Launch launch =
-        stand_in(kernel, text("k{}", times.size()), target, fusion, buffers);
-    const KernelHandle bound = make_kernel(program.get(), launch, buffers);
+    const Executable::Launch launch{
+        .function = times.size(),
+        .arguments = std::vector<Executable::Place>(kernel.arguments.size()),
+        .extents = kernel.extents,
+        .groups = kernel.groups,
+        .group_size = static_cast<size_t>(kernel.group_size)};
+    Launcher launcher(programs, launch);
+    launcher.bind({});
+    for (size_t i = 0; const Argument& argument : kernel.arguments) {
+      Memory::Ptr& buffer =
+          buffers[{argument.table.key.value(), argument.value ? argument.value.index() + 1 : 0}];
+      if (!buffer) buffer = stand_in(argument, target, fusion);
+      launcher.point(i++, *buffer, argument.offset);
+    }
     double& best = times.emplace_back(std::numeric_limits<double>::infinity());
-    if (target.device->largest_group(bound.get()) < kernel.group_size) continue;
+    if (target.device->largest_group(launcher.kernel()) < kernel.group_size) continue;
     std::vector<EventHandle> events(runs);
-    for (EventHandle& event : events) enqueue(queue.get(), bound.get(), launch, &event);
+    for (EventHandle& event : events) launcher.enqueue(queue.get(), &event);
     check(driver().Finish(queue.get()), "run a kernel");
     for (const EventHandle& event : events) best = std::min(best, seconds_of(event));
   }

@@ -1,8 +1,8 @@
 // The tiling of a product: the best that was ever measured for it, or else the most promising.
 #pragma once
 
+#include "backends/opencl/code/kernel.h"
 #include "backends/opencl/fusion.h"
-#include "backends/opencl/kernel.h"
 #include "base/function_ref.h"
 
 namespace fuselet::opencl {
