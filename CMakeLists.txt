@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(fuselet VERSION 0.1.0 LANGUAGES CXX
+project(fuselet VERSION 0.2.0 LANGUAGES CXX
         DESCRIPTION "Neural-network inference for TFLite and ONNX models on Linux devices")
 
 option(BUILD_TESTING "Build the tests" ON)
@@ -10,7 +10,6 @@ option(FUSELET_PLUGINS "Build the plug-ins for ONNX Runtime and LiteRT" ON)
 option(FUSELET_PYTHON "Build the Python package, which needs nanobind and NumPy" OFF)
 option(FUSELET_KERNEL_BENCH "Build the benchmarks of the CPU kernels" OFF)
 option(FUSELET_FETCH_ALL "Fetch the dependencies even where the system has them" OFF)
-option(FUSELET_UNITY "Compile each folder as one file, which takes less time and more memory" OFF)
 option(FUSELET_LIBFUZZER "Link the fuzzers to libFuzzer, and not to a plain seeded driver" OFF)
 option(FUSELET_WERROR "Treat warnings as errors" OFF)
 
@@ -36,6 +35,17 @@ find_program(CCACHE_PROGRAM ccache)
 if(CCACHE_PROGRAM AND NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER)
   # With relative paths, all build folders and copies of the source share their results.
   set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${CCACHE_PROGRAM})
+endif()
+
+# A compiler takes about 700 MiB, so under Ninja a small board runs fewer of them than it has cores.
+cmake_host_system_information(RESULT mebibytes QUERY TOTAL_PHYSICAL_MEMORY)
+math(EXPR compilers "${mebibytes} / 900")
+if(PROJECT_IS_TOP_LEVEL AND NOT DEFINED CMAKE_JOB_POOL_COMPILE)
+  if(compilers EQUAL 0)
+    set(compilers 1)
+  endif()
+  set_property(GLOBAL APPEND PROPERTY JOB_POOLS compilers=${compilers})
+  set(CMAKE_JOB_POOL_COMPILE compilers)
 endif()
 
 # The same layout on every distribution, unless a packager asks for another.

@@ -1,10 +1,14 @@
 # Each target installs what it lacks, then builds with CMake's release preset.
 #
 #   make demo   [MODEL=file [INPUT=file] [LABELS=file] [ARGS="--mean 0 --std 255"]]
+#   make data   downloads the public models and inputs that the tests and benchmarks use
 #   make test   [ARGS="pytest's arguments"]
 #   make test-arm [PRESETS=aarch64] [SEEDS=2]
 #   make test-opencl [GRAPHS=6]
+#   make test-oclgrind [FILTER="GoogleTest's filter"]
 #   make test-packages [ARGS="pytest's arguments"]
+#   make test-toolchains [TOOLCHAINS="oldest gcc clang"]
+#   make test-wheels [ARGS="pytest's arguments"]
 #   make test-large [MODELS=folder] [ARGS="pytest's arguments"]
 #   make test-sanitizers [ARGS="pytest's arguments"]
 #   make test-threads
@@ -21,6 +25,7 @@
 #   make bench-nnapi
 #   make bench-reliability [ARGS="damage memory length"]
 #   make bench-arm-loops
+#   make wheels [ARCHITECTURES="x86_64 aarch64"]
 #   make lint   [ARGS="--since origin/main", or files]
 #   make docs   writes docs/operators.md from the importers' tables
 
@@ -32,12 +37,15 @@ GRAPHS ?= 6
 PRESETS ?= aarch64 armhf
 FUZZERS ?= models graphs inputs nnapi
 SECONDS ?= 1800
-FUSELET_TEST_DATA ?= ../shared
+FILTER ?= *Opencl*
+TOOLCHAINS ?= oldest gcc clang
+ARCHITECTURES ?= x86_64 aarch64
 
 BUILD := build/release
 PYTHON := $(abspath $(VENV))/bin/python
 ASAN = $$(clang-19 -print-file-name=libclang_rt.asan-$$(uname -m).so)
 FUZZ := $(abspath build/fuzz)
+DATA = $$(PYTHONPATH=bench python3 -c "from oracle import data; print(data.FOLDER)")
 # The structured fuzzer starts from the same files as that of the importers.
 seeds_of = $(FUZZ)/seeds/$(subst graphs,models,$1)
 
@@ -47,7 +55,7 @@ BUILD_PACKAGES := g++ cmake ninja-build flatbuffers-compiler libflatbuffers-dev 
                   libzip-dev libyaml-cpp-dev
 PYTHON_PACKAGES := python3-dev python3-venv
 OPENCL_PACKAGES := ocl-icd-libopencl1 pocl-opencl-icd
-TEST_PACKAGES := $(OPENCL_PACKAGES) chromium dpkg-dev file pkg-config
+TEST_PACKAGES := $(OPENCL_PACKAGES) chromium dpkg-dev ffmpeg file pkg-config
 CLANG_PACKAGES := clang-19 libclang-rt-19-dev llvm-19
 LINT_PACKAGES := git clang-format-19 clang-tidy-19
 CROSS_PACKAGES_aarch64 := g++-aarch64-linux-gnu qemu-user
@@ -68,16 +76,20 @@ GENERATED_onnx := $(addsuffix _f32.onnx,mobilenet_v2 efficientnet_b0 resnet50 co
                     minilm_l6)
 lacks_models = $(filter-out $(notdir $(wildcard $(MODELS)/*)),$(GENERATED_$1))
 
-.PHONY: demo test test-opencl test-arm test-packages test-sanitizers test-threads test-large fuzz \
-        fuzz-quick bench bench-billion bench-kernels bench-functions bench-operators bench-sweep bench-plugins \
-  bench-packages bench-nnapi bench-reliability bench-arm-loops \
-        lint docs command everything sanitized generated-models sequence-models language-models \
-        export-language-models python-packages clean
+.PHONY: demo data test test-opencl test-oclgrind test-arm test-packages test-toolchains test-wheels \
+        test-sanitizers test-threads test-large fuzz fuzz-quick wheels bench bench-billion \
+        bench-kernels bench-functions bench-operators bench-sweep bench-plugins bench-packages \
+        bench-nnapi bench-reliability bench-arm-loops lint docs command everything sanitized \
+        generated-models sequence-models language-models export-language-models python-packages clean
 .NOTPARALLEL:
 
 demo: command
 	$(BUILD)/bin/fuselet run $(DEMO_ARGS) $(if $(LABELS),--labels $(call quoted,$(LABELS))) --plan
 	$(BUILD)/bin/fuselet bench $(DEMO_ARGS)
+
+data:
+	@scripts/install_packages.sh python3 ca-certificates
+	python3 bench/download.py
 
 test: export FUSELET_FUZZ_SEEDS = $(FUZZ)/seeds
 test: everything
@@ -91,6 +103,15 @@ test-opencl: everything
 	@scripts/install_packages.sh $(OPENCL_PACKAGES)
 	ctest --preset release --parallel $(JOBS) --timeout 0 --tests-regex opencl
 	"$(PYTHON)" -m pytest tests/python/test_opencl_models.py tests/python/nnapi_runtime $(ARGS)
+
+# Oclgrind interprets the kernels, and logs each access out of bounds, race and divergent barrier.
+test-oclgrind: everything
+	@scripts/install_packages.sh oclgrind ocl-icd-libopencl1
+	rm -f $(BUILD)/oclgrind.log
+	OCL_ICD_VENDORS=/usr/lib/oclgrind/liboclgrind-rt-icd.so OCLGRIND_LOG=$(BUILD)/oclgrind.log \
+	  OCLGRIND_DATA_RACES=1 OCLGRIND_CHECK_API=1 OCLGRIND_LOCAL_MEM_SIZE=262144 \
+	  $(BUILD)/tests/fuselet_tests --gtest_brief=1 --gtest_filter='$(FILTER)'
+	@! grep . $(BUILD)/oclgrind.log
 
 test-arm: everything $(addprefix cross-,$(PRESETS))
 	for preset in $(PRESETS); do \
@@ -106,6 +127,20 @@ cross-%:
 test-packages: everything
 	@scripts/install_packages.sh $(TEST_PACKAGES) git $(CLANG_PACKAGES)
 	"$(PYTHON)" -m pytest tests/packages $(ARGS)
+
+test-toolchains:
+	@scripts/install_packages.sh $(BUILD_PACKAGES) jq
+	for toolchain in $(TOOLCHAINS); do scripts/check_toolchain.sh $$toolchain || exit; done
+
+wheels:
+	@scripts/install_packages.sh $(BUILD_PACKAGES) jq
+	for architecture in $(ARCHITECTURES); do \
+	  CMAKE_FLAGS="$(CMAKE_FLAGS)" scripts/make_wheels.sh $$architecture || exit; \
+	done
+
+test-wheels: wheels $(VENV)/test.installed
+	@scripts/install_packages.sh qemu-user
+	FUSELET_WHEELS="$(ARCHITECTURES)" "$(PYTHON)" -m pytest tests/wheels $(ARGS)
 
 sanitized: $(VENV)/test.installed
 	@scripts/install_packages.sh $(CLANG_PACKAGES) $(TEST_PACKAGES)
@@ -141,7 +176,7 @@ fuzz: sanitized | $(FUZZ)/seeds
 	  -max_total_time=$(SECONDS) -timeout=20 -malloc_limit_mb=256 -max_len=8192 \
 	  $(name) $(call seeds_of,$(name)))
 
-test-large: everything $(VENV)/large.installed generated-models language-models sequence-models \
+test-large: everything data generated-models language-models sequence-models \
             $(MODELS)/detectors/yolo11n_int8.onnx
 	FUSELET_LARGE_MODELS="$(MODELS)" "$(PYTHON)" -m pytest tests/large $(ARGS)
 
@@ -149,23 +184,22 @@ generated-models: $(foreach format,tflite onnx,$(if $(call lacks_models,$(format
 
 # The generator writes all networks of a format, of which only the missing ones are kept. Its
 # frameworks stay out of the tests' environment.
-generate-%: python-packages
+generate-%: python-packages data
 	python3 -m venv build/$@
 	build/$@/bin/pip install --quiet --requirement scripts/requirements/generate_$*.txt
-	build/$@/bin/python "$(FUSELET_TEST_DATA)/tools/make_benchmark_models.py" $* build/$@/models
+	build/$@/bin/python bench/make_networks.py $* build/$@/models
 	mkdir -p "$(MODELS)"
 	mv $(addprefix build/$@/models/,$(call lacks_models,$*)) "$(MODELS)"
 
-$(MODELS)/detectors/yolo11n_int8.onnx: | python-packages
+$(MODELS)/detectors/yolo11n_int8.onnx: | python-packages data
 	python3 -m venv build/export-detectors
 	build/export-detectors/bin/pip install --quiet --requirement scripts/requirements/export_detectors.txt
 	build/export-detectors/bin/python scripts/export_detectors.py "$(@D)" \
-	  $(foreach name,cat coffee astronaut,"$(abspath $(FUSELET_TEST_DATA))/inputs/$(name).png")
+	  $(foreach name,cat coffee astronaut,"$(DATA)/inputs/$(name).png")
 
 # The tool skips the models that it has already made.
-sequence-models: $(VENV)/test.installed $(VENV)/large.installed
-	"$(PYTHON)" "$(FUSELET_TEST_DATA)/tools/make_sequence_models.py" "$(MODELS)/sequences" \
-	  minilm piper bilstm
+sequence-models: $(VENV)/test.installed
+	"$(PYTHON)" bench/make_sequence_models.py "$(MODELS)/sequences" minilm piper bilstm
 
 LANGUAGE_MODELS := smollm2 smollm2_genai_int4 smollm2_gguf whisper_tiny kokoro
 language-models: $(if $(filter-out $(wildcard $(MODELS)/sequences/*/.done),\
@@ -174,13 +208,12 @@ language-models: $(if $(filter-out $(wildcard $(MODELS)/sequences/*/.done),\
 export-language-models: python-packages
 	python3 -m venv build/$@
 	build/$@/bin/pip install --quiet --requirement scripts/requirements/export_language.txt
-	build/$@/bin/python "$(FUSELET_TEST_DATA)/tools/make_sequence_models.py" "$(MODELS)/sequences" \
-	  $(LANGUAGE_MODELS)
+	build/$@/bin/python bench/make_sequence_models.py "$(MODELS)/sequences" $(LANGUAGE_MODELS)
 
 # Only some parts need models to be made, and with no part named all run.
 BENCH_WORDS := $(or $(filter suite others start scaling shapes language %.onnx %.tflite,$(ARGS)),\
                     suite shapes language)
-bench: everything $(VENV)/bench.installed $(if $(filter suite start,$(BENCH_WORDS)),generated-models) \
+bench: everything data $(VENV)/bench.installed $(if $(filter suite start,$(BENCH_WORDS)),generated-models) \
        $(if $(filter shapes,$(BENCH_WORDS)),sequence-models) \
        $(if $(filter language,$(BENCH_WORDS)),language-models $(VENV)/llama.installed)
 	PYTHONPATH=$(BUILD)/python "$(PYTHON)" bench/peers.py $(ARGS) --generated "$(MODELS)"
@@ -204,21 +237,21 @@ bench-sweep: everything $(VENV)/bench.installed
 bench-operators: everything
 	PYTHONPATH=$(BUILD)/python "$(PYTHON)" bench/operators.py $(ARGS)
 
-bench-plugins: everything
+bench-plugins: everything data
 	PYTHONPATH=$(BUILD)/python "$(PYTHON)" bench/plugins.py $(ARGS)
 
 # The packages stay out of the tests' environment.
-bench-packages: everything sequence-models language-models
+bench-packages: everything data sequence-models language-models
 	python3 -m venv build/quick-starts
 	build/quick-starts/bin/pip install --quiet --requirement scripts/requirements/quick_starts.txt
 	PYTHONPATH=$(BUILD)/python build/quick-starts/bin/python bench/quick_starts.py $(ARGS) \
 	  --models "$(MODELS)"
 
-bench-nnapi: everything generated-models
+bench-nnapi: everything data generated-models
 	PYTHONPATH=$(BUILD)/python "$(PYTHON)" bench/nnapi.py "$(MODELS)/mobilenet_v2_f32.tflite" \
-	  "$(FUSELET_TEST_DATA)/models/mobilenet_v2_224_int8.tflite"
+	  "$(DATA)/models/mobilenet_v2_224_int8.tflite"
 
-bench-reliability: everything
+bench-reliability: everything data
 	PYTHONPATH=$(BUILD)/python "$(PYTHON)" bench/reliability.py $(ARGS)
 
 bench-arm-loops: cross-aarch64

@@ -1,4 +1,4 @@
-"""Takes the measurements. docs/performance.md gives the method."""
+"""Takes the measurements. docs/benchmarking.md gives the method."""
 
 import math
 import os

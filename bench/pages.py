@@ -3,11 +3,12 @@
 from pathlib import Path
 
 from chart import chart
-from results import Record, Result, mean
-from table import ratio_cell, section
+from results import Record
+from table import section, summary
 
 PAGE = "docs/performance.md"
 CHART = "docs/speed.svg"
+HEADLINE_PARTS = ["suite", "shapes", "language"]
 # A section for other settings than the defaults is added before this, when it is first written.
 VARIANTS = "<!-- make bench: other settings go here -->"
 
@@ -25,24 +26,10 @@ def replace(page: Path, name: str, text: str) -> None:
     page.write_text(f"{before}{begin}\n{text}\n{end}{after}")
 
 
-def headline(suite: Record) -> str:
-    means = " and ".join(
-        f"{ratio_cell(mean(map(Result.against_fastest, results)))} on {threads}"
-        for threads, results in suite.tables.items()
-    )
-    count = len(next(iter(suite.tables.values())))
-    return (
-        "Against the fastest of LiteRT, ONNX Runtime and OpenVINO on each model, the geometric\n"
-        f"mean of Fuselet's speed over {count} models is {means}.\n"
-        f"{suite.conditions.splitlines()[0]}\n\n"
-        f"![Each model's speed against its fastest peer]({CHART})"
-    )
-
-
 def publish(root: Path, part: str, variant: list[str], record: Record) -> None:
     """`variant` names the settings that differ from the defaults."""
     page = root / PAGE
-    text = section(part, record, with_targets=not variant)
+    text = section(part, record)
     name = ", ".join([part, *variant])
     if variant:
         text = f"### {name.capitalize()}\n\n{text}"
@@ -52,4 +39,11 @@ def publish(root: Path, part: str, variant: list[str], record: Record) -> None:
     replace(page, name, text)
     if name == "suite" and not record.failed():
         (root / CHART).write_text(chart(record.tables))
-        replace(root / "README.md", "headline", headline(record))
+
+
+def publish_headline(root: Path, records: dict[str, Record]) -> None:
+    """Only parts that one run has measured go together, so that they are from one CPU."""
+    chosen = {part: records[part] for part in HEADLINE_PARTS if part in records}
+    if len(chosen) == len(HEADLINE_PARTS) and not any(each.failed() for each in chosen.values()):
+        processor = chosen["suite"].conditions.splitlines()[0].partition(" Rounds")[0]
+        replace(root / "README.md", "headline", f"{processor}\n\n{summary(chosen)}")

@@ -1,4 +1,4 @@
-"""Measures Fuselet beside LiteRT, ONNX Runtime and OpenVINO. See docs/performance.md."""
+"""Measures Fuselet beside LiteRT, ONNX Runtime and OpenVINO. See docs/benchmarking.md."""
 
 import argparse
 import os
@@ -77,7 +77,7 @@ def main() -> int:
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
     if not data.FOLDER.is_dir():
-        parser.error(f"{data.FOLDER} is missing: set FUSELET_TEST_DATA to the data's folder")
+        parser.error(f"{data.FOLDER} is missing: `make data` downloads it")
     if options.tier:
         os.environ["FUSELET_ISA"] = options.tier
     import fuselet
@@ -109,11 +109,12 @@ def main() -> int:
             method = Method(counts, options.rounds, options.fast_math, not options.no_peers)
             Record(method.conditions(part), method.tables(part, each)).save(files[part])
         record = records[part] = Record.load(files[part])
-        print(table.section(part, record, with_targets=not variant), end="\n\n", flush=True)
+        print(table.section(part, record), end="\n\n", flush=True)
         if not named and not options.no_update:
             pages.publish(data.ROOT, part, variant, record)
-    if len(records) > 1:
-        print(table.summary(records, with_targets=not variant))
+    print(table.summary(records))
+    if not named and not variant and not options.no_update:
+        pages.publish_headline(data.ROOT, records)
 
     failed = any(record.failed() for record in records.values())
     if failed:

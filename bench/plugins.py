@@ -1,5 +1,5 @@
 """Measures what each public model takes inside its real engine, through a plug-in, over Fuselet
-alone. An empty model shows how much of that is the host's own. See docs/performance.md."""
+alone. An empty model shows how much of that is the host's own. See docs/benchmarking.md."""
 
 import argparse
 import functools

@@ -42,17 +42,11 @@ class Result:
         pairs = zip(self.rounds[other], self.rounds[OURS], strict=True)
         return statistics.median(theirs / ours for theirs, ours in pairs)
 
-    def against(self, peers: Iterable[str]) -> float | None:
-        return min(filter(None, map(self.ratio, peers)), default=None)
-
     def against_own(self) -> float | None:
         return self.ratio(self.own_engine)
 
     def against_fastest(self) -> float | None:
-        return self.against(PEERS)
-
-    def against_fastest_right(self) -> float | None:
-        return self.against(peer for peer in PEERS if peer not in self.wrong)
+        return min(filter(None, map(self.ratio, PEERS)), default=None)
 
     def growth(self) -> float | None:
         return self.ratio(GROWN)

@@ -4,16 +4,13 @@ import statistics
 from collections.abc import Callable
 
 from results import GROWN, ONNX_RUNTIME, OURS, PEERS, Record, Result, mean
-from targets import measures
+from summaries import summaries
 
 Ratios = dict[str, Callable[[Result], float | None]]
 Columns = dict[str, Callable[[Result], str]]
 
 OWN: Ratios = {"Against own engine": Result.against_own}
-SPEED: Ratios = OWN | {
-    "Against fastest": Result.against_fastest,
-    "Against fastest right": Result.against_fastest_right,
-}
+SPEED: Ratios = OWN | {"Against fastest": Result.against_fastest}
 CHANGING: Ratios = {
     f"Against {ONNX_RUNTIME}": Result.against_own,
     "A new shape over a repeat": Result.new_over_repeat,
@@ -66,7 +63,7 @@ def table(
         ]
         for result in results
     ]
-    if ratios:
+    if ratios and len(results) > 1:
         means = [ratio_cell(mean(map(ratio, results))) for ratio in ratios.values()]
         rows.append(["**Geometric mean**", *[""] * len(engines), *means, *[""] * len(further)])
     text = markdown(["Model", *engines, *ratios, *further], rows)
@@ -85,26 +82,21 @@ def changing_table(results: list[Result]) -> str:
     return table(results, CHANGING, further=further)
 
 
-def summary(records: dict[str, Record], with_targets: bool) -> str:
-    """A part in which Fuselet failed on any model meets no target."""
+def summary(records: dict[str, Record]) -> str:
+    """A part in which Fuselet failed on any model has no figures."""
     rows = [
-        [
-            measure.name + (f" ({measure.model})" if measure.model else ""),
-            ratio_cell(measure.value),
-            f"{measure.comparison} {measure.target}x",
-            "no: Fuselet failed" if record.failed() else "yes" if measure.is_met() else "no",
-        ]
+        [each.name, "Fuselet failed", "", ""]
+        if record.failed()
+        else [each.name, ratio_cell(each.mean), ratio_cell(each.worst), each.worst_model]
         for part, record in records.items()
-        for measure in measures(part, record)
+        for each in summaries(part, record)
+        if each.mean or record.failed()
     ]
-    if with_targets:
-        return markdown(["Measure", "Result", "Target", "Met"], rows)
-    rows = [row[:2] for row in rows if row[1] != ratio_cell(None)]
-    return markdown(["Measure", "Result"], rows) if rows else ""
+    return markdown(["Speed", "Mean", "Worst", "Worst case"], rows) if rows else ""
 
 
-def section(part: str, record: Record, with_targets: bool) -> str:
-    blocks = [record.conditions, summary({part: record}, with_targets)]
+def section(part: str, record: Record) -> str:
+    blocks = [record.conditions]
     for name, results in record.tables.items():
         kind, _, threads = name.rpartition(", ")
         if part == "language":

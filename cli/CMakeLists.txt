@@ -1,6 +1,16 @@
-fuselet_header_library(cli11 CLI/CLI.hpp CLIUtils/CLI11 v2.1.2 include)
-fuselet_header_library(json nlohmann/json.hpp nlohmann/json v3.11.2 include)
-fuselet_header_library(stb stb_image.h nothings/stb 8b5f1f37b5b75829fc72d38e7b5d4bcbf8a26d55 .)
+fuselet_header_library(cli11 HEADER CLI/Version.hpp FOLDER include
+  LEAST 2.1.2 "CLI11_VERSION_MAJOR * 10000 + CLI11_VERSION_MINOR * 100 + CLI11_VERSION_PATCH >= 20102"
+  ARCHIVE CLIUtils/CLI11/archive/v2.7.2.tar.gz
+          46eef3101da70852ec7af026e09d485ccee81813331c8c6052d39344443b83da)
+fuselet_header_library(json HEADER nlohmann/json.hpp FOLDER include
+  LEAST 3.10.5 "NLOHMANN_JSON_VERSION_MAJOR * 10000 + NLOHMANN_JSON_VERSION_MINOR * 100 + NLOHMANN_JSON_VERSION_PATCH >= 31005"
+  ARCHIVE nlohmann/json/archive/v3.12.0.tar.gz
+          4b92eb0c06d10683f7447ce9406cb97cd4b453be18d7279320f7b2f025c10187)
+# stb states its version only in a comment, so the check asks for a function that came with it.
+fuselet_header_library(stb HEADER stb_image.h FOLDER .
+  LEAST 2.27 "sizeof(&stbi_set_unpremultiply_on_load_thread) > 0"
+  ARCHIVE nothings/stb/archive/2c980bb59875b0d32144a71867fbdebb2f77cd20.tar.gz
+          9a955b1b49a4410088a2e0ee2a9c057c3c907d0c1d75454144cb980aca0ba515)
 
 # The libraries that read people's files. Where one is missing, as it usually is in a cross build,
 # the command names it when it meets such a file.
@@ -8,7 +18,8 @@ add_library(fuselet_codecs INTERFACE)
 if(NOT CMAKE_CROSSCOMPILING OR DEFINED ENV{PKG_CONFIG_LIBDIR})
   find_package(PkgConfig)
 endif()
-foreach(codec "SOUND;sndfile>=1.0.28;soxr" "WEBP;libwebp" "TIFF;libtiff-4" "ZIP;libzip" "YAML;yaml-cpp")
+foreach(codec "SOUND;sndfile>=1.0.28;soxr>=0.1.3" "WEBP;libwebp>=1.2.2" "TIFF;libtiff-4>=4.3"
+              "ZIP;libzip>=1.7.3" "YAML;yaml-cpp>=0.7")
   list(POP_FRONT codec name)
   if(PKG_CONFIG_FOUND)
     pkg_check_modules(FUSELET_${name} QUIET IMPORTED_TARGET ${codec})

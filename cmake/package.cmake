@@ -1,4 +1,4 @@
-# `cpack` in the build folder makes a .deb of all that is installed.
+# `cpack` in the build folder makes a .deb of all that is installed, and `cpack -G TGZ` a tarball.
 
 if(NOT PROJECT_IS_TOP_LEVEL)
   return()
@@ -6,6 +6,7 @@ endif()
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The Fuselet project" CACHE STRING "The maintainer of the .deb")
 set(CPACK_STRIP_FILES ON)
+set(CPACK_SYSTEM_NAME linux-${CMAKE_SYSTEM_PROCESSOR})
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)

@@ -1,9 +1,6 @@
-# Under FUSELET_UNITY, compiles the sources of `target` that share a folder as one file. Those with
-# options of their own stay apart.
+# Compiles the sources of `target` that share a folder as one file, so that their headers are read
+# once. Sources with options of their own stay apart.
 function(fuselet_unite target)
-  if(NOT FUSELET_UNITY)
-    return()
-  endif()
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   get_target_property(sources ${target} SOURCES)
   foreach(source ${sources})

@@ -1,4 +1,6 @@
-// Any bytes, as an .npy file or a Y4M stream.
+// Any bytes, as an .npy file, a Y4M stream, a camera's frame, or damage to stored weights.
+#include "inputs.h"
+
 #include <cstdlib>
 
 #include "cli/media/npy.h"
@@ -8,6 +10,8 @@
 int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) try {
   using namespace fuselet::cli;
   const std::string_view file(reinterpret_cast<const char*>(data), size);
+  if (file.starts_with("F")) fuselet::fuzz::convert_frame(file.substr(1));
+  if (file.starts_with("W")) fuselet::fuzz::damage_stored_weights(file.substr(1, 64));
   if (is_npy(file)) {
     const Tensor tensor = decode_npy(file);
     if (tensor.bytes.size() != byte_size(tensor.dtype, tensor.shape)) std::abort();

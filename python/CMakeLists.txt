@@ -1,12 +1,13 @@
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy
+             ${SKBUILD_SABI_COMPONENT})
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                 OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
 # The module holds the whole library, so that the package needs nothing beside it.
-nanobind_add_module(fuselet_python NOMINSIZE NB_SUPPRESS_WARNINGS
-                    conversions.cpp decoder.cpp descriptions.cpp frames.cpp functions.cpp module.cpp
-                    operations.cpp session.cpp threads.cpp)
+nanobind_add_module(fuselet_python STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS
+                    conversions.cpp decoder.cpp descriptions.cpp device_array.cpp frames.cpp functions.cpp
+                    module.cpp operations.cpp session.cpp threads.cpp)
 target_link_libraries(fuselet_python PRIVATE fuselet_objects Python::NumPy)
 install(TARGETS fuselet_python DESTINATION fuselet COMPONENT python EXCLUDE_FROM_ALL)
 

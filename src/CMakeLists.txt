@@ -24,9 +24,10 @@ if(NOT BUILD_SHARED_LIBS)
   target_link_libraries(fuselet INTERFACE pthread ${CMAKE_DL_LIBS} stdc++ m)
 endif()
 fuselet_export(fuselet "fuselet_*; _ZN7fuselet*; _ZNK7fuselet*; _ZT?N7fuselet*;")
-set_target_properties(fuselet PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+set_target_properties(fuselet PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 1)
 target_compile_features(fuselet PUBLIC cxx_std_20)
 set_source_files_properties(api/load.cpp PROPERTIES COMPILE_DEFINITIONS FUSELET_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(base/format.cpp PROPERTIES COMPILE_DEFINITIONS FMT_HEADER_ONLY)
 # The loops in these are most of the time that some models take to load or to run.
 set_source_files_properties(
   base/dtype.cpp ops/detection/suppression.cpp ops/sequence/fixed_point_lstm.cpp

@@ -27,13 +27,15 @@ settings.load_profile("seeded")
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "shared_data: needs the folder that FUSELET_TEST_DATA names")
+    config.addinivalue_line("markers", "shared_data(folder): needs that folder of the test data")
     config.addinivalue_line("markers", "footprint: size or dependencies, which sanitizers add to")
 
 
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("shared_data") and not data.FOLDER.is_dir():
-        pytest.skip(f"{data.FOLDER} is absent: set FUSELET_TEST_DATA")
+    if marker := item.get_closest_marker("shared_data"):
+        folder = data.FOLDER.joinpath(*marker.args or ["models"])
+        if not folder.is_dir():
+            pytest.skip(f"{folder} is absent: see docs/building.md#test-data")
 
 
 class Command:
@@ -58,7 +60,9 @@ class Command:
 def seeds_for_the_fuzzers():
     with pytest.MonkeyPatch.context() as patch:
         if folder := os.environ.get("FUSELET_FUZZ_SEEDS"):
-            Corpus(folder).watch(patch, importlib.import_module("fuselet"), Library, Command)
+            corpus = Corpus(folder)
+            corpus.keep_cases_that_are_no_files()
+            corpus.watch(patch, importlib.import_module("fuselet"), Library, Command)
         yield
 
 

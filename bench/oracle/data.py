@@ -3,10 +3,17 @@
 import csv
 import os
 import re
+from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-FOLDER = Path(os.environ.get("FUSELET_TEST_DATA", ROOT.parent / "shared")).resolve()
+MANIFEST = Path(__file__).with_name("manifest.tsv")
+# The manifest's files under this folder are the sources of the text and speech models.
+HUB = "hub/"
+
+_BESIDE = ROOT.parent / "shared"
+_DEFAULT = _BESIDE if (_BESIDE / "inputs/speech.wav").exists() else ROOT / "build/data"
+FOLDER = Path(os.environ.get("FUSELET_TEST_DATA", _DEFAULT)).resolve()
 
 PHOTOGRAPHS = [
     FOLDER / "inputs" / name
@@ -43,12 +50,33 @@ CORE_MODELS = [
 ]
 
 
+@dataclass(frozen=True)
+class PublicFile:
+    """A line of the manifest."""
+
+    # Its path within the data's folder.
+    name: str
+    licence: str
+    # With "{commit}" where that belongs.
+    address: str
+    commit: str
+    sha256: str
+    # The shapes at which a model is run, such as "input:float32[1,256]".
+    inputs: str
+
+    @property
+    def url(self) -> str:
+        return self.address.format(commit=self.commit)
+
+
+def public_files(manifest: Path = MANIFEST) -> list[PublicFile]:
+    with manifest.open(newline="") as lines:
+        return [PublicFile(**row) for row in csv.DictReader(lines, delimiter="\t", restval="")]
+
+
 def listed_shapes(model: Path) -> dict[str, tuple[int, ...]]:
-    """The input shapes that the data's index gives for a model, if it lists that model."""
-    folder = model.parent if model in FIELD_MODELS else FOLDER
-    with (folder / "SOURCES.tsv").open(newline="") as index:
-        rows = {Path(row["file"]).name: row for row in csv.DictReader(index, delimiter="\t")}
-    listed = rows[model.name]["inputs_as_run"] if model.name in rows else ""
+    """The input shapes that the manifest gives for a model, if it lists that model."""
+    listed = " ".join(file.inputs for file in public_files() if Path(file.name).name == model.name)
     return {
         name: tuple(int(extent) for extent in extents.split(",") if extent)
         for name, extents in re.findall(r"(\S+):\w+\[([\d,]*)\]", listed)

@@ -1,12 +1,5 @@
 #include "base/text.h"
 
-// The one copy of {fmt}'s implementation, so that the library needs no libfmt at run time.
-#include <fmt/format-inl.h>
-
-// Its header declares these two as instantiated elsewhere.
-template char fmt::detail::decimal_point_impl<char>(locale_ref);
-template fmt::detail::thousands_sep_result<char> fmt::detail::thousands_sep_impl<char>(locale_ref);
-
 namespace fuselet {
 
 std::string to_text(const Shape& shape) {

@@ -31,13 +31,15 @@ decltype(auto) formattable(const T& value) {
   }
 }
 
+std::string fill_pattern(std::string_view pattern, fmt::format_args arguments);
+
 }  // namespace detail
 
 /// Like `fmt::format`, and also prints whatever has a `to_text`.
 template <class... Args>
 std::string text(std::string_view pattern, const Args&... args) {
   return [&](const auto&... ready) {
-    return fmt::vformat(pattern, fmt::make_format_args(ready...));
+    return detail::fill_pattern(pattern, fmt::make_format_args(ready...));
   }(detail::formattable(args)...);
 }
 

@@ -213,7 +213,7 @@ def test_tflite_metadata_gives_labels_and_the_rate(tmp_path):
     )
 
 
-@pytest.mark.shared_data
+@pytest.mark.shared_data("ordinary-files")
 def test_each_ordinary_picture_and_sound_gives_what_another_reader_finds(echo):
     pictures, sounds = (
         sorted(data.FOLDER.glob(f"ordinary-files/{kind}*")) for kind in ("picture", "sound")

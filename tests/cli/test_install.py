@@ -69,7 +69,7 @@ def test_the_library_is_small_versioned_and_exports_only_its_own_names(prefix, t
     library = prefix / "lib/libfuselet.so"
     output_of("strip", library, "-o", tmp_path / "stripped")
     assert (tmp_path / "stripped").stat().st_size <= 8 * 2**20
-    assert "[libfuselet.so.0]" in output_of("readelf", "-d", library)
+    assert "[libfuselet.so.1]" in output_of("readelf", "-d", library)
     symbols = output_of("nm", "-DC", "--defined-only", "--format=just-symbols", library)
     names = set(
         re.findall(r"^(?:\w+ (?:name )?for )?(?:fuselet::(?:functions::)?)?(\w+)", symbols, re.M)

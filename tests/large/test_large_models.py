@@ -7,7 +7,6 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from huggingface_hub import hf_hub_download
 
 import fuselet
 from oracle import data
@@ -73,7 +72,7 @@ def sentences(batch, length):
 
 @pytest.mark.parametrize("file", ["model.onnx", "model_quantized.onnx"])
 def test_minilm_agrees_at_every_size_without_a_reload(file):
-    path = Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", f"onnx/{file}"))
+    path = FOLDER / "sequences/minilm" / file
     model = fuselet.load(path, strict=True)
     # One rounding can flip the quantised model, between ONNX Runtime's own kernels too.
     oracle = Oracle(path, sentences(1, 2))
@@ -87,7 +86,7 @@ def test_minilm_agrees_at_every_size_without_a_reload(file):
 @pytest.fixture(scope="module")
 def kokoro():
     """The text-to-speech model's path, and the phonemes of "hello world" in a random voice."""
-    path = hf_hub_download("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx")
+    path = FOLDER / "sequences/kokoro/model.onnx"
     return path, {
         "input_ids": np.int64([[0, 50, 83, 54, 156, 57, 135, 16, 65, 156, 87, 123, 54, 46, 4, 0]]),
         "style": np.random.default_rng(2).normal(0, 0.1, (1, 256)).astype(np.float32),

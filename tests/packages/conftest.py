@@ -11,7 +11,7 @@ import pytest
 @pytest.fixture(scope="session")
 def cmake_options(build):
     cache = (build / "CMakeCache.txt").read_text()
-    return [f"-D{line}" for line in re.findall("^FUSELET_(?:UNITY|WERROR):.*", cache, re.M)]
+    return [f"-D{line}" for line in re.findall("^FUSELET_WERROR:.*", cache, re.M)]
 
 
 @pytest.fixture

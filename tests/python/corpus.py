@@ -85,34 +85,45 @@ class Corpus:
             (self.folder / fuzzer).mkdir(parents=True, exist_ok=True)
             (self.folder / fuzzer / hashlib.sha1(content).hexdigest()).write_bytes(content)
 
-    def watch(self, patch, fuselet, library, command):
-        """Wraps the ways in which tests hand something to Fuselet."""
-        load, define, start = fuselet.load, library.define, command.start
+    def keep_cases_that_are_no_files(self):
+        """In the layouts of fuzz/frames.cpp and fuzz/stored_weights.cpp."""
+        for pixel_format in range(9):
+            for flags in (0, 3, 14):
+                tensor = [pixel_format, pixel_format, 9, 33, 3, flags, flags // 2, 0]
+                frame = [12, 20, 0, 0, 0, 0, 240, 300]
+                case = struct.pack("<8B8i5f", *tensor, *frame, 1.5, -2, 14, 9, 0.4)
+                self.keep("inputs", b"F" + case + bytes(range(240)) * 4, f"frame {pixel_format}")
+        self.keep("inputs", b"W" + words(3, 1, 900, 7, 50_000, 255), "weights")
 
-        def watched_load(source, *arguments, **options):
-            if isinstance(source, bytes):
-                self.keep("models", source)
-            return load(source, *arguments, **options)
 
-        def watched_define(own, graph, referenced=()):
-            model = define(own, graph, referenced)
-            kind = str(
-                [(each["type"], len(each["inputs"])) for each in graph["operations"]]
-                + [graph["operands"][0]["type"]]
-            )
-            self.keep("nnapi", nnapi_calls(graph, referenced), kind)
-            return model
+def watch(self, patch, fuselet, library, command):
+    """Wraps the ways in which tests hand something to Fuselet."""
+    load, define, start = fuselet.load, library.define, command.start
 
-        def watched_start(own, *arguments):
-            for each in arguments:
-                if (
-                    isinstance(each, Path)
-                    and each.suffix.lower() in (".npy", ".wav")
-                    and each.is_file()
-                ):
-                    self.keep("inputs", each.read_bytes())
-            return start(own, *arguments)
+    def watched_load(source, *arguments, **options):
+        if isinstance(source, bytes):
+            self.keep("models", source)
+        return load(source, *arguments, **options)
 
-        patch.setattr(fuselet, "load", watched_load)
-        patch.setattr(library, "define", watched_define)
-        patch.setattr(command, "start", watched_start)
+    def watched_define(own, graph, referenced=()):
+        model = define(own, graph, referenced)
+        kind = str(
+            [(each["type"], len(each["inputs"])) for each in graph["operations"]]
+            + [graph["operands"][0]["type"]]
+        )
+        self.keep("nnapi", nnapi_calls(graph, referenced), kind)
+        return model
+
+    def watched_start(own, *arguments):
+        for each in arguments:
+            if (
+                isinstance(each, Path)
+                and each.suffix.lower() in (".npy", ".y4m")
+                and each.is_file()
+            ):
+                self.keep("inputs", each.read_bytes())
+        return start(own, *arguments)
+
+    patch.setattr(fuselet, "load", watched_load)
+    patch.setattr(library, "define", watched_define)
+    patch.setattr(command, "start", watched_start)

@@ -13,13 +13,13 @@ from onnx import helper
 import fuselet
 import pages
 import table
-import targets
 from changing_shapes import deal
 from changing_workloads import ChangingWorkload, changing
 from measures import Method
 from oracle import data
 from oracle.agreement import Oracle, relative_error
 from results import GROWN, LITERT, ONNX_RUNTIME, OPENVINO, OURS, REPEAT, Record, Result
+from summaries import Summary, summaries
 from workloads import Workload
 
 
@@ -60,38 +60,43 @@ def record():
 
 def test_the_table_takes_the_median_of_the_rounds_ratios(record):
     assert table.table(record.tables["1 thread"], table.SPEED).splitlines()[2:5] == [
-        r"| a< | 2.00 | 4.00 | 1.00\* | 4.00x | 0.50x | 4.00x |",
-        "| b | 100 | 800 | - | 8.00x | 8.00x | 8.00x |",
-        "| **Geometric mean** |  |  |  | 5.66x | 2.00x | 5.66x |",
+        r"| a< | 2.00 | 4.00 | 1.00\* | 4.00x | 0.50x |",
+        "| b | 100 | 800 | - | 8.00x | 8.00x |",
+        "| **Geometric mean** |  |  |  | 5.66x | 2.00x |",
     ]
 
 
-def test_a_wrong_peer_counts_in_the_suites_mean_but_not_for_its_worst_model(record):
-    mean, worst = targets.measures("suite", record)
-    assert (mean.value, mean.is_met()) == (pytest.approx(2), True)
-    assert (worst.value, worst.model, worst.is_met()) == (4, "a<", True)
-    _, worst = targets.measures("others", record)
-    assert (worst.value, worst.is_met()) == (0.5, False)
+def test_a_wrong_peer_still_counts_as_the_fastest(record):
+    (summary,) = summaries("suite", record)
+    assert summary == Summary(summary.name, pytest.approx(2), 0.5, "a<")
 
 
 def test_the_worst_growth_is_the_largest():
     results = [Result(str(time), LITERT, {OURS: [1], GROWN: [time]}) for time in (9, 12)]
-    (worst,) = targets.measures("scaling", Record("", {"1 thread": results}))
-    assert (worst.value, worst.is_met()) == (12, False)
+    (summary,) = summaries("scaling", Record("", {"1 thread": results}))
+    assert summary.worst == 12
 
 
 @pytest.mark.parametrize("failure", [{"wrong": [OURS]}, {"rounds": {LITERT: [1]}}])
-def test_no_target_is_met_once_fuselet_fails_on_a_model(record, failure):
-    assert table.summary({"suite": record}, True).count("| yes |") == 2
+def test_a_part_has_no_summary_once_fuselet_fails_on_a_model(record, failure):
+    assert table.summary({"suite": record}).endswith("| 2.00x | 0.50x | a< |")
     vars(record.tables["1 thread"][1]).update(failure)
-    assert table.summary({"suite": record}, True).count("| no: Fuselet failed |") == 2
+    assert table.summary({"suite": record}).endswith("| Fuselet failed |  |  |")
+
+
+def test_the_headline_needs_all_its_parts_from_one_run(record, tmp_path):
+    readme = tmp_path / "README.md"
+    readme.write_text(before := (data.ROOT / "README.md").read_text())
+    pages.publish_headline(tmp_path, {"suite": record})
+    assert readme.read_text() == before
+    pages.publish_headline(tmp_path, dict.fromkeys(pages.HEADLINE_PARTS, record))
+    assert "against the fastest peer | 2.00x | 0.50x | a< |" in readme.read_text()
 
 
 def test_each_part_and_setting_rewrites_only_its_own_section(record, tmp_path):
     (tmp_path / "docs").mkdir()
-    page, readme = tmp_path / pages.PAGE, tmp_path / "README.md"
-    for name in (pages.PAGE, "README.md"):
-        (tmp_path / name).write_text((data.ROOT / name).read_text())
+    page = tmp_path / pages.PAGE
+    page.write_text((data.ROOT / pages.PAGE).read_text())
 
     def outside(name):
         begin, end = pages.markers(name)
@@ -100,8 +105,7 @@ def test_each_part_and_setting_rewrites_only_its_own_section(record, tmp_path):
     before = outside("suite")
     pages.publish(tmp_path, "suite", [], record)
     assert outside("suite") == before
-    assert table.section("suite", record, True) in page.read_text()
-    assert "over 2 models is 2.00x on 1 thread" in readme.read_text()
+    assert table.section("suite", record) in page.read_text()
     assert {"a<", "0.50", "8.00", "2.00"} <= set(
         ElementTree.parse(tmp_path / pages.CHART).getroot().itertext()
     )
@@ -113,7 +117,6 @@ def test_each_part_and_setting_rewrites_only_its_own_section(record, tmp_path):
         0,
         1,
     ]
-    assert "Fresh." not in readme.read_text()
 
 
 @pytest.mark.shared_data
@@ -134,7 +137,7 @@ def test_the_benchmark_reports_and_saves_each_part(build, arithmetic, tmp_path):
     command += [arithmetic, "--rounds", "1", "--results", tmp_path]
     environment = os.environ | {"PYTHONPATH": str(build / "python")}
     printed = subprocess.check_output(command, env=environment, text=True)
-    assert (printed.count("| model |"), printed.count("| model, batch |")) == (3, 1)
+    assert (printed.count("\n| model |"), printed.count("\n| model, batch |")) == (3, 1)
     assert subprocess.check_output([*command, "--saved"], env=environment, text=True) == printed
 
 
@@ -148,16 +151,13 @@ def test_no_process_sees_a_shape_twice(timed_calls, rounds_of_each):
         assert len(set(seen)) == len(seen)
 
 
-def test_changing_shapes_have_their_own_columns_and_targets():
+def test_changing_shapes_have_their_own_columns():
     rounds = {OURS: [0.002], REPEAT: [0.0016], ONNX_RUNTIME: [0.003]}
     memory = {OURS: 5 << 20, ONNX_RUNTIME: 9 << 20}
     results = [Result("a", ONNX_RUNTIME, rounds, shapes=40, plans=2, added_bytes=memory)]
     assert table.changing_table(results).splitlines()[2:] == [
-        "| a | 2.00 | 3.00 | 1.50x | 1.25x | 40 | 2 | 5 | 9 |",
-        "| **Geometric mean** |  |  | 1.50x | 1.25x |  |  |  |  |",
+        "| a | 2.00 | 3.00 | 1.50x | 1.25x | 40 | 2 | 5 | 9 |"
     ]
-    measures = targets.measures("shapes", Record("", {"1 thread": results}))
-    assert [measure.is_met() for measure in measures] == [True, True, False]
 
 
 def three_values(_, length):

@@ -9,7 +9,7 @@ import pytest
 import fuselet
 from oracle import data
 
-pytestmark = pytest.mark.shared_data
+pytestmark = pytest.mark.shared_data("cases")
 
 CASES = sorted(path.parent for path in data.FOLDER.glob("cases/*/case.json"))
 ONCE_WRONG = sorted(path.parent for path in data.FOLDER.glob("wrong-answers/*/case.json"))

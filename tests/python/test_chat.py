@@ -1,6 +1,5 @@
 """`python -m fuselet.chat`, on a small decoder with a tokenizer of bytes."""
 
-import json
 import os
 import subprocess
 import sys
@@ -10,39 +9,13 @@ import numpy as np
 import pytest
 
 import fuselet
+from chat_model import save_chat_model
 from fuselet.chat import Conversation, Sampler, find_model
-from onnx_import.harness import Cases
-from onnx_import.llama import WORDS, Llama
-
-TEMPLATE = (
-    "{% for message in messages %}{{ message.role[0] }}:{{ message.content }};{% endfor %}"
-    "{% if add_generation_prompt %}a:{% endif %}"
-)
 
 
 @pytest.fixture
 def folder(tmp_path):
-    Llama(Cases(0), "grouped").save(tmp_path)
-    letters = [chr(code) for code in [*range(32, 127), *range(0x430, 0x430 + WORDS - 96)]]
-    vocabulary = {word: token for token, word in enumerate(["<end>", *letters])}
-    model = {"type": "BPE", "vocab": vocabulary, "merges": []}
-    files = {
-        "tokenizer.json": {
-            "version": "1.0",
-            "added_tokens": [],
-            "model": model,
-            "decoder": {"type": "Fuse"},
-        },
-        "tokenizer_config.json": {
-            "tokenizer_class": "PreTrainedTokenizerFast",
-            "eos_token": "<end>",
-            "chat_template": TEMPLATE,
-        },
-        "genai_config.json": {"model": {"context_length": 64}},
-    }
-    for name, content in files.items():
-        (tmp_path / name).write_text(json.dumps(content))
-    return tmp_path
+    return save_chat_model(tmp_path)
 
 
 def chat(*arguments, text):

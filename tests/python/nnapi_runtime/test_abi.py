@@ -15,14 +15,14 @@ def functions_of(abi):
     return [each for each in abi["functions"] if not each.get("android_only")]
 
 
-@pytest.mark.shared_data
+@pytest.mark.shared_data("nnapi")
 def test_exactly_the_functions_are_exported(abi, build):
     command = ["nm", "--dynamic", "--defined-only", "-j", build / "lib" / abi["library"]]
     exported = subprocess.check_output(command, text=True).split()
     assert sorted(exported) == sorted(each["name"] for each in functions_of(abi))
 
 
-@pytest.mark.shared_data
+@pytest.mark.shared_data("nnapi")
 def test_the_header_has_the_values_layouts_and_prototypes_in_c(abi):
     values = abi["constants"] | {k: v for names in abi["enums"].values() for k, v in names.items()}
     claims = [f"{name} == {value}" for name, value in values.items()]

@@ -11,7 +11,7 @@ import pytest
 from oracle import data
 from oracle.nnapi import CODES, DTYPES, Refused, values_of
 
-pytestmark = pytest.mark.shared_data
+pytestmark = pytest.mark.shared_data("nnapi")
 COUNTS = {
     "V1_0": 160,
     "V1_1": 220,
