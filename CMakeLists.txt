@@ -37,7 +37,7 @@ if(CCACHE_PROGRAM AND NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${CCACHE_PROGRAM})
 endif()
 
-# A compiler takes about 700 MiB, so under Ninja a small board runs fewer of them than it has cores.
+# A compiler takes up to 900 MiB, so under Ninja a small board runs fewer of them than it has cores.
 cmake_host_system_information(RESULT mebibytes QUERY TOTAL_PHYSICAL_MEMORY)
 math(EXPR compilers "${mebibytes} / 900")
 if(PROJECT_IS_TOP_LEVEL AND NOT DEFINED CMAKE_JOB_POOL_COMPILE)

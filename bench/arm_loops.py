@@ -53,7 +53,7 @@ KERNELS = [
 class Loop:
     name: str
     tier: str
-    source: str
+    folder: str
     # A part of its name.
     function: str
     # Unpacking weights takes the same units as multiplying, so most stay well below the peak.
@@ -61,13 +61,13 @@ class Loop:
 
 
 TRANSFORMER_LOOPS = [
-    Loop("4-bit by int8, many rows", "neon", "integer/compact", "rounded_tile<4, 4, 1>", 0.9),
-    Loop("4-bit by int8, many rows", "dotprod", "integer/compact", "rounded_tile<4, 8, 1>", 0.65),
-    Loop("4-bit by int8, one row", "neon", "integer/compact", "rounded_tile<4, 1, 4>", 0.75),
-    Loop("4-bit by int8, one row", "dotprod", "integer/compact", "rounded_tile<4, 1, 4>", 0.3),
-    Loop("16-bit by fp32, one row", "neon", "real/compact", "float_tile<4>", 0.3),
-    Loop("Attention, many queries", "neon", "real/attention", "multiply_rows<4>", 0.85),
-    Loop("Attention, four queries", "neon", "real/span_attention", "attend_together<true, 4>", 0.3),
+    Loop("4-bit by int8, many rows", "neon", "integer", "rounded_tile<4, 4, 1>", 0.9),
+    Loop("4-bit by int8, many rows", "dotprod", "integer", "rounded_tile<4, 8, 1>", 0.65),
+    Loop("4-bit by int8, one row", "neon", "integer", "rounded_tile<4, 1, 4>", 0.75),
+    Loop("4-bit by int8, one row", "dotprod", "integer", "rounded_tile<4, 1, 4>", 0.3),
+    Loop("16-bit by fp32, one row", "neon", "real", "float_tile<4>", 0.3),
+    Loop("Attention, many queries", "neon", "real", "multiply_rows<4>", 0.85),
+    Loop("Attention, four queries", "neon", "real", "attend_together<true, 4>", 0.3),
 ]
 
 # The instructions of a function, by their addresses.
@@ -135,8 +135,8 @@ def share_of_peak(loop: list[str], core: Core) -> float:
     return cycles(alone, core) / len(alone) * count / cycles(loop, core)
 
 
-def listing_of(build: Path, tier: str, source: str) -> str:
-    file = build / f"src/CMakeFiles/fuselet_{tier}.dir/kernels/{source}.cpp.o"
+def listing_of(build: Path, tier: str, folder: str) -> str:
+    file = build / f"src/CMakeFiles/fuselet_{tier}.dir/Unity/unity_src_kernels_{folder}_cxx.cxx.o"
     return subprocess.check_output(
         ["llvm-objdump-19", "-dC", "--no-show-raw-insn", file], text=True
     )
@@ -170,7 +170,7 @@ def report_transformer_loops(build: Path) -> list[str]:
     print("| --- " * 2 + "| ---: " * len(CORES) + "|")
     faults = []
     for loop in TRANSFORMER_LOOPS:
-        found = functions(listing_of(build, loop.tier, loop.source))
+        found = functions(listing_of(build, loop.tier, loop.folder))
         block = busiest_block(next(code for name, code in found.items() if loop.function in name))
         shares = {
             core.name: share_of_peak(block, core) for core in CORES if loop.tier in core.tiers
@@ -194,7 +194,7 @@ def main() -> int:
     print("| --- " * 3 + "| ---: " * len(CORES) + "|")
     faults = []
     for kernel in KERNELS:
-        listing = listing_of(build, kernel.tier, f"{kernel.folder}/gemm")
+        listing = listing_of(build, kernel.tier, kernel.folder)
         loops = {tile: main_loop(code) for tile, code in read_tiles(listing, kernel.tile).items()}
         faults += [
             f"{kernel.name} on {kernel.tier}, {height} x {width}: {line}"

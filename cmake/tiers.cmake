@@ -47,6 +47,7 @@ function(fuselet_add_tier target tier namespace)
     list(APPEND arg_SOURCES ${sources})
   endforeach()
   add_library(${target} OBJECT ${arg_SOURCES})
+  fuselet_unite(${target})
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src)
   target_compile_options(${target} PRIVATE -DFUSELET_TIER=${namespace} ${FUSELET_TIER_${tier}}
                                            -fno-math-errno -fno-strict-aliasing ${arg_OPTIONS})

@@ -9,6 +9,7 @@ nanobind_add_module(fuselet_python STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS
                     conversions.cpp decoder.cpp descriptions.cpp device_array.cpp frames.cpp functions.cpp
                     module.cpp operations.cpp session.cpp threads.cpp)
 target_link_libraries(fuselet_python PRIVATE fuselet_objects Python::NumPy)
+fuselet_unite(fuselet_python)
 install(TARGETS fuselet_python DESTINATION fuselet COMPONENT python EXCLUDE_FROM_ALL)
 
 # With this folder of the build tree on PYTHONPATH, `import fuselet` works without installing.

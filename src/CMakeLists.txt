@@ -9,7 +9,7 @@ target_compile_definitions(fuselet_objects PRIVATE FLATBUFFERS_LOCALE_INDEPENDEN
 target_link_libraries(fuselet_objects PUBLIC deps::fmt deps::opencl Threads::Threads ${CMAKE_DL_LIBS}
                                       PRIVATE deps::flatbuffers deps::protozero)
 include(${PROJECT_SOURCE_DIR}/cmake/tflite_schema.cmake)
-fuselet_unite(fuselet_objects)
+fuselet_unite(fuselet_objects src/ops src/backends/cpu src/backends/opencl)
 
 foreach(tier ${FUSELET_TIERS})
   fuselet_add_tier(fuselet_${tier} ${tier} ${tier} FOLDERS ${FUSELET_FOLDERS_${tier}}

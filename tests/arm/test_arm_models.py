@@ -74,13 +74,15 @@ def test_a_quantised_model_gives_the_same_bytes_as_here(on_arm, build, tmp_path,
 def test_half_precision_keeps_a_float_model_within_the_manual_s_error(build, tmp_path, model):
     command = [*AARCH64, "cortex-a76", data.ROOT / "build/aarch64/bin/fuselet"]
     halves, printed = run(command, model, tmp_path / "arm", "--half-precision")
-    assert "_f16_" in printed
+    # Winograd's method stays in fp32, since it saves more than fp16 would.
+    uses_halves = "_f16_" in printed
+    assert uses_halves or "winograd" in printed
     floats, _ = run([build / "bin/fuselet"], model, tmp_path / "here")
     for name, file in floats.items():
         exact = np.load(file).astype(np.float64)
         error = np.linalg.norm(np.load(halves[name]) - exact) / np.linalg.norm(exact)
         print(f"{model.stem}, {name}: {error:.1e}")
-        assert error < 2e-2
+        assert error < (2e-2 if uses_halves else 1e-4)
 
 
 @pytest.mark.parametrize("model", FLOAT, ids=lambda path: path.stem)

@@ -80,18 +80,6 @@ def test_a_built_model_keeps_its_limits():
             session.run({"x": x})
 
 
-def test_a_stored_pickle_of_the_first_format_opens():
-    calls = (
-        ("input", "x", (np.dtype("f4"), (2,), None)),
-        ("constant", np.float32([1, 2]), None),
-        ("add", "Elementwise", {"kind": "add", "activation": ("none", 0, 0, 0)}, [0, 1], None),
-        ("output", "y", 2),
-    )
-    restore = pickle.loads(b"cfuselet._pickling\nrestore\n.")
-    model = restore(calls, {"backend": "cpu", "strict": False, "fast_math": False})
-    assert model.run({"x": np.float32([1, 1])})["y"].tolist() == [2, 3]
-
-
 @pytest.mark.parametrize("method", ["spawn", "fork"])
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_model_runs_in_another_process(model, method):

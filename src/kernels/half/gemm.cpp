@@ -28,7 +28,7 @@ struct HalfTile {
   static constexpr int widest = 6;
   static constexpr int best_width = 6;
   /// The words whose products add up in fp16.
-  static constexpr Index run_words = 64;
+  static constexpr Index run_words = 32;
 
   /// The fp16 sums, a vector of each row and two of weights fill the registers.
   static constexpr int highest(int width) {

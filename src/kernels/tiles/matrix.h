@@ -96,7 +96,8 @@ struct MatrixTile {
       const Sums second =
           words == 1 ? zip_words<1>(load<Sums>(from), Sums{}) : load<Sums>(from + vector_bytes);
       FUSELET_UNROLL
-      for (int p = 0; p < pairs; ++p) Simd::multiply_halves(squares[p][2 * v], inputs[half][p], first);
+      for (int p = 0; p < pairs; ++p)
+        Simd::multiply_halves(squares[p][2 * v], inputs[half][p], first);
       if (turn < words) __builtin_prefetch(ahead + turn * line_bytes, 0, 2);
       FUSELET_UNROLL
       for (int p = 0; p < pairs; ++p)

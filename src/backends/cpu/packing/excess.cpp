@@ -6,7 +6,7 @@
 namespace fuselet::cpu {
 namespace {
 
-struct Range {
+struct PanelExcess {
   int64_t offset = 0;
   int64_t count = 0;
 };
@@ -16,9 +16,9 @@ struct Range {
 std::vector<std::byte> split_off_excess(const kernels::ProductKernels& kernels,
                                         const std::vector<Panel>& panels, int64_t depth,
                                         std::byte* packed) {
-  std::vector<std::byte> excess(panels.size() * sizeof(Range));
+  std::vector<std::byte> excess(panels.size() * sizeof(PanelExcess));
   for (size_t index = 0; const Panel& panel : panels) {
-    Range range{.offset = std::ssize(excess)};
+    PanelExcess range{.offset = std::ssize(excess)};
     std::vector<std::byte> rest(2 * panel.row_bytes);
     for (kernels::Index at = 0; at < depth * 4; at += 8, packed += rest.size()) {
       // An entry may be too large in its turn.
@@ -29,13 +29,13 @@ std::vector<std::byte> split_off_excess(const kernels::ProductKernels& kernels,
         twin = &*excess.insert(excess.end(), rest.begin(), rest.end());
       }
     }
-    std::memcpy(&excess[index++ * sizeof(Range)], &range, sizeof(range));
+    std::memcpy(&excess[index++ * sizeof(PanelExcess)], &range, sizeof(range));
   }
   return excess;
 }
 
 void find_excess(const std::byte* excess, int64_t panel, kernels::Gemm& gemm) {
-  const Range& range = reinterpret_cast<const Range*>(excess)[panel];
+  const PanelExcess& range = reinterpret_cast<const PanelExcess*>(excess)[panel];
   gemm.excess = excess + range.offset;
   gemm.excess_count = range.count;
   // A single row would otherwise wait for these at the end of each panel.
