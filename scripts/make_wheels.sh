@@ -24,12 +24,13 @@ for codec in libsndfile soxr libwebp-base libtiff libzip yaml-cpp; do
 done
 conda_environment "$libraries" --platform "$platform" --always-copy "${codecs[@]}" zlib liblzma-devel
 
-# Some of them need a newer C++ runtime than the oldest systems have. Under another name, auditwheel
-# bundles that runtime like any other library.
+# Some of them need a newer C++ runtime than the oldest systems have. Under a name and symbol
+# versions of its own, that runtime is bundled like any other library, and clashes with no system's.
 runtime=libstdc++-bundled.so.6
 "$arch-conda-linux-gnu-strip" -o "$libraries/lib/$runtime" "$libraries/lib/libstdc++.so.6"
 patchelf --set-soname $runtime "$libraries/lib/$runtime"
 patchelf --replace-needed libstdc++.so.6 $runtime "$libraries"/lib/{libLerc,libyaml-cpp}.so
+sed --in-place --follow-symlinks s/GLIBCXX_3/BUNDLED_3/g "$libraries"/lib/{$runtime,libLerc.so,libyaml-cpp.so}
 
 export CXX=$arch-conda-linux-gnu-g++
 export LDFLAGS="-static-libstdc++ -Wl,--exclude-libs,ALL -Wl,-rpath-link,$libraries/lib"
@@ -58,7 +59,9 @@ for version in 3.10 3.11 3.12; do
     --config-setting build-dir="$work/build" --outdir "$work/wheel"
 
   "$python" -m wheel unpack --dest "$work/wheel" "$work"/wheel/*.whl
-  copy_licences "$work"/wheel/*/*.dist-info/licenses "$libraries"/conda-meta/*.json \
+  # The compiler writes its own folder into each binary's search path.
+  patchelf --remove-rpath "$work"/wheel/*/{fuselet/*.so,*.data/scripts/fuselet}
+copy_licences "$work"/wheel/*/*.dist-info/licenses "$libraries"/conda-meta/*.json \
     "$tools"/conda-meta/{fmt,flatbuffers,cli11,nlohmann_json}-*.json
   "$python" -m wheel pack --dest-dir "$work/wheel" "$work"/wheel/*/
   AUDITWHEEL_LD_LIBRARY_PATH=$libraries/lib "$python" -m auditwheel repair --only-plat \

@@ -39,7 +39,9 @@ class FloatMode {
   static constexpr std::uintptr_t arm_flush_bit = 1 << 24;
 
   std::uintptr_t control_ = 0;
-  [[maybe_unused]] std::uintptr_t flags_ = 0;
+#if defined(__aarch64__)
+  std::uintptr_t flags_ = 0;
+#endif
 };
 
 }  // namespace fuselet

@@ -93,8 +93,8 @@ FUSELET_INLINE void transpose(Four (&rows)[4]) {
     const Four old[] = {rows[0], rows[1], rows[2], rows[3]};
     FUSELET_UNROLL
     for (int r = 0; r < 2; ++r) {
-      rows[2 * r] = __builtin_shufflevector(old[r], old[r + 2], 0, 4, 1, 5);
-      rows[2 * r + 1] = __builtin_shufflevector(old[r], old[r + 2], 2, 6, 3, 7);
+      rows[2 * r] = pick_lanes<0, 4, 1, 5>(old[r], old[r + 2]);
+      rows[2 * r + 1] = pick_lanes<2, 6, 3, 7>(old[r], old[r + 2]);
     }
   }
 }

@@ -119,11 +119,11 @@ void color_span(const FrameRows& rows, Index row, Index column, Index count, Col
     return line[0] * columns + (line[1] * static_cast<float>(row) + line[2]);
   };
   const auto shows = [&](auto columns) FUSELET_LAMBDA {
+    const auto x = position(0, columns);
+    const auto y = position(1, columns);
     return (columns >= frame.content[0][0]) & (columns <= frame.content[0][1]) &
-           (position(0, columns) >= frame.inside[0][0]) &
-           (position(0, columns) <= frame.inside[0][1]) &
-           (position(1, columns) >= frame.inside[1][0]) &
-           (position(1, columns) <= frame.inside[1][1]);
+           (x >= frame.inside[0][0]) & (x <= frame.inside[0][1]) & (y >= frame.inside[1][0]) &
+           (y <= frame.inside[1][1]);
   };
   const auto first = static_cast<float>(column);
   const auto last = static_cast<float>(column + count * lanes - 1);

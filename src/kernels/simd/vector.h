@@ -11,6 +11,7 @@
 // standard library's included: the linker may keep this tier's copy for everyone.
 #pragma once
 
+#include <type_traits>
 #include "kernels/kernels.h"
 
 // Where speed does not count, unrolled tiles would only take long to compile.
@@ -138,11 +139,32 @@ FUSELET_INLINE void for_vector_groups(Index total, const Body& body) {
   }
 }
 
+/// The lanes `picked` of `a` followed by `b`.
+template <int... picked, class V>
+FUSELET_INLINE auto pick_lanes(V a, V b) {
+#if __has_builtin(__builtin_shufflevector)
+  return __builtin_shufflevector(a, b, picked...);
+#else
+  // GCC 11 shuffles only into a vector as wide as its sources.
+  using Result = Vector<std::remove_reference_t<decltype(a[0])>, sizeof...(picked) * sizeof(a[0])>;
+  Result result;
+  if constexpr (sizeof(Result) <= sizeof(V)) {
+    const V front = __builtin_shuffle(a, b, decltype(a < b){picked...});
+    __builtin_memcpy(&result, &front, sizeof result);
+  } else {
+    const V both[] = {a, b};
+    __builtin_memcpy(&result, both, sizeof result);
+    result = __builtin_shuffle(result, decltype(result < result){picked...});
+  }
+  return result;
+#endif
+}
+
 /// Lane i of the result is lane `pick(i)` of `a` followed by `b`.
 template <int count, auto pick, int... picked, class V>
 FUSELET_INLINE auto shuffle(V a, V b) {
   if constexpr (sizeof...(picked) == count) {
-    return __builtin_shufflevector(a, b, picked...);
+    return pick_lanes<picked...>(a, b);
   } else {
     return shuffle<count, pick, picked..., pick(sizeof...(picked))>(a, b);
   }

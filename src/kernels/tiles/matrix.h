@@ -72,7 +72,7 @@ struct MatrixTile {
   template <int half>
   FUSELET_INLINE static Sums zip_halves(Sums a, Sums b) {
     using Halves = Vector<std::uint64_t>;
-    return bits<Sums>(__builtin_shufflevector(bits<Halves>(a), bits<Halves>(b), half, 2 + half));
+    return bits<Sums>(pick_lanes<half, 2 + half>(bits<Halves>(a), bits<Halves>(b)));
   }
 
   template <int words, int pairs, int columns, int height>
