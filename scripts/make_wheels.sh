@@ -64,6 +64,6 @@ for version in 3.10 3.11 3.12; do
 copy_licences "$work"/wheel/*/*.dist-info/licenses "$libraries"/conda-meta/*.json \
     "$tools"/conda-meta/{fmt,flatbuffers,cli11,nlohmann_json}-*.json
   "$python" -m wheel pack --dest-dir "$work/wheel" "$work"/wheel/*/
-  AUDITWHEEL_LD_LIBRARY_PATH=$libraries/lib "$python" -m auditwheel repair --only-plat \
-    --plat "manylinux_2_28_$arch" --wheel-dir dist "$work"/wheel/*.whl
+  AUDITWHEEL_LD_LIBRARY_PATH=$libraries/lib "$python" -m auditwheel repair --wheel-dir dist \
+    "$work"/wheel/*.whl
 done

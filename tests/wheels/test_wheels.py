@@ -38,7 +38,7 @@ def output_of(*command):
 def wheel(tag, architecture):
     if architecture not in BUILT:
         pytest.skip(f"the wheels for {architecture} were not built")
-    return max((data.ROOT / "dist").glob(f"fuselet-*-{tag}-manylinux_2_28_{architecture}.whl"))
+    return max((data.ROOT / "dist").glob(f"fuselet-*-{tag}-*manylinux_2_28_{architecture}.whl"))
 
 
 def check_command(command, demo, tmp_path):
