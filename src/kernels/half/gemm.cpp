@@ -71,6 +71,14 @@ struct HalfTile {
   }
 
  private:
+  /// Adds the products of `weights` with one element of `inputs`.
+  template <int element>
+  FUSELET_INLINE static void add_product(U16& sums, U16 weights, U16 inputs) {
+    asm volatile("fmla %0.8h, %1.8h, %2.h[%3]"
+                 : "+w"(sums)
+                 : "w"(weights), "x"(inputs), "i"(element));
+  }
+
   template <int words, int width, int height, int columns>
   FUSELET_INLINE static void add_words(U16 (&halves)[height][columns],
                                        const Byte* const (&rows)[height], Index at,
@@ -89,11 +97,8 @@ struct HalfTile {
       if (turn + 1 < 2 * words * columns) next = load_for(turn + 1);
       if (turn % (2 * columns) == 0) __builtin_prefetch(ahead + element / 2 * line_bytes, 0, 2);
       FUSELET_UNROLL
-      for (int r = 0; r < height; ++r) {
-        asm volatile("fmla %0.8h, %1.8h, %2.h[%3]"
-                     : "+w"(halves[r][turn % columns])
-                     : "w"(loaded), "x"(inputs[r]), "i"(element));
-      }
+      for (int r = 0; r < height; ++r)
+        add_product<element>(halves[r][turn % columns], loaded, inputs[r]);
     });
     weights = opaque(weights + words * width * vector_bytes);
     ahead = opaque(ahead + words * line_bytes);

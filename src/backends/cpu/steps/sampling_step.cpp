@@ -101,7 +101,8 @@ class SamplingStep final : public OpenStep<SamplingStep> {
     // While a batch of points is located, its pixels arrive in the cache.
     std::array<Corners, 32> room;
     for (; first < last; first += std::ssize(room)) {
-      const std::span batch = std::span(room).first(std::min(std::ssize(room), last - first));
+      const std::span batch =
+          std::span(room).first(std::min<int64_t>(std::ssize(room), last - first));
       for (int64_t point = first; Corners & corners : batch) {
         const Neighbours y = neighbours_of(floats(1)[point], height, op);
         const Neighbours x = neighbours_of(floats(2)[point++], width, op);
