@@ -25,6 +25,15 @@ class Simd : public testing::TestWithParam<Tier> {
     return probes[static_cast<int>(GetParam())]();
   }
 
+  /// In a run every tier takes a denormal as zero. The NEON of 32-bit Arm does so outside one too.
+  static bool flushes_inputs() {
+#if defined(__arm__)
+    return GetParam() == Tier::neon;
+#else
+    return false;
+#endif
+  }
+
   /// Over floats of every exponent and both signs, and densely where the functions bend.
   static void expect_accurate(MathFunction function, double (*exact)(double)) {
     std::vector<float> xs{Limits::infinity(), -Limits::infinity(), Limits::quiet_NaN(), 1, -0.0F};
@@ -36,7 +45,8 @@ class Simd : public testing::TestWithParam<Tier> {
     std::vector<float> ys = xs;
     probe().apply(function, ys.data(), std::ssize(ys));
     for (size_t i = 0; i < xs.size(); ++i) {
-      const double wanted = exact(xs[i]);
+      const bool is_zero = flushes_inputs() && std::fabs(xs[i]) < Limits::min();
+      const double wanted = exact(is_zero ? std::copysign(0.0F, xs[i]) : xs[i]);
       const bool near =
           std::fabs(ys[i] - wanted) <= 1e-6 * std::fabs(wanted) && std::isfinite(wanted);
       const bool flushed = std::fabs(wanted) < Limits::min() && std::fabs(ys[i]) < Limits::min();
