@@ -22,7 +22,8 @@ std::string product_model() {
   std::iota(weights.begin(), weights.end(), 0.3F);
   std::string file;
   protozero::pbf_writer model(file);
-  protozero::pbf_writer(model, 8).add_int64(2, 17);
+  model.add_int64(1, 8);
+protozero::pbf_writer(model, 8).add_int64(2, 17);
   protozero::pbf_writer graph(model, 7);
   {
     protozero::pbf_writer node(graph, 1);

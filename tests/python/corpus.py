@@ -95,35 +95,34 @@ class Corpus:
                 self.keep("inputs", b"F" + case + bytes(range(240)) * 4, f"frame {pixel_format}")
         self.keep("inputs", b"W" + words(3, 1, 900, 7, 50_000, 255), "weights")
 
+    def watch(self, patch, fuselet, library, command):
+        """Wraps the ways in which tests hand something to Fuselet."""
+        load, define, start = fuselet.load, library.define, command.start
 
-def watch(self, patch, fuselet, library, command):
-    """Wraps the ways in which tests hand something to Fuselet."""
-    load, define, start = fuselet.load, library.define, command.start
+        def watched_load(source, *arguments, **options):
+            if isinstance(source, bytes):
+                self.keep("models", source)
+            return load(source, *arguments, **options)
 
-    def watched_load(source, *arguments, **options):
-        if isinstance(source, bytes):
-            self.keep("models", source)
-        return load(source, *arguments, **options)
+        def watched_define(own, graph, referenced=()):
+            model = define(own, graph, referenced)
+            kind = str(
+                [(each["type"], len(each["inputs"])) for each in graph["operations"]]
+                + [graph["operands"][0]["type"]]
+            )
+            self.keep("nnapi", nnapi_calls(graph, referenced), kind)
+            return model
 
-    def watched_define(own, graph, referenced=()):
-        model = define(own, graph, referenced)
-        kind = str(
-            [(each["type"], len(each["inputs"])) for each in graph["operations"]]
-            + [graph["operands"][0]["type"]]
-        )
-        self.keep("nnapi", nnapi_calls(graph, referenced), kind)
-        return model
+        def watched_start(own, *arguments):
+            for each in arguments:
+                if (
+                    isinstance(each, Path)
+                    and each.suffix.lower() in (".npy", ".y4m")
+                    and each.is_file()
+                ):
+                    self.keep("inputs", each.read_bytes())
+            return start(own, *arguments)
 
-    def watched_start(own, *arguments):
-        for each in arguments:
-            if (
-                isinstance(each, Path)
-                and each.suffix.lower() in (".npy", ".y4m")
-                and each.is_file()
-            ):
-                self.keep("inputs", each.read_bytes())
-        return start(own, *arguments)
-
-    patch.setattr(fuselet, "load", watched_load)
-    patch.setattr(library, "define", watched_define)
-    patch.setattr(command, "start", watched_start)
+        patch.setattr(fuselet, "load", watched_load)
+        patch.setattr(library, "define", watched_define)
+        patch.setattr(command, "start", watched_start)
