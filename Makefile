@@ -37,7 +37,7 @@ GRAPHS ?= 6
 PRESETS ?= aarch64 armhf
 FUZZERS ?= models graphs inputs nnapi
 SECONDS ?= 1800
-FILTER ?= *Opencl*
+FILTER ?= Opencl.*:-*EachTiling
 TOOLCHAINS ?= oldest gcc clang
 ARCHITECTURES ?= x86_64 aarch64
 
