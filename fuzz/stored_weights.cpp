@@ -23,7 +23,7 @@ std::string product_model() {
   std::string file;
   protozero::pbf_writer model(file);
   model.add_int64(1, 8);
-protozero::pbf_writer(model, 8).add_int64(2, 17);
+  protozero::pbf_writer(model, 8).add_int64(2, 17);
   protozero::pbf_writer graph(model, 7);
   {
     protozero::pbf_writer node(graph, 1);
