@@ -61,7 +61,7 @@ for version in 3.10 3.11 3.12; do
   "$python" -m wheel unpack --dest "$work/wheel" "$work"/wheel/*.whl
   # The compiler writes its own folder into each binary's search path.
   patchelf --remove-rpath "$work"/wheel/*/{fuselet/*.so,*.data/scripts/fuselet}
-copy_licences "$work"/wheel/*/*.dist-info/licenses "$libraries"/conda-meta/*.json \
+  copy_licences "$work"/wheel/*/*.dist-info/licenses "$libraries"/conda-meta/*.json \
     "$tools"/conda-meta/{fmt,flatbuffers,cli11,nlohmann_json}-*.json
   "$python" -m wheel pack --dest-dir "$work/wheel" "$work"/wheel/*/
   AUDITWHEEL_LD_LIBRARY_PATH=$libraries/lib "$python" -m auditwheel repair --wheel-dir dist \
