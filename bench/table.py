@@ -92,7 +92,7 @@ def summary(records: dict[str, Record]) -> str:
         for each in summaries(part, record)
         if each.mean or record.failed()
     ]
-    return markdown(["Speed", "Mean", "Worst", "Worst case"], rows) if rows else ""
+    return markdown(["Ratio", "Mean", "Worst", "Worst case"], rows) if rows else ""
 
 
 def section(part: str, record: Record) -> str:

@@ -5,21 +5,17 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/conda.sh
 
-newest=(fmt flatbuffers cli11 nlohmann_json opencl-headers)
 case $1 in
   # The least versions, or the oldest above them that conda-forge has.
   oldest) packages=(gxx=11 cmake=3.22 fmt=8.1.1 flatbuffers=2.0.7 nlohmann_json=3.10.5) compiler=g++ ;;
-  gcc) packages=(gxx cmake "${newest[@]}") compiler=g++ ;;
-  clang) packages=(clangxx cmake "${newest[@]}") compiler=clang++ ;;
+  gcc) packages=(gxx cmake "${header_packages[@]}") compiler=g++ ;;
+  clang) packages=(clangxx cmake "${header_packages[@]}") compiler=clang++ ;;
   *) echo "usage: $0 oldest|gcc|clang" >&2; exit 2 ;;
 esac
 
 work=$PWD/build/toolchains/$1
 conda_environment "$work/tools" "${packages[@]}"
-# These compilers do not search the system's headers, so they get links to those that they lack.
-for folder in protozero CL CLI; do
-  [[ -e $work/tools/include/$folder ]] || ln -s /usr/include/$folder "$work/tools/include"
-done
+link_system_headers "$work/tools"
 
 export PATH=$work/tools/bin:$PATH
 # pkg-config finds nothing there, since the system's libraries do not suit these compilers.

@@ -13,6 +13,17 @@ conda_environment() {
   touch "$1/.done"
 }
 
+# The project's header-only dependencies, at their newest.
+header_packages=(fmt flatbuffers cli11 nlohmann_json opencl-headers)
+
+# conda-forge's compilers do not search the system's headers. This gives the environment $1 links
+# to those that it lacks.
+link_system_headers() {
+  for folder in protozero CL CLI; do
+    [[ -e $1/include/$folder ]] || ln -s /usr/include/$folder "$1/include"
+  done
+}
+
 # Whether there is a package $2 for the platform $1.
 conda_offers() {
   micromamba search --json --override-channels --channel conda-forge --platform "$@" |

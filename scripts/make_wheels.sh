@@ -12,10 +12,8 @@ tools=$work/tools
 libraries=$work/libraries
 export PATH=$tools/bin:$PATH
 
-conda_environment "$tools" "gxx_impl_$platform=15" "sysroot_$platform=2.28" patchelf \
-  fmt flatbuffers cli11 nlohmann_json opencl-headers
-# conda-forge lacks protozero, and its compilers do not search the system's headers.
-ln -sfn /usr/include/protozero "$tools/include/protozero"
+conda_environment "$tools" "gxx_impl_$platform=15" "sysroot_$platform=2.28" patchelf "${header_packages[@]}"
+link_system_headers "$tools"
 
 # A mirror may lack some of these for Arm. CMake then names the files that the command will not read.
 codecs=()

@@ -186,10 +186,7 @@ void deliver_across(Run& run, const Model::State& model, const EntryPoint& entry
         output.is_wanted ? buffer_for(output, model, entry.outputs[i].name, *result.type).get()
                          : nullptr;
     if (result.data != nullptr || result.resident.memory == wanted) continue;
-    run.spares[i].grow(result.type->bytes());
-    result.resident.memory->read({run.spares[i].data(), static_cast<size_t>(result.type->bytes())},
-                                 result.resident.offset);
-    result.data = run.spares[i].data();
+    result.data = result.resident.fetch(run.spares[i], result.type->bytes());
   }
   for (size_t i = 0; i < entry.outputs.size(); ++i) {
     Slot& result = run.results[i];

@@ -4,6 +4,7 @@
 #include <memory>
 #include <span>
 
+#include "base/buffer.h"
 #include "base/sizes.h"
 
 namespace fuselet {
@@ -31,6 +32,13 @@ struct Resident {
   int64_t offset = 0;
 
   explicit operator bool() const { return memory != nullptr; }
+
+  /// Copies the tensor's `bytes` to the host, and returns where they now lie.
+  std::byte* fetch(Buffer& to, int64_t bytes) const {
+    to.grow(bytes);
+    memory->read({to.data(), static_cast<size_t>(bytes)}, offset);
+    return to.data();
+  }
 };
 
 }  // namespace fuselet

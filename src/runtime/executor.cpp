@@ -412,10 +412,7 @@ bool Executor::fetch(Frame& frame, LocalId local) {
   Slot& slot = frame.slots[local];
   const Resident resident = std::exchange(slot.resident, {});
   if (!resident || slot.data != nullptr) return false;
-  Buffer& copy = frame.storage[local].fetched;
-  copy.grow(slot.type->bytes());
-  resident.memory->read({copy.data(), static_cast<size_t>(slot.type->bytes())}, resident.offset);
-  slot.data = copy.data();
+  slot.data = resident.fetch(frame.storage[local].fetched, slot.type->bytes());
   return true;
 }
 

@@ -104,13 +104,15 @@ void Queue::publish(const Memory& borrowed) const {
 void Queue::finish(ThreadPool& pool) {
   check(driver().Finish(get()), "run the kernels");
   for (const auto& [from, to] : arriving_) copy_on_threads(from, to, pool);
-  arriving_.clear();
-  borrowed_.clear();
-  pinned_in_use_ = 0;
+  forget_transfers();
 }
 
 void Queue::abandon() {
   if (!is_orphaned()) driver().Finish(get());
+  forget_transfers();
+}
+
+void Queue::forget_transfers() {
   arriving_.clear();
   borrowed_.clear();
   pinned_in_use_ = 0;

@@ -39,6 +39,7 @@ class Queue {
   /// A part of the pinned memory, or null if none is left.
   std::byte* take_pinned(size_t bytes);
   void release_pinned();
+  void forget_transfers();
 
   std::shared_ptr<const Device> device_;
   QueueHandle queue_;
