@@ -38,13 +38,13 @@ add_library(fuselet_readers OBJECT ${readers})
 target_link_libraries(fuselet_readers PUBLIC fuselet::fuselet deps::fmt)
 target_include_directories(fuselet_readers PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(fuselet_readers PUBLIC FMT_HEADER_ONLY)
-fuselet_unite(fuselet_readers)
+fuselet_unite(fuselet_readers cli)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
 list(REMOVE_ITEM sources ${readers})
 add_executable(fuselet_cli ${sources})
 target_link_libraries(fuselet_cli PRIVATE fuselet_readers fuselet_codecs deps::cli11 deps::json deps::stb)
-fuselet_unite(fuselet_cli)
+fuselet_unite(fuselet_cli cli)
 # Text and pages take no time beside a model, but optimising their templates does.
 target_compile_options(fuselet_cli PRIVATE -O1)
 # Parsing flags takes no time, but optimising CLI11 does.

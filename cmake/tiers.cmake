@@ -51,4 +51,6 @@ function(fuselet_add_tier target tier namespace)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src)
   target_compile_options(${target} PRIVATE -DFUSELET_TIER=${namespace} ${FUSELET_TIER_${tier}}
                                            -fno-math-errno -fno-strict-aliasing ${arg_OPTIONS})
+  # The kernels' branches tell a fuzzer little, and counting them slows it down.
+  target_compile_options(${target} PRIVATE $<$<BOOL:${FUSELET_LIBFUZZER}>:-fno-sanitize=fuzzer-no-link>)
 endfunction()

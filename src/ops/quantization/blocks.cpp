@@ -18,6 +18,7 @@ namespace {
 /// Checks the three operands of a matrix, which are inputs 1 to 3.
 void check_rows(const BlockRows& rows, const Values& inputs) {
   const Value integers = inputs[1];
+  require(rows.block > 0, "a block must have a positive size, not {}", rows.block);
   require(is_8_bit(integers.dtype()) && integers.rank() == 2 && integers.extent(1) >= rows.depth,
           "the weights {} do not have rows of {} integers", integers, rows.depth);
   const Extents grid{integers.extent(0), ceil_div(rows.depth, rows.block)};
