@@ -55,8 +55,16 @@ Extents table_row(Extent offset, const Extents& shape) {
   return row;
 }
 
+template <class Row>
+auto extents_in(const Row& row) {
+  require(std::ssize(row) >= TensorList::columns && row[1] >= 0 && row[1] <= TensorList::most_axes,
+          "the sequence is damaged");
+  return std::span(row).subspan(2, int64_t{row[1]});
+}
+
 Extents shape_in(const Extents& row) {
-  return {row.begin() + 2, row.begin() + 2 + int64_t{row[1]}};
+  const auto extents = extents_in(row);
+  return {extents.begin(), extents.end()};
 }
 
 Value as_vector(Graph& graph, const Extents& elements) {
@@ -89,6 +97,16 @@ Extent checked_position(Value position, Extent length, Extent last) {
 }
 
 }  // namespace
+
+TensorList TensorList::stored_in(Value elements, Value table, Value sizes) {
+  const TensorList list{elements, table, sizes};
+  require(elements.rank() == 1 && table.dtype() == DataType::int64 && table.rank() == 2 &&
+              table.extent(1) == columns && same(sizes.type(), TensorType{DataType::int64, {2}}),
+          "the sequence is damaged");
+  const Values* known = known_parts(list);
+  require(known == nullptr || sizes.elements()[0] == std::ssize(*known), "the sequence is damaged");
+  return list;
+}
 
 TensorList TensorList::empty(Graph& graph, DataType dtype) {
   return {graph.constant(dtype, {0}, Ints{}), graph.constant(DataType::int64, {0, columns}, Ints{}),
@@ -187,10 +205,13 @@ Value TensorList::joined_row(int64_t axis, bool is_new_axis) const {
   require(rows.extent(0) > 0, "an empty sequence cannot be joined");
   const Value first = slice(rows, 0, 0, 1);
   if (is_new_axis) return first;
-  Value column = iota(rows.graph(), columns) - Extent(2);
-  if (axis < 0) column = column - slice(first, 1, 1, 1);
-  return select(equal(column, scalar_like(column, Extent(axis))),
-                reduce(Reduction::sum, rows, {0}, true), first);
+  Value axes = iota(rows.graph(), most_axes);
+  if (axis < 0) axes = axes - slice(first, 1, 1, 1);
+  const Value extents = slice(rows, 1, 2, most_axes);
+  return concat({slice(first, 1, 0, 2),
+                 select(equal(axes, scalar_like(axes, Extent(axis))),
+                        reduce(Reduction::sum, extents, {0}, true), slice(extents, 0, 0, 1))},
+                1);
 }
 
 Value TensorList::joined(int64_t axis, bool is_new_axis, Value row) const {
@@ -206,27 +227,36 @@ Value TensorList::joined(int64_t axis, bool is_new_axis, Value row) const {
 }
 
 void JoinList::reference(Inputs inputs, Outputs outputs) const {
-  join(inputs[0].data, static_cast<int64_t>(size_of(inputs[0].dtype())), inputs[1].read<int64_t>(),
-       outputs[0].shape(), outputs[0].data);
+  const size_t size = size_of(inputs[0].dtype());
+  join({inputs[0].data, static_cast<size_t>(inputs[0].size()) * size}, static_cast<int64_t>(size),
+       inputs[1].read<int64_t>(), outputs[0].shape(), outputs[0].data);
 }
 
-void JoinList::join(const std::byte* elements, int64_t element_size, std::span<const int64_t> rows,
-                    std::span<const int64_t> result, std::byte* to) const {
+void JoinList::join(std::span<const std::byte> elements, int64_t element_size,
+                    std::span<const int64_t> rows, std::span<const int64_t> result,
+                    std::byte* to) const {
   const auto before = result.first(axis);
   const auto after = result.subspan(axis + 1);
   const int64_t outer =
       std::accumulate(before.begin(), before.end(), int64_t{1}, std::multiplies());
   const int64_t inner =
       std::accumulate(after.begin(), after.end(), element_size, std::multiplies());
+  const int64_t stored = std::ssize(elements) / element_size;
+  int64_t room = result[axis];
   for (int64_t index = 0; !rows.empty(); ++index, rows = rows.subspan(TensorList::columns)) {
-    const auto own = rows.subspan(2, rows[1]);
+    const auto own = extents_in(rows);
     require(own.size() + (is_new_axis ? 1 : 0) == result.size() &&
                 std::ranges::equal(own.first(axis), before) &&
                 std::ranges::equal(own.last(after.size()), after),
             "tensor {} of the sequence has a shape that does not fit the first one's", index);
-    const int64_t length = (is_new_axis ? 1 : own[axis]) * inner;
+    const int64_t extent = is_new_axis ? 1 : own[axis];
+    require(extent >= 0 && extent <= room && rows[0] >= 0 &&
+                rows[0] <= stored - outer * extent * inner / element_size,
+            "the sequence is damaged");
+    room -= extent;
+    const int64_t length = extent * inner;
     for (int64_t i = 0; i < outer; ++i)
-      std::copy_n(elements + rows[0] * element_size + i * length, length,
+      std::copy_n(elements.data() + rows[0] * element_size + i * length, length,
                   to + i * result[axis] * inner);
     to += length;
   }

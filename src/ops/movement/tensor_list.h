@@ -12,6 +12,8 @@ struct TensorList {
   /// A row of the table has an element's offset in `elements`, its rank and its extents.
   static constexpr int64_t columns = 2 + most_axes;
 
+  /// Checks the three tensors, since a damaged file can put any in their place.
+  static TensorList stored_in(Value elements, Value table, Value sizes);
   static TensorList empty(Graph& graph, DataType dtype);
   /// `parts` must not be empty.
   static TensorList of(const Values& parts);
@@ -48,8 +50,8 @@ struct JoinList {
   [[nodiscard]] Types infer(const Values& inputs) const { return {{inputs[0].dtype(), shape}}; }
   void reference(Inputs inputs, Outputs outputs) const;
   /// The same on raw memory, for a result of this shape.
-  void join(const std::byte* elements, int64_t element_size, std::span<const int64_t> rows,
-            std::span<const int64_t> result, std::byte* to) const;
+  void join(std::span<const std::byte> elements, int64_t element_size,
+            std::span<const int64_t> rows, std::span<const int64_t> result, std::byte* to) const;
 };
 
 }  // namespace fuselet

@@ -140,3 +140,26 @@ def test_stored_tensors_that_do_not_fit_together_are_an_error(cases):
     model = fuselet.load(Text(GROWING.replace("axis = -2", "axis = 1")).bytes())
     with pytest.raises(fuselet.Error, match="tensor 1 of the sequence has a shape"):
         model.run({"x": cases.array([4, 3]), "trips": np.array(3)})
+
+
+@each("axis", -4, -3, 2)
+def test_stored_tensors_are_joined_only_along_an_axis_that_they_have(cases, axis):
+    source = GROWING.replace("axis = -2", f"axis = {axis}")
+    check_refused(Text(source, x=cases.array([9, 3]), trips=np.array(9)), f"no axis {axis}")
+
+
+# The second call puts plain tensors where the first has the three parts of a sequence.
+FORGED = """g (float[2] x, int64[1, 10] table, int64[2] sizes) => (y, z) {
+    s = SequenceConstruct(x)
+    y = local.join(s)
+    z = local.join(x, table, sizes)
+}
+<domain: "local", opset_import: ["": 21]>
+join (list) => (whole) { whole = ConcatFromSequence<axis = 0>(list) }"""
+
+
+@each(("offset", "rank", "extent"), (1, 1, 2), (-1, 1, 2), (0, 1, 99), (0, 9, 2), (0, -1, 2))
+def test_a_forged_sequence_reads_nothing_out_of_bounds(offset, rank, extent):
+    table = np.int64([[offset, rank, extent] + [0] * 7])
+    model = Text(FORGED, x=np.float32([1, 2]), table=table, sizes=np.int64([1, 2]))
+    check_refused(model, "the sequence is damaged")

@@ -11,7 +11,7 @@
 namespace fuselet::onnx {
 namespace {
 
-TensorList list_of(const Node& node) { return {node[0], node[1], node[2]}; }
+TensorList list_of(const Node& node) { return TensorList::stored_in(node[0], node[1], node[2]); }
 Values parts_of(const TensorList& list) { return {list.elements, list.table, list.sizes}; }
 
 Values split_to_sequence(const Node& node) {
