@@ -280,6 +280,9 @@ everything: $(VENV)/test.installed
 python-packages:
 	@scripts/install_packages.sh $(BUILD_PACKAGES) $(PYTHON_PACKAGES)
 
+# GCC 12 takes the stores that configure AMX in llama.cpp for dead, and the peer then crashes.
+$(VENV)/llama.installed: export CXXFLAGS += -fno-tree-dse -fno-dse
+
 $(VENV)/%.installed: scripts/requirements/%.txt | python-packages
 	test -x $(VENV)/bin/pip || python3 -m venv $(VENV)
 	"$(PYTHON)" -m pip install --quiet --disable-pip-version-check --requirement $<
