@@ -32,24 +32,23 @@ foreach(codec "SOUND;sndfile>=1.0.28;soxr>=0.1.3" "WEBP;libwebp>=1.2.2" "TIFF;li
   endif()
 endforeach()
 
-# These are fuzzed too.
-set(readers files.cpp tensor.cpp media/npy.cpp media/video.cpp)
-add_library(fuselet_readers OBJECT ${readers})
-target_link_libraries(fuselet_readers PUBLIC fuselet::fuselet deps::fmt)
-target_include_directories(fuselet_readers PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_compile_definitions(fuselet_readers PUBLIC FMT_HEADER_ONLY)
-fuselet_unite(fuselet_readers cli)
-
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
-list(REMOVE_ITEM sources ${readers})
-add_executable(fuselet_cli ${sources})
-target_link_libraries(fuselet_cli PRIVATE fuselet_readers fuselet_codecs deps::cli11 deps::json deps::stb)
-fuselet_unite(fuselet_cli cli)
-# Text and pages take no time beside a model, but optimising their templates does.
-target_compile_options(fuselet_cli PRIVATE -O1)
-# Parsing flags takes no time, but optimising CLI11 does.
-set_source_files_properties(commands/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+# The code that goes over the elements of inputs and outputs. Its readers are fuzzed too.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp answers/*.cpp media/*.cpp)
+add_library(fuselet_media OBJECT ${sources})
+target_link_libraries(fuselet_media PUBLIC fuselet::fuselet fuselet_codecs deps::fmt deps::json deps::stb)
+target_include_directories(fuselet_media PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(fuselet_media PUBLIC FMT_HEADER_ONLY)
+target_compile_options(fuselet_media PRIVATE -O1)
 set_source_files_properties(media/stb_image.cpp PROPERTIES COMPILE_OPTIONS -O2)
+fuselet_unite(fuselet_media cli)
+
+file(GLOB sources CONFIGURE_DEPENDS commands/*.cpp report/*.cpp)
+add_executable(fuselet_cli ${sources})
+target_link_libraries(fuselet_cli PRIVATE fuselet_media deps::cli11)
+fuselet_unite(fuselet_cli cli)
+# Flags, text and pages take no time beside a model, but optimising their templates does.
+target_compile_options(fuselet_cli PRIVATE -Og)
+set_source_files_properties(commands/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 file(RELATIVE_PATH library_from_command ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(fuselet_cli PROPERTIES

@@ -22,7 +22,10 @@ target_compile_definitions(fuselet_objects PRIVATE FLATBUFFERS_LOCALE_INDEPENDEN
 target_link_libraries(fuselet_objects PUBLIC fuselet_loops deps::opencl Threads::Threads ${CMAKE_DL_LIBS}
                                       PRIVATE deps::flatbuffers deps::protozero)
 include(${PROJECT_SOURCE_DIR}/cmake/tflite_schema.cmake)
-fuselet_unite(fuselet_objects src/ops src/import/onnx src/import/tflite src/backends/cpu src/backends/opencl)
+# Each of these is about as much as a compiler takes in 900 MiB.
+fuselet_unite(fuselet_objects src/import/onnx src/import/tflite src/backends/cpu src/backends/opencl
+              "src/(ops|functions|import/common|backends/reference)" "src/(graph|passes|runtime)"
+              "src/(api|base|backends$|kernels$)")
 
 foreach(tier ${FUSELET_TIERS})
   fuselet_add_tier(fuselet_${tier} ${tier} ${tier} FOLDERS ${FUSELET_FOLDERS_${tier}}

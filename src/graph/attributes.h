@@ -7,6 +7,7 @@
 
 #include "base/digest.h"
 #include "base/extent.h"
+#include "base/function_ref.h"
 #include "base/text.h"
 
 namespace fuselet {
@@ -66,15 +67,30 @@ void for_each_part(const T& whole, const Visitor& visit) {
   }
 }
 
+/// Collects printed parts, as far as there is room.
+class PrintedParts {
+ public:
+  /// Whether the next part is wanted. The first that is not leaves a mark.
+  bool has_room();
+  void add(std::string_view part);
+  [[nodiscard]] std::string in_braces() const;
+
+ private:
+  std::string joined_;
+  int count_ = 0;
+};
+
 }  // namespace detail
 
 /// An attribute with `is_opaque`, such as a graph, is not walked. Its operator must not fold.
 template <class T>
 concept Opaque = T::is_opaque;
 
+using ExtentVisitor = FunctionRef<void(const Extent&)>;
+
 /// Calls `visit` with each `Extent` among the attributes.
-template <class T, class Visitor>
-void for_each_extent(const T& value, const Visitor& visit) {
+template <class T>
+void for_each_extent(const T& value, ExtentVisitor visit) {
   if constexpr (std::is_same_v<T, Extent>) {
     visit(value);
   } else if constexpr (!std::is_arithmetic_v<T> && !std::is_enum_v<T> && !Opaque<T>) {
@@ -108,14 +124,11 @@ std::string print_attributes(const T& value) {
   } else if constexpr (std::is_enum_v<T>) {
     return std::to_string(static_cast<int>(value));
   } else {
-    constexpr size_t longest = 8;
-    std::vector<std::string> parts;
+    detail::PrintedParts parts;
     detail::for_each_part(value, [&](const auto& part) {
-      if (parts.size() <= longest) {
-        parts.push_back(parts.size() < longest ? print_attributes(part) : "...");
-      }
+      if (parts.has_room()) parts.add(print_attributes(part));
     });
-    return "{" + join(parts) + "}";
+    return parts.in_braces();
   }
 }
 

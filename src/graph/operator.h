@@ -41,27 +41,25 @@ class Operator {
     virtual void reference(Inputs inputs, Outputs outputs) const = 0;
     [[nodiscard]] virtual Values decompose(const Values& inputs) const = 0;
     [[nodiscard]] virtual std::optional<Extents> fold_extents(const Values& inputs) const = 0;
+    virtual void visit_extents(ExtentVisitor visit) const = 0;
+    /// The caller owns the copy.
+    [[nodiscard]] virtual Interface* clone() const = 0;
+
     /// Whether no attribute is an open extent.
-    [[nodiscard]] virtual bool is_fixed() const = 0;
+    [[nodiscard]] bool is_fixed() const;
     /// Those among the attributes.
-    [[nodiscard]] virtual Extents extents() const = 0;
-    /// A copy with numbers in place of all expressions, or null if it has none.
-    [[nodiscard]] virtual std::shared_ptr<const Interface> bound(const Binding& binding) const = 0;
+    [[nodiscard]] Extents extents() const;
   };
 
   template <class Op>
     requires requires { Op::name; }
   Operator(Op op)  // NOLINT(google-explicit-constructor)
-      : held_(std::make_shared<const Holder<Op>>(std::move(op))) {}
+      : Operator(new Holder<Op>(std::move(op))) {}
 
   const Interface* operator->() const { return held_.get(); }
 
   /// With numbers in place of all expressions. It may outlive their family.
-  [[nodiscard]] Operator bound(const Binding& binding) const {
-    Operator copy = *this;
-    if (auto held = held_->bound(binding)) copy.held_ = std::move(held);
-    return copy;
-  }
+  [[nodiscard]] Operator bound(const Binding& binding) const;
 
   /// The attributes if this is an `Op`, or else null.
   template <class Op>
@@ -70,6 +68,9 @@ class Operator {
   }
 
  private:
+  /// Takes ownership. A smart pointer for each operator's type would take long to compile.
+  explicit Operator(const Interface* held);
+
   template <class Op>
   struct Holder final : Interface {
     static constexpr bool composite = requires { &Op::decompose; };
@@ -100,25 +101,8 @@ class Operator {
       if constexpr (requires { &Op::fold_extents; }) return op.fold_extents(inputs);
       return {};
     }
-    [[nodiscard]] bool is_fixed() const override {
-      bool fixed = true;
-      for_each_extent(op, [&](Extent extent) { fixed = fixed && extent.is_fixed(); });
-      return fixed;
-    }
-    [[nodiscard]] Extents extents() const override {
-      Extents all;
-      for_each_extent(op, [&](Extent extent) { all.push_back(extent); });
-      return all;
-    }
-    [[nodiscard]] std::shared_ptr<const Interface> bound(const Binding& binding) const override {
-      bool plain = true;
-      for_each_extent(op, [&](Extent extent) { plain = plain && extent.expression() == nullptr; });
-      if (plain) return nullptr;
-      auto copy = std::make_shared<Holder>(op);
-      for_each_extent(copy->op,
-                      [&](const Extent& extent) { const_cast<Extent&>(extent) = binding(extent); });
-      return copy;
-    }
+    void visit_extents(ExtentVisitor visit) const override { for_each_extent(op, visit); }
+    [[nodiscard]] Interface* clone() const override { return new Holder(op); }
 
     Op op;
   };
