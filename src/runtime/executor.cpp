@@ -194,8 +194,7 @@ std::shared_ptr<void> Executor::take_result(size_t function, size_t index, const
 }
 
 void Executor::set_profiling(bool on) {
-  workspace_.profile.reset();
-  if (on) workspace_.profile.emplace();
+  workspace_.profile = on ? std::optional(Profile{}) : std::nullopt;
 }
 
 std::vector<PlanStep> Executor::steps() const {
