@@ -67,6 +67,7 @@ Shape DequantizeBlocks::grid(const Shape& shape) const {
 
 Types DequantizeBlocks::infer(const Values& inputs) const {
   require(is_8_bit(inputs[0].dtype()), "{} cannot be quantised in blocks", inputs[0]);
+  require(static_cast<bool>(inputs[1]), "the scales of the blocks are missing");
   const Shape counts = grid(inputs[0].shape());
   for (const Value parameter : {inputs[1], inputs[2]}) {
     require(!parameter || parameter.size() == 1 || parameter.size() == element_count(counts),

@@ -73,6 +73,10 @@ def test_a_gather_names_what_does_not_fit(cases):
         single(GATHER, table, np.int64([0]), scales, block_size=16), "does not fit blocks of 16"
     )
     check_refused(single(GATHER, table, np.int64([0]), None, block_size=0), "positive size")
+    check_refused(
+        single(GATHER, table, np.int64([0]), None, block_size=16, quantize_axis=0),
+        "the scales of the blocks are missing",
+    )
 
 
 @repeat(6)
