@@ -178,7 +178,8 @@ int64_t Plan::table_bytes() const {
 }
 
 void Plan::reserve(Workspace& workspace) const {
-  if (workspace.arena.size() < arena_bytes_) {
+  // An empty arena gets an address too, since `memset` and `memcpy` take no null pointer.
+  if (workspace.arena.data() == nullptr || workspace.arena.size() < arena_bytes_) {
     workspace.arena.grow(arena_bytes_);
     workspace.arena.populate(arena_bytes_);
   }

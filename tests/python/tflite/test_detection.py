@@ -71,6 +71,15 @@ def test_boxes_suppress_each_other_within_a_class(draw, dtype):
     check_detections(detector(draw, dtype, use_regular_nms=True, detections_per_class=per_class))
 
 
+def test_a_detector_with_room_for_no_box_counts_none(draw):
+    empty = [np.zeros(shape, np.float32) for shape in [(1, 0, 4), (1, 0), (1, 0)]]
+    model = detector(draw, "float32", max_detections=0)
+    check(model, expected=[*empty, np.float32([0])])
+    # Outputs that nothing reads lie in the arena, which is then empty too.
+    model.outputs = model.outputs[3:]
+    check(model, expected=[np.float32([0])])
+
+
 def test_signed_scores_give_what_unsigned_ones_do(draw):
     model = detector(draw, "uint8", nms_score_threshold=0.0)
     expected = list(fuselet.load(model.bytes()).run(model.feeds()).values())
