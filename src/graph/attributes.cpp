@@ -3,16 +3,13 @@
 namespace fuselet::detail {
 
 bool PrintedParts::has_room() {
-  constexpr int most_parts = 8;
-  if (count_ == most_parts) add("...");
-  return count_ < most_parts;
+  constexpr size_t most_parts = 8;
+  if (parts_.size() == most_parts) add("...");
+  return parts_.size() < most_parts;
 }
 
-void PrintedParts::add(std::string_view part) {
-  if (count_++ > 0) joined_ += ", ";
-  joined_ += part;
-}
+void PrintedParts::add(std::string_view part) { parts_.emplace_back(part); }
 
-std::string PrintedParts::in_braces() const { return "{" + joined_ + "}"; }
+std::string PrintedParts::in_braces() const { return "{" + join(parts_) + "}"; }
 
 }  // namespace fuselet::detail

@@ -76,8 +76,7 @@ class PrintedParts {
   [[nodiscard]] std::string in_braces() const;
 
  private:
-  std::string joined_;
-  int count_ = 0;
+  std::vector<std::string> parts_;
 };
 
 }  // namespace detail

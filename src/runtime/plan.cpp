@@ -178,11 +178,9 @@ int64_t Plan::table_bytes() const {
 }
 
 void Plan::reserve(Workspace& workspace) const {
-  // An empty arena gets an address too, since `memset` and `memcpy` take no null pointer.
-  if (workspace.arena.data() == nullptr || workspace.arena.size() < arena_bytes_) {
-    workspace.arena.grow(arena_bytes_);
-    workspace.arena.populate(arena_bytes_);
-  }
+  const bool has_new_pages = workspace.arena.size() < arena_bytes_;
+  workspace.arena.grow(arena_bytes_);
+  if (has_new_pages) workspace.arena.populate(arena_bytes_);
   workspace.scratch.grow(scratch().shared + scratch_.per_thread * workspace.pool.size());
 }
 
